@@ -1,0 +1,3 @@
+from dogvane.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The HTTP interface. Only this package knows about statuses and headers."""

@@ -1,0 +1,1 @@
+"""The learner itself: arrays in, arrays out, with no clock and no I/O."""

@@ -1,0 +1,12 @@
+"""The bounds on one model and on its values."""
+
+import msgspec
+
+LARGEST_VALUE = 1e30
+
+
+class Limits(msgspec.Struct, frozen=True):
+    """Fixed when a model is created and saved with it, so that every replay folds alike."""
+
+    max_features: int = 65_536
+    max_classes: int = 64

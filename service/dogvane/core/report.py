@@ -1,0 +1,121 @@
+"""What a model says of itself. These shapes are public: keys may be added, never taken away."""
+
+from typing import Any
+
+from msgspec import UNSET, Struct, UnsetType
+
+
+class ErrorRates(Struct, frozen=True):
+    """`total` is mistakes / samples. The others cover the window."""
+
+    rolling: float | None
+    total: float | None
+    majority: float | None
+    previous_label: float | None
+
+
+class Metrics(Struct, frozen=True):
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    log_loss: float | None
+
+
+class Move(Struct, frozen=True):
+    """How one weight of the unit direction changed across an alarm."""
+
+    feature: str
+    before: float
+    after: float
+
+
+class Alarm(Struct, frozen=True):
+    number: int
+    """1 for the model's first alarm."""
+    sample: int
+    version: int
+    cause: str
+    """`direction` or `error`."""
+    turn: float
+    """In radians."""
+    error_before: float
+    error_after: float
+    features: list[Move]
+
+
+class Drift(Struct, frozen=True):
+    armed: bool
+    alarms: int
+    last: Alarm | None
+
+
+class ClassState(Struct, frozen=True):
+    feature_names: list[str]
+    weights: list[float]
+    bias: float
+    angle: float | None
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """The part of a state that follows from the samples alone."""
+
+    settings: dict[str, Any]
+    version: int
+    samples: int
+    mistakes: int
+    rejected: int
+    feature_names: list[str]
+    weights: list[float]
+    bias: float
+    angle: float | None
+    rotation: float | None
+    error: ErrorRates
+    metrics: Metrics
+    drift: Drift
+    classes: dict[str, ClassState] | UnsetType = UNSET
+    warnings: list[str]
+    """Plain sentences: a baseline beats the model, or a whole window holds one class."""
+
+
+class Contribution(Struct, frozen=True):
+    feature: str
+    contribution: float
+
+
+class Prediction(Struct, kw_only=True):
+    label: int | str | None
+    """0 or 1, or a class name. Null only while a model with open classes has met none."""
+    score: float
+    probability: float | None
+    version: int
+    probabilities: dict[str, float] | UnsetType | None = UNSET
+    contributions: list[Contribution] | UnsetType = UNSET
+    id: str | UnsetType = UNSET
+    stored: bool | UnsetType = UNSET
+
+
+class ClassWeights(Struct, frozen=True):
+    weights: dict[str, float]
+    bias: float
+
+
+class Weights(Struct, frozen=True, kw_only=True):
+    version: int
+    weights: dict[str, float]
+    bias: float
+    classes: dict[str, ClassWeights] | UnsetType = UNSET
+
+
+class Point(Struct, frozen=True):
+    sample: int
+    angle: float | None
+    error: float | None
+    majority: float | None
+    previous_label: float | None
+
+
+class History(Struct, frozen=True):
+    """A thinned record of the model's whole life, oldest first, and its newest alarms."""
+
+    points: list[Point]
+    alarms: list[Alarm]

@@ -1,0 +1,1 @@
+"""Bytes to samples and models, and back."""

@@ -1,0 +1,1 @@
+"""Owning models: claim, read, fold, publish, checkpoint."""
