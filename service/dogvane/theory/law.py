@@ -14,6 +14,7 @@ from dogvane.theory.ranges import (
     LARGEST_ETA,
     SMALLEST_ETA,
     check_eta,
+    check_excess,
     check_features,
     check_separation,
 )
@@ -129,10 +130,7 @@ def largest_eta(separation: float, excess: float, features: int = 2) -> float:
     """
     check_separation(separation)
     check_features(features)
-    if not 0 < excess < 1:
-        raise InvalidInput(
-            f"the excess must be a share of the samples, above 0 and below 1, not {excess}"
-        )
+    check_excess(excess)
 
     def excess_at(eta: float) -> float:
         return _excess(_process(separation, eta, features))

@@ -33,3 +33,10 @@ def check_features(features: int) -> None:
             f"the number of features must be a whole number from 2 to {MOST_FEATURES:,},"
             f" not {quoted(features)}"
         )
+
+
+def check_excess(excess: float) -> None:
+    if not 0 < excess < 1:
+        raise InvalidInput(
+            f"the excess must be a share of the samples, above 0 and below 1, not {excess}"
+        )
