@@ -1,0 +1,140 @@
+"""Reads arrays and data frames as typed columns. pandas, Polars and Arrow need not be installed."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dogvane_client.errors import InvalidInput, invalid_sample
+from dogvane_client.values import is_absent
+
+Column = NDArray[Any]
+"""Numbers, where NaN is missing; or objects, each a string or None."""
+
+
+@dataclass(slots=True)
+class Table:
+    """Either one matrix of numbers, whose rows are lists, or columns by name."""
+
+    rows: int
+    matrix: Any = None
+    columns: dict[str, Column] = field(default_factory=dict)
+    types: dict[str, str] = field(default_factory=dict)
+
+
+def split(given: Any, **roles: str | Iterable[Any] | None) -> tuple[Table, dict[str, NDArray[Any]]]:
+    """The features of a table, and the columns that play other roles: labels, weights or ids."""
+    raw = _raw_columns(given)
+    rows = given.shape[0]
+    others = {}
+    for role, source in roles.items():
+        if isinstance(source, str):
+            if raw is None or source not in raw:
+                raise InvalidInput(
+                    f"there is no column {source!r}; give `{role}`,"
+                    " as the name of a column or as one value for each row"
+                )
+            source = raw.pop(source)
+        if source is not None:
+            others[role] = _one_a_row(source, rows, role)
+    if raw is None:
+        return Table(rows, _matrix(given)), others
+    if not raw:
+        raise InvalidInput("there is no column of features")
+    table = Table(rows)
+    for name, column in raw.items():
+        categorical = str(getattr(column, "dtype", None) or getattr(column, "type", "")).lower()
+        if categorical.startswith(("categor", "enum", "dictionary")):
+            cells = [None if is_missing(cell) else _spelled(cell) for cell in _cells(column)]
+            table.columns[name], table.types[name] = np.array(cells, object), "category"
+            continue
+        table.columns[name] = _typed(name, np.asarray(column))
+        if table.columns[name].dtype == object and (kind := _kind(table.columns[name])):
+            table.types[name] = kind
+    return table, others
+
+
+def is_missing(cell: object) -> bool:
+    return is_absent(cell) or (isinstance(cell, float | np.floating) and cell != cell)
+
+
+def _raw_columns(given: Any) -> dict[str, Any] | None:
+    fields = getattr(getattr(given, "dtype", None), "names", None)
+    names = getattr(given, "column_names", fields or getattr(given, "columns", None))
+    # A frame made from an array has the columns 0, 1, ..., which name nothing.
+    if names is None or list(names) == list(range(len(names))):
+        return None
+    columns: dict[str, Any] = {}
+    for name in names:
+        if str(name) in columns:
+            raise InvalidInput(f"two columns have the name {str(name)!r}")
+        columns[str(name)] = given[name]
+    return columns
+
+
+def _matrix(given: Any) -> Any:
+    matrix = given.tocsr() if hasattr(given, "tocsr") else np.asarray(given)
+    if matrix.ndim != 2 or not matrix.shape[1]:
+        raise InvalidInput(f"an array must have rows and columns, not the shape {matrix.shape}")
+    if matrix.dtype.kind not in "biufOUT":
+        raise InvalidInput(f"an array must hold numbers or strings, not {matrix.dtype}")
+    return matrix
+
+
+def _one_a_row(source: Any, rows: int, role: str) -> NDArray[Any]:
+    if hasattr(source, "__array__"):
+        values = np.asarray(source)
+    elif isinstance(source, Iterable):
+        values = np.fromiter(source, object)
+    else:
+        raise InvalidInput(f"`{role}` must hold one value for each row, or name a column")
+    if values.shape not in ((rows,), (rows, 1)):
+        found = f"{len(values)} {role}" if values.ndim == 1 else f"{role} of shape {values.shape}"
+        raise InvalidInput(f"there are {rows} rows, but {found}")
+    return values.reshape(rows)
+
+
+def _cells(column: Any) -> list[Any]:
+    cells: list[Any] = np.asarray(column).tolist()
+    return cells
+
+
+def _spelled(cell: object) -> str:
+    # A column of integers turns into floats as soon as one of them is missing.
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def _typed(name: str, values: NDArray[Any]) -> Column:
+    if values.ndim == 1 and values.dtype.kind in "biuf":
+        return values
+    if values.ndim != 1 or values.dtype.kind not in "OUT":
+        raise InvalidInput(
+            f"the column {name!r} holds {values.dtype}; turn it into numbers or strings, or drop it"
+        )
+    cells = [c if type(c) is str or not is_missing(c) else None for c in values.tolist()]
+    strings = isinstance(next((cell for cell in cells if cell is not None), None), str)
+    allowed = (str,) if strings else (Real, Decimal, np.bool_)
+    kinds = {k for k in set(map(type, cells)) - {type(None)} if not issubclass(k, allowed)}
+    if kinds:
+        row = next(row for row, cell in enumerate(cells) if type(cell) in kinds)
+        reason = "is neither a number nor a string"
+        if isinstance(cells[row], str | Real):
+            reason = f"stands in a column of {'strings' if strings else 'numbers'}"
+        raise invalid_sample(f"{cells[row]!r:.60} {reason}", row, name)
+    try:
+        return np.array(cells, object if strings else np.float64)
+    except OverflowError:
+        raise InvalidInput(f"the column {name!r} holds a number that is too large") from None
+
+
+def _kind(strings: Sequence[str | None] | Column) -> str | None:
+    """A column's type by its values at large, where the server would go by the first alone."""
+    some = [cell for cell in strings[:: max(1, len(strings) // 1000)] if cell]
+    if 2 * sum(len(cell.split(None, 3)) == 4 for cell in some) > len(some):
+        return "text"
+    # Spaces do not count the words of every script.
+    return "category" if some and all(cell.isascii() for cell in some) else None

@@ -1,0 +1,291 @@
+"""Where requests go and when they are tried again. Nothing here does I/O."""
+
+import ipaddress
+import os
+import random
+import re
+import ssl
+import time
+from collections.abc import Callable, Generator, Mapping, Sequence
+from typing import Any, TypeVar
+
+import httpx
+
+from dogvane_client.calls import Call, Plan
+from dogvane_client.errors import (
+    DogvaneError,
+    InvalidInput,
+    NotFound,
+    NotLearnedYet,
+    Overloaded,
+    Unavailable,
+    UnexpectedReply,
+    Unreachable,
+    error_of,
+)
+
+DEFAULT_URL = "http://127.0.0.1:8421"
+HOLD_SECONDS = 10
+"""How long the server is asked to hold a request that waits, before it is asked again."""
+FIRST_PAUSE_SECONDS = 0.05
+LONGEST_PAUSE_SECONDS = 2.0
+
+T = TypeVar("T")
+Outcome = httpx.Response | httpx.RequestError
+Steps = Generator[httpx.Request | float, Any, T]
+"""Yields a request to send, and is sent its `Outcome`; or yields seconds to sleep."""
+
+
+class Session:
+    """The options and the shared state of a client."""
+
+    def __init__(
+        self,
+        url: str | Sequence[str] | None = None,
+        token: str | None = None,
+        *,
+        ca_file: str | os.PathLike[str] | None = None,
+        timeout_seconds: float = 30.0,
+        retry_seconds: float = 60.0,
+        connect_seconds: float = 1.0,
+        wait_seconds: float = 600.0,
+        on_retry: Callable[[DogvaneError, int], None] | None = None,
+    ) -> None:
+        """
+        url: the server, or several replicas of one service. Default: DOGVANE_URL, else loopback.
+        token: a bearer token. Default: DOGVANE_TOKEN.
+        ca_file: PEM certificates to trust for HTTPS. Default: DOGVANE_CA_FILE, else the usual ones.
+        timeout_seconds: how long one request may stay silent.
+        retry_seconds: how long a failing request is tried again.
+        connect_seconds: the same, while no server has ever answered.
+        wait_seconds: how long a call waits for its input to be learned.
+        on_retry: called before each retry, with the error and the number of failures in a row.
+        """
+        given = url or os.environ.get("DOGVANE_URL") or DEFAULT_URL
+        self._urls = [_base(u) for u in (given.split(",") if isinstance(given, str) else given)]
+        self._headers = _authorization(os.environ.get("DOGVANE_TOKEN") if token is None else token)
+        self._timeout_seconds = timeout_seconds
+        self._retry_seconds = retry_seconds
+        self._connect_seconds = connect_seconds
+        self._wait_seconds = wait_seconds
+        self._on_retry = on_retry
+        self._current = 0
+        self._answered = False
+        self._open(
+            verify=_trust(self._urls, ca_file or os.environ.get("DOGVANE_CA_FILE")),
+            # A proxy named in the environment cannot reach this machine's loopback.
+            trust_env=not all(_is_loopback(url.host) for url in self._urls),
+            # A call must never queue behind subscriptions, which keep their connections.
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=32),
+        )
+
+    def _open(self, **options: Any) -> None:
+        raise NotImplementedError
+
+    @property
+    def url(self) -> str:
+        """The server in use, without any password."""
+        return _shown(self._urls[self._current])
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.url!r})"
+
+    def _steps(self, plan: Plan[T]) -> Steps[T]:
+        try:
+            call = next(plan)
+            while True:
+                try:
+                    reply = yield from self._exchange(call)
+                except DogvaneError as error:
+                    call = plan.throw(error)
+                else:
+                    call = plan.send(reply)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+
+    def _exchange(self, call: Call) -> Steps[Any]:
+        deadline = time.monotonic() + self._wait_seconds
+        while True:
+            response = yield from self._deliver(call)
+            if response is None or response.status_code == 204:
+                return None
+            if call.raw:
+                return response.content
+            try:
+                reply = response.json()
+            except ValueError:
+                raise UnexpectedReply(f"{self.url} does not answer as dogvane does") from None
+            if not (call.waits and response.status_code == 202):
+                return reply
+            if time.monotonic() >= deadline:
+                late = NotLearnedYet(
+                    f"the request is stored, but was not learned within {self._wait_seconds:g} s"
+                )
+                late.status, late.accepted = 202, reply.get("accepted", 0)
+                raise late
+            yield FIRST_PAUSE_SECONDS
+
+    def _deliver(self, call: Call) -> Steps[httpx.Response | None]:
+        attempts = Attempts(self, 0.0 if call.once else self._retry_seconds)
+        in_doubt = False
+        while True:
+            outcome: Outcome = yield attempts.request(call)
+            if isinstance(outcome, httpx.Response) and outcome.is_success:
+                self._answered = True
+                return outcome
+            error = attempts.error_of(outcome)
+            if in_doubt and call.method == "DELETE" and isinstance(error, NotFound):
+                return None  # An earlier attempt did it, and its reply was lost.
+            in_doubt |= not isinstance(outcome, httpx.ConnectError | httpx.ConnectTimeout)
+            yield attempts.pause_after(error, patient=in_doubt and call.key is not None)
+
+
+class Attempts:
+    """The tries at one request: which replica is next, how long to pause, when to give up."""
+
+    def __init__(self, session: Session, budget_seconds: float) -> None:
+        self._session = session
+        self._budget_seconds = budget_seconds
+        self._replica = session._current
+        self._failures = 0
+        self._failing_since = 0.0
+        self._hopeless = False
+
+    def request(
+        self, call: Call, headers: Mapping[str, str] = {}, silence_seconds: float = 0.0
+    ) -> httpx.Request:
+        session = self._session
+        base = session._urls[self._replica]
+        headers, query = {**session._headers, **headers}, dict(call.query)
+        if call.body is not None:
+            headers["Content-Type"] = call.content_type
+        if call.key is not None:
+            headers["Idempotency-Key"] = call.key
+        if call.waits or "min_version" in query:
+            silence_seconds = HOLD_SECONDS
+            query["timeout"] = f"{min(HOLD_SECONDS, max(session._wait_seconds, 0.001)):g}"
+        seconds = session._timeout_seconds
+        timeout = httpx.Timeout(seconds, connect=min(seconds, 5), read=seconds + silence_seconds)
+        return httpx.Request(
+            call.method,
+            str(base).rstrip("/") + call.path,
+            params=query or None,
+            headers=headers,
+            content=call.body,
+            extensions={"timeout": timeout.as_dict()},
+        )
+
+    def error_of(self, outcome: Outcome) -> DogvaneError:
+        server = _shown(self._session._urls[self._replica])
+        if isinstance(outcome, httpx.Response):
+            self._session._answered = True
+            return error_of(outcome, server)
+        cause: BaseException = outcome
+        while not isinstance(cause, ssl.SSLError) and (deeper := _cause_of(cause)) is not None:
+            cause = deeper
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            self._hopeless = True
+            reason = f"its certificate is not trusted ({cause.verify_message})"
+        elif isinstance(outcome, httpx.TimeoutException):
+            reason = "it did not answer in time"
+        elif isinstance(cause, ConnectionRefusedError):
+            reason = "the connection was refused; is `dogvane serve` running there?"
+        elif isinstance(outcome, httpx.ConnectError | httpx.ProxyError):
+            reason = str(cause) or "the connection failed"
+        else:
+            reason = "the connection was lost"
+        error = Unreachable(f"cannot reach {server}: {reason}")
+        error.__cause__ = outcome
+        return error
+
+    def pause_after(self, error: DogvaneError, patient: bool = False) -> float:
+        """The seconds to sleep before the next try. Raises the error if there is to be none.
+
+        `patient`: a write may have arrived, so it deserves the whole budget on a first contact too.
+        """
+        session, now = self._session, time.monotonic()
+        if self._hopeless or not isinstance(error, Overloaded | Unavailable):
+            raise error
+        if self._failures == 0:
+            self._failing_since = now
+        self._failures += 1
+        rounds, tried = divmod(self._failures, len(session._urls))
+        if isinstance(error, Unavailable):
+            self._replica = session._current = (self._replica + 1) % len(session._urls)
+        budget = self._budget_seconds
+        if not (session._answered or patient):
+            budget = min(budget, session._connect_seconds)
+        left = self._failing_since + budget - now
+        if tried and isinstance(error, Unavailable) and (rounds == 0 or left > 0):
+            pause = 0.0  # Another replica may answer at once.
+        else:
+            asked = error.retry_after_seconds or 0.0
+            if left <= asked:
+                raise error
+            backoff = min(FIRST_PAUSE_SECONDS * 2 ** min(rounds, 10), LONGEST_PAUSE_SECONDS)
+            pause = min(max(asked, backoff * _JITTER.uniform(0.5, 1)), left)
+        if session._on_retry is not None:
+            session._on_retry(error, self._failures)
+        return pause
+
+    def succeeded(self) -> None:
+        self._session._answered = True
+        self._failures = 0
+
+
+# A retry must not draw from the caller's seeded generator.
+_JITTER = random.SystemRandom()
+
+
+def _cause_of(error: BaseException) -> BaseException | None:
+    if isinstance(error, BaseExceptionGroup):
+        first: BaseException = error.exceptions[0]
+        return first
+    return None if getattr(error, "errno", None) else error.__cause__ or error.__context__
+
+
+def _base(text: str) -> httpx.URL:
+    text = text.strip()
+    try:
+        url = httpx.URL(text if "://" in text else f"http://{text}")
+        usable = url.scheme in ("http", "https") and url.host and (url.port or 0) < 65536
+    except (httpx.InvalidURL, UnicodeError):
+        usable = False
+    if not usable or url.query or url.fragment:
+        raise InvalidInput(f"the server's URL must look like {DEFAULT_URL}")
+    return url
+
+
+def _shown(url: httpx.URL) -> str:
+    return str(url.copy_with(userinfo=b"")).rstrip("/")
+
+
+def _authorization(token: str | None) -> dict[str, str]:
+    if not token:
+        return {}
+    if not re.fullmatch(r"[ -~]+", token.strip()):
+        raise InvalidInput("the token must be one line of ASCII characters")
+    return {"Authorization": f"Bearer {token.strip()}"}
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _trust(urls: Sequence[httpx.URL], ca_file: str | os.PathLike[str] | None) -> ssl.SSLContext:
+    if ca_file:
+        try:
+            return ssl.create_default_context(cafile=ca_file)
+        except OSError as error:
+            reason = (
+                "it holds no certificate" if isinstance(error, ssl.SSLError) else error.strerror
+            )
+            raise InvalidInput(f"cannot use the CA file {os.fspath(ca_file)}: {reason}") from None
+    if any(url.scheme == "https" for url in urls):
+        return httpx.create_ssl_context()
+    # Loading the usual certificates takes longer than most commands do.
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -1,0 +1,220 @@
+"""The types of what is sent and received. At run time they are plain dicts and tuples."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
+
+Value = float | str | None
+Features = Mapping[str, Value] | Sequence[Value]
+Label = bool | int | str
+FeatureType = Literal["number", "category", "text"]
+
+
+class Sample(TypedDict):
+    features: Features
+    label: Label
+    weight: NotRequired[float]
+
+
+class LateLabel(TypedDict):
+    id: str | int
+    label: Label
+    features: NotRequired[Features]
+    weight: NotRequired[float]
+
+
+class Anneal(TypedDict):
+    after: float
+    power: NotRequired[float]
+    floor: NotRequired[float]
+
+
+class Changes(TypedDict, total=False):
+    """The settings that may change while a model learns."""
+
+    eta: float
+    anneal: Anneal | None
+    threshold: float
+    window: int
+    reference: Sequence[float] | Mapping[str, float] | Literal["current"]
+    types: Mapping[str, FeatureType]
+    drift_sensitivity: float
+
+
+class Settings(Changes, total=False):
+    rule: Literal["auto", "normalized", "standard"]
+    bias: bool
+    initial_weights: Sequence[float]
+    classes: Sequence[str] | Literal["open"]
+    feature_names: Sequence[str]
+    positive: str
+    label_ttl_seconds: float
+    default_label: Label
+
+
+class ErrorRates(TypedDict):
+    rolling: float | None
+    total: float | None
+    majority: float | None
+    previous_label: float | None
+
+
+class Metrics(TypedDict):
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    log_loss: float | None
+
+
+class Move(TypedDict):
+    feature: str
+    before: float
+    after: float
+
+
+class Alarm(TypedDict):
+    number: int
+    sample: int
+    version: int
+    cause: str
+    turn: float
+    error_before: float
+    error_after: float
+    features: list[Move]
+
+
+class Drift(TypedDict):
+    armed: bool
+    alarms: int
+    last: Alarm | None
+
+
+class ClassState(TypedDict):
+    feature_names: list[str]
+    weights: list[float]
+    bias: float
+    angle: float | None
+
+
+class Summary(TypedDict):
+    """A state without its weights, as the list of models gives it."""
+
+    name: str
+    settings: Settings
+    generation: str
+    version: int
+    position: str
+    samples: int
+    mistakes: int
+    rejected: int
+    angle: float | None
+    rotation: float | None
+    error: ErrorRates
+    metrics: Metrics
+    drift: Drift
+    backlog: int
+    pending: int
+    updated_at: str
+    warnings: list[str]
+    problem: NotRequired[str]
+
+
+class State(Summary):
+    feature_names: list[str]
+    weights: list[float]
+    bias: float
+    classes: NotRequired[dict[str, ClassState]]
+
+
+class Receipt(TypedDict):
+    """`position` is None if there was nothing to send. `state` is there after a wait."""
+
+    accepted: int
+    position: str | None
+    state: NotRequired[State]
+
+
+class LabelReceipt(Receipt):
+    duplicate: list[str]
+    unknown: list[str]
+
+
+class PredictOptions(TypedDict, total=False):
+    id: str | int | None
+    """Keep the prediction for one row under this id, until its label comes."""
+    ids: str | Iterable[Any] | None
+    """The same for many rows: an id for each, or the name of the column that holds them."""
+    explain: bool
+    """Add the features that contributed most."""
+    min_version: int | None
+    """Answer from a model that has reached this version."""
+    batch_size: int | None
+
+
+class Contribution(TypedDict):
+    feature: str
+    contribution: float
+
+
+class Prediction(TypedDict):
+    label: int | str | None
+    score: float
+    probability: float | None
+    version: int
+    probabilities: NotRequired[dict[str, float] | None]
+    contributions: NotRequired[list[Contribution]]
+    id: NotRequired[str]
+    stored: NotRequired[bool]
+
+
+class ClassWeights(TypedDict):
+    weights: dict[str, float]
+    bias: float
+
+
+class Weights(ClassWeights):
+    version: int
+    classes: NotRequired[dict[str, ClassWeights]]
+
+
+class Point(TypedDict):
+    sample: int
+    angle: float | None
+    error: float | None
+    majority: float | None
+    previous_label: float | None
+
+
+class History(TypedDict):
+    points: list[Point]
+    alarms: list[Alarm]
+
+
+class Rejected(TypedDict):
+    position: str
+    reason: str
+    entry: Any
+
+
+class Snapshot(TypedDict):
+    tag: str
+    version: int
+    samples: int
+    taken_at: str
+
+
+class StateEvent(NamedTuple):
+    type: Literal["state"]
+    data: State
+
+
+class DriftEvent(NamedTuple):
+    type: Literal["drift"]
+    data: Alarm
+
+
+class DeletedEvent(NamedTuple):
+    type: Literal["deleted"]
+    data: None
+
+
+Event = StateEvent | DriftEvent | DeletedEvent
