@@ -1,5 +1,9 @@
 """Drift alarms, from the direction of the weights and from the error.
 
+Two watches run side by side (`drift_direction`, `drift_error`). When either suspects a change, the
+detector follows the direction for a few more looks, so that the alarm can say where it went, and
+drops a turn that does not last. After an alarm both watches start again: one change, one alarm.
+
 The detector is pure and counts rows. Its whole state is one opaque float64 vector, made by the
 functions here; nothing depends on that vector's spare room or on how rows were split into batches.
 `classes` is the number of weight vectors in use (1 for a binary model) and `features` the number of
@@ -29,16 +33,30 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from dogvane.core import drift_state as slot
+from dogvane.core.drift_direction import move_means, watch_direction
+from dogvane.core.drift_error import watch_error
+from dogvane.core.drift_state import Floats, compact, grown, new_state, restored
 
-LOOK_ROWS = 32
+__all__ = [
+    "LOOK_ROWS",
+    "Change",
+    "compact",
+    "grown",
+    "is_armed",
+    "last_change",
+    "new_state",
+    "observe",
+    "restart",
+    "restored",
+    "wants_direction",
+]
 
-_LAYOUT = 0.0
-(_VERSION, _CLASS_ROOM, _FEATURE_ROOM, _CLASSES, _FEATURES, _AGE, _WAITED, _SPREAD) = range(8)
-(_FAST_ERROR, _SLOW_ERROR, _CAUSE) = range(8, 11)
-_HEADER = 11
+LOOK_ROWS = 64
+
+_FOLLOWING_LOOKS = 6.0
+_LASTING_SHARE = 0.85
 
 
 class Change(NamedTuple):
@@ -46,6 +64,7 @@ class Change(NamedTuple):
 
     cause: str
     turn: float
+    """In radians, for the class that turned most."""
     error_before: float
     error_after: float
     before: Floats
@@ -53,68 +72,42 @@ class Change(NamedTuple):
     after: Floats
 
 
-def new_state(classes: int = 1, features: int = 0) -> Floats:
-    state = np.zeros(_HEADER + classes * (features + 1) * 2)
-    state[_VERSION], state[_CLASS_ROOM], state[_FEATURE_ROOM] = _LAYOUT, classes, features
-    return state
-
-
-def grown(state: Floats, classes: int, features: int) -> Floats:
-    """The same state if it has this much room, else a larger copy."""
-    class_room, feature_room = int(state[_CLASS_ROOM]), int(state[_FEATURE_ROOM])
-    if classes <= class_room and features <= feature_room:
-        return state
-    return _resized(state, max(classes, class_room), max(features, feature_room))
-
-
-def compact(state: Floats) -> Floats:
-    """A copy without spare room: finite numbers, equal for equal histories."""
-    return _resized(state, int(state[_CLASSES]), int(state[_FEATURES]))
-
-
-def restored(saved: Floats, classes: int, features: int) -> Floats:
-    """A state with this much room, from an untrusted `compact` one. Raises ValueError."""
-    if saved.ndim != 1 or saved.size < _HEADER or not np.isfinite(saved).all():
-        raise ValueError("the drift detector's state is malformed")
-    if saved[_VERSION] != _LAYOUT:
-        return new_state(classes, features)
-    rows, width = saved[_CLASSES], saved[_FEATURES]
-    if (
-        (rows, width) != (saved[_CLASS_ROOM], saved[_FEATURE_ROOM])
-        or not (0 <= rows <= classes and 0 <= width <= features)
-        or saved.size != _HEADER + int(rows) * (int(width) + 1) * 2
-    ):
-        raise ValueError("the drift detector's state does not fit the model")
-    return _resized(saved, classes, features)
-
-
 def restart(state: Floats) -> None:
-    """Measure the band afresh, because the learner was changed rather than the world."""
-    state[_AGE] = 0.0
+    """Measure everything afresh, because the learner was changed rather than the world."""
+    state[slot.LOOKS_LEFT : slot.HEADER] = 0.0
 
 
 def is_armed(state: Floats, sensitivity: float) -> bool:
-    return bool(sensitivity > 0 and state[_AGE] >= 6000)
+    """Whether a band has been measured. The error is watched from long before that."""
+    return bool(sensitivity > 0 and state[slot.FIRST_SCALE + slot.WIDTH] > 0)
 
 
 def last_change(state: Floats) -> Change:
-    tracks = np.roll(_tracks(compact(state)), -1, axis=1)
-    after, before = (
-        tracks[..., k] / np.maximum(np.linalg.norm(tracks[..., k], axis=1, keepdims=True), 1e-300)
-        for k in range(2)
+    """What the look that raised an alarm saw."""
+    means = np.roll(slot.means_in_use(state), -1, axis=1)
+    before, after = _unit(means[..., slot.REFERENCE]), _unit(means[..., 0])
+    chord = math.sqrt(np.square(after - before).sum(axis=1).max(initial=0))
+    return Change(
+        cause="error" if state[slot.BY_ERROR] else "direction",
+        turn=2 * math.asin(min(1.0, chord / 2)),
+        error_before=float(state[slot.ERROR_BEFORE]),
+        error_after=min(1.0, float(state[slot.MISTAKES_AFTER] / max(state[slot.ROWS_AFTER], 1))),
+        before=before,
+        after=after,
     )
-    turn = 2 * math.asin(min(1.0, float(np.linalg.norm(after - before, axis=1).max()) / 2))
-    cause = "error" if state[_CAUSE] else "direction"
-    return Change(cause, turn, float(state[_SLOW_ERROR]), float(state[_FAST_ERROR]), before, after)
 
 
 @njit(cache=True, nogil=True)
 def wants_direction(state: Floats, classes: int, features: int, sensitivity: float) -> bool:
     """Whether the next `observe` will read the weights."""
-    return bool(sensitivity > 0 and (state[_WAITED] + LOOK_ROWS) * 8 >= classes * features)
+    # Wide models turn slowly. Past a few thousand features, a row pays for 16 weights a class.
+    due_rows = max(min(2 * features, 256), features // 16)
+    due = state[slot.UNSEEN_ROWS] + LOOK_ROWS >= due_rows
+    urgent = (state[slot.LOOKS_LEFT] > 0) | (state[slot.AGE] == 0)
+    return bool((sensitivity > 0) & (due | urgent | (classes != state[slot.CLASSES])))
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def observe(
     state: Floats,
     weights: Floats,
@@ -128,44 +121,54 @@ def observe(
 
     Only `weights[:classes, :features]` and `bias[:classes]` are read.
     """
+    if classes > state[slot.CLASS_ROOM] or features > state[slot.FEATURE_ROOM]:
+        raise ValueError("the drift detector's state has not been grown to fit the model")
     if sensitivity <= 0:
-        state[_AGE] = 0.0
+        if state[slot.ROWS] > 0:
+            for at in range(slot.LOOKS_LEFT, slot.HEADER):
+                state[at] = 0.0
         return False
-    if not wants_direction(state, classes, features, sensitivity):
-        state[_WAITED] += LOOK_ROWS
-        return False
-    rows = state[_WAITED] + LOOK_ROWS
-    state[_WAITED], state[_CLASSES], state[_FEATURES] = 0.0, classes, features
-    state[_AGE] += rows
-    fast, slow = min(1.0, rows / 300), min(1.0, rows / min(12000, state[_AGE] / 3))
-    state[_FAST_ERROR] += 0.1 * (mistakes / LOOK_ROWS - state[_FAST_ERROR])
-    state[_SLOW_ERROR] += slow * (mistakes / LOOK_ROWS - state[_SLOW_ERROR])
-    distance = 0.0
-    for c in range(classes):
-        length = bias[c] * bias[c]
-        for j in range(features):
-            length += weights[c, j] * weights[c, j]
-        scale = 1.0 / math.sqrt(length) if length > 0 else 0.0
-        for j in range(features + 1):
-            at = _HEADER + (c * (int(state[_FEATURE_ROOM]) + 1) + j) * 2
-            value = scale * (weights[c, j - 1] if j else bias[c])
-            state[at] += fast * (value - state[at])
-            state[at + 1] += slow * (value - state[at + 1])
-            distance += (state[at] - state[at + 1]) ** 2
-    if state[_AGE] >= 6000 and distance * sensitivity > 25 * state[_SPREAD] + 1e-3:
-        state[_AGE] = 0.0
+
+    wanted = wants_direction(state, classes, features, sensitivity)
+    new_class = classes != state[slot.CLASSES]
+    if wanted:
+        state[slot.CLASSES], state[slot.FEATURES] = classes, features
+    if new_class:
+        # Its weights have yet to converge, which no band measured so far allows for.
+        for at in range(slot.AGE, slot.HEADER):
+            state[at] = 0.0
+    risen = watch_error(state, float(LOOK_ROWS), float(mistakes), sensitivity)
+
+    if state[slot.LOOKS_LEFT] > 0:
+        state[slot.LOOKS_LEFT] = max(0.0, state[slot.LOOKS_LEFT] - 1)
+        state[slot.ROWS_AFTER] += LOOK_ROWS
+        state[slot.MISTAKES_AFTER] += mistakes
+        if risen:
+            state[slot.EDGE] = 0.0
+        # The shortest mean starts again, favouring later looks. The others keep the past.
+        gain = 2 / (1 + max(1.0, _FOLLOWING_LOOKS - state[slot.LOOKS_LEFT]))
+        anew = 1.0 if new_class else 0.0
+        move_means(state, weights, bias, (max(gain, anew), anew, anew, anew))
+        lasted = state[slot.FIRST_SCALE + slot.DISTANCE] >= _LASTING_SHARE * state[slot.EDGE]
+        if state[slot.LOOKS_LEFT] > 0 or not lasted:
+            return False
+        for at in range(slot.ROWS, slot.HEADER):
+            state[at] = 0.0
         return True
-    state[_SPREAD] += slow * (distance - state[_SPREAD])
+
+    state[slot.UNSEEN_ROWS] += LOOK_ROWS
+    state[slot.UNSEEN_MISTAKES] += mistakes
+    edge = watch_direction(state, weights, bias, sensitivity) if wanted else 0.0
+    if risen or edge > 0:
+        state[slot.LOOKS_LEFT] = _FOLLOWING_LOOKS
+        state[slot.BY_ERROR] = 1.0 if risen else 0.0
+        state[slot.EDGE] = 0.0 if risen else edge
+        state[slot.ERROR_BEFORE] = state[slot.USUAL_RATE]
+        state[slot.ROWS_AFTER] = state[risen + slot.RUN_ROWS] if risen else 0.0
+        state[slot.MISTAKES_AFTER] = state[risen + slot.RUN_MISTAKES] if risen else 0.0
     return False
 
 
-def _tracks(state: Floats) -> Floats:
-    return state[_HEADER:].reshape(int(state[_CLASS_ROOM]), int(state[_FEATURE_ROOM]) + 1, 2)
-
-
-def _resized(state: Floats, classes: int, features: int) -> Floats:
-    result = new_state(classes, features)
-    result[_CLASSES:_HEADER] = state[_CLASSES:_HEADER]
-    used = np.s_[: int(state[_CLASSES]), : int(state[_FEATURES]) + 1]
-    _tracks(result)[used] = _tracks(state)[used]
-    return result
+def _unit(rows: Floats) -> Floats:
+    lengths = np.sqrt(np.square(rows).sum(axis=1, keepdims=True))
+    return rows / np.where(lengths > 0, lengths, 1.0)

@@ -1,0 +1,129 @@
+"""The direction watch: have the weights left their stationary band?
+
+Three recent means of the unit direction, each four times as long as the last, are compared with a
+much longer one, the reference. The band of each distance is measured, not assumed: its own mean
+plus a multiple of its own standard deviation. That holds for any rule, rate and number of features.
+
+Time is counted in ticks. A perceptron moves when it is wrong, so a mistake is one tick; a row is a
+small part of one, so that time passes for an accurate model too. While the watch is young, every
+memory is a fixed share of its age. A model that is still converging moves less and less, and so
+stays inside a band that was measured on its own past.
+"""
+
+import math
+
+from numba import njit
+
+from dogvane.core import drift_state as slot
+from dogvane.core.drift_state import Floats
+
+_TICKS_PER_ROW = 0.06
+_SPANS_TICKS = (48.0, 192.0, 768.0)
+_REFERENCE_TICKS = 6000.0
+
+# A band is measured over this many spans of its mean, and comes into force this many spans late.
+_FEWEST_SPANS = 10.0
+_MOST_SPANS = 200.0
+_LAG_SPANS = 3.0
+
+_DEVIATIONS = 6.0
+_YOUTH_SPANS = 10.0
+_LEAST_DEVIATION = 0.12
+_CHANCE_WIDENING = 2.0
+
+# A smaller turn is of no use to anyone, and one made by fewer mistakes is an outlier's doing.
+_LEAST_TURN = 0.2
+_FEWEST_MISTAKES = 3.0
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def move_means(
+    state: Floats, weights: Floats, bias: Floats, gains: tuple[float, float, float, float]
+) -> None:
+    """Move each mean towards the unit direction, and note how far it then is from the reference.
+
+    DISTANCE is taken over all classes together; TURN is the largest for a single class.
+    """
+    features = int(state[slot.FEATURES])
+    class_slots = (int(state[slot.FEATURE_ROOM]) + 1) * slot.MEANS
+    for scale in range(slot.SCALES):
+        band = slot.FIRST_SCALE + scale * slot.SCALE_SLOTS
+        state[band + slot.DISTANCE] = state[band + slot.TURN] = 0.0
+    for c in range(int(state[slot.CLASSES])):
+        length = bias[c] * bias[c]
+        for j in range(features):
+            length += weights[c, j] * weights[c, j]
+        # Below this the squares have lost their precision, and the direction counts as none.
+        shrink = 1 / math.sqrt(length) if length > 1e-300 else 0.0
+        short = middle = long = 0.0
+        for j in range(features + 1):
+            at = slot.HEADER + c * class_slots + j * slot.MEANS
+            value = shrink * (weights[c, j - 1] if j else bias[c])
+            for mean in range(slot.MEANS):
+                state[at + mean] += gains[mean] * (value - state[at + mean])
+            reference = state[at + slot.REFERENCE]
+            short += (state[at] - reference) ** 2
+            middle += (state[at + 1] - reference) ** 2
+            long += (state[at + 2] - reference) ** 2
+        squares = (short, middle, long)
+        for scale in range(slot.SCALES):
+            band = slot.FIRST_SCALE + scale * slot.SCALE_SLOTS
+            state[band + slot.DISTANCE] += squares[scale]
+            state[band + slot.TURN] = max(state[band + slot.TURN], squares[scale])
+    for scale in range(slot.SCALES):
+        band = slot.FIRST_SCALE + scale * slot.SCALE_SLOTS
+        state[band + slot.DISTANCE] = math.sqrt(state[band + slot.DISTANCE])
+        state[band + slot.TURN] = math.sqrt(state[band + slot.TURN])
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def watch_direction(state: Floats, weights: Floats, bias: Floats, sensitivity: float) -> float:
+    """Take in the direction. Gives the edge of a band that it has just left, or 0."""
+    mistakes = state[slot.UNSEEN_MISTAKES]
+    ticks = mistakes + _TICKS_PER_ROW * state[slot.UNSEEN_ROWS]
+    state[slot.UNSEEN_ROWS] = state[slot.UNSEEN_MISTAKES] = 0.0
+    age = state[slot.AGE] = state[slot.AGE] + ticks
+    gains = (
+        min(1.0, ticks / (min(_SPANS_TICKS[0], age / _FEWEST_SPANS) + ticks / 2)),
+        min(1.0, ticks / (min(_SPANS_TICKS[1], age / _FEWEST_SPANS) + ticks / 2)),
+        min(1.0, ticks / (min(_SPANS_TICKS[2], age / _FEWEST_SPANS) + ticks / 2)),
+        min(1.0, ticks / (min(_REFERENCE_TICKS, age / 2) + ticks / 2)),
+    )
+    move_means(state, weights, bias, gains)
+
+    root = math.sqrt(sensitivity)
+    crossed = 0.0
+    for scale in range(slot.SCALES):
+        band = slot.FIRST_SCALE + scale * slot.SCALE_SLOTS
+        distance = state[band + slot.DISTANCE]
+        state[band + slot.MISTAKES] = (1 - gains[scale]) * state[band + slot.MISTAKES] + mistakes
+        if crossed == 0 and state[band + slot.WIDTH] > 0:
+            edge = state[band + slot.CENTRE] + state[band + slot.WIDTH] / math.sqrt(root)
+            if (
+                distance > edge
+                and state[band + slot.TURN] * root > _LEAST_TURN
+                and state[band + slot.MISTAKES] >= _FEWEST_MISTAKES
+            ):
+                crossed = edge
+
+        span = max(_SPANS_TICKS[scale], ticks)
+        gain = min(1.0, ticks / min(_MOST_SPANS * span, age / 2))
+        step = distance - state[band + slot.MEAN]
+        mean = state[band + slot.MEAN] = state[band + slot.MEAN] + gain * step
+        variance = (1 - gain) * (state[band + slot.VARIANCE] + gain * step * step)
+        state[band + slot.VARIANCE] = variance
+
+        # A band comes into force one period late, so that a turn cannot widen its own band.
+        if age >= max(state[band + slot.DUE_AGE], _FEWEST_SPANS * span):
+            state[band + slot.DUE_AGE] = age + min(_LAG_SPANS * span, age / 6)
+            state[band + slot.CENTRE] = state[band + slot.NEXT_CENTRE]
+            state[band + slot.WIDTH] = state[band + slot.NEXT_WIDTH]
+            # A deviation measured over few spans may be far too small. And a model that is hardly
+            # better than chance has little to hold its direction, which then jumps about.
+            youth = _YOUTH_SPANS / min(age / span, _MOST_SPANS)
+            chance = 1 - 1 / max(state[slot.CLASSES], 2.0)
+            doubt = (1 + youth) * (1 + _CHANCE_WIDENING * (state[slot.RATE] / chance) ** 4)
+            deviation = math.sqrt(variance + (_LEAST_DEVIATION * mean) ** 2 + 1e-12)
+            state[band + slot.NEXT_CENTRE] = mean
+            state[band + slot.NEXT_WIDTH] = _DEVIATIONS * doubt * deviation
+    return crossed
