@@ -1,13 +1,11 @@
 """The direction watch: have the weights left their stationary band?
 
-Three recent means of the unit direction, each four times as long as the last, are compared with a
+Three recent means of the unit direction, each three times as long as the last, are compared with a
 much longer one, the reference. The band of each distance is measured, not assumed: its own mean
 plus a multiple of its own standard deviation. That holds for any rule, rate and number of features.
 
-Time is counted in ticks. A perceptron moves when it is wrong, so a mistake is one tick; a row is a
-small part of one, so that time passes for an accurate model too. While the watch is young, every
-memory is a fixed share of its age. A model that is still converging moves less and less, and so
-stays inside a band that was measured on its own past.
+While the watch is young, every memory is a fixed share of its age in rows. A model that is still
+converging moves less and less, and so stays inside a band that was measured on its own past.
 """
 
 import math
@@ -17,9 +15,8 @@ from numba import njit
 from dogvane.core import drift_state as slot
 from dogvane.core.drift_state import Floats
 
-_TICKS_PER_ROW = 0.06
-_SPANS_TICKS = (48.0, 192.0, 768.0)
-_REFERENCE_TICKS = 6000.0
+_SPANS_ROWS = (256.0, 768.0, 2304.0)
+_REFERENCE_ROWS = 24_000.0
 
 # A band is measured over this many spans of its mean, and comes into force this many spans late.
 _FEWEST_SPANS = 10.0
@@ -29,11 +26,11 @@ _LAG_SPANS = 3.0
 _DEVIATIONS = 6.0
 _YOUTH_SPANS = 10.0
 _LEAST_DEVIATION = 0.12
-_CHANCE_WIDENING = 2.0
+_CHANCE_WIDENING = 1.5
 
 # A smaller turn is of no use to anyone, and one made by fewer mistakes is an outlier's doing.
 _LEAST_TURN = 0.2
-_FEWEST_MISTAKES = 3.0
+_FEWEST_MISTAKES = 2.5
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -79,15 +76,14 @@ def move_means(
 @njit(cache=True, nogil=True, error_model="numpy")
 def watch_direction(state: Floats, weights: Floats, bias: Floats, sensitivity: float) -> float:
     """Take in the direction. Gives the edge of a band that it has just left, or 0."""
-    mistakes = state[slot.UNSEEN_MISTAKES]
-    ticks = mistakes + _TICKS_PER_ROW * state[slot.UNSEEN_ROWS]
+    rows, mistakes = state[slot.UNSEEN_ROWS], state[slot.UNSEEN_MISTAKES]
     state[slot.UNSEEN_ROWS] = state[slot.UNSEEN_MISTAKES] = 0.0
-    age = state[slot.AGE] = state[slot.AGE] + ticks
+    age = state[slot.AGE] = state[slot.AGE] + rows
     gains = (
-        min(1.0, ticks / (min(_SPANS_TICKS[0], age / _FEWEST_SPANS) + ticks / 2)),
-        min(1.0, ticks / (min(_SPANS_TICKS[1], age / _FEWEST_SPANS) + ticks / 2)),
-        min(1.0, ticks / (min(_SPANS_TICKS[2], age / _FEWEST_SPANS) + ticks / 2)),
-        min(1.0, ticks / (min(_REFERENCE_TICKS, age / 2) + ticks / 2)),
+        min(1.0, rows / (min(_SPANS_ROWS[0], age / _FEWEST_SPANS) + rows / 2)),
+        min(1.0, rows / (min(_SPANS_ROWS[1], age / _FEWEST_SPANS) + rows / 2)),
+        min(1.0, rows / (min(_SPANS_ROWS[2], age / _FEWEST_SPANS) + rows / 2)),
+        min(1.0, rows / (min(_REFERENCE_ROWS, age / 2) + rows / 2)),
     )
     move_means(state, weights, bias, gains)
 
@@ -106,8 +102,8 @@ def watch_direction(state: Floats, weights: Floats, bias: Floats, sensitivity: f
             ):
                 crossed = edge
 
-        span = max(_SPANS_TICKS[scale], ticks)
-        gain = min(1.0, ticks / min(_MOST_SPANS * span, age / 2))
+        span = max(_SPANS_ROWS[scale], rows)
+        gain = min(1.0, rows / min(_MOST_SPANS * span, age / 2))
         step = distance - state[band + slot.MEAN]
         mean = state[band + slot.MEAN] = state[band + slot.MEAN] + gain * step
         variance = (1 - gain) * (state[band + slot.VARIANCE] + gain * step * step)
