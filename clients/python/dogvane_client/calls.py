@@ -70,7 +70,7 @@ def key_for(given: str | None = None, batch: int = 0) -> str:
     if given is None:
         return uuid.uuid4().hex
     if not re.fullmatch(r"[!-~]{1,100}", given):
-        raise InvalidInput("a key must be 1 to 100 ASCII characters, without spaces")
+        raise InvalidInput("a key must be 1 to 100 visible ASCII characters")
     return given if batch == 0 else f"{given}#{batch}"
 
 

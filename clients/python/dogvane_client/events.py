@@ -40,7 +40,7 @@ class Subscription:
         if not response.is_success:
             return False
         if not response.headers.get("Content-Type", "").startswith("text/event-stream"):
-            raise UnexpectedReply(f"{self._session.url} does not answer as dogvane does")
+            raise UnexpectedReply(f"{self._session.url} is not a dogvane server")
         return True
 
     def receive(self, chunk: bytes) -> Iterator[Event]:

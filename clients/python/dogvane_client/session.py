@@ -115,7 +115,7 @@ class Session:
             try:
                 reply = response.json()
             except ValueError:
-                raise UnexpectedReply(f"{self.url} does not answer as dogvane does") from None
+                raise UnexpectedReply(f"{self.url} is not a dogvane server") from None
             if not (call.waits and response.status_code == 202):
                 return reply
             if time.monotonic() >= deadline:

@@ -1,0 +1,257 @@
+/** `null` is a missing value. */
+export type Value = number | string | boolean | null | undefined;
+export type Features =
+  | readonly Value[]
+  | Float32Array
+  | Float64Array
+  | ReadonlyMap<string, Value>
+  | { readonly [name: string]: Value };
+export type Label = number | string | boolean;
+export type Id = string | number | bigint;
+export type OneOrMany<T> = T | Iterable<T> | AsyncIterable<T>;
+
+export interface Sample {
+  features: Features;
+  label: Label;
+  weight?: number;
+}
+
+/** With an `id`, the prediction is kept until its label comes. */
+export interface Query {
+  features: Features;
+  id?: Id;
+}
+
+export interface LateLabel {
+  id: Id;
+  label: Label;
+  /** Learned from if the id is unknown. */
+  features?: Features;
+  weight?: number;
+}
+
+/** The settings that may change while a model learns. */
+export interface Changes {
+  eta?: number;
+  anneal?: { after: number; power?: number; floor?: number } | null;
+  threshold?: number;
+  window?: number;
+  reference?: readonly number[] | Record<string, number> | "current";
+  types?: Record<string, "number" | "category" | "text">;
+  drift_sensitivity?: number;
+}
+
+export interface Settings extends Changes {
+  rule?: "auto" | "normalized" | "standard";
+  bias?: boolean;
+  initial_weights?: readonly number[];
+  reference?: readonly number[] | Record<string, number>;
+  classes?: readonly string[] | "open";
+  feature_names?: readonly string[];
+  positive?: string;
+  label_ttl_seconds?: number;
+  default_label?: Label;
+}
+
+export interface Alarm {
+  number: number;
+  sample: number;
+  version: number;
+  cause: string;
+  /** In radians. */
+  turn: number;
+  error_before: number;
+  error_after: number;
+  features: { feature: string; before: number; after: number }[];
+}
+
+/** A state without its weights. */
+export interface Summary {
+  name: string;
+  settings: Settings;
+  generation: string;
+  version: number;
+  position: string;
+  samples: number;
+  mistakes: number;
+  rejected: number;
+  angle: number | null;
+  rotation: number | null;
+  error: Record<"rolling" | "total" | "majority" | "previous_label", number | null>;
+  metrics: Record<"precision" | "recall" | "f1" | "log_loss", number | null>;
+  drift: { armed: boolean; alarms: number; last: Alarm | null };
+  backlog: number;
+  pending: number;
+  updated_at: string;
+  warnings: string[];
+  /** Only when the model is broken. */
+  problem?: string;
+}
+
+export interface Direction {
+  feature_names: string[];
+  weights: number[];
+  bias: number;
+  angle: number | null;
+}
+
+export interface State extends Summary, Direction {
+  classes?: Record<string, Direction>;
+}
+
+export interface Weights {
+  version: number;
+  weights: Record<string, number>;
+  bias: number;
+  classes?: Record<string, { weights: Record<string, number>; bias: number }>;
+}
+
+export interface Point {
+  sample: number;
+  angle: number | null;
+  error: number | null;
+  majority: number | null;
+  previous_label: number | null;
+}
+
+export interface History {
+  points: Point[];
+  alarms: Alarm[];
+}
+
+export interface Rejected {
+  position: string;
+  reason: string;
+  entry: unknown;
+}
+
+export interface Prediction {
+  label: number | string | null;
+  score: number;
+  probability: number | null;
+  version: number;
+  probabilities?: Record<string, number> | null;
+  contributions?: { feature: string; contribution: number }[];
+  id?: string;
+  stored?: boolean;
+}
+
+export interface Receipt {
+  accepted: number;
+  /** `null` if there was nothing to send. */
+  position: string | null;
+  state?: State;
+}
+
+export interface LabelReceipt extends Receipt {
+  duplicate: string[];
+  unknown: string[];
+}
+
+export type ModelEvent =
+  { type: "state"; data: State } | { type: "drift"; data: Alarm } | { type: "deleted"; data: null };
+
+/** Called before each retry, with the number of failures in a row. */
+export type OnRetry = (error: DogvaneError, failures: number) => void;
+
+export interface ClientOptions {
+  token?: string;
+  /** How long one request may take. Default: 30. */
+  timeoutSeconds?: number;
+  /** How long a failing request is tried again. Default: 60. */
+  retrySeconds?: number;
+  /** The same, while no server has ever answered. Default: 1. */
+  connectSeconds?: number;
+  /** How long a call waits for its input to be learned. Default: 600. */
+  waitSeconds?: number;
+  onRetry?: OnRetry;
+  fetch?: typeof fetch;
+}
+
+export interface CallOptions {
+  signal?: AbortSignal;
+}
+
+export interface WriteOptions extends CallOptions {
+  /** Resolve once all is learned, with the model's `state`. */
+  wait?: boolean;
+  /** The most samples in one request. A request is also cut by its size. */
+  batchSize?: number;
+  /** Names this call, so that repeating it, even from another process, adds nothing. */
+  key?: string;
+}
+
+export interface PredictOptions extends CallOptions {
+  /** Add the features that contributed most. */
+  explain?: boolean;
+  /** Answer from a model that has reached this version. */
+  minVersion?: number;
+  batchSize?: number;
+}
+
+export interface SubscribeOptions extends CallOptions {
+  /** How long a lost connection is tried again. Default: for ever. */
+  retrySeconds?: number;
+  onRetry?: OnRetry;
+}
+
+export class DogvaneError extends Error {
+  constructor(code: string, message: string);
+  /** The server's error code; or `unreachable`, `not_learned_yet` or `unexpected_reply`. */
+  code: string;
+  /** The HTTP status, if the server answered. */
+  status?: number;
+  /** The sample at fault, counted from 0 in the caller's whole input. */
+  row?: number;
+  feature?: string;
+  /** How many samples or labels of the failed call are known to be stored. */
+  accepted: number;
+  retryAfterSeconds?: number;
+}
+
+export class Client {
+  /** The default `url` is the page's origin, else http://127.0.0.1:8421. */
+  constructor(url?: string | URL, options?: ClientOptions);
+  readonly url: string;
+  /** May be changed at any time. */
+  token: string | undefined;
+
+  /** Send samples in order, each to be learned exactly once. */
+  feed(
+    name: string,
+    samples: OneOrMany<Sample>,
+    options: WriteOptions & { wait: true },
+  ): Promise<Required<Receipt>>;
+  feed(name: string, samples: OneOrMany<Sample>, options?: WriteOptions): Promise<Receipt>;
+
+  /** Give the labels of predictions that were made with an id. */
+  label(
+    name: string,
+    labels: OneOrMany<LateLabel>,
+    options: WriteOptions & { wait: true },
+  ): Promise<Required<LabelReceipt>>;
+  label(name: string, labels: OneOrMany<LateLabel>, options?: WriteOptions): Promise<LabelReceipt>;
+
+  predict(
+    name: string,
+    rows: readonly (Features | Query)[],
+    options?: PredictOptions,
+  ): Promise<Prediction[]>;
+  predict(
+    name: string,
+    row: Features | Query,
+    options?: PredictOptions & { id?: Id },
+  ): Promise<Prediction>;
+
+  /** The state now, then each change and drift alarm, until the model is deleted or `signal` aborts. */
+  subscribe(name: string, options?: SubscribeOptions): AsyncGenerator<ModelEvent, void, undefined>;
+
+  models(options?: CallOptions): Promise<Summary[]>;
+  create(name: string, settings?: Settings, options?: CallOptions): Promise<State>;
+  state(name: string, options?: CallOptions): Promise<State>;
+  patch(name: string, changes: Changes, options?: CallOptions): Promise<State>;
+  delete(name: string, options?: CallOptions): Promise<void>;
+  weights(name: string, options?: CallOptions): Promise<Weights>;
+  history(name: string, options?: CallOptions): Promise<History>;
+  rejected(name: string, options?: CallOptions): Promise<Rejected[]>;
+}

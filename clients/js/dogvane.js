@@ -1,0 +1,394 @@
+// The client of the dogvane service, for Node and browsers. Its types are in dogvane.d.ts.
+
+const DEFAULT_URL = "http://127.0.0.1:8421";
+const BODY_CHARACTERS = 1_000_000;
+// The server orders the labels of one request by their predictions, so it gets many at a time.
+const LABEL_CHARACTERS = 4_000_000;
+const HOLD_SECONDS = 10;
+const HEARTBEAT_SECONDS = 10;
+const RETRIED = new Set([408, 429, 502, 503, 504]);
+const SCALARS = new Set(["string", "boolean"]);
+const LOST = new Set(["ECONNRESET", "EPIPE", "UND_ERR_SOCKET"]);
+
+export class DogvaneError extends Error {
+  name = "DogvaneError";
+  accepted = 0;
+
+  constructor(code, message, details = {}) {
+    super(message);
+    Object.assign(this, { code }, details);
+  }
+}
+
+export class Client {
+  #options;
+  #answered = false;
+
+  constructor(url, { token, ...options } = {}) {
+    const origin = globalThis.location?.origin;
+    this.url = baseOf(url ?? (origin?.startsWith("http") ? origin : DEFAULT_URL));
+    this.#options = { ...options, timeoutSeconds: options.timeoutSeconds ?? 30 };
+    // Not enumerable, so that logging a client does not log its token.
+    Object.defineProperty(this, "token", { value: token, writable: true });
+  }
+
+  async models({ signal } = {}) {
+    const models = [];
+    for (let after; after !== null;) {
+      const page = await this.#call("GET", "/v1/models", { query: { after }, signal });
+      models.push(...page.models);
+      after = page.next ?? null;
+    }
+    return models;
+  }
+
+  async create(name, settings = {}, { signal } = {}) {
+    return this.#call("PUT", pathOf(name), { body: JSON.stringify(settings), signal });
+  }
+
+  async patch(name, changes, { signal } = {}) {
+    const body = JSON.stringify(changes);
+    return this.#call("PATCH", pathOf(name), { body, key: keyFor(), waits: true, signal });
+  }
+
+  async delete(name, { signal } = {}) {
+    await this.#call("DELETE", pathOf(name), { signal });
+  }
+
+  async state(name, { signal } = {}) {
+    return this.#call("GET", pathOf(name), { signal });
+  }
+
+  async weights(name, { signal } = {}) {
+    return this.#call("GET", pathOf(name, "/weights"), { signal });
+  }
+
+  async history(name, { signal } = {}) {
+    return this.#call("GET", pathOf(name, "/history"), { signal });
+  }
+
+  async rejected(name, { signal } = {}) {
+    return (await this.#call("GET", pathOf(name, "/rejected"), { signal })).rejected;
+  }
+
+  async feed(name, samples, options = {}) {
+    const batches = batchesOf(samples, options.batchSize, BODY_CHARACTERS);
+    return this.#write(name, "/samples", batches, { accepted: 0, position: null }, options);
+  }
+
+  async label(name, labels, options = {}) {
+    const batches = batchesOf(labels, options.batchSize, LABEL_CHARACTERS);
+    const receipt = { accepted: 0, position: null, duplicate: [], unknown: [] };
+    return this.#write(name, "/labels", batches, receipt, options);
+  }
+
+  async predict(name, given, { id, explain, minVersion, batchSize = 5000, signal } = {}) {
+    const many = Array.isArray(given) && (!given.length || isObject(given[0]));
+    if (many && id !== undefined) {
+      throw new DogvaneError("invalid_input", "with many rows, give each as {features, id}");
+    }
+    // No feature's value is an object, so a query cannot be taken for bare features.
+    const queryOf = (row) => (isObject(row?.features) ? { id, ...row } : { id, features: row });
+    const query = { explain: explain || undefined, min_version: minVersion };
+    const queries = (many ? given : [given]).map(queryOf);
+    const replies = [];
+    for await (const { start, body } of batchesOf(queries, batchSize, BODY_CHARACTERS)) {
+      const reply = this.#call("POST", pathOf(name, "/predict"), { query, body, signal });
+      replies.push(await reply.catch(renumbering(start)));
+    }
+    return many ? replies.flat() : replies[0][0];
+  }
+
+  async *subscribe(name, { signal, retrySeconds = Infinity, onRetry } = {}) {
+    const path = pathOf(name, "/events");
+    const attempts = { failures: 0, retrySeconds, onRetry, signal };
+    const alarms = [];
+    let newest;
+    while (!signal?.aborted) {
+      const headers = this.#headers({ Accept: "text/event-stream" });
+      if (newest) headers.set("Last-Event-ID", newest.version);
+      const watchdog = new Watchdog(this.#options.timeoutSeconds + HEARTBEAT_SECONDS, signal);
+      let failure;
+      try {
+        const response = await this.#fetch(path, { headers, signal: watchdog.signal });
+        if (!response.headers.get("Content-Type")?.startsWith("text/event-stream")) {
+          throw stranger(this.url);
+        }
+        for await (const { type, data } of eventsOf(response.body, watchdog)) {
+          if (signal?.aborted) return;
+          if (type === "deleted") return void (yield { type, data: null });
+          if (type === "drift" && !alarms.includes(data)) {
+            if (alarms.push(data) > 1024) alarms.shift();
+            yield { type, data: JSON.parse(data) };
+          } else if (type === "state") {
+            attempts.failures = 0;
+            const state = JSON.parse(data);
+            // The replica of a new connection may be a moment behind the last one.
+            if (state.generation === newest?.generation && state.version < newest.version) continue;
+            newest = { generation: state.generation, version: state.version };
+            yield { type, data: state };
+          }
+        }
+      } catch (error) {
+        failure = error;
+      } finally {
+        watchdog.end();
+      }
+      if (signal?.aborted) return;
+      if (newest && failure?.code === "not_found") {
+        return void (yield { type: "deleted", data: null });
+      }
+      await this.#pause(attempts, failure).catch((error) => {
+        if (!signal?.aborted) throw error;
+      });
+    }
+  }
+
+  // Posts the batches one at a time, which keeps their order, and sums the replies.
+  async #write(name, route, batches, receipt, { wait = false, key, signal }) {
+    let number = 0;
+    try {
+      for await (const { start, body, last: waits } of wait ? markingLast(batches) : batches) {
+        const call = { query: { wait: waits }, body, key: keyFor(key, number++), waits, signal };
+        const reply = await this.#call("POST", pathOf(name, route), call).catch(renumbering(start));
+        receipt.accepted += reply.accepted;
+        receipt.position = reply.position ?? receipt.position;
+        for (const id of reply.duplicate ?? []) receipt.duplicate.push(id);
+        for (const id of reply.unknown ?? []) receipt.unknown.push(id);
+        if (reply.state) receipt.state = reply.state;
+      }
+      if (wait) receipt.state ??= await this.state(name, { signal });
+      return receipt;
+    } catch (error) {
+      if (error instanceof DogvaneError) error.accepted += receipt.accepted;
+      throw error;
+    }
+  }
+
+  // One request, repeated under its key until it is answered and, if it `waits`, applied.
+  async #call(method, path, { query = {}, body, key, waits = false, signal }) {
+    const { retrySeconds = 60, waitSeconds = 600, timeoutSeconds } = this.#options;
+    const attempts = { failures: 0, retrySeconds, key, signal };
+    const deadline = now() + waitSeconds;
+    const held = waits || query.min_version !== undefined;
+    const timeout = held ? Math.max(0.001, Math.min(HOLD_SECONDS, waitSeconds)) : undefined;
+    const given = Object.entries({ ...query, timeout }).filter(([, value]) => value !== undefined);
+    const target = given.length ? `${path}?${new URLSearchParams(given)}` : path;
+    const headers = this.#headers(body ? { "Content-Type": "application/json" } : {});
+    if (key) headers.set("Idempotency-Key", key);
+    for (;;) {
+      signal?.throwIfAborted();
+      const watchdog = new Watchdog(timeoutSeconds + (timeout ?? 0), signal);
+      let response, text;
+      try {
+        response = await this.#fetch(target, { method, headers, body, signal: watchdog.signal });
+        text = await response.text();
+      } catch (error) {
+        watchdog.end();
+        // An earlier attempt deleted it, and its reply was lost.
+        if (method === "DELETE" && attempts.failures && error.code === "not_found") return null;
+        await this.#pause(attempts, error);
+        continue;
+      }
+      watchdog.end();
+      if (response.status === 204) return null;
+      const reply = parsed(text);
+      if (!isObject(reply)) throw stranger(this.url);
+      if (!waits || response.status !== 202) return reply;
+      if (now() >= deadline) {
+        const { accepted = 0 } = reply;
+        const message = `the request is stored, but was not learned within ${waitSeconds} s`;
+        throw new DogvaneError("not_learned_yet", message, { status: 202, accepted });
+      }
+      attempts.failures = 0;
+      await sleep(0.05, signal);
+    }
+  }
+
+  #headers(headers) {
+    const token = this.token?.trim();
+    if (token && !/^[ -~]+$/.test(token)) {
+      throw new DogvaneError("invalid_input", "the token must be one line of ASCII characters");
+    }
+    return new Headers(token ? { ...headers, Authorization: `Bearer ${token}` } : headers);
+  }
+
+  async #fetch(target, request) {
+    const { fetch = globalThis.fetch } = this.#options;
+    const response = await fetch(this.url + target, request);
+    this.#answered = true;
+    if (response.ok) return response;
+    const { status } = response;
+    const { code, message } = parsed(await response.text())?.error ?? {};
+    throw new DogvaneError(
+      code ?? (RETRIED.has(status) ? "unavailable" : "unexpected_reply"),
+      message ?? `${this.url} answered ${status}`,
+      { status, retryAfterSeconds: Number(response.headers.get("Retry-After")) || undefined },
+    );
+  }
+
+  // Waits until the next attempt is due, or throws if there is to be none.
+  async #pause(attempts, failure) {
+    attempts.signal?.throwIfAborted();
+    const refused = failure instanceof DogvaneError;
+    if (refused && !RETRIED.has(failure.status)) throw failure;
+    const reason = failure?.cause?.code ?? failure?.message ?? "the connection was lost";
+    const message = `cannot reach ${this.url}: ${reason}`;
+    const error = refused ? failure : new DogvaneError("unreachable", message, { cause: failure });
+    if (attempts.failures++ === 0) attempts.since = now();
+    // A write that may have arrived deserves the whole budget, on a first contact too.
+    attempts.patient ||= attempts.key && (LOST.has(reason) || failure.name === "TimeoutError");
+    const patience = this.#answered || attempts.patient ? Infinity : this.#options.connectSeconds;
+    const left = attempts.since + Math.min(attempts.retrySeconds, patience ?? 1) - now();
+    const asked = error.retryAfterSeconds ?? 0;
+    if (left <= asked) throw error;
+    const backoff = Math.min(0.05 * 2 ** attempts.failures, 2) * (0.5 + Math.random() / 2);
+    (attempts.onRetry ?? this.#options.onRetry)?.(error, attempts.failures);
+    await sleep(Math.min(Math.max(asked, backoff), left), attempts.signal);
+  }
+}
+
+// Aborts a request that stays silent for too long, or whose caller aborts.
+class Watchdog extends AbortController {
+  #timer;
+  #relay = () => this.abort(this.outer.reason);
+
+  constructor(seconds, outer) {
+    super();
+    Object.assign(this, { seconds, outer });
+    outer?.addEventListener("abort", this.#relay);
+    this.reset();
+  }
+
+  reset() {
+    clearTimeout(this.#timer);
+    const late = () => this.abort(new DOMException("it did not answer in time", "TimeoutError"));
+    this.#timer = setTimeout(late, Math.min(this.seconds * 1000, 2 ** 31 - 1));
+  }
+
+  end() {
+    clearTimeout(this.#timer);
+    this.outer?.removeEventListener("abort", this.#relay);
+  }
+}
+
+async function* eventsOf(body, watchdog) {
+  const reader = body.getReader();
+  const decoder = new TextDecoder();
+  let unfinished = "";
+  let event = {};
+  try {
+    for (let read; !(read = await reader.read()).done;) {
+      watchdog.reset();
+      const lines = (unfinished + decoder.decode(read.value, { stream: true })).split(/\r?\n/);
+      unfinished = lines.pop();
+      for (const line of lines) {
+        const [, field, value] = /^([^:]*):? ?(.*)$/s.exec(line);
+        if (field === "event") event.type = value;
+        if (field === "data") event.data = event.data ? `${event.data}\n${value}` : value;
+        if (line) continue;
+        yield event;
+        event = {};
+      }
+    }
+  } finally {
+    reader.cancel().catch(() => {});
+  }
+}
+
+async function* batchesOf(given, mostRows = Infinity, mostCharacters) {
+  if (!(mostRows >= 1)) throw new DogvaneError("invalid_input", "batchSize must be at least 1");
+  const many = isObject(given) && (Symbol.iterator in given || Symbol.asyncIterator in given);
+  let [start, size, parts] = [0, 0, []];
+  const cut = () => {
+    const batch = { start, body: `[${parts.join(",")}]` };
+    [start, size, parts] = [start + parts.length, 0, []];
+    return batch;
+  };
+  for await (const record of many ? given : [given]) {
+    const part = encoded(record, start + parts.length);
+    if (parts.length && size + part.length > mostCharacters) yield cut();
+    size += part.length + 1;
+    if (parts.push(part) >= mostRows) yield cut();
+  }
+  if (parts.length) yield cut();
+}
+
+async function* markingLast(batches) {
+  let held;
+  for await (const batch of batches) {
+    if (held) yield held;
+    held = batch;
+  }
+  if (held) yield { ...held, last: true };
+}
+
+// JSON.stringify would quietly make NaN a missing value, a Date a category and a Map nothing.
+function encoded(record, row) {
+  const refuse = (reason, feature) => {
+    const where = `sample ${row + 1}${feature === undefined ? "" : `, feature '${feature}'`}`;
+    throw new DogvaneError("invalid_sample", `${where}: ${reason}`, { row, feature });
+  };
+  if (!isObject(record)) refuse("it must be an object");
+  let { features } = record;
+  if (ArrayBuffer.isView(features)) features = Array.from(features);
+  if (features instanceof Map) features = Object.fromEntries(features);
+  for (const name in isObject(features) ? features : {}) {
+    const value = features[name];
+    if (Number.isFinite(value) || value == null || SCALARS.has(typeof value)) continue;
+    const feature = Array.isArray(features) ? `x${name}` : name;
+    refuse("a value must be a finite number, a string, a boolean or null", feature);
+  }
+  const id = typeof record.id === "bigint" ? String(record.id) : record.id;
+  return JSON.stringify({ ...record, features, id });
+}
+
+// Makes an error about a request that began at row `start` speak of the caller's whole input.
+const renumbering = (start) => (error) => {
+  const place = error.status && /^sample (\d+)(?:, feature (['"])(.*?)\2:)?/.exec(error.message);
+  if (place) {
+    Object.assign(error, { row: start + Number(place[1]) - 1, feature: place[3] });
+    const [before, after] = [`sample ${place[1]}`, `sample ${error.row + 1}`];
+    error.stack = error.stack?.replace(before, after);
+    error.message = error.message.replace(before, after);
+  }
+  throw error;
+};
+
+function keyFor(given, batch) {
+  if (given === undefined) return crypto.getRandomValues(new Uint32Array(4)).join("-");
+  if (/^[!-~]{1,100}$/.test(given)) return batch ? `${given}#${batch}` : given;
+  throw new DogvaneError("invalid_input", "a key must be 1 to 100 visible ASCII characters");
+}
+
+function pathOf(name, route = "") {
+  if (typeof name === "string" && !/^\.{0,2}$/.test(name)) {
+    return `/v1/models/${encodeURIComponent(name)}${route}`;
+  }
+  throw new DogvaneError("invalid_input", `'${name}' cannot be the name of a model`);
+}
+
+function baseOf(given) {
+  const url = attempted(() => new URL(given, globalThis.location?.href));
+  if (/^https?:$/.test(url?.protocol)) return (url.origin + url.pathname).replace(/\/+$/, "");
+  throw new DogvaneError("invalid_input", `the server's URL must look like ${DEFAULT_URL}`);
+}
+
+async function sleep(seconds, signal) {
+  const watchdog = new Watchdog(seconds, signal);
+  await new Promise((wake) => watchdog.signal.addEventListener("abort", wake));
+  watchdog.end();
+}
+
+function attempted(action) {
+  try {
+    return action();
+  } catch {
+    return undefined;
+  }
+}
+
+const parsed = (text) => attempted(() => JSON.parse(text));
+const isObject = (value) => typeof value === "object" && value !== null;
+const now = () => performance.now() / 1000;
+const stranger = (url) => new DogvaneError("unexpected_reply", `${url} is not a dogvane server`);
