@@ -1,0 +1,87 @@
+"""Columns of unread cells, held by Arrow, and the ways in and out of them.
+
+Arrow's own `array` and `to_numpy` import pandas where it is installed, which takes longer than
+reading most files. These go through buffers instead.
+"""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Strings = Any
+"""A pyarrow.StringArray. A null is a missing value."""
+
+
+class Chunk(NamedTuple):
+    """Some rows of a table."""
+
+    columns: list[Strings]
+    lines: NDArray[np.int64]
+    """The line on which each row starts."""
+
+
+class Table(Protocol):
+    names: list[str]
+    """As in the header; empty for a column that has none."""
+    header_line: int
+    """0 if the file has no header."""
+    form: str
+    """For people: `semicolon-separated`."""
+    writes_points: bool
+    """Whether custom makes 1.234 a fraction in this form."""
+    notes: list[str]
+
+    def chunks(self) -> Iterator[Chunk]: ...
+
+
+def strings_of(values: Sequence[str]) -> Strings:
+    data = "".join(values).encode()
+    sizes = map(len, values if data.isascii() else map(str.encode, values))
+    offsets = np.zeros(len(values) + 1, np.int32)
+    np.cumsum(np.fromiter(sizes, np.int32, len(values)), out=offsets[1:])
+    return pa.StringArray.from_buffers(len(values), pa.py_buffer(offsets), pa.py_buffer(data))
+
+
+def numpy_of(array: Any, dtype: type[np.generic], null: float) -> NDArray[Any]:
+    values = np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
+    return np.where(_bits(array, 0), values, dtype(null)) if array.null_count else values  # type: ignore[call-arg]
+
+
+def matching(strings: Strings, pattern: str) -> NDArray[np.bool_]:
+    """Which strings an RE2 pattern is found in. There must be no nulls."""
+    return _bits(pc.match_substring_regex(strings, pattern), 1)
+
+
+def chosen(strings: Strings, mask: NDArray[np.bool_]) -> Strings:
+    bits = pa.py_buffer(np.packbits(mask, bitorder="little"))
+    return strings.filter(pa.Array.from_buffers(pa.bool_(), len(mask), [None, bits]))
+
+
+def contains(strings: Strings, character: bytes) -> bool:
+    data = strings.buffers()[2]
+    return data is not None and character in data.to_pybytes()
+
+
+def distinct(strings: Strings) -> tuple[list[str], NDArray[np.int32]]:
+    """The tidied values, and each cell's index into them. The last value, "", is for nulls."""
+    encoded = pc.dictionary_encode(strings)
+    values = [*map(tidy, encoded.dictionary.to_pylist()), ""]
+    return values, numpy_of(encoded.indices, np.int32, len(values) - 1)
+
+
+def tidy(text: str) -> str:
+    """Without outer spaces or padding, and with accents joined to their letters."""
+    text = text.strip().strip("\0\ufeff")
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
+
+
+def _bits(array: Any, buffer: int) -> NDArray[np.bool_]:
+    if not len(array):
+        return np.zeros(0, bool)
+    bits = np.unpackbits(np.frombuffer(array.buffers()[buffer], np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].view(bool)

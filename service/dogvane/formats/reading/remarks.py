@@ -1,0 +1,56 @@
+"""What is worth telling a user about a column, judged by its first rows."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from dogvane.core.settings import FeatureType
+from dogvane.errors import quoted
+from dogvane.formats.reading.options import FileOptions
+
+ROWS_JUDGED = 500
+
+_ID_NAME = re.compile(r"(?:^|[\W_])(?i:id|uuid|guid)$|[a-z](?:Id|ID)$")
+_TIME_NAME = re.compile(r"(?:^|[\W_])(?:date|day|time|timestamp|datetime|ts|at)$", re.I)
+_DATE = re.compile(
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}"
+    r"|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})(?:[ T,].{0,30})?",
+    re.I,
+)
+_DECIMAL = re.compile(r"-?\d+\.\d+")
+
+
+def remarks(name: str, kind: FeatureType, cells: list[str], options: FileOptions) -> Iterator[str]:
+    """`cells` are the first values that are not missing, as they are spelled."""
+    if len(cells) < 3:
+        return
+    column, ignore = quoted(name), options.flag("ignore", name)
+    different = set(cells)
+    whole = all(cell.isascii() and cell.isdigit() and len(cell) < 40 for cell in cells)
+    numbers = [int(cell) for cell in cells] if whole else []
+    unique = len(cells) >= 20 and len(different) == len(cells)
+    if sum(bool(_DATE.fullmatch(cell)) for cell in cells) >= 0.9 * len(cells) or (
+        whole and _TIME_NAME.search(name) and min(numbers) > 30_000
+    ):
+        yield f"{column} looks like a date, which says little about later rows; see {ignore}"
+    elif kind != "number" and all(map(_DECIMAL.fullmatch, cells)):
+        yield f"{column} holds numbers as strings, and so is learned as a {kind}"
+    elif (
+        (_ID_NAME.search(name) and len(different) > 0.9 * len(cells))
+        or (unique and kind == "category")
+        or (unique and whole and all(a < b for a, b in pairwise(numbers)))
+    ):
+        yield f"{column} looks like an id, from which nothing can be learned; see {ignore}"
+    elif kind == "number" and whole and (_ID_NAME.search(name) or any(map(_padded, cells))):
+        category = options.flag("type", f"{name}=category")
+        yield f"{column} looks like a code, but is learned as a quantity; see {category}"
+    elif kind == "category":
+        met: dict[str, str] = {}
+        for cell in dict.fromkeys(cells):
+            if (other := met.setdefault(cell.casefold().rstrip("."), cell)) != cell:
+                yield f"{column} has {quoted(other)} and {quoted(cell)}, which are two categories"
+                break
+
+
+def _padded(digits: str) -> bool:
+    return len(digits) > 2 and digits.startswith("0")
