@@ -1,0 +1,103 @@
+"""How a server is set up. Each field is a flag of `dogvane serve`, with its help beside it.
+
+A switch is on by default, and its flag and its help are those that turn it off: `--no-download`.
+"""
+
+import ipaddress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import platformdirs
+
+from dogvane.core.limits import Limits
+from dogvane.errors import InvalidInput
+
+MIB = 1 << 20
+T = TypeVar("T")
+
+
+def flag(default: T, text: str, **more: Any) -> T:
+    return field(default=default, metadata={"help": text, **more}, repr="secret" not in more)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    host: str = flag("127.0.0.1", "The address to listen on.")
+    port: int = flag(8421, "The port to listen on; 0 takes a free one.", least=0, most=65535)
+    data_dir: Path = flag(
+        platformdirs.user_data_path("dogvane"), "Where the private Valkey keeps its data."
+    )
+    redis_url: str | None = flag(
+        None,
+        "Use this Redis instead of a private Valkey: redis://, rediss://, unix://,"
+        " redis+sentinel:// or redis+cluster://.",
+        secret=True,
+    )
+    redis_port: int | None = flag(
+        None, "Let the private Valkey listen on this loopback port too.", most=65535
+    )
+    download: bool = flag(True, "Do not install Valkey if no server is on PATH.")
+    min_replicas: int = flag(
+        0, "Acknowledge and publish only what has reached this many Redis replicas.", least=0
+    )
+    redis_timeout_seconds: float = flag(3.0, "How long Redis may take to answer.")
+    redis_wait_seconds: float = flag(15.0, "How long to wait for Redis at start.")
+    lease_seconds: float = flag(2.5, "How long a silent replica keeps its models.")
+    checkpoint_seconds: float = flag(5.0, "Checkpoint a changed model at least this often.")
+    checkpoint_bytes: int = flag(32 * MIB, "Checkpoint after learning this many bytes.")
+    auto_create: bool = flag(True, "Do not let samples for an unknown name create a model.")
+
+    token: tuple[str, ...] = flag((), "A read-write bearer token. May be repeated.", secret=True)
+    read_token: tuple[str, ...] = flag((), "A read-only token. May be repeated.", secret=True)
+    token_file: Path | None = flag(None, "A file of read-write tokens, one a line.")
+    read_token_file: Path | None = flag(None, "A file of read-only tokens, one a line.")
+    auth: bool = flag(True, "Listen beyond loopback even without a token.")
+    tls_cert: Path | None = flag(None, "Serve HTTPS with this certificate chain (PEM).")
+    tls_key: Path | None = flag(None, "The certificate's key, unless it is in the same file.")
+    allow_origin: tuple[str, ...] = flag((), "Let web pages of this origin in. May be repeated.")
+    allow_host: tuple[str, ...] = flag(
+        (), "A public host name under which a server without tokens answers. May be repeated."
+    )
+
+    max_body_bytes: int = flag(16 * MIB, "The largest body, after decompression.")
+    max_import_bytes: int = flag(256 * MIB, "The largest model to import.")
+    max_upload_bytes: int = flag(512 * MIB, "All the bodies being handled at one time.")
+    upload_timeout_seconds: float = flag(30.0, "How long a request may take to arrive.")
+    max_features: int = flag(Limits().max_features, "Named weights in a new model.", most=1 << 24)
+    max_classes: int = flag(Limits().max_classes, "Classes in a new model.", least=2, most=256)
+    max_models: int = flag(10_000, "Models in the store.")
+    max_subscribers: int = flag(10_000, "Open event streams on this replica.")
+    max_backlog_bytes: int = flag(256 * MIB, "A model's samples that wait to be learned.")
+    max_pending_bytes: int = flag(256 * MIB, "A model's predictions that wait for a label.")
+    max_keys: int = flag(100_000, "Idempotency keys, and labelled ids, that a model remembers.")
+    max_snapshots: int = flag(20, "Snapshots of a model.")
+
+    def __post_init__(self) -> None:
+        if self.redis_url is not None and self.redis_port is not None:
+            raise InvalidInput(
+                "--redis-port is for the private Valkey; it cannot go with --redis-url"
+            )
+        if self.redis_url is None and self.min_replicas:
+            raise InvalidInput(
+                "--min-replicas needs --redis-url: the private Valkey has no replicas"
+            )
+        if self.tls_key and not self.tls_cert:
+            raise InvalidInput("--tls-key needs --tls-cert")
+        guarded = self.token or self.read_token or self.token_file or self.read_token_file
+        if self.auth and not guarded and not _is_loopback(self.host):
+            raise InvalidInput(
+                f"listening on {self.host or 'every address'} would let anyone change the models;"
+                " give --token or --token-file, or --no-auth if that is what you want"
+            )
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.max_features, self.max_classes)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

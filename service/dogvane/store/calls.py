@@ -1,0 +1,71 @@
+"""Running a script on one model, and the refusals that all such scripts share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from dogvane.errors import BrokenModel, NotFound, quoted
+from dogvane.store.keys import keys_of
+from dogvane.store.lane import Argument, Command
+from dogvane.store.link import Link, Purpose
+from dogvane.store.scripts import script
+
+
+class Missing(NotFound):
+    def __init__(self, name: str, *, deleted: bool = True) -> None:
+        super().__init__(f"there is no model named {quoted(name)}")
+        self.deleted = deleted
+        """False if it left no trace: it never was, or the store has lost it."""
+
+
+class Fenced(Exception):
+    """Another owns the model."""
+
+
+class Diverged(Exception):
+    """The stream no longer holds what the owner has read."""
+
+    def __init__(self, added: int) -> None:
+        self.added = added
+
+
+class Stale(Exception):
+    """The model's record is not the one against which the caller checked."""
+
+
+class Raced(Exception):
+    """Something that the caller looked up has changed since."""
+
+
+async def run(
+    link: Link,
+    script_name: str,
+    name: str,
+    named: Mapping[str, object],
+    *more: Argument,
+    purpose: Purpose = "quick",
+    first: Sequence[Command] = (),
+) -> tuple[bytes, list[Any]]:
+    """The word with which the script answered, and the rest of its reply."""
+    given = msgspec.json.encode({key: value for key, value in named.items() if value is not None})
+    word, *rest = await link.run(
+        script(script_name), keys_of(name), given, *more, purpose=purpose, first=first
+    )
+    match word:
+        case b"missing":
+            raise Missing(name, deleted=bool(rest[0]))
+        case b"newer":
+            raise BrokenModel(
+                f"model {quoted(name)} is stored in format {quoted(rest[0].decode('latin-1'))},"
+                " which needs a newer release of dogvane"
+            )
+        case b"fenced":
+            raise Fenced
+        case b"diverged":
+            raise Diverged(rest[0])
+        case b"stale":
+            raise Stale
+        case b"raced":
+            raise Raced
+    return word, rest

@@ -1,0 +1,52 @@
+"""The names of keys and channels. Only `samples` and `updates` are public."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+FORMAT = 1
+"""The version of this layout, kept in each model's `meta`."""
+
+
+class Keys(NamedTuple):
+    """A model's keys. They share a hash tag, and every script gets all of them, in this order."""
+
+    samples: str
+    """Stream: the entries since the checkpoint."""
+    meta: str
+    """Hash: owner, generation, the published state, cursors and byte counts."""
+    checkpoint: str
+    record: str
+    """List: the changes of settings and schema against which new samples are checked."""
+    blobs: str
+    """Hash: the payloads of large entries, which are kept out of the stream and out of Lua."""
+    blob_offsets: str
+    receipts: str
+    """Hash: the reply to each idempotency key."""
+    receipt_times: str
+    answers: str
+    """Hash: the prediction served for each id, waiting or labelled."""
+    pending: str
+    """Hash: the features of each id that waits for its label."""
+    pending_times: str
+    labelled_times: str
+    snapshots: str
+    snapshot_notes: str
+    tombstone: str
+    """Tells an owner that its model was deleted, and not lost."""
+
+
+@lru_cache(maxsize=16_384)
+def keys_of(name: str) -> Keys:
+    return Keys(*(f"dogvane:{{{name}}}:{field}" for field in Keys._fields))
+
+
+def updates_channel(name: str) -> str:
+    return f"dogvane:{{{name}}}:updates"
+
+
+# No model's name begins with an underscore.
+MODELS = "dogvane:{_}:models"
+MODELS_REVISION = "dogvane:{_}:revision"
+REPLICAS = "dogvane:{_}:replicas"
+EVERYONE = "dogvane:{_}:notices"
+INBOX_PREFIX = "dogvane:{_}:inbox:"

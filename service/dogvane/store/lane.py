@@ -1,0 +1,132 @@
+"""One connection that many callers share: whatever has queued up goes out in one round trip.
+
+Nothing is ever sent twice here. After an error, a command may or may not have been applied.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from redis.asyncio.connection import AbstractConnection
+from redis.exceptions import AuthenticationError, RedisError, ResponseError
+
+from dogvane.errors import StoreUnavailable
+
+Argument = bytes | str | int
+Command = Sequence[Argument]
+_Job = tuple[Sequence[Command], "asyncio.Future[list[Any]]"]
+
+_SLOWEST_BYTES_PER_SECOND = 20e6
+
+
+class LoginRefused(StoreUnavailable):
+    """Redis answered, and does not accept the password."""
+
+
+class Lane:
+    def __init__(
+        self,
+        connection: AbstractConnection,
+        where: str,
+        timeout_seconds: float,
+        *,
+        min_replicas: int = 0,
+        on_error: Callable[[StoreUnavailable], None] | None = None,
+    ) -> None:
+        self._connection = connection
+        self._where = where
+        self._timeout_seconds = timeout_seconds
+        self._min_replicas = min_replicas
+        self._on_error = on_error
+        self._queue: list[_Job] = []
+        self._task: asyncio.Task[None] | None = None
+
+    def send(self, commands: Sequence[Command]) -> "asyncio.Future[list[Any]]":
+        """One reply for each command; a refusal is returned as a `ResponseError`, not raised."""
+        future = asyncio.get_running_loop().create_future()
+        self._queue.append((commands, future))
+        if self._task is None:
+            self._task = asyncio.create_task(self._drain())
+        return future
+
+    async def close(self) -> None:
+        if self._task is not None:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+        await self._connection.disconnect(nowait=True)
+
+    async def _drain(self) -> None:
+        jobs: list[_Job] = []
+        failure = StoreUnavailable(f"the connection to Redis at {self._where} was closed")
+        try:
+            while self._queue:
+                jobs, self._queue = self._queue, []
+                await self._exchange(jobs)
+        except (RedisError, OSError) as error:
+            await self._connection.disconnect(nowait=True)
+            failure = self._explain(error)
+            if self._on_error is not None:
+                self._on_error(failure)
+        finally:
+            jobs, self._queue, self._task = jobs + self._queue, [], None
+            _fail(jobs, failure)
+
+    async def _exchange(self, jobs: list[_Job]) -> None:
+        connection = self._connection
+        commands = [command for job, _ in jobs for command in job]
+        if self._min_replicas:
+            # WAIT covers the writes of its own connection only, so it travels with them.
+            commands.append(("WAIT", self._min_replicas, int(self._timeout_seconds * 500) or 1))
+        packed = connection.pack_commands(commands)
+        allowed = self._timeout_seconds + sum(map(len, packed)) / _SLOWEST_BYTES_PER_SECOND
+        async with asyncio.timeout(allowed):
+            await self._connect()
+            await connection.send_packed_command(packed, check_health=False)
+            replies = [await self._reply() for _ in commands]
+        if self._min_replicas and (failure := self._unreplicated(replies[-1])):
+            _fail(jobs, failure)
+            return
+        start = 0
+        for job, future in jobs:
+            if not future.done():
+                future.set_result(replies[start : start + len(job)])
+            start += len(job)
+
+    async def _connect(self) -> None:
+        """Replace a connection that the server closed while it was idle, before using it."""
+        connection = self._connection
+        if connection.is_connected:
+            with contextlib.suppress(RedisError):
+                if not await connection.can_read():
+                    return
+            await connection.disconnect(nowait=True)
+        await connection.connect()
+
+    async def _reply(self) -> Any:
+        try:
+            return await self._connection.read_response()
+        except ResponseError as error:
+            return error
+
+    def _unreplicated(self, reached: int | ResponseError) -> StoreUnavailable | None:
+        if isinstance(reached, ResponseError):
+            return StoreUnavailable(f"Redis at {self._where} is no longer a primary")
+        if reached < self._min_replicas:
+            return StoreUnavailable(
+                f"the write reached {reached} Redis replicas, not {self._min_replicas}"
+                " (--min-replicas); send it again with the same Idempotency-Key"
+            )
+        return None
+
+    def _explain(self, error: Exception) -> StoreUnavailable:
+        if isinstance(error, AuthenticationError):
+            return LoginRefused(f"Redis at {self._where} wants another user name or password")
+        cause = str(error).rstrip(".") or "it did not answer in time (--redis-timeout-seconds)"
+        return StoreUnavailable(f"Redis at {self._where} cannot be reached: {cause}")
+
+
+def _fail(jobs: list[_Job], failure: StoreUnavailable) -> None:
+    for _, future in jobs:
+        if not future.done():
+            future.set_exception(type(failure)(*failure.args))

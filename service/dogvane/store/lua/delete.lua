@@ -1,0 +1,7 @@
+#!lua flags=allow-oom
+-- include model
+if redis.call('EXISTS', meta) == 0 then return {'missing', 0} end
+redis.call('UNLINK', unpack(KEYS))
+redis.call('SET', tombstone, '', 'PX', whole(DAY_US / 1000))
+redis.call('PUBLISH', EVERYONE, 'deleted ' .. name)
+return {'deleted'}

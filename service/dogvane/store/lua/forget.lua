@@ -1,0 +1,5 @@
+#!lua flags=allow-oom
+-- Delete a snapshot.
+-- include model
+return unusable() or {'forgotten',
+  redis.call('HDEL', snapshots, args.tag) + redis.call('HDEL', snapshot_notes, args.tag)}

@@ -1,0 +1,163 @@
+"""What only a model's owner does. Each call is fenced on a tenure: `replica:random`."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Self
+
+from dogvane.errors import StoreUnavailable
+from dogvane.store.calls import run
+from dogvane.store.keys import keys_of, updates_channel
+from dogvane.store.link import Link
+
+START = "0-0"
+LAST_POSSIBLE = f"{2**64 - 1}-{2**64 - 1}"
+
+_PAGE_ENTRIES = 1000
+_PAGE_BYTES = 4 << 20
+
+
+class Cursor(NamedTuple):
+    position: str = START
+    """The id of the last entry consumed."""
+    consumed: int = 0
+    """How many entries the stream has had up to there."""
+    offset: int = 0
+    """How many bytes were appended up to there."""
+
+
+class Checkpoint(NamedTuple):
+    model: bytes
+    generation: str
+    cursor: Cursor
+    rejected: bytes
+
+
+class Page(NamedTuple):
+    entries: list[tuple[str, dict[bytes, bytes]]]
+    lost: int
+    """Entries that were removed before they were read."""
+    cursor: Cursor
+    added: int
+    pending: int
+    longest_wait_seconds: float | None
+
+
+@dataclass(slots=True)
+class Commit:
+    cursor: Cursor
+    fields: dict[str, str] = field(default_factory=dict)
+    state: bytes = b""
+    checkpoint: bytes = b""
+    snapshots: Sequence[tuple[str, bytes, bytes]] = ()
+    drop_stream: bool = False
+    """Start the stream anew, if it has used up its ids."""
+
+
+async def load(link: Link, name: str) -> Checkpoint:
+    _, found = await run(link, "load", name, {}, purpose="bulk")
+    model, generation, position, consumed, offset, rejected = found
+    cursor = Cursor(position.decode(), int(consumed), int(offset or 0))
+    return Checkpoint(model or b"", generation.decode(), cursor, rejected or b"[]")
+
+
+async def owners(link: Link, names: Sequence[str]) -> dict[str, str | None]:
+    """The tenure of each model that can be reached: "" if it has no owner, None if it is gone."""
+    metas = [keys_of(name).meta for name in names]
+    replies = await link.scatter([(link.slot(m), ("HMGET", m, "format", "owner")) for m in metas])
+    return {
+        name: (reply[1] or b"").decode() if reply[0] else None
+        for name, reply in zip(names, replies, strict=True)
+        if not isinstance(reply, Exception)
+    }
+
+
+async def with_news(link: Link, positions: Mapping[str, str]) -> list[str]:
+    """The models whose streams go on beyond the given positions, or cannot be read as streams."""
+    by_slot: defaultdict[int, dict[str, str]] = defaultdict(dict)
+    for name in positions:
+        stream = keys_of(name).samples
+        by_slot[link.slot(stream)][stream] = name
+    replies = await link.scatter(
+        [
+            (
+                slot,
+                (
+                    "XREAD",
+                    "COUNT",
+                    1,
+                    "STREAMS",
+                    *group,
+                    *map(positions.__getitem__, group.values()),
+                ),
+            )
+            for slot, group in by_slot.items()
+        ]
+    )
+    names: list[str] = []
+    for group, reply in zip(by_slot.values(), replies, strict=True):
+        if isinstance(reply, list):
+            names += (group[stream.decode()] for stream, _ in reply)
+        elif reply is not None and not isinstance(reply, StoreUnavailable):
+            names += group.values()
+    return names
+
+
+class Tenure:
+    """One unbroken ownership of one model."""
+
+    def __init__(self, link: Link, name: str, replica: str) -> None:
+        self.link = link
+        self.name = name
+        self._id = f"{replica}:{secrets.token_hex(6)}"
+        self._serial = 0
+
+    async def claim(self, previous: str) -> Self:
+        await run(self.link, "claim", self.name, {"tenure": self._id, "previous": previous})
+        return self
+
+    async def release(self) -> None:
+        await run(self.link, "release", self.name, {"tenure": self._id})
+
+    async def report(self, problem: str) -> None:
+        await run(self.link, "report", self.name, {"tenure": self._id, "problem": problem})
+
+    async def read(self, cursor: Cursor) -> Page:
+        """The next entries. With --min-replicas, they have reached the replicas."""
+        barrier = self.link.min_replicas > 0
+        named = {
+            "tenure": self._id,
+            "barrier": barrier,
+            "most_entries": _PAGE_ENTRIES,
+            "most_bytes": _PAGE_BYTES,
+            **cursor._asdict(),
+        }
+        _, found = await run(
+            self.link, "read", self.name, named, purpose="durable" if barrier else "quick"
+        )
+        raw, lost, added, offset, pending, longest_wait_us = found
+        entries = [(id_.decode(), dict(zip(f[::2], f[1::2], strict=True))) for id_, f in raw]
+        position = entries[-1][0] if entries else cursor.position
+        after = Cursor(position, cursor.consumed + lost + len(entries), offset)
+        waited = None if longest_wait_us < 0 else longest_wait_us / 1e6
+        return Page(entries, lost, after, added, pending, waited)
+
+    async def blobs(self, names: Sequence[bytes]) -> list[bytes | None]:
+        key = keys_of(self.name).blobs
+        return list((await self.link.call(key, ("HMGET", key, *names), purpose="bulk"))[0])
+
+    async def commit(self, commit: Commit) -> None:
+        self._serial += 1
+        named = {
+            "tenure": self._id,
+            "serial": self._serial,
+            "channel": updates_channel(self.name),
+            "fields": commit.fields,
+            "drop_stream": commit.drop_stream and LAST_POSSIBLE,
+            **commit.cursor._asdict(),
+        }
+        snapshots = (part for snapshot in commit.snapshots for part in snapshot)
+        arguments = (commit.state, commit.checkpoint, *snapshots)
+        purpose: Literal["bulk", "quick"] = "bulk" if commit.checkpoint else "quick"
+        await run(self.link, "commit", self.name, named, *arguments, purpose=purpose)

@@ -1,0 +1,45 @@
+"""The replicas that are alive. A replica holds one lease for all of its models."""
+
+from typing import NamedTuple
+
+from dogvane.store import keys
+from dogvane.store.link import Link
+from dogvane.store.scripts import script
+
+
+class Roster(NamedTuple):
+    unbroken: bool
+    """False if the store had forgotten this replica: its models may have other owners by now."""
+    owned: dict[str, int]
+    """How many models each live replica owns."""
+    revision: bytes
+    """Changes with the list of models."""
+
+
+async def heartbeat(link: Link, replica: str, lease_seconds: float, owned: int) -> Roster:
+    known, live, revision = await link.run(
+        script("heartbeat"),
+        (keys.REPLICAS, keys.MODELS_REVISION),
+        replica,
+        int(lease_seconds * 1000),
+        owned,
+    )
+    return Roster(bool(known), {other.decode(): count for other, count in live}, revision)
+
+
+async def leave(link: Link, replica: str) -> None:
+    await link.call(keys.REPLICAS, ("HDEL", keys.REPLICAS, replica))
+    await announce_vacancy(link)
+
+
+async def clear(link: Link) -> None:
+    await link.call(keys.REPLICAS, ("DEL", keys.REPLICAS))
+
+
+async def announce_vacancy(link: Link) -> None:
+    await link.call(keys.EVERYONE, ("PUBLISH", keys.EVERYONE, "vacancy _"))
+
+
+async def ask_for_checkpoint(link: Link, name: str, tenure: str) -> None:
+    inbox = keys.INBOX_PREFIX + tenure.partition(":")[0]
+    await link.call(keys.keys_of(name).meta, ("PUBLISH", inbox, f"checkpoint {name}"))

@@ -1,0 +1,35 @@
+"""The sleep of a loop that has nothing to do: until it is woken, or a time has passed."""
+
+import asyncio
+
+
+class Waker:
+    """For one sleeper. A wake that comes while it is busy ends its next sleep at once."""
+
+    __slots__ = ("_sleep", "_woken")
+
+    def __init__(self) -> None:
+        self._woken = False
+        self._sleep: asyncio.Future[None] | None = None
+
+    def wake(self) -> None:
+        self._woken = True
+        self._end_sleep()
+
+    async def wait(self, seconds: float | None = None) -> bool:
+        """True if woken, False if the time ran out."""
+        if not self._woken:
+            loop = asyncio.get_running_loop()
+            self._sleep = loop.create_future()
+            timer = None if seconds is None else loop.call_later(seconds, self._end_sleep)
+            try:
+                await self._sleep
+            finally:
+                if timer is not None:
+                    timer.cancel()
+        woken, self._woken = self._woken, False
+        return woken
+
+    def _end_sleep(self) -> None:
+        if self._sleep is not None and not self._sleep.done():
+            self._sleep.set_result(None)
