@@ -1,0 +1,59 @@
+"""When an owner must publish and when it must checkpoint. Time is an argument."""
+
+import math
+from dataclasses import dataclass
+
+from dogvane.store.owning import Cursor
+
+_PUBLISH_SECONDS = 0.05
+_ASKED_CHECKPOINT_SECONDS = 0.25
+_CHECKPOINT_ENTRIES = 50_000
+
+
+@dataclass(slots=True)
+class Progress:
+    checkpoint_seconds: float
+    checkpoint_bytes: int
+    cursor: Cursor
+    saved: Cursor
+    goal: int | None = None
+    """The stream's length at the takeover. Nothing is published before the cursor is there."""
+    unpublished: bool = True
+    awaited: bool = False
+    """A request waits for the next state."""
+    asked: bool = False
+    """Another replica waits for the next checkpoint, to predict from."""
+    unsaved_since: float | None = None
+    published_at: float = -math.inf
+    saved_at: float = -math.inf
+
+    @property
+    def caught_up(self) -> bool:
+        return self.goal is not None and self.cursor.consumed >= self.goal
+
+    def advance(self, cursor: Cursor, now: float) -> None:
+        self.cursor, self.unpublished = cursor, True
+        if self.unsaved_since is None:
+            self.unsaved_since = now
+
+    def publish_at(self) -> float:
+        if not self.unpublished or not self.caught_up:
+            return math.inf
+        return -math.inf if self.awaited else self.published_at + _PUBLISH_SECONDS
+
+    def checkpoint_at(self) -> float:
+        if self.unsaved_since is None:
+            return math.inf
+        if (
+            self.cursor.offset - self.saved.offset >= self.checkpoint_bytes
+            or self.cursor.consumed - self.saved.consumed >= _CHECKPOINT_ENTRIES
+        ):
+            return -math.inf
+        by_age = self.unsaved_since + self.checkpoint_seconds
+        return min(by_age, self.saved_at + _ASKED_CHECKPOINT_SECONDS) if self.asked else by_age
+
+    def published(self, now: float) -> None:
+        self.unpublished, self.awaited, self.published_at = False, False, now
+
+    def checkpointed(self, now: float) -> None:
+        self.saved, self.unsaved_since, self.asked, self.saved_at = self.cursor, None, False, now
