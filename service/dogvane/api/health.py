@@ -1,0 +1,53 @@
+"""Routes for those who watch the server: liveness, readiness and Prometheus."""
+
+import asyncio
+from typing import Literal
+
+import msgspec
+from aiohttp import hdrs, web
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from dogvane.api.access import Right
+from dogvane.api.metrics import ModelCollector
+from dogvane.api.routing import Call, NoQuery, Route, reply
+
+
+class Liveness(msgspec.Struct):
+    status: Literal["ok"]
+
+
+class Readiness(msgspec.Struct):
+    status: Literal["ready", "starting", "stopping"]
+    store: Literal["up", "down"]
+
+
+async def liveness(_: Call[NoQuery]) -> web.Response:
+    """200 while the process answers."""
+    return reply(Liveness("ok"))
+
+
+async def readiness(call: Call[NoQuery]) -> web.Response:
+    """200 once the server is ready. It stays so while the store is down, to serve predictions."""
+    status = call.api.status
+    up = status != "starting" and call.replica.link.up
+    return reply(Readiness(status, "up" if up else "down"), 200 if status == "ready" else 503)
+
+
+async def metrics(call: Call[NoQuery]) -> web.Response:
+    """This replica's Prometheus series, and those of the models that it owns."""
+    telemetry, fleet = call.api.telemetry, call.replica.fleet
+    telemetry.subscribers.set(len(call.api.subscribers))
+    telemetry.store_up.set(call.replica.link.up)
+    telemetry.owned_models.set(len(fleet.owners))
+    models = ModelCollector(fleet)
+    body = await asyncio.to_thread(
+        lambda: generate_latest(models) + generate_latest(telemetry.registry)
+    )
+    return web.Response(body=body, headers={hdrs.CONTENT_TYPE: CONTENT_TYPE_PLAIN_0_0_4})
+
+
+ROUTES = [
+    Route("GET", "/healthz", liveness, Right.NONE, {200: Liveness}),
+    Route("GET", "/readyz", readiness, Right.NONE, {200: Readiness, 503: Readiness}),
+    Route("GET", "/metrics", metrics, Right.READ, {200: "text/plain"}),
+]

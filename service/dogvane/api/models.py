@@ -1,0 +1,138 @@
+"""Routes that create, show and delete models."""
+
+import asyncio
+from typing import Annotated, Any
+
+import msgspec
+from aiohttp import web
+
+from dogvane.api.access import Right
+from dogvane.api.routing import Call, NoQuery, Route, reply
+from dogvane.core.model import Model
+from dogvane.core.report import History, Weights
+from dogvane.core.settings import Settings, parse_settings
+from dogvane.errors import BrokenModel, Conflict, InvalidSettings, NotFound, quoted
+from dogvane.formats.bodies import JSON, decode_object
+from dogvane.formats.state import Rejection, State
+from dogvane.replica.replica import Replica
+
+_WEIGHTS = ("feature_names", "weights", "classes")
+
+Summary: Any = msgspec.defstruct(
+    "Summary",
+    [
+        (field.name, field.type, field.default)
+        for field in msgspec.structs.fields(State)
+        if field.name not in _WEIGHTS
+    ],
+    namespace={"__doc__": "A state without its weights."},
+    kw_only=True,
+)
+
+
+class Unreadable(msgspec.Struct):
+    """A model of which not even the state can be read."""
+
+    name: str
+    problem: str
+
+
+class Listing(msgspec.Struct):
+    models: list[Summary]
+    unreadable: list[Unreadable]
+    next: str | None
+    """Pass this as `after` for the next page."""
+
+
+class Paging(msgspec.Struct, frozen=True):
+    limit: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 100
+    after: Annotated[str, msgspec.Meta(description="List the names after this one.")] = ""
+
+
+class Rejected(msgspec.Struct):
+    rejected: list[Rejection]
+
+
+async def create(call: Call[NoQuery]) -> web.Response:
+    """Create a model. 200 if it exists with the same settings, 409 if with others."""
+    given, limits = decode_object(call.body, call.media_type), call.api.config.limits
+    try:
+        record = await call.replica.journal.record(call.name)
+    except NotFound:
+        if await call.replica.create(call.name, Model(parse_settings(given, limits), limits)):
+            return reply(await call.replica.state(call.name), 201)
+        record = await call.replica.journal.record(call.name)
+    _compare(call.name, given, record.settings)
+    return reply(await call.replica.state(call.name))
+
+
+def _compare(name: str, given: object, declared: Settings) -> None:
+    try:
+        wanted = msgspec.convert(given, Settings)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise InvalidSettings(f"settings: {error}") from None
+    for key in given if isinstance(given, dict) else ():
+        if getattr(wanted, key) != getattr(declared, key):
+            raise Conflict(
+                f"model {quoted(name)} exists with {quoted(key)} set to"
+                f" {quoted(declared.shown().get(key))}, not {quoted(wanted.shown().get(key))}"
+            )
+
+
+async def listing(call: Call[Paging]) -> web.Response:
+    """List the models by name, without their weights."""
+    limit = call.query.limit
+    names = await call.replica.names(call.query.after, limit + 1)
+    found = await asyncio.gather(*(_summary(call.replica, name) for name in names[:limit]))
+    following = names[limit - 1] if len(names) > limit else None
+    states = [one for one in found if isinstance(one, Summary)]
+    return reply(Listing(states, [one for one in found if isinstance(one, Unreadable)], following))
+
+
+async def _summary(replica: Replica, name: str) -> Any:
+    try:
+        return msgspec.convert(await replica.state(name), Summary, from_attributes=True)
+    except NotFound:
+        return None
+    except BrokenModel as error:
+        return Unreadable(name, str(error))
+
+
+async def show(call: Call[NoQuery]) -> web.Response:
+    """The model's state."""
+    return reply(await call.replica.state(call.name))
+
+
+async def delete(call: Call[NoQuery]) -> web.Response:
+    """Delete the model and all that is stored for it."""
+    await call.replica.delete(call.name)
+    return web.Response(status=204)
+
+
+async def weights(call: Call[NoQuery]) -> web.Response:
+    """All the weights, by name."""
+    found = await call.replica.serving.newest(call.name)
+    return reply(await found.use(Model.weights, long=found.large))
+
+
+async def history(call: Call[NoQuery]) -> web.Response:
+    """A thinned record of the angle and the error, and the newest drift alarms."""
+    found = await call.replica.serving.newest(call.name)
+    return reply(await found.use(Model.history, long=False))
+
+
+async def rejected(call: Call[NoQuery]) -> web.Response:
+    """The newest stream entries that could not be learned, newest first."""
+    return reply(Rejected(await call.replica.rejections(call.name)))
+
+
+_MODEL = "/v1/models/{name}"
+ROUTES = [
+    Route("GET", "/v1/models", listing, Right.READ, {200: Listing}, Paging),
+    Route("PUT", _MODEL, create, Right.WRITE, {201: State, 200: State}, bodies={JSON: Settings}),
+    Route("GET", _MODEL, show, Right.READ, {200: State}),
+    Route("DELETE", _MODEL, delete, Right.WRITE, {204: None}),
+    Route("GET", f"{_MODEL}/weights", weights, Right.READ, {200: Weights}),
+    Route("GET", f"{_MODEL}/history", history, Right.READ, {200: History}),
+    Route("GET", f"{_MODEL}/rejected", rejected, Right.READ, {200: Rejected}),
+]

@@ -1,0 +1,119 @@
+"""What happens to every request: finding its route, letting it in, reading it, timing it."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from typing import Any, Literal
+
+from aiohttp import web
+from prometheus_client import Histogram
+
+from dogvane.api import access, controls, events, health, models, samples
+from dogvane.api.access import Gate, Right
+from dogvane.api.refusals import Internal, MethodNotAllowed, refusal
+from dogvane.api.routing import Call, Route, checked_name, parse_query
+from dogvane.api.uploads import Upload, Uploads
+from dogvane.config import Config
+from dogvane.errors import DogvaneError, NotFound, quoted
+from dogvane.replica.replica import Replica
+from dogvane.telemetry import Telemetry
+
+log = logging.getLogger(__name__)
+
+ROUTES = [*models.ROUTES, *samples.ROUTES, *events.ROUTES, *controls.ROUTES, *health.ROUTES]
+
+_BY_PATH: defaultdict[str, dict[str, Route]] = defaultdict(dict)
+for _route in ROUTES:
+    _BY_PATH[_route.path][_route.method] = _route
+
+
+class Api:
+    def __init__(self, config: Config, replica: Replica, telemetry: Telemetry) -> None:
+        self.config = config
+        self.telemetry = telemetry
+        self.routes = ROUTES
+        self.status: Literal["starting", "ready", "stopping"] = "starting"
+        self.started = asyncio.Event()
+        self.subscribers: set[events.Subscriber] = set()
+        self._replica = replica
+        self._gate = Gate(config)
+        self._uploads = Uploads(config)
+        self._no_queries = {route.query: route.query() for route in ROUTES}
+        self._timers: dict[tuple[str, str, int], Histogram] = {}
+
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        started, route, cors = time.perf_counter(), None, None
+        response: web.StreamResponse
+        try:
+            if origin := self._gate.foreign_origin(request):
+                cors = access.cors_headers(origin)
+            if cors and request.method == "OPTIONS":
+                response = access.preflight()
+            else:
+                route, name, tag = _resolve(request)
+                response = await self._serve(route, request, name, tag, cors)
+        except DogvaneError as error:
+            response = refusal(error)
+        except Exception:
+            log.exception("%s %s failed", request.method, route and route.path)
+            response = refusal(Internal("the server failed; its log says why"))
+        if not response.prepared:
+            if cors:
+                response.headers.update(cors)
+            if route:
+                self._time(route, response.status, time.perf_counter() - started)
+        return response
+
+    async def _serve(
+        self,
+        route: Route,
+        request: web.BaseRequest,
+        name: str | None,
+        tag: str | None,
+        cors: dict[str, str] | None,
+    ) -> web.StreamResponse:
+        right = Right.NONE
+        if route.right != Right.NONE:
+            right = self._gate.right(request)
+            access.require(route.right, right)
+            if self.status == "starting":
+                await self.started.wait()
+        query = self._no_queries[route.query]
+        if request.rel_url.raw_query_string:
+            query = parse_query(request, route.query)
+        name = "" if name is None else checked_name(name, "model name")
+        tag = "" if tag is None else checked_name(tag, "tag")
+        call: Call[Any] = Call(self, self._replica, request, right, name, tag, query, b"", cors)
+        if not route.bodies:
+            return await route.handler(call)
+        upload = Upload(self._uploads, route.body_limit)
+        try:
+            call.body = await upload.read(request)
+            return await route.handler(call)
+        finally:
+            upload.release()
+
+    def _time(self, route: Route, status: int, seconds: float) -> None:
+        labels = route.method, route.path, status
+        if (timer := self._timers.get(labels)) is None:
+            timer = self._timers[labels] = self.telemetry.request_seconds.labels(*labels)
+        timer.observe(seconds)
+
+
+def _resolve(request: web.BaseRequest) -> tuple[Route, str | None, str | None]:
+    """The route, the model's name and the snapshot's tag."""
+    parts, name, tag = list(request.rel_url.parts[1:]), None, None
+    if len(parts) > 2 and parts[0] == "v1":
+        name, parts[2] = parts[2], "{name}"
+        if len(parts) > 4:
+            tag, parts[4] = parts[4], "{tag}"
+    methods = _BY_PATH.get("/" + "/".join(parts))
+    if methods is None:
+        raise NotFound(f"there is nothing at {quoted(request.path)}; see /openapi.json")
+    method = request.method
+    if method == "HEAD" and name is None:
+        method = "GET"
+    if method not in methods:
+        raise MethodNotAllowed(method, sorted(methods))
+    return methods[method], name, tag

@@ -1,0 +1,105 @@
+"""Reading a request's body within limits of size, time and total memory."""
+
+import asyncio
+import zlib
+
+from aiohttp import hdrs, web
+from aiohttp.http import HttpProcessingError
+
+from dogvane.api.refusals import UploadStalled
+from dogvane.config import Config
+from dogvane.errors import InvalidInput, Overloaded, TooLarge, UnsupportedFormat, quoted
+from dogvane.learner.guarded import compute
+
+_GZIP = 16 + zlib.MAX_WBITS
+_MOST_GZIP_MEMBERS = 1024
+_UNCOUNTED_BYTES = 1 << 16
+
+
+class Uploads:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.held_bytes = 0
+
+
+class Upload:
+    """One body. Its bytes count against the server's total until `release`."""
+
+    __slots__ = ("_all", "_held_bytes", "_limit", "_most_bytes")
+
+    def __init__(self, uploads: Uploads, limit: str) -> None:
+        """`limit` names the field of the configuration that bounds this body."""
+        self._all = uploads
+        self._limit = limit
+        self._most_bytes: int = getattr(uploads.config, limit)
+        self._held_bytes = 0
+
+    async def read(self, request: web.BaseRequest) -> bytes:
+        encoding = request.headers.get(hdrs.CONTENT_ENCODING, "identity").lower()
+        if encoding not in ("identity", "gzip", "x-gzip"):
+            raise UnsupportedFormat(f"the encoding {quoted(encoding)} is not read here; use gzip")
+        try:
+            if request.content.is_eof():
+                body = request.content.read_nowait()
+                self._hold(len(body))
+            else:
+                body = await self._receive(request)
+        except (web.RequestPayloadError, HttpProcessingError, OSError):
+            raise InvalidInput("the body was cut short") from None
+        if encoding != "identity":
+            body = await compute(lambda: self._inflate(body), long=len(body) > 1024)
+            self._hold(len(body))
+        return body
+
+    def release(self) -> None:
+        self._all.held_bytes -= self._held_bytes
+        self._held_bytes = 0
+
+    async def _receive(self, request: web.BaseRequest) -> bytes:
+        self._check(request.content_length or 0)
+        if request.headers.get(hdrs.EXPECT, "").lower() == "100-continue" and request.transport:
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        seconds = self._all.config.upload_timeout_seconds
+        chunks, size = [], 0
+        try:
+            async with asyncio.timeout(seconds):
+                while not request.content.at_eof():
+                    chunk, _ = await request.content.readchunk()
+                    chunks.append(chunk)
+                    size += len(chunk)
+                    self._hold(size)
+        except TimeoutError:
+            raise UploadStalled(
+                f"the body did not arrive within {seconds:g} s (--upload-timeout-seconds)"
+            ) from None
+        return b"".join(chunks)
+
+    def _inflate(self, packed: bytes) -> bytes:
+        parts, size = [], 0
+        for _ in range(_MOST_GZIP_MEMBERS):
+            inflater = zlib.decompressobj(_GZIP)
+            try:
+                parts.append(inflater.decompress(packed, self._most_bytes + 1 - size))
+            except zlib.error:
+                raise InvalidInput("the body is not valid gzip") from None
+            size += len(parts[-1])
+            self._check(size)
+            if not inflater.eof:
+                raise InvalidInput("the gzip body is cut short")
+            if not (packed := inflater.unused_data):
+                return b"".join(parts)
+        raise InvalidInput(f"the gzip body has more than {_MOST_GZIP_MEMBERS} members")
+
+    def _check(self, size: int) -> None:
+        if size > self._most_bytes:
+            flag = self._limit.replace("_", "-")
+            raise TooLarge(f"the body is larger than {self._most_bytes} bytes (--{flag})")
+
+    def _hold(self, size: int) -> None:
+        self._check(size)
+        if size <= _UNCOUNTED_BYTES:
+            return
+        others = self._all.held_bytes - self._held_bytes
+        if others and others + size > self._all.config.max_upload_bytes:
+            raise Overloaded("too many large bodies are being handled at once (--max-upload-bytes)")
+        self._all.held_bytes, self._held_bytes = others + size, size

@@ -1,0 +1,143 @@
+"""Building a server from its parts, starting it, and stopping it in order."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import resource
+import signal
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+
+import uvloop
+
+from dogvane.api.listening import listening
+from dogvane.api.server import Api
+from dogvane.config import Config
+from dogvane.core.model import warm_up
+from dogvane.errors import StoreUnavailable
+from dogvane.replica.replica import Replica
+from dogvane.store import roster
+from dogvane.store.address import Address, parse_address
+from dogvane.store.inspection import inspect
+from dogvane.store.lane import LoginRefused
+from dogvane.store.link import Link
+from dogvane.store.private import private_server
+from dogvane.telemetry import Telemetry
+
+__all__ = ["Config", "Running", "running", "serve"]
+
+log = logging.getLogger(__name__)
+
+_HANDOVER_SECONDS = 1.5
+_SLOW_START_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Running:
+    url: str
+    work: "asyncio.Task[None]"
+    """The replica's loops. They end only by a bug, and then the server should too."""
+
+
+@contextlib.asynccontextmanager
+async def running(config: Config) -> AsyncIterator[Running]:
+    """A server that is ready. On leaving, it hands its models over and stops its store."""
+    async with contextlib.AsyncExitStack() as stack:
+        address = await _address(config, stack)
+        link = Link(address, config.redis_timeout_seconds, config.min_replicas)
+        stack.push_async_callback(link.close)
+        telemetry = Telemetry()
+        replica = Replica(link, config, telemetry)
+        api = Api(config, replica, telemetry)
+        http = await stack.enter_async_context(contextlib.AsyncExitStack())
+        url = await http.enter_async_context(listening(api, config))
+        await _reach(link, config)
+        await _compile()
+        if config.redis_url is None:
+            # We hold the data directory, so whoever is listed is our dead predecessor.
+            await roster.clear(link)
+        with contextlib.suppress(StoreUnavailable):
+            await replica.fleet.join()
+        work = asyncio.create_task(replica.run())
+        api.status = "ready"
+        api.started.set()
+        try:
+            yield Running(url, work)
+        finally:
+            api.status = "stopping"
+            work.cancel()
+            replica.updates.close()
+            await asyncio.gather(http.aclose(), replica.fleet.leave(_HANDOVER_SECONDS))
+            await asyncio.wait([work])
+
+
+def serve(config: Config, on_ready: Callable[[str], None]) -> None:
+    """Run a server as this process's whole job, until SIGTERM or SIGINT."""
+
+    async def main() -> None:
+        async with running(config) as server:
+            gc.freeze()  # numba's many objects would make each full collection a long pause.
+            on_ready(server.url)
+            await asyncio.shield(server.work)
+
+    async def until_signalled() -> None:
+        task, loop = asyncio.create_task(main()), asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+        with contextlib.suppress(asyncio.CancelledError):
+            await task
+
+    with contextlib.suppress(ValueError, OSError):
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 1 << 20), most))
+    # The event loop waits this long at most for a thread that runs Python code.
+    sys.setswitchinterval(0.0005)
+    uvloop.run(until_signalled())
+
+
+async def _address(config: Config, stack: contextlib.AsyncExitStack) -> Address:
+    if config.redis_url is not None:
+        return parse_address(config.redis_url)
+    server = private_server(config.data_dir, config.redis_port, download=config.download)
+    return await stack.enter_async_context(server)
+
+
+async def _reach(link: Link, config: Config) -> None:
+    deadline = time.monotonic() + config.redis_wait_seconds
+    while True:
+        try:
+            await link.open()
+            warnings = await inspect(link)
+            break
+        except StoreUnavailable as error:
+            if isinstance(error, LoginRefused) or time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(0.1)
+    for warning in warnings:
+        log.warning("%s", warning)
+
+
+async def _compile() -> None:
+    """Load the kernels on a daemon thread, so that Ctrl-C need not wait for a first compilation."""
+    outcome: list[BaseException | None] = []
+
+    def work() -> None:
+        try:
+            warm_up()
+            outcome.append(None)
+        except BaseException as error:
+            outcome.append(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    slow_at: float | None = time.monotonic() + _SLOW_START_SECONDS
+    while not outcome:
+        await asyncio.sleep(0.01)
+        if slow_at is not None and time.monotonic() > slow_at:
+            log.info("compiling the learning kernels; later starts will find them cached")
+            slow_at = None
+    if outcome[0] is not None:
+        raise outcome[0]

@@ -1,0 +1,52 @@
+"""dogvane serve. Its flags are the fields of `Config`."""
+
+import dataclasses
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dogvane.config import Config
+from dogvane.errors import InvalidInput
+
+log = logging.getLogger("dogvane")
+
+
+def _option(field: dataclasses.Field[Any]) -> click.Option:
+    flag, facts = "--" + field.name.replace("_", "-"), field.metadata
+    common = {"help": facts["help"], "default": field.default, "show_default": bool(field.default)}
+    if field.type is bool:
+        negative = "--no-" + flag[2:]
+        return click.Option([negative], is_flag=True, help=facts["help"])
+    kind: Any = click.STRING
+    if field.type in (int, int | None):
+        kind = click.IntRange(facts.get("least", 1), facts.get("most"))
+    elif field.type is float:
+        kind = click.FloatRange(0, 1e6, min_open=True)
+    elif field.type in (Path, Path | None):
+        kind = click.Path(path_type=Path)
+    return click.Option([flag], type=kind, multiple=field.type == tuple[str, ...], **common)
+
+
+@click.command(params=[_option(field) for field in dataclasses.fields(Config)])
+def command(**flags: Any) -> None:
+    """Run the service.
+
+    Without --redis-url it runs a private, durable Valkey in the data directory.
+    """
+    given: dict[str, Any] = {
+        name.removeprefix("no_"): not value if name.startswith("no_") else value
+        for name, value in flags.items()
+    }
+    try:
+        config = Config(**given)
+    except InvalidInput as error:
+        raise click.UsageError(str(error)) from None
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    log.setLevel(logging.INFO)
+
+    from dogvane.app import serve
+
+    store = "" if config.redis_url else f", with its data in {config.data_dir}"
+    serve(config, lambda url: log.info("ready at %s%s", url, store))

@@ -1,0 +1,1 @@
+"""What any replica does for any model, whether it owns it or not."""

@@ -1,0 +1,106 @@
+"""One replica's parts, joined together."""
+
+import asyncio
+import secrets
+
+from dogvane.config import Config
+from dogvane.core.model import Model
+from dogvane.errors import Unavailable, quoted
+from dogvane.formats import entries
+from dogvane.formats.state import Rejection, State, ordinal
+from dogvane.learner.fleet import Fleet
+from dogvane.learner.guarded import Guarded
+from dogvane.learner.journal import Journal
+from dogvane.learner.session import Surroundings
+from dogvane.replica.controls import Controls
+from dogvane.replica.intake import Intake
+from dogvane.replica.serving import Serving
+from dogvane.replica.updates import Updates, fetch
+from dogvane.store import keys, models
+from dogvane.store.link import Link
+from dogvane.store.listener import Listener
+from dogvane.telemetry import Telemetry
+
+
+class Replica:
+    def __init__(self, link: Link, config: Config, telemetry: Telemetry) -> None:
+        identity = secrets.token_hex(6)
+        self.link = link
+        self._listener = Listener(link)
+        self.updates = Updates(link, self._listener)
+        self.journal = Journal(link, identity, config)
+        around = Surroundings(config, self.journal, telemetry, self.updates.published)
+        self.fleet = Fleet(link, identity, around)
+        self.serving = Serving(link, self.fleet)
+        self.intake = Intake(self.journal, config, self.create)
+        self.controls = Controls(link, self.journal, config.max_snapshots)
+        self.journal.on_append = self.fleet.wake
+        self._listener.listen(keys.EVERYONE, self._hear)
+        self._listener.listen(keys.INBOX_PREFIX + identity, self._hear)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._listener.run())
+            group.create_task(self.fleet.run())
+            group.create_task(self.updates.run())
+
+    async def create(self, name: str, model: Model) -> bool:
+        """False if there is a model of that name already."""
+        created = await self.journal.create(name, model)
+        if created:
+            self._forget(name)
+            await self.fleet.adopt(name)
+        return created
+
+    async def delete(self, name: str) -> None:
+        await models.delete(self.link, name)
+        self.fleet.drop(name)
+        self._forget(name)
+
+    async def state(self, name: str) -> State:
+        return (await fetch(self.link, name))[0]
+
+    async def rejections(self, name: str) -> list[Rejection]:
+        return entries.decode(await models.rejected(self.link, name), list[Rejection])
+
+    async def names(self, after: str, limit: int) -> list[str]:
+        return await models.names(self.link, after, limit)
+
+    async def learned(self, name: str, position: str, seconds: float) -> State | None:
+        """The state once the entry at `position` is in it, or None if that takes too long."""
+        wanted = ordinal(position)
+        return await self.updates.until(name, lambda s: ordinal(s.position) >= wanted, seconds)
+
+    async def model(self, name: str, min_version: int, seconds: float) -> Guarded:
+        """A model to predict from."""
+        found = self.serving.at_hand(name) or await self.serving.newest(name)
+        if found.model.version < min_version:
+            await self.updates.until(name, lambda state: state.version >= min_version, seconds)
+            found = await self.serving.newest(name)
+        if found.model.version < min_version:
+            raise Unavailable(
+                f"model {quoted(name)} is at version {found.model.version}, not yet {min_version}"
+            )
+        return found
+
+    def _forget(self, name: str) -> None:
+        self.journal.forget(name)
+        self.serving.forget(name)
+        self.updates.doubt(name)
+
+    def _hear(self, notice: bytes | None) -> None:
+        verb, _, name = (notice or b"vacancy").decode("latin-1").partition(" ")
+        owner = self.fleet.owners.get(name)
+        match verb:
+            case "wake" if owner:
+                owner.wake()
+            case "checkpoint" if owner:
+                owner.checkpoint_soon()
+            case "vacancy":
+                self.fleet.hurry()
+            case "changed":
+                self.updates.doubt(name)
+            case "deleted":
+                self._forget(name)
+                if owner:
+                    owner.recheck()

@@ -1,0 +1,227 @@
+"""Following models' published states, for subscribers and for requests that wait.
+
+States arrive from this replica's own learners, by pub/sub and by asking, in any order. Within a
+generation only a newer one is taken. A change of generation is believed only from the store itself.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+
+import msgspec
+
+from dogvane.core.report import Alarm
+from dogvane.errors import BrokenModel, DogvaneError, UnreadableModel, quoted
+from dogvane.formats import entries
+from dogvane.formats.state import State
+from dogvane.store import models
+from dogvane.store.calls import Missing
+from dogvane.store.keys import updates_channel
+from dogvane.store.link import Link
+from dogvane.store.listener import Listener
+from dogvane.waking import Waker
+
+_LEAST_GAP_SECONDS = 0.05
+_GAP_SECONDS_PER_SUBSCRIBER = 0.0005
+"""Many subscribers of busy models get states less often, rather than slow the learning down."""
+_LINGER_SECONDS = 30
+_AUDITS_PER_SECOND = 10
+
+
+async def fetch(link: Link, name: str) -> tuple[State, list[Alarm]]:
+    head = await models.head(link, name)
+    try:
+        state, alarms = entries.decode(head.state, State), entries.decode(head.alarms, list[Alarm])
+    except UnreadableModel as error:
+        raise BrokenModel(f"model {quoted(name)} cannot be read: {error}") from None
+    now = {
+        "backlog": head.backlog,
+        "pending": head.pending,
+        "problem": head.problem or msgspec.UNSET,
+    }
+    return msgspec.structs.replace(state, **now), alarms
+
+
+class Topic:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.state: State | None = None
+        self.alarms: list[Alarm] = []
+        self.deleted = False
+        self.subscribers: set[Waker] = set()
+        self.waiters: dict[Waker, Callable[[State], bool]] = {}
+        self.used_at = time.monotonic()
+        self.told_at = 0.0
+        self.telling: asyncio.TimerHandle | None = None
+        self.refreshing: asyncio.Task[None] | None = None
+        self.doubted = False
+        self._encoded: tuple[State, bytes] | None = None
+
+    def encoded(self, state: State) -> bytes:
+        if self._encoded is None or self._encoded[0] is not state:
+            self._encoded = state, msgspec.json.encode(state)
+        return self._encoded[1]
+
+
+class Updates:
+    def __init__(self, link: Link, listener: Listener) -> None:
+        self.closed = False
+        self._link = link
+        self._listener = listener
+        self._topics: dict[str, Topic] = {}
+        self._busy_subscribers = 0
+
+    def published(self, state: State, alarms: list[Alarm]) -> None:
+        """Take a state that this replica has just committed."""
+        if (topic := self._topics.get(state.name)) is not None:
+            self._take(topic, state, alarms)
+
+    def doubt(self, name: str) -> None:
+        if (topic := self._topics.get(name)) is not None:
+            self._refresh_soon(topic)
+
+    async def until(
+        self, name: str, holds: Callable[[State], bool], seconds: float
+    ) -> State | None:
+        """The first state of which `holds` is true, or None if there is none in time."""
+        topic, waker = self._topic(name), Waker()
+        deadline = time.monotonic() + seconds
+        topic.waiters[waker] = holds
+        try:
+            while topic.state is None or not holds(topic.state):
+                hopeless = topic.deleted or (topic.state is not None and topic.state.problem)
+                if hopeless or self.closed or not await waker.wait(deadline - time.monotonic()):
+                    return None
+            return topic.state
+        finally:
+            del topic.waiters[waker]
+
+    async def current(self, name: str) -> Topic:
+        """The model's topic, with the state as it is now."""
+        topic = self._topic(name)
+        try:
+            await self._refresh(topic)
+        except DogvaneError as error:
+            if topic.state is None or isinstance(error, Missing):
+                raise
+        return topic
+
+    @contextlib.contextmanager
+    def subscription(self, topic: Topic) -> Iterator[Waker]:
+        waker = Waker()
+        topic.subscribers.add(waker)
+        try:
+            yield waker
+        finally:
+            topic.subscribers.discard(waker)
+
+    def close(self) -> None:
+        self.closed = True
+        for topic in self._topics.values():
+            _wake_all(topic)
+
+    async def run(self) -> None:
+        """Drop the topics that nobody wants, and check a few others for a lost message."""
+        turn = 0
+        while True:
+            await asyncio.sleep(1)
+            now, wanted = time.monotonic(), []
+            for topic in list(self._topics.values()):
+                if topic.subscribers or topic.waiters:
+                    topic.used_at = now
+                    wanted.append(topic)
+                elif now - topic.used_at > _LINGER_SECONDS:
+                    self._drop(topic)
+            self._busy_subscribers = sum(len(t.subscribers) for t in wanted if t.telling)
+            turn = turn + _AUDITS_PER_SECOND if turn + _AUDITS_PER_SECOND < len(wanted) else 0
+            for topic in wanted[turn : turn + _AUDITS_PER_SECOND]:
+                self._refresh_soon(topic)
+
+    def _topic(self, name: str) -> Topic:
+        topic = self._topics.get(name)
+        if topic is None:
+            topic = new = self._topics[name] = Topic(name)
+            self._listener.listen(updates_channel(name), lambda data: self._hear(new, data))
+            self._refresh_soon(topic)
+        topic.used_at = time.monotonic()
+        return topic
+
+    def _drop(self, topic: Topic) -> None:
+        if self._topics.get(topic.name) is topic:
+            del self._topics[topic.name]
+            self._listener.ignore(updates_channel(topic.name))
+
+    def _hear(self, topic: Topic, message: bytes | None) -> None:
+        known, heard = topic.state, None
+        if message is not None:
+            with contextlib.suppress(UnreadableModel):
+                heard = entries.decode(message, State)
+        if not known or not heard or heard.generation != known.generation:
+            self._refresh_soon(topic)
+        elif heard.drift.alarms > known.drift.alarms:
+            self._refresh_soon(topic)  # The state shows only the last alarm.
+        else:
+            self._take(topic, heard, topic.alarms)
+
+    def _refresh_soon(self, topic: Topic) -> None:
+        async def refresh() -> None:
+            while topic.doubted and not topic.deleted:
+                topic.doubted = False
+                with contextlib.suppress(DogvaneError):
+                    await self._refresh(topic)
+            topic.refreshing = None
+
+        topic.doubted = True
+        if topic.refreshing is None:
+            topic.refreshing = asyncio.create_task(refresh())
+
+    async def _refresh(self, topic: Topic) -> None:
+        before = topic.state
+        try:
+            state, alarms = await fetch(self._link, topic.name)
+        except Missing as missing:
+            # One that the store has lost is about to be put back by its owner.
+            if topic.state is before and (missing.deleted or before is None):
+                topic.deleted = True
+                self._drop(topic)
+                _wake_all(topic)
+            raise
+        now = topic.state
+        if now is None or now is before or now.generation == state.generation:
+            self._take(topic, state, alarms)
+
+    def _take(self, topic: Topic, state: State, alarms: list[Alarm]) -> None:
+        known = topic.state
+        if known is not None and known.generation == state.generation:
+            rank, known_rank = _rank(state), _rank(known)
+            if rank < known_rank or (rank == known_rank and state.problem == known.problem):
+                return
+        topic.state, topic.alarms = state, alarms
+        for waker, holds in topic.waiters.items():
+            if state.problem or holds(state):
+                waker.wake()
+        if topic.subscribers and topic.telling is None:
+            crowd = max(self._busy_subscribers, len(topic.subscribers))
+            gap_seconds = max(_LEAST_GAP_SECONDS, crowd * _GAP_SECONDS_PER_SUBSCRIBER)
+            left_seconds = topic.told_at + gap_seconds - time.monotonic()
+            if left_seconds <= 0:
+                _tell(topic)
+            else:
+                topic.telling = asyncio.get_running_loop().call_later(left_seconds, _tell, topic)
+
+
+def _rank(state: State) -> tuple[int, int]:
+    """Every entry raises one of these."""
+    return state.version, state.rejected
+
+
+def _tell(topic: Topic) -> None:
+    topic.told_at, topic.telling = time.monotonic(), None
+    for waker in topic.subscribers:
+        waker.wake()
+
+
+def _wake_all(topic: Topic) -> None:
+    for waker in (*topic.subscribers, *topic.waiters):
+        waker.wake()

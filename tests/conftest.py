@@ -1,0 +1,53 @@
+import itertools
+import secrets
+
+import pytest
+
+from tests.support.servers import Server
+from tests.support.stores import Node
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """A server with a private Valkey, shared by the tests that do it no harm."""
+    shared = Server(tmp_path_factory.mktemp("shared"))
+    try:
+        yield shared.start()
+    finally:
+        shared.stop()
+    assert "Traceback" not in shared.log
+
+
+@pytest.fixture
+def name():
+    return f"m-{secrets.token_hex(4)}"
+
+
+@pytest.fixture
+def start_server(tmp_path_factory):
+    """Start a server of the test's own, with some flags."""
+    started, numbers = [], itertools.count()
+
+    def start(*flags, wait=True, env=None):
+        started.append(Server(tmp_path_factory.mktemp(f"s{next(numbers)}-"), *flags, env=env))
+        return started[-1].start(wait)
+
+    yield start
+    for one in started:
+        one.stop()
+    for one in started:
+        assert "Traceback" not in one.log
+
+
+@pytest.fixture
+def start_redis(tmp_path_factory):
+    """Start a Redis of the test's own, with some lines of configuration."""
+    started = []
+
+    def start(*lines, **options):
+        started.append(Node(tmp_path_factory.mktemp("redis"), *lines, **options))
+        return started[-1].start()
+
+    yield start
+    for node in started:
+        node.kill()

@@ -1,0 +1,187 @@
+"""Real Redis set-ups on loopback: one server, Sentinel, a cluster."""
+
+import asyncio
+import contextlib
+import functools
+import signal
+import subprocess
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from dogvane.store.binary import server_program
+from tests.support.servers import free_port
+from tests.support.waiting import eventually
+
+
+@functools.cache
+def program():
+    """The server that `dogvane serve` would use."""
+    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+        return str(runner.run(server_program(download=True)))
+
+
+def connect(**where):
+    return redis.Redis(**where, protocol=2, retry=Retry(NoBackoff(), 0), socket_timeout=10)
+
+
+def private_redis(server):
+    return connect(unix_socket_path=server.socket_path)
+
+
+class Node:
+    """One server process. It keeps its port and its files across `kill` and `start`."""
+
+    def __init__(self, directory, *lines, password=None, sentinel=False, port=None):
+        self.port = port or free_port()
+        self.directory = directory / str(self.port)
+        self.directory.mkdir(parents=True)
+        self.sentinel = sentinel
+        durable = ["appendonly yes", "appendfsync always", 'save ""', "repl-diskless-sync-delay 0"]
+        login = [f'requirepass "{password}"', *([] if sentinel else [f'masterauth "{password}"'])]
+        settings = [f"port {self.port}", "bind 127.0.0.1", f"dir {self.directory}"]
+        settings += ([] if sentinel else durable) + (login if password else []) + list(lines)
+        (self.directory / "server.conf").write_text("\n".join(settings) + "\n")
+        self.redis = connect(host="127.0.0.1", port=self.port, password=password)
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self.process = None
+
+    def start(self):
+        command = [program(), str(self.directory / "server.conf")]
+        with open(self.directory / "server.log", "a") as log:
+            self.process = subprocess.Popen(
+                command + ["--sentinel"] * self.sentinel, stdout=log, stderr=log
+            )
+        eventually(self.answers)
+        return self
+
+    def answers(self):
+        assert self.process.poll() is None, (self.directory / "server.log").read_text()
+        with contextlib.suppress(redis.RedisError):
+            return self.redis.ping()
+        return False
+
+    @property
+    def alive(self):
+        return self.process is not None and self.process.poll() is None
+
+    def kill(self):
+        if self.alive:
+            self.process.kill()
+            self.process.wait()
+
+    def pause(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
+
+    def replication(self):
+        with contextlib.suppress(redis.RedisError):
+            return self.redis.info("replication") if self.alive else {}
+        return {}
+
+    def online_replicas(self):
+        replicas = [value for key, value in self.replication().items() if key.startswith("slave")]
+        return sum(isinstance(one, dict) and one["state"] == "online" for one in replicas)
+
+
+class Group:
+    nodes = ()
+
+    def close(self):
+        for node in self.nodes:
+            node.kill()
+
+
+class Sentinels(Group):
+    """A primary, a replica and three Sentinels."""
+
+    def __init__(self, directory, password=None):
+        first = Node(directory, password=password)
+        second = Node(directory, f"replicaof 127.0.0.1 {first.port}", password=password)
+        lines = [
+            f"sentinel monitor main 127.0.0.1 {first.port} 2",
+            "sentinel down-after-milliseconds main 1000",
+            "sentinel failover-timeout main 3000",
+            *([f'sentinel auth-pass main "{password}"'] if password else []),
+        ]
+        self.stores = [first, second]
+        self.sentinels = [Node(directory, *lines, sentinel=True, password=password) for _ in "abc"]
+        self.nodes = self.stores + self.sentinels
+        hosts = ",".join(f"127.0.0.1:{node.port}" for node in self.sentinels)
+        self.url = f"redis+sentinel://{hosts}/main"
+        if password:
+            self.url = f"redis+sentinel://:{password}@{hosts}/main?sentinel_password={password}"
+
+    def start(self):
+        for node in self.stores:
+            node.start()
+        eventually(self.stores[0].online_replicas)
+        for node in self.sentinels:
+            node.start()
+        eventually(self.whole)
+
+    def primary_of(self, _name):
+        port = self.sentinels[0].redis.sentinel_master("main")["port"]
+        return next(node for node in self.stores if node.port == port)
+
+    def whole(self):
+        """Whether the primary may fail now."""
+        primary = self.primary_of(None)
+        for sentinel in self.sentinels:
+            view = sentinel.redis.sentinel_master("main")
+            replicas = sentinel.redis.sentinel_slaves("main")
+            ready = [
+                r for r in replicas if r["flags"] == "slave" and r["master-link-status"] == "ok"
+            ]
+            if view["port"] != primary.port or view["num-other-sentinels"] < 2 or not ready:
+                return False
+        return primary.online_replicas() == 1
+
+
+class Cluster(Group):
+    """Three shards, each with a replica."""
+
+    def __init__(self, directory):
+        self.bus_ports = [free_port() for _ in range(6)]
+        lines = ["cluster-enabled yes", "cluster-node-timeout 1500", "repl-ping-replica-period 1"]
+        lines += ["cluster-replica-validity-factor 0", "cluster-allow-replica-migration no"]
+        self.nodes = [Node(directory, *lines, f"cluster-port {port}") for port in self.bus_ports]
+        self.url = "redis+cluster://" + ",".join(f"127.0.0.1:{n.port}" for n in self.nodes[:3])
+
+    def start(self):
+        for number, node in enumerate(self.nodes):
+            node.start()
+            _cluster(node, "SET-CONFIG-EPOCH", number + 1)
+        for node, slots in zip(
+            self.nodes, [(0, 5460), (5461, 10922), (10923, 16383)], strict=False
+        ):
+            _cluster(node, "ADDSLOTSRANGE", *slots)
+        for node in self.nodes:
+            for other, bus_port in zip(self.nodes, self.bus_ports, strict=True):
+                _cluster(node, "MEET", "127.0.0.1", other.port, bus_port)
+        for primary, replica in zip(self.nodes[:3], self.nodes[3:], strict=True):
+            identity = _cluster(primary, "MYID")
+            eventually(lambda: identity in _cluster(replica, "NODES"))  # noqa: B023
+            _cluster(replica, "REPLICATE", identity)
+        eventually(self.whole, seconds=60)
+
+    def primary_of(self, name):
+        informant = next(node for node in self.nodes if node.alive)
+        slot = _cluster(informant, "KEYSLOT", f"{{{name}}}")
+        port = next(s[2][1] for s in _cluster(informant, "SLOTS") if s[0] <= slot <= s[1])
+        return next(node for node in self.nodes if node.port == port)
+
+    def whole(self):
+        for node in self.nodes:
+            members = _cluster(node, "NODES")
+            known = members.count(b"slave") == 3 and b"fail" not in members
+            if not known or b"cluster_state:ok" not in _cluster(node, "INFO"):
+                return False
+        return sum(node.online_replicas() for node in self.nodes) == 3
+
+
+def _cluster(node, *arguments):
+    return node.redis.execute_command("CLUSTER", *arguments)
