@@ -75,6 +75,7 @@ export interface Summary {
   samples: number;
   mistakes: number;
   rejected: number;
+  bias: number;
   angle: number | null;
   rotation: number | null;
   error: Record<"rolling" | "total" | "majority" | "previous_label", number | null>;
@@ -122,7 +123,7 @@ export interface History {
 export interface Rejected {
   position: string;
   reason: string;
-  entry: unknown;
+  entry: Record<string, string>;
 }
 
 export interface Prediction {

@@ -31,6 +31,7 @@ class AsyncClient(Session):
     create = _awaitable(routes.create)
     state = _awaitable(routes.state)
     models = _awaitable(routes.models)
+    listing = _awaitable(routes.listing)
     patch = _awaitable(routes.patch)
     delete = _awaitable(routes.delete)
     weights = _awaitable(routes.weights)

@@ -29,6 +29,7 @@ class Client(Session):
     create = _blocking(routes.create)
     state = _blocking(routes.state)
     models = _blocking(routes.models)
+    listing = _blocking(routes.listing)
     patch = _blocking(routes.patch)
     delete = _blocking(routes.delete)
     weights = _blocking(routes.weights)

@@ -8,6 +8,7 @@ from dogvane_client.errors import Unavailable
 from dogvane_client.shapes import (
     Changes,
     History,
+    Listing,
     Rejected,
     Settings,
     Snapshot,
@@ -31,14 +32,20 @@ def state(name: str) -> Plan[State]:
 
 def models() -> Plan[list[Summary]]:
     """Every model's state, without weights."""
-    found: list[Summary] = []
-    query: dict[str, str] = {}
+    return (yield from listing())["models"]
+
+
+def listing() -> Plan[Listing]:
+    """The same under `models`, and under `unreadable` the models that have no state to give."""
+    found = Listing(models=[], unreadable=[])
+    query = {"limit": "1000"}
     while True:
         page = yield Call("GET", "/v1/models", query)
-        found += page["models"]
+        found["models"] += page["models"]
+        found["unreadable"] += page.get("unreadable", [])
         if page.get("next") is None:
             return found
-        query = {"after": page["next"]}
+        query = {**query, "after": page["next"]}
 
 
 def patch(name: str, **changes: Unpack[Changes]) -> Plan[State]:

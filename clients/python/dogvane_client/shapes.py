@@ -106,6 +106,7 @@ class Summary(TypedDict):
     samples: int
     mistakes: int
     rejected: int
+    bias: float
     angle: float | None
     rotation: float | None
     error: ErrorRates
@@ -121,8 +122,17 @@ class Summary(TypedDict):
 class State(Summary):
     feature_names: list[str]
     weights: list[float]
-    bias: float
     classes: NotRequired[dict[str, ClassState]]
+
+
+class Unreadable(TypedDict):
+    name: str
+    problem: str
+
+
+class Listing(TypedDict):
+    models: list[Summary]
+    unreadable: list[Unreadable]
 
 
 class Receipt(TypedDict):
@@ -192,7 +202,7 @@ class History(TypedDict):
 class Rejected(TypedDict):
     position: str
     reason: str
-    entry: Any
+    entry: dict[str, str]
 
 
 class Snapshot(TypedDict):
