@@ -21,10 +21,18 @@ def plain(text: object) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
-def echo(text: str, err: bool = False) -> None:
-    """Print a line, whatever the stream can encode. Styles are dropped off a terminal."""
+def encodable(text: str, err: bool = False) -> str:
+    """Text with whatever stdout, or stderr, cannot encode spelled out."""
     encoding = getattr(sys.stderr if err else sys.stdout, "encoding", None) or "utf-8"
-    click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err)
+    if not "°".encode(encoding, "ignore"):
+        text = text.replace("°", " deg")
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def echo(text: str, err: bool = False) -> None:
+    """Print a line. Its styles are dropped off a terminal."""
+    # The stream is named so that a live readout, which swaps it, can keep the line above itself.
+    click.echo(encodable(text, err), sys.stderr if err else sys.stdout)
 
 
 def warn(sentence: object) -> None:
@@ -184,8 +192,7 @@ def _weights(state: Mapping[str, Any]) -> list[str]:
 
 
 def _bar(share: float) -> str:
-    unicode = (getattr(sys.stdout, "encoding", None) or "").lower().startswith("utf")
-    bar = ("■" if unicode else "#") * round(abs(share) * BAR_CELLS)
+    bar = ("■" if encodable("■") == "■" else "#") * round(abs(share) * BAR_CELLS)
     return styled(bar, fg="cyan" if share > 0 else "magenta") if bar else ""
 
 

@@ -1,0 +1,254 @@
+"""`dogvane demo`: a server on a throw-away store, learning two Gaussians as you watch."""
+
+import asyncio
+import contextlib
+import logging
+import math
+import signal
+import socket
+import tempfile
+import time
+from collections.abc import AsyncIterator, Coroutine, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import uvloop
+
+from dogvane.cli.demo_stream import BAYES_ERROR, TurningGaussians
+from dogvane.cli.options import Failure, json_option
+from dogvane.cli.output import degrees, echo, encodable, percent, plain, print_state, styled
+from dogvane.cli.readout import Readout
+from dogvane.config import Config
+from dogvane.errors import DogvaneError
+from dogvane_client import AsyncClient, State
+from dogvane_client import DogvaneError as ClientError
+
+if TYPE_CHECKING:
+    from dogvane.app import Running
+
+MODEL = "demo"
+BLOCK_ROWS = 50_000
+TICK_SECONDS = 0.1
+GAUGE_CELLS = 49
+
+
+@click.command("demo")
+@click.option(
+    "--samples",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Learn N samples at full speed, print the state and end.",
+)
+@click.option(
+    "--rate",
+    type=click.IntRange(1, 10_000_000),
+    metavar="N",
+    help="Samples a second.  [default: 1000, or full speed with --samples]",
+)
+@click.option(
+    "--turn-every",
+    type=click.IntRange(0, 10**15),
+    default=30_000,
+    show_default=True,
+    metavar="N",
+    help="Turn the classes by 90 degrees every N samples, first at N/2. 0 never turns them.",
+)
+@click.option(
+    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Draw other samples."
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help=f"The port to listen on.  [default: {Config.port}, or a free one if that is taken]",
+)
+@click.option("--no-download", is_flag=True, help="Never install Valkey; use the one on PATH.")
+@json_option
+def command(
+    samples: int | None,
+    rate: int | None,
+    turn_every: int,
+    seed: int,
+    port: int | None,
+    no_download: bool,
+    as_json: bool,
+) -> None:
+    """Watch a model learn two overlapping Gaussians, and notice when they turn.
+
+    This runs a real server on a throw-away store. Ctrl-C ends it and removes the store.
+    """
+    logging.basicConfig(handlers=[_Log()], format="%(message)s", level=logging.WARNING)
+    for reason_to_wait in ("dogvane.store.binary", "dogvane.app"):
+        logging.getLogger(reason_to_wait).setLevel(logging.INFO)
+    endless = samples is None
+    demo = _Demo(
+        TurningGaussians(seed, turn_every),
+        samples,
+        rate or (1000 if endless else None),
+        # The readout is the result only if no final state is asked for.
+        err=as_json or not endless,
+    )
+    try:
+        uvloop.run(demo.run(port, download=not no_download))
+    except ClientError as error:
+        raise Failure(str(error)) from None
+    if demo.state is not None:
+        print_state(demo.state, as_json)
+    if not (endless or demo.finished):
+        raise Failure(f"stopped before all {samples:,} samples were learned")
+
+
+@dataclass
+class _Demo:
+    stream: TurningGaussians
+    samples: int | None
+    rate: int | None
+    err: bool
+    state: State | None = None
+    finished: bool = False
+
+    async def run(self, port: int | None, download: bool) -> None:
+        stop = asyncio.Event()
+        main = asyncio.current_task()
+        starting = True
+
+        def interrupt() -> None:
+            # Only a start is cancelled, and only once, so that nothing cuts the clearing up short.
+            if starting and main is not None and not stop.is_set():
+                main.cancel()
+            stop.set()
+
+        hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+        for number in (signal.SIGINT, signal.SIGTERM, *hangup):
+            asyncio.get_running_loop().add_signal_handler(number, interrupt)
+        echo("Starting a server on a throw-away store.", err=True)
+        with contextlib.suppress(asyncio.CancelledError):
+            async with (
+                _server(port, download) as server,
+                AsyncClient(server.url, token="") as client,
+            ):
+                starting = False
+                await _first(self._show(client), stop.wait(), _outlast(server.work))
+
+    async def _show(self, client: AsyncClient) -> None:
+        self.state = await client.create(MODEL, rule="normalized", eta=0.05, bias=False)
+        page = styled(f"{client.url}/", bold=True, underline=True)
+        with Readout(self.err, log_seconds=1) as readout:
+            readout.note(f"The live page is at {page}")
+            if self.samples is None:
+                readout.note(
+                    "The normalized perceptron is learning two overlapping Gaussians;"
+                    f" no line can err less than {percent(BAYES_ERROR)}. Ctrl-C ends it."
+                )
+            await _first(self._follow(client, readout), self._feed(client, readout))
+
+    async def _feed(self, client: AsyncClient, readout: Readout) -> None:
+        stream, due = self.stream, time.monotonic()
+        step = BLOCK_ROWS if self.rate is None else math.ceil(self.rate * TICK_SECONDS)
+        while stream.drawn != self.samples:
+            start = stream.drawn
+            count = step if self.samples is None else min(step, self.samples - start)
+            turn = stream.next_turn(start)
+            if self.rate is not None and turn is not None and turn < start + count:
+                to = degrees(stream.angle_after(turn + 1))
+                readout.note(styled(f"the classes turn to {to} at sample {turn:,}", fg="yellow"))
+            # Waiting keeps the stream short at any rate, and gives the state to end with.
+            receipt = await client.feed(MODEL, *stream.draw(count), wait=True)
+            self._keep(receipt["state"])
+            if self.rate is not None and stream.drawn != self.samples:
+                # After a pause, such as Ctrl-Z, go on at the same pace and do not catch up.
+                due = max(due + count / self.rate, time.monotonic())
+                await asyncio.sleep(due - time.monotonic())
+        self.finished = True
+
+    async def _follow(self, client: AsyncClient, readout: Readout) -> None:
+        async with contextlib.aclosing(client.watch(MODEL)) as events:
+            async for event in events:
+                if event.type == "state":
+                    self._keep(event.data)
+                    readout.state(event.data, self._gauge(event.data))
+                elif event.type == "drift":
+                    readout.alarm(event.data)
+        raise Failure(f"the model {MODEL} was deleted")
+
+    def _keep(self, state: State) -> None:
+        if self.state is None or state["version"] >= self.state["version"]:
+            self.state = state
+
+    def _gauge(self, state: Mapping[str, Any]) -> list[str]:
+        """Where the weights point, above where the classes really lie."""
+        line, dot, arrow = "─●▲" if encodable("─●▲", self.err) == "─●▲" else "-o^"
+        at, truth = (
+            round((angle / math.tau + 0.5) * (GAUGE_CELLS - 1))
+            for angle in (state["angle"] or 0.0, self.stream.angle_after(state["samples"]))
+        )
+        scale = line * at + styled(dot, fg="cyan", bold=True) + line * (GAUGE_CELLS - 1 - at)
+        turn = self.stream.next_turn(state["samples"])
+        coming = "" if turn is None else f", until sample {turn:,}"
+        left = encodable("-180° ", self.err)
+        return [
+            "",
+            f"  {left}{scale} 180°",
+            f"  {' ' * (len(left) + truth)}{styled(arrow, fg='yellow')} the best angle{coming}",
+        ]
+
+
+async def _outlast(task: "asyncio.Task[None]") -> None:
+    await asyncio.shield(task)
+
+
+async def _first(*jobs: Coroutine[Any, Any, object]) -> None:
+    """Run jobs until one of them ends, and raise its error if it has one."""
+    tasks = [asyncio.create_task(job) for job in jobs]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        # Again and again, since on Python 3.11 a call with a timeout may swallow a cancellation.
+        while running := [task for task in tasks if task.cancel()]:
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.wait(running, timeout=2)
+    for error in [task.exception() for task in done]:
+        if error is not None:
+            raise error
+
+
+@contextlib.asynccontextmanager
+async def _server(port: int | None, download: bool) -> AsyncIterator["Running"]:
+    from dogvane.app import running  # Slow to import, and --help has no need of it.
+
+    async with contextlib.AsyncExitStack() as stack:
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="dogvane-demo-")))
+
+        async def start(port: int) -> "Running":
+            config = Config(port=port, data_dir=directory, download=download)
+            return await stack.enter_async_context(running(config))
+
+        if port is not None:
+            server = await start(port)
+        elif _is_taken(Config.port):
+            server = await start(0)
+        else:
+            try:
+                server = await start(Config.port)
+            except (DogvaneError, OSError):
+                if not _is_taken(Config.port):
+                    raise
+                server = await start(0)  # It was taken while the server started.
+        yield server
+
+
+def _is_taken(port: int) -> bool:
+    try:
+        socket.create_server((Config.host, port)).close()
+    except OSError:
+        return True
+    return False
+
+
+class _Log(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(OSError):
+            lines = self.format(record).splitlines()
+            echo("dogvane: " + "\n".join(map(plain, lines)), err=True)

@@ -1,0 +1,59 @@
+"""`dogvane export`: write a whole model as JSON."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from dogvane.cli.options import Failure, client_options, json_option
+from dogvane.cli.output import echo, plain, print_json
+
+if TYPE_CHECKING:
+    from dogvane_client import Client
+
+
+@click.command("export")
+@click.argument("model")
+@click.argument(
+    "file", default="-", type=click.Path(dir_okay=False, readable=False, allow_dash=True)
+)
+@json_option
+@client_options
+def command(client: "Client", model: str, file: str, as_json: bool) -> None:
+    """Write all of MODEL as JSON to FILE, or to stdout. `dogvane import` reads it."""
+    document = client.export(model).rstrip() + b"\n"
+    if file != "-":
+        try:
+            _write(Path(file), document)
+        except OSError as error:
+            raise Failure(f"cannot write {file}: {error.strerror}") from None
+        if as_json:
+            print_json({"exported": model, "file": file, "bytes": len(document)})
+        else:
+            echo(f"Exported {model} to {plain(file)}.", err=True)
+    elif sys.stdout.isatty():
+        print_json(json.loads(document), one_line=True)
+    else:
+        click.echo(document, nl=False)
+
+
+def _write(path: Path, document: bytes) -> None:
+    """Replace a file only by a whole new one, since the old one may be the only backup."""
+    if path.exists() and not path.is_file():
+        path.write_bytes(document)
+        return
+    path = path.resolve()
+    partial = path.with_name(f".dogvane-export-{os.getpid()}")
+    try:
+        with partial.open("wb") as stream:
+            if path.exists():
+                partial.chmod(path.stat().st_mode)
+            stream.write(document)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
