@@ -75,7 +75,7 @@ def batch_of_arrays(
             raise InvalidInput(f"there are {len(names)} names for {width} columns")
         check_names(names)
         names = tuple(map(str, names))
-    array = np.require(array, np.float32 if array.dtype == np.float32 else np.float64, "CAE")
+    array = np.require(array, np.float32 if array.dtype == np.float32 else np.float64, ["C", "A"])
     check_numbers(array, names, missing=missing)
     batch = Batch(Dense(array, names))
     if labels is not None:
@@ -187,9 +187,8 @@ def _cells_of(rows: list[Any]) -> Cells:
     field: list[int] = []
     values: list[Any] = []
     widths, starts = [], [0]
-    for row, given in enumerate(rows):
-        if type(given) is not dict and type(given) is not list:
-            given = _list_or_dict(given, row)
+    for row, features in enumerate(rows):
+        given: Any = features if type(features) in (dict, list) else _list_or_dict(features, row)
         named = type(given) is dict
         key = tuple(given) if named else len(given)
         if (layout := layouts.get(key)) is None:
@@ -200,7 +199,7 @@ def _cells_of(rows: list[Any]) -> Cells:
             names = sorted(map(str, given)) if named else []
             places = [fields.setdefault(name, len(fields)) for name in names or range(len(given))]
             layout = layouts[key] = names, places
-        values += map(given.__getitem__, layout[0]) if named else given
+        values += [given[name] for name in layout[0]] if named else given
         field += layout[1]
         widths.append(-1 if named else len(given))
         starts.append(len(values))

@@ -76,18 +76,18 @@ def decode_block(body: bytes, labelled: bool) -> Batch:
 
 
 def encode_block(batch: Batch) -> bytes:
-    """A batch as a block. Its cells, if it has any, must be a table with a type for each column."""
+    """A batch as a block. Its cells, if it has any, must be a table, with `types`."""
     rows = batch.features
     if isinstance(rows, Dense):
         block = _block_of(rows.values, rows.names)
     else:
         names = [str(name) for name in rows.fields]
         types = dict(zip(names, rows.types or (), strict=True))
-        numeric = np.array([types[name] == "number" for name in names])
+        codes = rows.string.reshape(len(batch), -1)
+        numeric = (codes < 0).all(axis=0) & [kind in (None, "number") for kind in types.values()]
         block = _block_of(rows.number.reshape(len(batch), -1)[:, numeric], names)
         # The index −1, which marks a missing value, picks the None at the end.
         strings = np.array([*rows.strings, None], object)
-        codes = rows.string.reshape(len(batch), -1)
         block.strings = {names[c]: strings[codes[:, c]].tolist() for c in np.flatnonzero(~numeric)}
         block.types = {name: kind for name, kind in types.items() if kind in ("category", "text")}
     if batch.labels is not None:

@@ -4,6 +4,7 @@ Whatever the bytes, these functions return or raise a DogvaneError. Samples are 
 right shape; their values are checked by `batch_of`, once many small requests have been merged.
 """
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, TypeVar
 
@@ -137,6 +138,7 @@ def decode_outside(fields: Mapping[bytes, bytes]) -> Sample:
 
 _decode_features = msgspec.json.Decoder(Features).decode
 _decode_label = msgspec.json.Decoder(Label).decode
+_NO_LABEL = re.compile(rb"[\[{]|(null|NaN|nan|-?Infinity|-?inf)\Z")
 
 
 def _outside_label(given: bytes) -> Label:
@@ -144,6 +146,11 @@ def _outside_label(given: bytes) -> Label:
     try:
         label: Label = _decode_label(given.lower() if given in (b"True", b"False") else given)
     except DECODE_ERRORS:
+        if _NO_LABEL.match(given):
+            shown = quoted(given.decode(errors="replace"))
+            raise InvalidSample(
+                f"the label {shown} is not a number, a boolean or a name", 0
+            ) from None
         try:
             return given.decode()
         except UnicodeError:

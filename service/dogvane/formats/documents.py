@@ -45,7 +45,7 @@ class Documents(Generic[T]):
         watched = list[Value] | dict[_Key, Value] | None
         twin = msgspec.defstruct(
             "Twin",
-            [(f.name, watched if f.name == "features" else f.type, None) for f in fields],
+            [(f.name, watched if f.name == "features" else f.type, f.default) for f in fields],
             forbid_unknown_fields=True,
         )
         self._twin: Any = twin | list[twin]  # type: ignore[valid-type]
@@ -91,11 +91,12 @@ class Documents(Generic[T]):
             return InvalidInput("the body is empty")
         if isinstance(error, msgspec.ValidationError):
             return self._invalid(str(error), self._probe(body, codec)[1])
-        if isinstance(error, UnicodeError):
-            return InvalidInput(f"the body is not valid {name}: a string in it is not UTF-8")
         if codec is msgspec.json and (found := self._unwritable(str(error), body)):
             return found
-        return InvalidInput(f"the body is not valid {name}: {syntax_fault(error)}")
+        fault = syntax_fault(error)
+        if codec is msgspec.json and (meant := _type_meant(body, fault)):
+            fault += f"; if it is {meant}, say so in Content-Type"
+        return InvalidInput(f"the body is not valid {name}: {fault}")
 
     def _probe(self, body: bytes, codec: Any) -> tuple[str, str | None]:
         """Where decoding fails, and the last feature's name that it met."""
@@ -167,6 +168,13 @@ def syntax_fault(error: Exception) -> str:
         return "a string in it is not UTF-8"
     cause = str(error).rpartition("malformed: ")[2][:200]
     return "it ends too early" if cause == "Input data was truncated" else cause
+
+
+def _type_meant(body: bytes, fault: str) -> str | None:
+    """JSON is assumed when curl is given no type, so other formats end up here."""
+    if fault.startswith("trailing characters") and re.search(rb"\}\r?\n\{", body):
+        return "application/x-ndjson"
+    return "text/csv" if re.match(rb"[^{\[\n]*[,;\t].*\n", body[:1000]) else None
 
 
 def utf8_of(body: bytes) -> bytes:

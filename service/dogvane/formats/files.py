@@ -211,7 +211,7 @@ def _joined(file: SampleFile) -> Batch:
     cells = [batch.features for batch in batches if isinstance(batch.features, Cells)]
     features: Dense | Cells
     if dense:
-        features = Dense(np.concatenate(dense), names)
+        features = Dense(np.concatenate(dense, dtype=np.float64), names)
     else:
         strings: list[str] = []
         indices = []

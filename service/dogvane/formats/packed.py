@@ -152,6 +152,11 @@ def _cells(shape: _Cells, rows: int, arrays: _Arrays) -> Cells:
         and (shape.types is None or len(shape.types) == len(shape.fields)),
         "its cells do not fit together",
     )
+    positions = [name if isinstance(name, int) else -1 for name in shape.fields]
+    if max(positions, default=-1) >= 0 or widths.max(initial=-1) >= 0:
+        places = np.arange(shape.count) - starts[:-1].repeat(lengths)
+        expected = np.where(widths.repeat(lengths) < 0, -1, places)
+        _require(np.array_equal(np.take(positions, field), expected), "its lists are out of order")
     return Cells(shape.fields, widths, starts, field, number, string, shape.strings, shape.types)
 
 

@@ -49,12 +49,13 @@ def strings_of(values: Sequence[str]) -> Strings:
 
 def numpy_of(array: Any, dtype: type[np.generic], null: float) -> NDArray[Any]:
     values = np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
-    return np.where(_bits(array, 0), values, dtype(null)) if array.null_count else values  # type: ignore[call-arg]
+    return np.where(_bits(array, 0), values, dtype(null)) if array.null_count else values
 
 
 def matching(strings: Strings, pattern: str) -> NDArray[np.bool_]:
-    """Which strings an RE2 pattern is found in. There must be no nulls."""
-    return _bits(pc.match_substring_regex(strings, pattern), 1)
+    """Which strings an RE2 pattern is found in."""
+    found = pc.match_substring_regex(strings, pattern)
+    return _bits(found, 1) & _bits(found, 0) if found.null_count else _bits(found, 1)
 
 
 def chosen(strings: Strings, mask: NDArray[np.bool_]) -> Strings:

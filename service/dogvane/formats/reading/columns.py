@@ -15,8 +15,14 @@ from dogvane.core.schema import type_of_string
 from dogvane.core.settings import FeatureType
 from dogvane.core.values import surely_within
 from dogvane.errors import quoted
-from dogvane.formats.reading.cells import Strings, contains, distinct
-from dogvane.formats.reading.numbers import TRUTHS, plain_numbers, read_both_ways, unit_of
+from dogvane.formats.reading.cells import Strings, contains, distinct, matching
+from dogvane.formats.reading.numbers import (
+    SHOWS_MARK,
+    TRUTHS,
+    plain_numbers,
+    read_both_ways,
+    unit_of,
+)
 from dogvane.formats.reading.options import FileOptions, InvalidLine
 
 TEXT_SHARE = 0.25
@@ -41,8 +47,10 @@ class Column:
         """Cells, by whether each is a `number`, `truth`, `word` or `missing`; also `text`."""
         self._options = options
         self._first: dict[str, tuple[int, str]] = {}
-        """The line and the cell that first showed each thing."""
+        """The line and the cell that first showed each thing: a `word`, a `huge` number, a mark
+        that must be decimal (`.`), or one that may be (`either.`)."""
         self._guesses: set[str] = set()
+        self._number_is_missing = any(c.isdigit() for word in options.missing for c in word)
 
     @property
     def kind(self) -> FeatureType:
@@ -93,14 +101,14 @@ class Column:
         for mark in own:
             if mark != self.mark:
                 raise self._other_mark(mark)
-        if self.mark is None and "either" in self._first:
+        if self.mark is None and self._first.keys() & {"either.", "either,"}:
             if len(marks_elsewhere) == 1:
                 (self.mark,) = marks_elsewhere
             elif writes_points and "either," not in self._first:
                 self.mark = "."
             else:
                 raise self._fault(
-                    "either," if "either," in self._first else "either",
+                    "either," if "either," in self._first else "either.",
                     "has a decimal mark or a thousands separator, and nothing in the file shows"
                     f" which; pass {self._options.flag('decimal', 'point')}"
                     f" or {self._options.flag('decimal', 'comma')}",
@@ -119,21 +127,21 @@ class Column:
         return again
 
     def _plain(self, cells: Strings, lines: NDArray[np.int64]) -> NDArray[np.float64] | None:
-        """The usual case, with no loop in Python: bare numbers that can show nothing new."""
+        """The usual case, with no loop in Python: every cell is a bare number or a null."""
         mark = self._likely_mark()
-        numbers = None if self._options.missing else plain_numbers(cells, mark)
+        numbers = None if self._number_is_missing else plain_numbers(cells, mark)
         if numbers is None:
             return None
-        if mark not in self._first and contains(cells, mark.encode()):
-            for row, cell in enumerate(cells[:64].to_pylist()):
-                whole, found, fraction = (cell or "").lstrip("+-").partition(mark)
-                if found and fraction.isdigit() and (len(fraction) != 3 or whole == "0"):
-                    self._first[mark] = int(lines[row]), cell
-                    break
-            else:
-                return None
         if not surely_within(numbers, LARGEST_VALUE) and (np.abs(numbers) > LARGEST_VALUE).any():
             return None
+        if mark not in self._first and contains(cells, mark.encode()):
+            shown = matching(cells, SHOWS_MARK[mark])
+            if not shown.any():
+                self._guesses.add(mark)
+            if shown.any() or f"either{mark}" not in self._first:
+                row = int((shown if shown.any() else matching(cells, f"[{mark}]")).argmax())
+                key = mark if shown.any() else f"either{mark}"
+                self._first[key] = int(lines[row]), cells[row].as_py().strip()
         self.counts["number"] += len(cells) - cells.null_count
         self.counts["missing"] += cells.null_count
         self._guesses.add("number")
@@ -172,8 +180,8 @@ class Column:
         note(",", comma & ~point)
         mark = self._likely_mark()
         if either.any():
-            note("either", either)
-            note("either,", either & np.array(["," in value for value in values]))
+            for other in _MARKS:
+                note(f"either{other}", either & np.array([other in value for value in values]))
             if self.kind == "number":
                 self._guesses.add(mark)
         numbers = np.where(given, np.where(truth, truths, read[mark]), np.nan)

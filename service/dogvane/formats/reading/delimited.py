@@ -41,7 +41,8 @@ class Delimited:
         self._named = max((n + 1 for n, name in enumerate(self.names) if name), default=0)
         keys = [str(place) for place in range(len(self.names))]
         # Arrow's nulls are a short cut for the commonest spellings. They would blank an id.
-        nulls = [w for w in (*MISSING_WORDS, "nan") if w.lower() in options.missing_words]
+        spellings = (*MISSING_WORDS, "nan", *options.missing)
+        nulls = [w for w in spellings if w.lower() in options.missing_words and w.isascii()]
         self._arrow = (
             arrow_csv.ReadOptions(column_names=keys, use_threads=False, block_size=2**30),
             arrow_csv.ParseOptions(delimiter=header.delimiter, quote_char=options.quotes and '"'),

@@ -31,6 +31,8 @@ class Header:
     """0 if there is none."""
     lines_above_rows: int
     has_title: bool = False
+    doubtful: bool = False
+    """Whether taking this for the header might pass over rows."""
 
 
 def dialect(delimiter: str, options: FileOptions) -> dict[str, Any]:
@@ -65,6 +67,12 @@ def find_header(text: IO[str], options: FileOptions) -> Header:
     if header is None:
         where = f" at line {options.header}" if options.header else ""
         raise InvalidInput(f"the {'body' if options.over_http else 'file'} is empty{where}")
+    if header.doubtful:
+        raise InvalidLine(
+            "this looks like the header, but what is above it looks like rows; move it to the top,"
+            f" or say which line is the header, as in {options.flag('header', str(header.line))}",
+            header.line,
+        )
     filled = [name for name in header.names if name]
     if options.header is None and all(map(_NUMBER.fullmatch, filled)):
         raise InvalidLine(
@@ -98,7 +106,10 @@ def _try(
     if options.header == 0:
         width = max(_used_width(row[2]) for row in rows if len(row[2]) == len(cells))
         return score, Header(delimiter, [""] * width, 0, first - 1)
-    return score, Header(delimiter, cells, first, last, has_title=place > 0)
+    # Two columns are also the shape of export details, such as `Exported,2026`.
+    above = [row[2] for row in rows[:place] if all(row[2][:width]) and len(row[2]) >= width]
+    doubtful = len(above) > (0 if width > 2 else 5)
+    return score, Header(delimiter, cells, first, last, place > 0, doubtful and _has_rows(above))
 
 
 def _rows(delimiter: str, lines: list[str], skipped: int, options: FileOptions) -> list[_Row]:
@@ -130,7 +141,10 @@ def _place(rows: list[_Row], options: FileOptions) -> tuple[int, bool]:
     label = options.label or "label"
     named = [place for place, row in enumerate(rows) if find(label, row[2]) is not None]
     for place in named:
-        if _used_width(rows[place][2]) >= width:
+        cells = rows[place][2]
+        # Below a line that is full, a row with numbers has `label` as a mere value.
+        is_row = place > 0 and all(rows[0][2]) and any(map(_NUMBER.fullmatch, cells))
+        if _used_width(cells) >= width and not is_row:
             return place, True
     if named and named[0] == 0:
         return 0, True
@@ -141,6 +155,11 @@ def _place(rows: list[_Row], options: FileOptions) -> tuple[int, bool]:
             # Nothing above a row with numbers in it is a title, or data would be lost unseen.
             return (0 if any(map(_NUMBER.fullmatch, cells)) else place), False
     return 0, False
+
+
+def _has_rows(above: list[list[str]]) -> bool:
+    """One full line of words may be the names of groups of columns; more than that is data."""
+    return len(above) > 1 or any(map(_NUMBER.fullmatch, above[0]))
 
 
 def _used_width(cells: list[str]) -> int:

@@ -22,13 +22,17 @@ _WITH_UNIT = re.compile(
 
 def _pattern(point: str, group: str) -> str:
     thousands = "|".join(rf"(?:{gap}\d{{3}})+" for gap in (group, " ", "'"))
-    # India groups by twos above the first thousand: 12,34,567.
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{thousands})|[1-9]\d?(?:,\d\d)+,\d{{3}})"
-    if point == ",":
-        whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{thousands}))"
-    return rf"^[-+]?(?:(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity))$"
+    grouped = rf"[1-9]\d{{0,2}}(?:{thousands})"
+    if group == ",":
+        grouped += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # As in India: 12,34,567.
+    bare = rf"(?:\d+(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
+    return rf"^[-+]?(?:{bare}|(?:{grouped})(?:{point}\d*)?|(?i:inf|infinity))$"
 
 
+SHOWS_MARK = {
+    m: rf"(?:^[^1-9]*|^\D*0\d*|\d{{4}})[{m}]|[{m}](?:\d{{0,2}}\s*$|\d{{4}}|\d*[eE])" for m in ".,"
+}
+"""For bare numbers: those in which the mark cannot be a thousands separator."""
 _PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
 
 
@@ -38,6 +42,8 @@ def plain_numbers(cells: Strings, mark: str) -> NDArray[np.float64] | None:
         if contains(cells, b"."):
             return None
         cells = pc.replace_substring(cells, ",", ".")
+    if contains(cells, b" "):
+        cells = pc.ascii_trim_whitespace(cells)
     try:
         # A cast that fails is slow to say so, and most that fail do so at once.
         cells[:16].cast(pa.float64())
@@ -63,7 +69,9 @@ def unit_of(values: Sequence[str], expected: bool) -> str:
     if not found or len(set(found)) > 1 or len(found) < 0.9 * len(values):
         return ""
     measured = len(found) >= 10 or any(re.search(r"\d[.,]\d", value) for value in values)
-    return found[0] if expected or measured or found[0] in _SYMBOLS + "%" else ""
+    # One or two values, such as a mistyped 3O, show no habit.
+    habit = len(found) >= 3 and (expected or measured)
+    return found[0] if habit or found[0] in _SYMBOLS + "%" else ""
 
 
 def _respelled(value: str, unit: str) -> str:

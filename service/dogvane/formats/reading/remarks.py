@@ -1,6 +1,7 @@
 """What is worth telling a user about a column, judged by its first rows."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -44,12 +45,18 @@ def remarks(name: str, kind: FeatureType, cells: list[str], options: FileOptions
     elif kind == "number" and whole and (_ID_NAME.search(name) or any(map(_padded, cells))):
         category = options.flag("type", f"{name}=category")
         yield f"{column} looks like a code, but is learned as a quantity; see {category}"
-    elif kind == "category":
-        met: dict[str, str] = {}
-        for cell in dict.fromkeys(cells):
-            if (other := met.setdefault(cell.casefold().rstrip("."), cell)) != cell:
-                yield f"{column} has {quoted(other)} and {quoted(cell)}, which are two categories"
-                break
+    elif kind == "category" and (pair := look_alikes(cells)):
+        yield f"{column} has {quoted(pair[0])} and {quoted(pair[1])}, which are two categories"
+
+
+def look_alikes(names: list[str]) -> tuple[str, str] | None:
+    """The first two names that were probably meant to be one."""
+    met: dict[str, str] = {}
+    for name in names:
+        key = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if (other := met.setdefault(key, name)) != name:
+            return other, name
+    return None
 
 
 def _padded(digits: str) -> bool:

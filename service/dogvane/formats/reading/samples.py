@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dogvane.core.batch import Batch, Cells, Dense, Labels
+from dogvane.core.batch import Cells, Dense, Labels
 from dogvane.core.samples import Sample, batch_of
 from dogvane.core.schema import type_of_string
 from dogvane.core.settings import FeatureType
@@ -66,6 +67,8 @@ class _Reader:
         self._first_types: dict[str, FeatureType] = {}
         self._strings: Counter[str] = Counter()
         self._texts: Counter[str] = Counter()
+        self._numbers: Counter[str] = Counter()
+        self._first_strings: dict[str, tuple[int, str]] = {}
         self._first_cells: dict[str, list[str]] = {}
 
     def take(self, records: list[_Record]) -> None:
@@ -85,7 +88,7 @@ class _Reader:
             batch = batch_of(samples, self._task.labelled)
         except InvalidSample as error:
             raise InvalidLine(error.reason, int(lines[error.row]), error.feature) from None
-        self._count(batch)
+        self._count(batch.features, lines)
         if not self._task.spool.rows:
             self._keep_first_cells(samples)
         ids = None
@@ -95,10 +98,13 @@ class _Reader:
         self._task.spool.add(Part(replace(batch, labels=coded), lines, ids))
 
     def findings(self) -> Findings:
-        types, declare, notes = {}, {}, []
+        types, declare = {}, {}
+        notes: list[str] = []
         for name, first in self._first_types.items():
             kind = known = self._task.schema.type_of(name)
             if kind is None:
+                if self._numbers[name] >= self._strings[name] > 0:
+                    raise self._stray(name)
                 is_text = self._texts[name] >= TEXT_SHARE * self._strings[name]
                 kind = first if first == "number" else "text" if is_text else "category"
                 if kind != first:
@@ -107,6 +113,16 @@ class _Reader:
                 notes += remarks(name, kind, self._first_cells[name], self._options)
             types[name] = kind
         return Findings("JSON", types, self._labels, notes, is_table=False, declare=declare)
+
+    def _stray(self, name: str) -> InvalidLine:
+        line, string = self._first_strings[name]
+        return InvalidLine(
+            f"{quoted(string)} is a string, though {self._numbers[name]:,} values of the feature"
+            f" are numbers; mend it, or pass {self._options.flag('missing', string)} if it marks"
+            f" a missing value, or {self._options.flag('type', f'{name}=category')}",
+            line,
+            name,
+        )
 
     def _sample(self, record: dict[str, Any], line: int) -> Sample:
         if self._task.labelled and not self._keys.issuperset(record):
@@ -119,11 +135,15 @@ class _Reader:
         if "features" not in record:
             raise InvalidLine("the key 'features' is missing", line)
         features = record["features"]
+        if self._options.missing and isinstance(features, list):
+            features = [None if value in self._options.missing else value for value in features]
         if isinstance(features, dict):
             features = self._named(features)
         return Sample(features, 0, record.get(self._weight, 1.0))
 
     def _named(self, features: dict[str, Any]) -> dict[str, Any]:
+        if missing := self._options.missing:
+            features = {k: None if v in missing else v for k, v in features.items()}
         if self._ignored:
             features = {k: v for k, v in features.items() if name_key(k) not in self._ignored}
         if self._known and not features.keys() <= self._task.schema.index.keys():
@@ -139,31 +159,39 @@ class _Reader:
             raise InvalidLine(fault, line, self._label)
         return tidy(str(label))
 
-    def _count(self, batch: Batch) -> None:
-        """Note each feature's first type, and how many of its strings are text."""
-        rows, room = batch.features, self._task.schema.limits.max_features
+    def _count(self, rows: Dense | Cells, lines: NDArray[np.int64]) -> None:
+        """Note each feature's first type, and how many numbers, strings and texts it has."""
         if isinstance(rows, Dense):
-            width = rows.values.shape[1]
-            for name in rows.names or map(self._name, range(min(width, room))):
-                if len(self._first_types) < room:
-                    self._first_types.setdefault(name, "number")
+            for name in rows.names or map(self._name, range(rows.values.shape[1])):
+                if self._meet(name, "number"):
+                    self._numbers[name] += len(lines)
             return
-        self._count_cells(rows, room)
-
-    def _count_cells(self, rows: Cells, room: int) -> None:
         is_text = np.array([type_of_string(value) == "text" for value in rows.strings] + [False])
-        is_string = np.isnan(rows.number) & (rows.string >= 0)
-        strings = np.bincount(rows.field[is_string], minlength=len(rows.fields))
-        texts = np.bincount(rows.field[is_string & is_text[rows.string]], minlength=len(strings))
-        given = np.flatnonzero(is_string | ~np.isnan(rows.number))
-        fields, firsts = np.unique(rows.field[given], return_index=True)
-        for field, cell in zip(fields.tolist(), given[firsts].tolist(), strict=True):
+        is_number = ~np.isnan(rows.number)
+        is_string = ~is_number & (rows.string >= 0)
+        numbers, strings, texts = (
+            np.bincount(rows.field[mask], minlength=len(rows.fields)).tolist()
+            for mask in (is_number, is_string, is_string & is_text[rows.string])
+        )
+        first_strings = _first_cells(rows, is_string)
+        for field, cell in _first_cells(rows, is_number | is_string).items():
             name = self._name(rows.fields[field])
-            if name in self._first_types or len(self._first_types) < room:
-                kind: FeatureType = "text" if is_text[rows.string[cell]] else "category"
-                self._first_types.setdefault(name, kind if is_string[cell] else "number")
-                self._strings[name] += int(strings[field])
-                self._texts[name] += int(texts[field])
+            kind: FeatureType = "text" if is_text[rows.string[cell]] else "category"
+            if not self._meet(name, kind if is_string[cell] else "number"):
+                continue
+            self._numbers[name] += numbers[field]
+            self._strings[name] += strings[field]
+            self._texts[name] += texts[field]
+            if field in first_strings and name not in self._first_strings:
+                row = np.searchsorted(rows.starts, first_strings[field], side="right") - 1
+                string = rows.strings[rows.string[first_strings[field]]]
+                self._first_strings[name] = int(lines[row]), string[:100]
+
+    def _meet(self, name: str, kind: FeatureType) -> bool:
+        """Whether the feature is kept track of. A model hashes those beyond its limit."""
+        if len(self._first_types) < self._task.schema.limits.max_features:
+            self._first_types.setdefault(name, kind)
+        return name in self._first_types
 
     def _name(self, field: str | int) -> str:
         if isinstance(field, str):
@@ -177,3 +205,10 @@ class _Reader:
                 for name, value in sample.features.items():
                     if value is not None:
                         self._first_cells.setdefault(name, []).append(str(value))
+
+
+def _first_cells(rows: Cells, mask: NDArray[np.bool_]) -> dict[int, int]:
+    """For each field, its first cell within the mask."""
+    cells = np.flatnonzero(mask)
+    fields, firsts = np.unique(rows.field[cells], return_index=True)
+    return dict(zip(fields.tolist(), cells[firsts].tolist(), strict=True))

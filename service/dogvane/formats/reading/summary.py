@@ -6,6 +6,7 @@ from dogvane.core.settings import FeatureType, class_key
 from dogvane.errors import quoted
 from dogvane.formats.reading.labels import LabelColumn
 from dogvane.formats.reading.names import listed
+from dogvane.formats.reading.remarks import look_alikes
 from dogvane.formats.reading.source import Source
 from dogvane.formats.reading.task import Findings, Task
 
@@ -45,6 +46,8 @@ def _of_labels(task: Task, labels: LabelColumn) -> list[str]:
     notes, schema = [], task.schema
     if labels.skipped:
         notes.append(f"rows left out for want of a label: {labels.skipped:,}")
+    if pair := look_alikes(labels.values):
+        notes.append(f"the labels {quoted(pair[0])} and {quoted(pair[1])} are two classes")
     known = set(map(class_key, schema.classes))
     if known and (new := [value for value in labels.values if class_key(value) not in known]):
         notes.append(f"classes that are new to the model: {listed(new)}")

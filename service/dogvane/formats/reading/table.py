@@ -1,6 +1,6 @@
 """From a table's cells to batches: which column is which, and what each one holds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,8 +42,7 @@ def read_table(table: Table, task: Task) -> Findings:
         for place, name in roles.features.items()
     }
     if roles.weight is not None:
-        weights = replace(options, types={})
-        columns[roles.weight] = Column(table.names[roles.weight], "number", weights)
+        columns[roles.weight] = Column(table.names[roles.weight], "number", options)
     labels, first_cells = _read(table, task, roles, columns, weigh=False)
     marks = set().union(*(column.shown_marks for column in columns.values()))
     faults = []
@@ -124,7 +123,7 @@ def _check_names(features: dict[int, str], table: Table, task: Task) -> None:
         if fault := name_fault(name, "a column's name"):
             raise InvalidLine(fault, line, name)
         if name in met:
-            ignore = flag("ignore", f"column {place + 1}")
+            ignore = flag("ignore", str(place + 1))
             raise InvalidLine(
                 f"two columns have this name; rename one, or pass {ignore}", line, name
             )
@@ -191,7 +190,7 @@ def _refuse_unnamed(chunk: Chunk, roles: _Roles, task: Task) -> None:
             row = int(np.array(list(map(bool, values)))[codes].argmax())
             raise InvalidLine(
                 f"{quoted(values[codes[row]])} is in column {place + 1}, which has no name; give"
-                f" it one, or pass {task.options.flag('ignore', f'column {place + 1}')}",
+                f" it one, or pass {task.options.flag('ignore', str(place + 1))}",
                 int(chunk.lines[row]),
             )
 
