@@ -39,6 +39,7 @@ async def listening(api: Api, config: Config) -> AsyncIterator[str]:
         logger=log,
         access_log=None,
         auto_decompress=False,
+        keepalive_timeout=config.idle_timeout_seconds,
         read_bufsize=_READ_BYTES,
     )
     runner = web.ServerRunner(server, shutdown_timeout=_GRACE_SECONDS)

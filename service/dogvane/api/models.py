@@ -91,11 +91,12 @@ async def listing(call: Call[Paging]) -> web.Response:
 
 async def _summary(replica: Replica, name: str) -> Any:
     try:
-        return msgspec.convert(await replica.state(name), Summary, from_attributes=True)
+        state = await replica.state(name)
     except NotFound:
         return None
     except BrokenModel as error:
         return Unreadable(name, str(error))
+    return Summary(**{field: getattr(state, field) for field in Summary.__struct_fields__})
 
 
 async def show(call: Call[NoQuery]) -> web.Response:

@@ -30,6 +30,8 @@ class Controls:
     async def patch(self, name: str, patch: Patch, key: Key | None) -> str:
         async def make(record: Record) -> Addition:
             settings = patched(record.settings, patch, record.limits)
+            if patch.reference is not msgspec.UNSET:
+                record.schema.check_reference(settings.reference)
             record.schema.copy().declare(patch.types or {})
             growth = Growth(declared=patch.types) if patch.types else None
             change = change_of(growth, settings)

@@ -5,7 +5,7 @@ import secrets
 
 from dogvane.config import Config
 from dogvane.core.model import Model
-from dogvane.errors import Unavailable, quoted
+from dogvane.errors import Conflict, quoted
 from dogvane.formats import entries
 from dogvane.formats.state import Rejection, State, ordinal
 from dogvane.learner.fleet import Fleet
@@ -78,7 +78,7 @@ class Replica:
             await self.updates.until(name, lambda state: state.version >= min_version, seconds)
             found = await self.serving.newest(name)
         if found.model.version < min_version:
-            raise Unavailable(
+            raise Conflict(
                 f"model {quoted(name)} is at version {found.model.version}, not yet {min_version}"
             )
         return found
