@@ -16,13 +16,13 @@ from numpy.typing import NDArray
 from dogvane.core.batch import Batch, Cells, Dense, Labels
 from dogvane.core.labels import MOST_CLASSES, binary_code, class_name
 from dogvane.core.limits import Limits
-from dogvane.core.settings import FeatureType, Label, Settings, class_key
+from dogvane.core.settings import FeatureType, Label, Reference, Settings, class_key
 from dogvane.errors import InvalidSample, InvalidSettings, TooLarge, quoted
 
 LONGEST_FEATURE_NAME = 1000
 
 # Scripts written without spaces: Thai and Lao, Myanmar, Khmer, kana and Han.
-_UNSPACED = re.compile(
+UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
 )
 
@@ -41,7 +41,7 @@ def type_of_string(value: str) -> FeatureType:
     """Four words or more are text. Where a script has no spaces, two characters are a word."""
     words = len(value.split(None, 3))
     if words < 4 and not value.isascii():
-        words += len(_UNSPACED.findall(value, 0, 200)) // 2 - 1
+        words += len(UNSPACED.findall(value, 0, 200)) // 2 - 1
     return "text" if words >= 4 else "category"
 
 
@@ -62,6 +62,8 @@ class Schema:
         self.index: dict[str, int] = {}
         self.declared: dict[str, FeatureType] = dict(settings.types or {})
         self.classes: list[str] = []
+        self.worded: list[int] = []
+        """The places of the features that are categories or text."""
         self._class_index: dict[str, int] = {}
         self._types: dict[str, FeatureType] = dict(self.declared)
         self._numeric: set[tuple[str | int, ...] | int] = set()
@@ -88,7 +90,8 @@ class Schema:
 
     def extend(self, growth: Growth) -> None:
         for name, kind in growth.declared.items():
-            if self._types.setdefault(name, kind) == kind:
+            self._set_type(name, kind)
+            if self._types[name] == kind:
                 self.declared[name] = kind
         for name, found in growth.fields:
             if name not in self.index:
@@ -96,8 +99,10 @@ class Schema:
                     continue
                 self.index[name] = len(self.names)
                 self.names.append(name)
+                if self._types.get(name, "number") != "number":
+                    self.worded.append(self.index[name])
             if found is not None:
-                self._types.setdefault(name, found)
+                self._set_type(name, found)
         if self.width is None and growth.width is not None and growth.width <= len(self.names):
             self.width = growth.width
         for name in growth.classes:
@@ -130,6 +135,35 @@ class Schema:
             {name: kind for name, kind in self.declared.items() if name not in other.declared},
         )
         return None if growth == _NOTHING else growth
+
+    def whole(self) -> Growth:
+        """All that it knows, which would make a new schema of the same settings equal to it."""
+        fields = [(name, self._types.get(name)) for name in self.names]
+        return Growth(self.width, fields, list(self.classes), dict(self.declared))
+
+    def continues(self, past: "Schema") -> bool:
+        """Whether `past` could have grown into this one."""
+        return (
+            self.names[: len(past.names)] == past.names
+            and self.classes[: len(past.classes)] == past.classes
+            and past.width in (None, self.width)
+            and past._types.items() <= self._types.items()
+        )
+
+    def check_reference(self, reference: Reference | None) -> None:
+        if isinstance(reference, list) and not (self.width or 1) <= len(reference) <= (
+            len(self.names) if self.width else self.limits.max_features
+        ):
+            raise InvalidSettings(
+                f"'reference' has {len(reference)} values, but the model has"
+                f" {self.width or 'some'} features"
+            )
+
+    def _set_type(self, name: str, kind: FeatureType) -> None:
+        if name not in self._types:
+            self._types[name] = kind
+            if kind != "number" and name in self.index:
+                self.worded.append(self.index[name])
 
     def check(self, batch: Batch) -> Growth | None:
         """What the batch would add, if it suits the model."""

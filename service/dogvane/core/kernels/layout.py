@@ -1,0 +1,143 @@
+"""The arrays that the kernels work on, and where each quantity lies in them.
+
+A *slot* is the place of one weight: a numeric feature, a category's value, a word or a hash bucket.
+A *head* is one weight vector: a binary model has one, any other has one for each class.
+Every array has room for more slots than are in use, to a multiple of eight, and that room holds
+what a new slot starts with.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Slots = NDArray[np.int32]
+Record = NDArray[Any]
+"""An array of one record, so that a kernel can change its fields."""
+
+AUTO, NORMALIZED, STANDARD = range(3)
+BY_WIDTH, GIVEN, PINNED = range(3)
+NO_CLASS = 255
+LARGEST_LOGIT = 16.0
+
+# Columns of `Learner.marks`. The first TOKEN_MARKS of them are kept for a late label.
+NOW, MEAN, SCORE, PROBABILITY, SPREAD, BELIEF, MARKS = 0, 8, 16, 17, 24, 32, 40
+TOKEN_MARKS = 17
+
+# Columns of `Learner.members`, after NOW and MEAN.
+VARIANCE, MEMBER_COLUMNS = 16, 24
+
+CLOCK = np.dtype([(name, np.int64) for name in ("age", "slots", "heads", "work", "swept_at")])
+"""`age` counts the rows behind the weights, so a rollback rewinds it. `slots` and `heads` are those
+in use as of the last row learned, which may be fewer than the batch in hand will bring."""
+
+RECENT = np.dtype(
+    [(name, np.int64) for name in ("next", "filled", "since_turn", "leader", "previous", "missed")]
+)
+LIFE = np.dtype([(name, np.int64) for name in ("samples", "mistakes", "points", "stride")])
+
+
+class Tuning(NamedTuple):
+    """The settings, as the kernels need them."""
+
+    rule: int
+    many: bool
+    """Whether there is a head for each class."""
+    bias: float
+    """1, or 0 for a model without one."""
+    eta: float
+    anneal_after: float
+    anneal_power: float
+    anneal_floor: float
+    positive: int
+    """With many heads, the positive class, or −1."""
+    cut: float
+    """The threshold, as a logit."""
+    reference: int
+    plane: bool
+    """Whether the first two slots are plain numbers, so that with only those an angle has a sign."""
+    sensitivity: float
+
+
+class Learner(NamedTuple):
+    """All that a prediction depends on. The arrays of the other rules are empty."""
+
+    clock: Record
+    marks: Floats
+    """[heads, MARKS]: what each head made of the row in hand. Not state."""
+    weights: Floats
+    """[heads + 1, slots], for the plain rules. The last row is spare, for trying a step."""
+    factors: Floats
+    """[heads, ...]: what a head keeps besides its slots; see `plain` and `bank`."""
+    members: Floats
+    """[heads, 1 + slots, MEMBER_COLUMNS], for `auto`. The bias comes first."""
+    covariance: Floats
+    jury: Floats
+    scaler: Floats
+
+
+class Watch(NamedTuple):
+    """All that is measured about a learner."""
+
+    recent: Record
+    life: Record
+    outcomes: NDArray[np.uint32]
+    """[window], a ring: the truth, the prediction, and each baseline's, a byte each."""
+    odds: NDArray[np.float32]
+    """[window]: the log-odds that the prediction gave to the truth."""
+    class_counts: NDArray[np.int64]
+    direction: Floats
+    """[heads, slots]: the weights as last worked out, at any length. Not state."""
+    biases: Floats
+    reference: Floats
+    """[slots], from the settings. Not state."""
+    anchor: Floats
+    """[heads, slots]: the weights that the angle is measured from, once `turns` says so."""
+    earlier: Floats
+    """[heads, slots]: the weights when the last full window ended."""
+    turns: Floats
+    """[heads, 3]: ANCHORED, ROTATION and ANGLE. −9 is an angle that is not defined."""
+    history: Floats
+    """[points, 5]: the sample, the angle and the three rolling errors."""
+    drift: Floats
+
+
+ANCHORED, ROTATION, ANGLE = range(3)
+UNDEFINED = -9.0
+
+
+class Rows(NamedTuple):
+    """A batch with its names looked up. Each row's slots rise."""
+
+    size: int
+    width: int
+    """Of dense rows, which share `slots` and may hold NaN; −1 for sparse rows."""
+    leading: bool
+    """Whether the rows are dense and their slots are 0, 1, 2, …"""
+    doubles: Floats
+    singles: NDArray[np.float32]
+    """The values, if `doubles` is empty."""
+    starts: NDArray[np.int64]
+    slots: Slots
+    """~slot for a value that is not to be scaled. Those of dense rows end with −1."""
+    extents: Slots
+    """How many slots exist once each sparse row, or the first dense one, has been seen."""
+    places: Slots
+    inputs: Floats
+    """With `places`, room for the longest row and a vector more."""
+
+
+class Answers(NamedTuple):
+    """The labels of some rows, and what was predicted earlier for those whose label is late."""
+
+    codes: NDArray[np.uint8]
+    weights: Floats
+    """Empty if all are 1."""
+    served: NDArray[np.int64]
+    """[rows, 4] or empty: SERVED_CLASS (−1 if none was), SERVED_AT, SERVED_HEADS, SERVED_FRESH."""
+    marks: Floats
+    """[..., TOKEN_MARKS]: a row has SERVED_HEADS of these, from SERVED_AT on."""
+
+
+SERVED_CLASS, SERVED_AT, SERVED_HEADS, SERVED_FRESH = range(4)

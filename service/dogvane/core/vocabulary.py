@@ -1,0 +1,282 @@
+"""Which slot each feature, category value and word has, and the rows that the kernels read.
+
+Every feature of the schema has a slot. A value or a word gets one, and a name, while there are
+fewer than `max_features` names in all. Those that come later share a block of hash buckets.
+"""
+
+import secrets
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from dogvane.core.arrays import frozen
+from dogvane.core.batch import Cells, Dense
+from dogvane.core.kernels import lookup
+from dogvane.core.kernels.lanes import WIDTH
+from dogvane.core.kernels.layout import Rows, Slots
+from dogvane.core.kernels.lookup import Source, Table, Target
+from dogvane.core.schema import Growth, Schema, type_of_string
+from dogvane.core.settings import FeatureType
+from dogvane.core.text import CHARACTERS, Strings, strings_of
+
+LONGEST_SHOWN_VALUE = 100
+
+_KINDS = {None: lookup.LOOSE, "number": lookup.NUMBER, "category": lookup.CATEGORY}
+_KINDS["text"] = lookup.TEXT
+_SALT = secrets.randbits(63) | 1
+_NO_DOUBLES, _NO_SINGLES = frozen(np.zeros(0), np.float64), frozen(np.zeros(0), np.float32)
+_NO_STARTS, _NO_FLAGS = np.zeros(0, np.int64), np.zeros(0, np.bool_)
+_NO_NEWS = np.zeros((0, 4), np.int64)
+
+
+class _Columns(NamedTuple):
+    """How to read dense rows of one layout."""
+
+    order: NDArray[np.intp] | None
+    leading: bool
+    tail: tuple[Slots, Slots, Slots, NDArray[np.float64]]
+    """The last fields of their `Rows`."""
+
+
+def buckets_for(max_features: int) -> int:
+    return max(16, max_features // 4)
+
+
+class Vocabulary:
+    def __init__(self, max_features: int, spare: int) -> None:
+        """No slot below `spare` is free of weight, whether it has a name yet or not."""
+        self.names: list[str] = []
+        self.slot_of: dict[str, int] = {}
+        sizes, keys = np.array([(0, 0, 0, -1)], lookup.SIZES), np.zeros(0, np.int64)
+        index, field_slots = np.full(1, -1, np.int32), np.zeros(0, np.int32)
+        buckets = buckets_for(max_features)
+        self.table = Table(sizes, max_features, buckets, spare, _SALT, index, keys, field_slots)
+        self.sizes: Any = sizes[0]
+        self._columns: dict[tuple[str, ...] | int, _Columns] = {}
+
+    @property
+    def field_slots(self) -> Slots:
+        return self.table.field_slots[: self.sizes["fields"]]
+
+    def saved(self) -> tuple[list[str], Slots, NDArray[np.int64], int]:
+        """The arguments of `restore`."""
+        keys = np.trim_zeros(self.table.keys, "b")
+        return self.names, self.field_slots, keys, int(self.sizes["buckets_at"])
+
+    def restore(
+        self, names: Sequence[str], field_slots: Slots, keys: NDArray[np.int64], buckets_at: int
+    ) -> None:
+        """Take on a saved vocabulary, which the caller has checked."""
+        named = len(names) - (self.table.buckets if buckets_at >= 0 else 0)
+        self.table.sizes[0] = (len(names), len(field_slots), named, buckets_at)
+        self.table = self.table._replace(field_slots=field_slots.copy(), keys=keys.copy())
+        self._make_room(len(keys))
+        self._name(names)
+
+    def admit(self, schema: Schema) -> None:
+        """Give a slot to each of the schema's features that has none."""
+        fields, slots = int(self.sizes["fields"]), len(self.names)
+        if new := schema.names[fields:]:
+            added = np.arange(slots, slots + len(new), dtype=np.int32)
+            self.table = self.table._replace(field_slots=np.concatenate([self.field_slots, added]))
+            for size in ("slots", "fields", "named"):
+                self.sizes[size] += len(new)
+            self._name(new)
+
+    def rows_of(
+        self, features: Dense | Cells, schema: Schema, learning: bool, growth: Growth | None = None
+    ) -> Rows:
+        """What the features add must be in `schema` to learn them, or in `growth` to predict."""
+        if isinstance(features, Cells):
+            return self._sparse(features, schema, learning, growth)
+        values = features.values
+        size, width = values.shape
+        layout = width if features.names is None else features.names
+        columns = self._columns.get(layout)
+        if columns is None:
+            if learning:
+                self.admit(schema)
+            columns = self._lay_out(layout, schema) if growth is None else None
+            if columns is None:
+                return self._sparse(_as_cells(features), schema, learning, growth)
+        if columns.order is not None:
+            values = values[:, columns.order]
+        if values.itemsize == 4:
+            given = (_NO_DOUBLES, frozen(values.ravel(), np.float32))
+        else:
+            given = (frozen(values.ravel(), np.float64), _NO_SINGLES)
+        return Rows(size, width, columns.leading, *given, _NO_STARTS, *columns.tail)
+
+    def _lay_out(self, layout: tuple[str, ...] | int, schema: Schema) -> _Columns | None:
+        names = schema.names[:layout] if isinstance(layout, int) else layout
+        places, kinds = (
+            [schema.index.get(name, -1) for name in names],
+            set(map(schema.type_of, names)),
+        )
+        if (
+            not names
+            or kinds != {"number"}
+            or min(places) < 0
+            or max(places) >= self.sizes["fields"]
+        ):
+            return None
+        slots = self.field_slots[places]
+        order = None if places == sorted(places) else np.argsort(slots)
+        ordered = np.append(np.sort(slots), -1).astype(np.int32)
+        extents, room = np.array([len(self.names)], np.int32), len(names) + WIDTH
+        tail = (ordered, extents, np.empty(room, np.int32), np.empty(room))
+        if len(self._columns) >= 8:
+            self._columns.clear()
+        columns = self._columns[layout] = _Columns(order, int(slots.max()) < len(names), tail)
+        return columns
+
+    def _sparse(self, cells: Cells, schema: Schema, learning: bool, growth: Growth | None) -> Rows:
+        coming = dict(growth.fields) if growth else {}
+        listed = schema.names
+        if growth and growth.width:
+            listed = [*listed, *(name for name in coming if name not in schema.index)]
+        names = [name if isinstance(name, str) else listed[name] for name in cells.fields]
+        source, strings = self._source(cells, names, schema, coming)
+        size, fields = len(cells.widths), self.table.field_slots
+        if learning and len(fields) < len(schema.names):
+            self.table = self.table._replace(field_slots=np.resize(fields, len(schema.names)))
+        target = Target(
+            np.zeros(3, np.int64),
+            np.zeros(size + 1, np.int64),
+            np.empty(0, np.int32),
+            np.empty(0),
+            np.empty(size, np.int32),
+            _NO_NEWS,
+            _NO_NEWS,
+        )
+        # Most rows are no longer than this, so a small batch is done at the first try.
+        room = min(len(cells.field) + 2 * len(strings.points), 1024) + 1
+        target, found = _with_room(
+            target, room, len(cells.field) + len(strings.points) // 4, learning
+        )
+        while not lookup.look_up(self.table, source, target, found, learning):
+            room = max(room, int(target.progress[2]))
+            if learning:
+                self._make_room(self.sizes["named"] + int(target.progress[2]))
+            target, found = _with_room(target, room, 0, learning)
+        if learning:
+            self._name(self._new_names(target, names, strings, schema))
+            self.admit(schema)
+        values, room = frozen(target.values, np.float64), room + WIDTH
+        scratch = (np.empty(room, np.int32), np.empty(room))
+        parts = (target.starts, target.slots, target.extents)
+        return Rows(size, -1, False, values, _NO_SINGLES, *parts, *scratch)
+
+    def _source(
+        self, cells: Cells, names: list[str], schema: Schema, coming: dict[str, FeatureType | None]
+    ) -> tuple[Source, Strings]:
+        fields = []
+        for name, hint in zip(names, cells.types or [None] * len(names), strict=True):
+            place = schema.index.get(name, lookup.NEW if name in coming else lookup.HASHED)
+            kind = _KINDS[schema.type_of(name) or coming.get(name) or hint]
+            fields.append((place, kind, xxhash.xxh3_64_intdigest(name.encode()) >> 1))
+        kinds = {kind for _, kind, _ in fields}
+        described = np.array(fields, np.int64).reshape(-1, 3)
+        string, given = cells.string, cells.strings
+        if lookup.CATEGORY in kinds and (schema.declared or cells.types):
+            string, given = _spell_integers(cells, described[:, 1] == lookup.CATEGORY)
+        strings = strings_of(given, lookup.TEXT in kinds or lookup.LOOSE in kinds)
+        wordy = _NO_FLAGS
+        if lookup.LOOSE in kinds:
+            wordy = np.array([type_of_string(value) == "text" for value in given], np.bool_)
+        source = Source(
+            frozen(cells.widths, np.int32),
+            frozen(cells.starts, np.int64),
+            frozen(cells.field, np.int32),
+            frozen(cells.number, np.float64),
+            frozen(string, np.int32),
+            described,
+            *strings[1:],
+            wordy,
+            CHARACTERS,
+        )
+        return source, strings
+
+    def _new_names(
+        self, target: Target, fields: list[str], strings: Strings, schema: Schema
+    ) -> list[str]:
+        names = []
+        for what, field, start, stop in target.news[: target.progress[1]].tolist():
+            if what == lookup.FIELD:
+                names.append(schema.names[field])
+            elif what == lookup.BUCKETS:
+                names += [f"#{bucket}" for bucket in range(self.table.buckets)]
+            elif what == lookup.DIGITS:
+                names.append(f"{fields[field]}:<{stop - start} digits>")
+            else:
+                value = strings.joined[start : min(stop, start + LONGEST_SHOWN_VALUE)]
+                value += "…" if stop - start > LONGEST_SHOWN_VALUE else ""
+                word = what == lookup.WORD
+                names.append(
+                    f"{fields[field]}:{value.lower()}" if word else f"{fields[field]}={value}"
+                )
+        return names
+
+    def _name(self, names: Sequence[str]) -> None:
+        if not names:
+            return
+        for name in names:
+            while name in self.slot_of:
+                name += f"#{len(self.names)}"
+            self.slot_of[name] = len(self.names)
+            self.names.append(name)
+        self.table = self.table._replace(spare=max(self.table.spare, len(self.names)))
+
+    def _make_room(self, named: int) -> None:
+        table = self.table
+        named = min(named, table.most_named)
+        if 2 * named > len(table.index):
+            length = 1 << int(2 * named - 1).bit_length()
+            keys = np.zeros(length // 2, np.int64)
+            keys[: len(table.keys)] = table.keys
+            self.table = table._replace(index=np.full(length, -1, np.int32), keys=keys)
+            lookup.fill_index(self.table)
+
+
+def _with_room(
+    target: Target, room: int, expected: int, learning: bool
+) -> tuple[Target, NDArray[np.int64]]:
+    """The same progress, with room for a row of this size and for as much again as is done."""
+    done, news = int(target.starts[target.progress[0]]), int(target.progress[1])
+    size = max(2 * done + room, expected + room, len(target.slots))
+    slots, values = np.empty(size, np.int32), np.empty(size)
+    fresh = np.empty((2 * news + 2 * room, 4), np.int64) if learning else _NO_NEWS
+    if done or news:
+        slots[:done], values[:done] = target.slots[:done], target.values[:done]
+        fresh[:news] = target.news[:news]
+    work, found = np.empty((3, room), np.int64), np.empty((room, 4), np.int64)
+    return Target(*target[:2], slots, values, target.extents, fresh, work), found
+
+
+def _spell_integers(
+    cells: Cells, categories: NDArray[np.bool_]
+) -> tuple[NDArray[np.int32], Sequence[str]]:
+    """The cells' strings, and one for each integer that was given for a category."""
+    bare = categories[cells.field] & (cells.string < 0) & (cells.number == cells.number)
+    if not bare.any():
+        return cells.string, cells.strings
+    numbers, places = np.unique(cells.number[bare], return_inverse=True)
+    string = cells.string.copy()
+    string[bare] = places + len(cells.strings)
+    return string, [*cells.strings, *(str(int(number)) for number in numbers.tolist())]
+
+
+def _as_cells(dense: Dense) -> Cells:
+    size, width = dense.values.shape
+    return Cells(
+        fields=tuple(range(width)) if dense.names is None else dense.names,
+        widths=np.full(size, width if dense.names is None else -1, np.int32),
+        starts=np.arange(size + 1, dtype=np.int64) * width,
+        field=np.tile(np.arange(width, dtype=np.int32), size),
+        number=dense.values.ravel().astype(np.float64),
+        string=np.full(size * width, -1, np.int32),
+        strings=(),
+    )
