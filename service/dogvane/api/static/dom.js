@@ -1,0 +1,48 @@
+// Building and changing elements. A string only ever becomes a text node, never markup.
+
+export const $ = (id) => document.getElementById(id);
+
+export function html(tag, attributes = {}, ...children) {
+  return filled(document.createElement(tag), attributes, children);
+}
+
+export function svg(tag, attributes = {}, ...children) {
+  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
+}
+
+// Leaving equal text alone keeps a selection in it, and keeps screen readers quiet.
+export function write(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+const drawnFrom = new WeakMap();
+
+// Makes an element's children again only when `source`, any JSON value, has changed.
+export function rebuild(element, source, childrenOf) {
+  const key = JSON.stringify(source);
+  if (drawnFrom.get(element) === key) return;
+  drawnFrom.set(element, key);
+  element.replaceChildren(...childrenOf(source));
+}
+
+// Makes `children` the element's children. Those already in place stay, and so keep the focus.
+export function arrange(element, children) {
+  const wanted = new Set(children);
+  for (const child of [...element.children]) if (!wanted.has(child)) child.remove();
+  let next = element.firstElementChild;
+  for (const child of children) {
+    if (child === next) next = next.nextElementSibling;
+    else element.insertBefore(child, next);
+  }
+}
+
+export function pill(element, text, tone = "") {
+  write(element, text);
+  element.className = `pill ${tone}`;
+}

@@ -1,0 +1,44 @@
+// Numbers and names as people read them.
+
+export const NOTHING = "–";
+
+const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+export const minus = (text) => String(text).replace(/^-/, "−");
+export const count = (number) => whole.format(number);
+export const compact = (number) => short.format(number);
+export const figure = (number) => (number < 1e8 ? count(number) : compact(number));
+export const counted = (number, one, many = `${one}s`) =>
+  `${count(number)} ${number === 1 ? one : many}`;
+export const toDegrees = (radians) => (radians * 180) / Math.PI;
+
+export function percent(rate) {
+  if (rate == null) return NOTHING;
+  return `${(100 * rate).toFixed(rate > 0 && rate < 0.01 ? 2 : 1)}%`;
+}
+
+export function degrees(radians, digits = 1) {
+  if (radians == null) return NOTHING;
+  // Through Number, which has no −0.0.
+  return `${minus(Number(toDegrees(radians).toFixed(digits)).toFixed(digits))}°`;
+}
+
+export function signed(number, digits = 3) {
+  const size = Math.abs(number);
+  const plainly = size === 0 || (size < 1e4 && size >= 1e-4);
+  return (number < 0 ? "−" : "+") + (plainly ? size.toFixed(digits) : size.toExponential(1));
+}
+
+// A user's text, with the characters that would hide or reorder its neighbours spelled out.
+export function plain(text) {
+  const spelled = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return String(text).replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, spelled) || '""';
+}
+
+// The server's messages begin in lower case and have no full stop.
+export function sentence(message) {
+  return plain(message)
+    .replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase())
+    .replace(/(?<![.?])$/, ".");
+}

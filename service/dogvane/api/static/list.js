@@ -1,0 +1,118 @@
+// The list of models. It is one stop for the Tab key; the arrow keys move within it.
+
+import { $, arrange, html, write } from "./dom.js";
+import { compact, count, percent } from "./format.js";
+import { trouble } from "./standing.js";
+
+const UNFILTERED_MODELS = 8;
+
+// A model's name needs no escaping in an address.
+export const addressOf = (name) => `#/${name}`;
+export const chosenName = () => /^#\/([A-Za-z0-9][\w.-]{0,63})$/.exec(location.hash)?.[1];
+
+export class ModelList {
+  loaded = false;
+  #rows = new Map();
+  #current;
+
+  constructor() {
+    $("model-filters").addEventListener("input", () => this.#filter());
+    $("models").addEventListener("keydown", (event) => this.#move(event));
+    $("drawer").addEventListener("click", () => open($("drawer").ariaExpanded !== "true"));
+    $("model-list").addEventListener("click", (event) => {
+      if (!event.target.closest("a") || $("drawer").ariaExpanded !== "true") return;
+      open(false);
+      $("name").focus();
+    });
+  }
+
+  get size() {
+    return this.#rows.size;
+  }
+
+  get first() {
+    return this.#rows.keys().next().value;
+  }
+
+  readable(name) {
+    return this.#rows.get(name)?.readable ?? false;
+  }
+
+  take({ models, unreadable }) {
+    const known = this.#rows;
+    const all = [...models, ...unreadable].sort((a, b) => (a.name < b.name ? -1 : 1));
+    this.#rows = new Map(all.map(({ name }) => [name, known.get(name) ?? new Row(name)]));
+    for (const model of all) this.#rows.get(model.name).show(model);
+    this.loaded = true;
+    const troubled = [...this.#rows.values()].filter((row) => row.troubled).length;
+    write($("model-count"), count(this.size));
+    write($("attention"), `Needing attention (${count(troubled)})`);
+    $("model-filters").hidden = this.size <= UNFILTERED_MODELS;
+    this.#filter();
+  }
+
+  paint(follower) {
+    const row = this.#rows.get(follower?.name);
+    if (follower?.state && !follower.absent) row?.show(follower.state);
+    if (row === this.#current) return;
+    this.#current?.link.removeAttribute("aria-current");
+    this.#current = row;
+    row?.link.setAttribute("aria-current", "page");
+    row?.link.scrollIntoView({ block: "nearest" });
+    this.#filter();
+  }
+
+  #filter() {
+    const filtering = !$("model-filters").hidden;
+    const text = filtering ? $("model-filter").value.trim().toLowerCase() : "";
+    const onlyTroubled = filtering && $("model-attention").checked;
+    const shown = [...this.#rows.values()].filter(
+      (row) => row.name.toLowerCase().includes(text) && (row.troubled || !onlyTroubled),
+    );
+    const items = shown.map((row) => row.item);
+    arrange($("model-list"), items);
+    const stop = shown.includes(this.#current) ? this.#current : shown[0];
+    for (const row of shown) row.link.tabIndex = row === stop ? 0 : -1;
+    $("no-match").hidden = shown.length > 0;
+  }
+
+  #move(event) {
+    const links = [...$("model-list").querySelectorAll("a")];
+    const at = links.indexOf(event.target);
+    if (at < 0 && event.key === "Enter") return links[0]?.click();
+    const inList = at < 0 ? {} : { ArrowUp: at - 1, Home: 0, End: links.length - 1 };
+    const to = { ArrowDown: at + 1, ...inList }[event.key];
+    if (to === undefined) return;
+    event.preventDefault();
+    links[to]?.focus();
+  }
+}
+
+class Row {
+  #error = html("span", { class: "rate", title: "Rolling error" });
+  #samples = html("span", { class: "aside" });
+  #flag = html("span");
+
+  constructor(name) {
+    this.name = name;
+    const title = html("span", { class: "name", title: name }, name);
+    this.link = html("a", { href: addressOf(name) }, title, this.#error, this.#samples, this.#flag);
+    this.item = html("li", {}, this.link);
+  }
+
+  show(model) {
+    const found = trouble(model);
+    this.readable = "samples" in model;
+    this.troubled = found !== null;
+    const samples = `${compact(model.samples)} ${model.samples === 1 ? "sample" : "samples"}`;
+    write(this.#error, percent(model.error?.rolling));
+    write(this.#samples, this.readable ? samples : "unreadable");
+    write(this.#flag, found?.label ?? "");
+    this.#flag.className = `flag ${found?.tone ?? ""}`;
+  }
+}
+
+function open(expanded) {
+  $("drawer").ariaExpanded = String(expanded);
+  $("models").classList.toggle("open", expanded);
+}

@@ -1,0 +1,68 @@
+// The server that this page came from, and the token for it.
+
+import { Client, DogvaneError } from "./dogvane.js";
+
+// From this file's own address, so that a proxy may put the page under any path.
+const base = new URL("..", import.meta.url);
+const TOKEN_KEY = `dogvane token ${base.pathname}`;
+const TIMEOUT_SECONDS = 10;
+
+// The page asks again by itself, and says meanwhile what is wrong.
+export const client = new Client(base.href, {
+  token: stored((storage) => storage.getItem(TOKEN_KEY)) ?? undefined,
+  retrySeconds: 0,
+  connectSeconds: Infinity,
+  timeoutSeconds: TIMEOUT_SECONDS,
+});
+
+export function setToken(token) {
+  client.token = token;
+  stored((storage) => (token ? storage.setItem(TOKEN_KEY, token) : storage.removeItem(TOKEN_KEY)));
+}
+
+// "ready", "starting", "storeless" or "unreachable".
+export async function health() {
+  try {
+    const signal = AbortSignal.timeout(TIMEOUT_SECONDS * 500);
+    const { status, store } = await (await fetch(new URL("readyz", base), { signal })).json();
+    if (status === "ready") return store === "up" ? "ready" : "storeless";
+    return status === "starting" ? status : "unreachable";
+  } catch {
+    return "unreachable";
+  }
+}
+
+// Every model, with those that cannot be read, which the client's own list leaves out.
+export async function listing() {
+  const headers = client.token ? { Authorization: `Bearer ${client.token}` } : {};
+  const found = { models: [], unreadable: [] };
+  for (let after = ""; after !== null;) {
+    const url = new URL(`v1/models?${new URLSearchParams({ limit: 250, after })}`, base);
+    const signal = AbortSignal.timeout(TIMEOUT_SECONDS * 1000);
+    const response = await fetch(url, { headers, signal });
+    const { models, unreadable, next, error } = await response.json();
+    if (!response.ok)
+      throw new DogvaneError(error.code, error.message, { status: response.status });
+    found.models.push(...models);
+    found.unreadable.push(...unreadable);
+    after = next;
+  }
+  return found;
+}
+
+// Runs `job`, then waits for as many seconds as it gives, until `signal` aborts.
+export async function repeat(signal, job) {
+  while (!signal.aborted) {
+    const seconds = await job();
+    await new Promise((wake) => setTimeout(wake, 1000 * seconds));
+  }
+}
+
+// A browser that blocks site data throws here; the token then lasts until a reload.
+function stored(use) {
+  try {
+    return use(sessionStorage);
+  } catch {
+    return undefined;
+  }
+}

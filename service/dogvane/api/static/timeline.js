@@ -1,0 +1,59 @@
+// A model's angle, errors and alarms by sample: the server's history joined with live states.
+
+const MOST_POINTS = 4000;
+const WHOLE_POINTS = 1000;
+const MOST_ALARMS = 200;
+
+export class Timeline {
+  points = [];
+  alarms = [];
+  // Rises with each change, so that a view can tell when it has nothing to draw.
+  revision = 0;
+
+  addState({ samples, angle, error, drift }) {
+    if (drift.last) this.addAlarms([drift.last]);
+    if (!samples) return;
+    if (this.points.at(-1)?.sample === samples) this.points.pop();
+    const { rolling, majority, previous_label } = error;
+    this.#keep([{ sample: samples, angle, error: rolling, majority, previous_label }]);
+  }
+
+  addHistory({ points, alarms }) {
+    this.addAlarms(alarms);
+    const known = new Set(this.points.map((point) => point.sample));
+    this.#keep(points.filter((point) => !known.has(point.sample)));
+  }
+
+  addAlarms(alarms) {
+    const news = alarms.filter(({ number }) => !this.alarms.some((one) => one.number === number));
+    if (!news.length) return;
+    this.alarms = [...this.alarms, ...news].sort((a, b) => a.number - b.number).slice(-MOST_ALARMS);
+    this.revision++;
+  }
+
+  // At most about `most` points that cover the last `span` samples.
+  last(span, most) {
+    const start = (this.points.at(-1)?.sample ?? 0) - span;
+    const first = this.points.findLastIndex((point) => point.sample <= start);
+    return thinned(this.points.slice(Math.max(first, 0)), most);
+  }
+
+  #keep(points) {
+    this.points.push(...points);
+    this.points.sort((a, b) => a.sample - b.sample);
+    if (this.points.length > MOST_POINTS) {
+      const newest = this.points.splice(-WHOLE_POINTS);
+      this.points = [...thinned(this.points, WHOLE_POINTS), ...newest];
+    }
+    this.revision++;
+  }
+}
+
+// The first point of each stride, and the newest. A stride that is a power of two picks the same
+// points from one frame to the next, so the line does not shimmer.
+function thinned(points, most) {
+  if (points.length <= 2) return points;
+  const stride = 2 ** Math.ceil(Math.log2((points.at(-1).sample - points[0].sample) / most));
+  const cell = (index) => Math.floor(points[index].sample / stride);
+  return points.filter((_, i) => i === 0 || i === points.length - 1 || cell(i) !== cell(i - 1));
+}
