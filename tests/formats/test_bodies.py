@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from dogvane.core.batch import Batch
 from dogvane.core.samples import Sample, batch_of
-from dogvane.errors import DogvaneError, InvalidInput, InvalidSample, UnsupportedFormat
+from dogvane.errors import DogvaneError, InvalidInput, InvalidSample, TooLarge, UnsupportedFormat
 from dogvane.formats.bodies import (
     CSV,
     JSON,
@@ -122,6 +122,8 @@ def test_a_bad_msgpack_value_is_named_with_its_sample_and_feature(value):
         (b'{"features": [1], "label": 18446744073709551616}', "label"),
         (b'{"features": [1], "label": 1, "weight": "2"}', "weight must be a number"),
         (b'{"features": ["\xff"], "label": 1}', "UTF-8"),
+        (rb'{"label":1,"features":["\ud800"]}', "sample 1, feature 'x0'.*surrogate"),
+        (rb'[%b, {"features": {"\ud800": 1}, "label": 1}]' % GOOD, "sample 2: .*surrogate"),
         (GOOD[:-1], "ends too early"),
         (GOOD + b"\n" + GOOD, "application/x-ndjson"),
         (b"a,label\n1,1\n", "text/csv"),
@@ -164,6 +166,19 @@ def test_bombs_and_lying_lengths_are_refused_in_bounded_memory(body, media_type,
         tracemalloc.stop()
 
 
+@pytest.mark.parametrize(
+    ("make", "media_type"),
+    [
+        (lambda: msgpack.packb({"features": [None] * (2**20 + 1), "label": 1}), MSGPACK),
+        (lambda: msgpack.packb([{"features": [None] * 2**16, "label": 1}] * 65), MSGPACK),
+        (lambda: b"a," * 10_000 + b"label", CSV),
+    ],
+)
+def test_what_is_cheap_to_send_and_dear_to_lay_out_is_too_large(make, media_type):
+    with pytest.raises(TooLarge):
+        ingest(make(), media_type)
+
+
 SEEDS = [
     (JSON, b'[{"features": {"a": -1.5e3, "b": "\\ud83d\\ude00"}, "label": "x", "id": 4}]'),
     (NDJSON, b'{"features": [1, null], "label": 1, "weight": 2}\n{"id": "a", "label": 0}'),
@@ -198,11 +213,13 @@ def test_a_damaged_body_raises_nothing_but_our_own_errors(media_type, seed, chan
         at %= len(body) + 1
         body = body[:at] + piece + body[at + cut :]
     outside = {b"features": body, b"label": body[-3:], b"weight": body[-1:]}
+    messages = []
     for decode in (ingest, decode_labels, decode_object, lambda *_: decode_outside(outside)):
         try:
             decode(body, media_type)
         except DogvaneError as error:
-            assert 0 < len(str(error).encode()) < 2000
+            messages.append(str(error))
+    assert all(0 < len(message.encode()) < 2000 for message in messages)
     with contextlib.suppress(DogvaneError):
         assert len(decode_queries(body, media_type, query={}, schema=None)[0]) > 0
 

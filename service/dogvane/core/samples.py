@@ -2,6 +2,7 @@
 
 import math
 import struct
+from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import starmap
@@ -27,10 +28,13 @@ from dogvane.core.values import (
     value_fault,
     weight_fault,
 )
-from dogvane.errors import InvalidInput, InvalidSample
+from dogvane.errors import InvalidInput, InvalidSample, TooLarge
 
 Value = float | int | bool | str | None
 Features = list[Value] | dict[str, Value]
+
+_MOST_VALUES = 2**20
+"""In one sample. The model's own limit is checked only after the sample has been laid out."""
 
 
 class Sample(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -66,18 +70,18 @@ def batch_of_arrays(
     missing: bool = True,
 ) -> Batch:
     """A batch of a [rows, width] array of numbers. NaN is a missing value, if `missing` allows."""
-    array = _numbers(values, "the features")
-    if array.ndim != 2 or not array.size:
-        raise InvalidInput(f"the features must have rows and columns, not the shape {array.shape}")
-    rows, width = array.shape
+    table = _numbers(values, "the features")
+    if table.ndim != 2 or not table.size:
+        raise InvalidInput(f"the features must have rows and columns, not the shape {table.shape}")
+    rows, width = table.shape
     if names is not None:
         if len(names) != width:
             raise InvalidInput(f"there are {len(names)} names for {width} columns")
         check_names(names)
         names = tuple(map(str, names))
-    array = np.require(array, np.float32 if array.dtype == np.float32 else np.float64, ["C", "A"])
-    check_numbers(array, names, missing=missing)
-    batch = Batch(Dense(array, names))
+    table = np.require(table, np.float32 if table.dtype == np.float32 else np.float64, ["C", "A"])
+    check_numbers(table, names, missing=missing)
+    batch = Batch(Dense(table, names))
     if labels is not None:
         given = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
         batch = replace(batch, labels=_labels_of_array(_one_a_row(given, rows, "label")))
@@ -183,13 +187,15 @@ def _dense_of(rows: list[Any]) -> Dense | None:
 
 def _cells_of(rows: list[Any]) -> Cells:
     fields: dict[str | int, int] = {}
-    layouts: dict[object, tuple[list[str], list[int]]] = {}
-    field: list[int] = []
+    layouts: dict[object, tuple[list[str], array[int]]] = {}
+    field = array("i")
     values: list[Any] = []
     widths, starts = [], [0]
     for row, features in enumerate(rows):
         given: Any = features if type(features) in (dict, list) else _list_or_dict(features, row)
         named = type(given) is dict
+        if len(given) > _MOST_VALUES:
+            raise TooLarge(f"sample {row + 1} has {len(given)} features, too many (--max-features)")
         key = tuple(given) if named else len(given)
         if (layout := layouts.get(key)) is None:
             if named:
@@ -198,14 +204,14 @@ def _cells_of(rows: list[Any]) -> Cells:
                 raise InvalidSample("the list of features is empty", row)
             names = sorted(map(str, given)) if named else []
             places = [fields.setdefault(name, len(fields)) for name in names or range(len(given))]
-            layout = layouts[key] = names, places
+            layout = layouts[key] = names, array("i", places)
         values += [given[name] for name in layout[0]] if named else given
         field += layout[1]
         widths.append(-1 if named else len(given))
         starts.append(len(values))
 
-    number = [math.nan] * len(values)
-    string = [-1] * len(values)
+    number = array("d", [math.nan]) * len(values)
+    string = array("i", [-1]) * len(values)
     strings: dict[str, int] = {}
     for cell, value in enumerate(values):
         kind = type(value)
@@ -227,9 +233,9 @@ def _cells_of(rows: list[Any]) -> Cells:
         fields=tuple(fields),
         widths=np.array(widths, np.int32),
         starts=np.array(starts, np.int64),
-        field=np.array(field, np.int32),
-        number=np.array(number, np.float64),
-        string=np.array(string, np.int32),
+        field=np.frombuffer(field, np.int32),
+        number=np.frombuffer(number, np.float64),
+        string=np.frombuffer(string, np.int32),
         strings=list(strings),
     )
 
@@ -257,12 +263,12 @@ def _weights_of(weights: list[Any]) -> NDArray[np.float64] | None:
 
 def _numbers(given: ArrayLike, what: str) -> NDArray[Any]:
     try:
-        array = np.asarray(given)
+        numbers = np.asarray(given)
     except ValueError:
         raise InvalidInput(f"{what} must be rows of one length") from None
-    if array.dtype.kind not in "biuf":
-        raise InvalidInput(f"{what} must be an array of numbers, not of {array.dtype}")
-    return array
+    if numbers.dtype.kind not in "biuf":
+        raise InvalidInput(f"{what} must be an array of numbers, not of {numbers.dtype}")
+    return numbers
 
 
 def _one_a_row(given: NDArray[Any], rows: int, what: str) -> NDArray[Any]:

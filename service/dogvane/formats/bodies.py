@@ -46,6 +46,8 @@ _FORMATS = {
 }
 _MOST_CONTAINERS = 100_000
 """An empty list takes a byte or two to send, and 56 to hold."""
+_MOST_VALUES = 2**22
+"""Where msgpack spends a single byte on each, as on small integers and nil."""
 
 
 class LateLabel(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -169,7 +171,12 @@ def _decode(
         from dogvane.formats.files import decode_csv
 
         return decode_csv(body, query, schema, labelled)
-    return _records(_samples, body, form, "samples")
+    decoded = _records(_samples, body, form, "samples")
+    if form == MSGPACK and len(body) > _MOST_VALUES and isinstance(decoded, list):
+        values = sum(len(sample.features) for sample in decoded)
+        if values > max(_MOST_VALUES, len(body) // 2):
+            raise TooLarge(f"the body has {values:,} values; send fewer, or send them as a block")
+    return decoded
 
 
 def _records(documents: Documents[T], body: bytes, form: str, what: str) -> T | list[T]:

@@ -114,6 +114,9 @@ class Documents(Generic[T]):
 
     def _unwritable(self, message: str, body: bytes) -> InvalidSample | None:
         """Place a NaN or a lone surrogate, which other encoders write and JSON cannot carry."""
+        if b"\\u" in body[-16:]:
+            # The decoder wants room for a whole pair before it looks at a surrogate.
+            message = self._probe(body + b" " * 8, msgspec.json)[0]
         if not (offset := _OFFSET.search(message)):
             return None
         end = int(offset[1])
@@ -129,11 +132,12 @@ class Documents(Generic[T]):
         else:
             return None
         # No field takes a list of lists, so the decoder stops here and gives the path.
-        message, key = self._probe(body[:end] + b"[[", msgspec.json)
-        if not message.startswith("Expected"):
-            return None
-        place = self._invalid(message, key)
-        return InvalidSample(reason, place.row, place.feature)
+        for stand_in in (b"[[", b'"":[['):
+            message, key = self._probe(body[:end] + stand_in, msgspec.json)
+            if message.startswith("Expected"):
+                place = self._invalid(message, key)
+                return InvalidSample(reason, place.row, place.feature or None)
+        return None
 
     def _invalid(self, message: str, key: str | None) -> InvalidSample:
         parts = _PATH.fullmatch(message)

@@ -4,6 +4,7 @@ Arrow's own `array` and `to_numpy` import pandas where it is installed, which ta
 reading most files. These go through buffers instead.
 """
 
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -56,6 +57,15 @@ def matching(strings: Strings, pattern: str) -> NDArray[np.bool_]:
     """Which strings an RE2 pattern is found in."""
     found = pc.match_substring_regex(strings, pattern)
     return _bits(found, 1) & _bits(found, 0) if found.null_count else _bits(found, 1)
+
+
+def first_match(strings: Strings, pattern: str) -> int | None:
+    """Arrow compiles a pattern anew at each call, so the first few strings are tried here."""
+    for row, string in enumerate(strings[:8].to_pylist()):
+        if string is not None and re.search(pattern, string):
+            return row
+    found = matching(strings, pattern)
+    return int(found.argmax()) if found.any() else None
 
 
 def chosen(strings: Strings, mask: NDArray[np.bool_]) -> Strings:

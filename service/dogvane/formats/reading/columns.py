@@ -15,7 +15,7 @@ from dogvane.core.schema import type_of_string
 from dogvane.core.settings import FeatureType
 from dogvane.core.values import surely_within
 from dogvane.errors import quoted
-from dogvane.formats.reading.cells import Strings, contains, distinct, matching
+from dogvane.formats.reading.cells import Strings, contains, distinct, first_match
 from dogvane.formats.reading.numbers import (
     SHOWS_MARK,
     TRUTHS,
@@ -135,13 +135,11 @@ class Column:
         if not surely_within(numbers, LARGEST_VALUE) and (np.abs(numbers) > LARGEST_VALUE).any():
             return None
         if mark not in self._first and contains(cells, mark.encode()):
-            shown = matching(cells, SHOWS_MARK[mark])
-            if not shown.any():
+            key, row = mark, first_match(cells, SHOWS_MARK[mark])
+            if row is None:
+                key, row = f"either{mark}", first_match(cells, f"[{mark}]") or 0
                 self._guesses.add(mark)
-            if shown.any() or f"either{mark}" not in self._first:
-                row = int((shown if shown.any() else matching(cells, f"[{mark}]")).argmax())
-                key = mark if shown.any() else f"either{mark}"
-                self._first[key] = int(lines[row]), cells[row].as_py().strip()
+            self._first.setdefault(key, (int(lines[row]), (cells[row].as_py() or "").strip()))
         self.counts["number"] += len(cells) - cells.null_count
         self.counts["missing"] += cells.null_count
         self._guesses.add("number")

@@ -6,13 +6,15 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import IO, Any
 
-from dogvane.errors import InvalidInput
+from dogvane.errors import InvalidInput, TooLarge
 from dogvane.formats.reading.cells import tidy
 from dogvane.formats.reading.names import find
 from dogvane.formats.reading.options import FileOptions, InvalidLine
 from dogvane.formats.reading.source import LONGEST_RECORD
 
 MOST_COLUMNS = 100_000
+MOST_COLUMNS_IN_A_BODY = 10_000
+"""Each column takes some calls in Python, which a server cannot spare without bound."""
 
 _SEP_LINE = re.compile(r'"?sep=([,;\t|: ])"?[,;\t]*\s*', re.I)
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
@@ -67,6 +69,11 @@ def find_header(text: IO[str], options: FileOptions) -> Header:
     if header is None:
         where = f" at line {options.header}" if options.header else ""
         raise InvalidInput(f"the {'body' if options.over_http else 'file'} is empty{where}")
+    if options.over_http and len(header.names) > MOST_COLUMNS_IN_A_BODY:
+        raise TooLarge(
+            f"a CSV body may have at most {MOST_COLUMNS_IN_A_BODY:,} columns; send a msgpack"
+            " block, or use dogvane feed, for up to the model's limit (--max-features)"
+        )
     if header.doubtful:
         raise InvalidLine(
             "this looks like the header, but what is above it looks like rows; move it to the top,"
@@ -109,6 +116,8 @@ def _try(
     # Two columns are also the shape of export details, such as `Exported,2026`.
     above = [row[2] for row in rows[:place] if all(row[2][:width]) and len(row[2]) >= width]
     doubtful = len(above) > (0 if width > 2 else 5)
+    # Short rows are padded to the header's width, so its empty tail must not be long.
+    cells = cells[: width + 4]
     return score, Header(delimiter, cells, first, last, place > 0, doubtful and _has_rows(above))
 
 

@@ -16,7 +16,7 @@ from dogvane.formats.reading.options import FileOptions, InvalidLine
 
 _BINARY = {"1": 1, "0": 0, "-1": 0, **TRUTHS}
 _LETTERS = ({"y": 1, "n": 0}, {"t": 1, "f": 0})
-_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.A)
+_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.A)
 
 
 class LabelColumn:

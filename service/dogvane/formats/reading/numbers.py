@@ -14,6 +14,7 @@ from dogvane.formats.reading.cells import Strings, chosen, contains, matching, n
 TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0}
 
 _SYMBOLS = "$€£¥₹₩₽₺₪"
+_MAY_BE_NUMBER = re.compile(r"\d|inf", re.I)
 _SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"})
 _WITH_UNIT = re.compile(
     rf"[-+(−]?(?:([{_SYMBOLS}])\s?-?[\d.,'\s]*\d|[\d.,'\s]*\d\s?([^\d\s.,'()\-][^\d\s()]{{0,7}}))\)?"
@@ -55,6 +56,8 @@ def plain_numbers(cells: Strings, mark: str) -> NDArray[np.float64] | None:
 
 def read_both_ways(values: Sequence[str], unit: str) -> dict[str, NDArray[np.float64]]:
     """The values under each decimal mark; NaN for one that is no number under it."""
+    if not any(map(_MAY_BE_NUMBER.search, values)):
+        return dict.fromkeys(_PATTERNS, np.full(len(values), np.nan))
     strings = strings_of([_respelled(value, unit) if len(value) < 500 else "" for value in values])
     return {mark: _read(strings, mark) for mark in _PATTERNS}
 

@@ -1,0 +1,142 @@
+"""`dogvane feed`: check a file, send it to a model, and wait until it is learned."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dogvane.cli.file_options import checked_file, file_options
+from dogvane.cli.options import Failure, client_options, json_option, settings_options
+from dogvane.cli.output import counted, print_state
+from dogvane.cli.progress import progress_bar
+from dogvane.formats.reading.options import FileOptions
+
+if TYPE_CHECKING:
+    from dogvane.core.batch import Batch
+    from dogvane.formats.files import SampleFile
+    from dogvane_client import Client
+
+ROWS_A_REQUEST = 65_536
+BYTES_A_REQUEST = 2**20
+
+
+@click.command("feed")
+@click.argument("model")
+@click.argument("file")
+@file_options
+@click.option(
+    "--key",
+    metavar="NAME",
+    help="Name this run. Repeating it with the same file sends only what is not yet stored.",
+)
+@settings_options
+@json_option
+@client_options
+def command(
+    client: "Client",
+    model: str,
+    file: str,
+    options: FileOptions,
+    key: str | None,
+    settings: dict[str, Any],
+    as_json: bool,
+) -> None:
+    """Send FILE to MODEL, which is created if need be, and print the state once it is learned.
+
+    FILE is CSV, JSON or JSON Lines, or - for stdin. All of it is checked before any is sent.
+    """
+    from dogvane.cli.remote import schema_of
+    from dogvane.formats.reading.names import respelled
+    from dogvane_client import NotFound
+
+    try:
+        schema = schema_of(client, model)
+    except NotFound:
+        schema = None
+    declare = {}
+    if schema is not None:
+        # A model that exists can still be told the types of features that it has not met.
+        given = settings.pop("types", {})
+        types = dict(zip(respelled(list(given), schema.names), given.values(), strict=True))
+        declare = {name: kind for name, kind in types.items() if schema.type_of(name) is None}
+        schema.declare(types)
+        if settings:
+            client.create(model, **settings)
+    with checked_file(file, options, settings=settings, schema=schema) as samples:
+        if schema is None:
+            client.create(model, **samples.settings)
+        elif declare := declare | samples.declare:
+            client.patch(model, types=declare)
+        state = _Sender(client, model, samples, key).send()
+    print_state(state, as_json)
+
+
+class _Sender:
+    """One request at a time keeps the order. The server learns each while the next is sent."""
+
+    def __init__(self, client: "Client", model: str, file: "SampleFile", key: str | None) -> None:
+        self._client = client
+        self._model = model
+        self._file = file
+        self._named = key is not None
+        self._key = key or secrets.token_hex(6)
+        self._stored = 0
+        self._state: Mapping[str, Any] = {}
+
+    def send(self) -> Mapping[str, Any]:
+        from dogvane.formats.outgoing import pieces
+        from dogvane_client import DogvaneError, Overloaded, Unavailable
+
+        try:
+            with progress_bar("sending") as progress:
+                for batch in self._file.batches():
+                    for piece in pieces(batch, ROWS_A_REQUEST, BYTES_A_REQUEST):
+                        self._send(piece, progress)
+        except KeyboardInterrupt:
+            raise self._stopped("interrupted") from None
+        except DogvaneError as error:
+            if not self._stored and not isinstance(error, Unavailable | Overloaded):
+                raise
+            raise self._stopped(str(error)) from None
+        return self._state
+
+    def _send(self, batch: "Batch", progress: Callable[[int, int], None]) -> None:
+        from dogvane.core.samples import rows_of
+        from dogvane.formats.outgoing import encode_batch
+        from dogvane_client import NotLearnedYet, Overloaded, TooLarge
+
+        start, stop = self._stored, self._stored + len(batch)
+        body, media_type = encode_batch(batch)
+        version = None
+        while True:
+            try:
+                receipt = self._client.send(
+                    self._model,
+                    body,
+                    media_type,
+                    wait=stop == self._file.rows,
+                    key=f"{self._key}:{start}-{stop}",
+                )
+                break
+            except TooLarge:
+                # The server may have a smaller limit on bodies than the default.
+                if len(batch) == 1:
+                    raise
+                self._send(rows_of(batch, 0, len(batch) // 2), progress)
+                self._send(rows_of(batch, len(batch) // 2, len(batch)), progress)
+                return
+            except (Overloaded, NotLearnedYet):
+                # The client's patience has run out. Ours lasts while the model is learning.
+                before, version = version, self._client.state(self._model)["version"]
+                if version == before:
+                    raise
+        self._stored, self._state = stop, receipt.get("state", {})
+        progress(stop, self._file.rows)
+
+    def _stopped(self, cause: str) -> Failure:
+        again = "the same command" if self._named else f"the command again with --key {self._key}"
+        return Failure(
+            f"{cause}; at least {self._stored:,} of {counted(self._file.rows, 'row')} are stored,"
+            f" so run {again} to send the rest, and none twice"
+        )
