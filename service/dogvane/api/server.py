@@ -9,7 +9,7 @@ from typing import Any, Literal
 from aiohttp import web
 from prometheus_client import Histogram
 
-from dogvane.api import access, controls, events, health, models, samples
+from dogvane.api import access, controls, events, health, models, openapi, page, samples
 from dogvane.api.access import Gate, Right
 from dogvane.api.refusals import Internal, MethodNotAllowed, refusal
 from dogvane.api.routing import Call, Route, checked_name, parse_query
@@ -22,6 +22,7 @@ from dogvane.telemetry import Telemetry
 log = logging.getLogger(__name__)
 
 ROUTES = [*models.ROUTES, *samples.ROUTES, *events.ROUTES, *controls.ROUTES, *health.ROUTES]
+ROUTES += [*openapi.ROUTES, *page.ROUTES]
 
 _BY_PATH: defaultdict[str, dict[str, Route]] = defaultdict(dict)
 for _route in ROUTES:

@@ -1,0 +1,189 @@
+"""The OpenAPI description. Its shapes come from the route table, its words from openapi.toml."""
+
+import functools
+import inspect
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Sequence
+from http import HTTPStatus
+from importlib import metadata, resources
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from dogvane.api.access import Right
+from dogvane.api.refusals import Error
+from dogvane.api.routing import LONGEST_KEY, NAME_PATTERN, Call, NoQuery, Route, reply
+from dogvane.core.report import Alarm
+from dogvane.formats.bodies import CSV, JSON, MSGPACK
+from dogvane.formats.state import State
+
+Node = dict[str, Any]
+
+_EVENT_STREAM = "text/event-stream"
+_EVENTS = {"state": State, "drift": Alarm}
+_SCHEMA = "#/components/schemas/{name}"
+
+
+async def describe_api(call: Call[NoQuery]) -> web.Response:
+    """This description, in OpenAPI 3.1."""
+    return reply(describe(call.api.routes))
+
+
+def describe(routes: Sequence[Route]) -> Node:
+    words = _words()
+    types = list(dict.fromkeys([Error, *_EVENTS.values(), *_types_in(routes)]))
+    found, components = msgspec.json.schema_components(types, ref_template=_SCHEMA)
+    schemas = dict(zip(types, found, strict=True))
+    paths: dict[str, Node] = {}
+    for route in routes:
+        paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, schemas)
+    return {
+        "openapi": "3.1.0",
+        "info": words["info"] | {"version": metadata.version("dogvane")},
+        "servers": [{"url": "/"}],
+        "tags": [{"name": name, "description": text} for name, text in words["tags"].items()],
+        "paths": paths,
+        "components": {
+            "schemas": {name: _explained(name, schema) for name, schema in components.items()},
+            "responses": {
+                f"Error{status}": _refusal(int(status), schemas[Error])
+                for status in words["errors"]
+            },
+            "securitySchemes": {"bearer": words["bearer"]},
+        },
+    }
+
+
+@functools.cache
+def _words() -> Node:
+    return tomllib.loads(resources.files("dogvane.api").joinpath("openapi.toml").read_text("utf-8"))
+
+
+def _types_in(routes: Iterable[Route]) -> Iterator[object]:
+    for route in routes:
+        yield from (kind for kind in route.replies.values() if not isinstance(kind, str | None))
+        yield from route.bodies.values()
+
+
+def _explained(name: str, schema: Node) -> Node:
+    for table in (_words()["fields"].get(one, {}) for one in (name, _words()["like"].get(name))):
+        for key, field in schema.get("properties", {}).items():
+            if key in table:
+                schema["properties"][key] = {"description": table[key]} | field
+    return schema
+
+
+def _operation(route: Route, schemas: dict[object, Node]) -> Node:
+    words = _words()["operations"].get(f"{route.method} {route.path}", {})
+    text = inspect.getdoc(route.handler) or ""
+    slug = re.sub(r"\W+", "_", f"{route.method} {route.path}".lower()).strip("_")
+    responses = {status: _success(status, kind, schemas) for status, kind in route.replies.items()}
+    for status, meaning in words.get("replies", {}).items():
+        responses[int(status)]["description"] = meaning
+    for status in _error_statuses(route):
+        responses.setdefault(status, {"$ref": f"#/components/responses/Error{status}"})
+    operation = {
+        "operationId": words.get("id", slug),
+        "tags": [words.get("tag", "server")],
+        "summary": re.split(r"[.:]\s", text)[0].removesuffix("."),
+        "description": "\n\n".join(filter(None, [text, words.get("more")])),
+        "security": [] if route.right == Right.NONE else [{"bearer": [route.right.name.lower()]}],
+        "parameters": list(_parameters(route, words.get("without", ()))),
+        "responses": {str(status): responses[status] for status in sorted(responses)},
+    }
+    if route.bodies:
+        operation["requestBody"] = {
+            "description": "It may be sent with `Content-Encoding: gzip`.",
+            "required": words.get("needs_body", True),
+            "content": {
+                media_type: _body(media_type, schemas[kind], words.get("examples", {}))
+                for media_type, kind in route.bodies.items()
+            },
+        }
+    return operation
+
+
+def _parameters(route: Route, without: Sequence[str]) -> Iterator[Node]:
+    words = _words()
+    for name in re.findall(r"{(\w+)}", route.path):
+        schema = {"type": "string", "pattern": f"^{NAME_PATTERN}$"}
+        yield {"name": name, "in": "path", "required": True, "schema": schema} | words["path"][name]
+    query = msgspec.json.schema(route.query)["$defs"][route.query.__name__]
+    for name, schema in query["properties"].items():
+        text = schema.pop("description", None) or words["query"].get(name, "")
+        yield {"name": name, "in": "query", "description": text, "schema": schema}
+    if CSV in route.bodies:
+        for name, option in words["csv"].items():
+            if name not in without:
+                text = f"For `{CSV}` only. {option['description']}"
+                yield {"name": name, "in": "query"} | option | {"description": text}
+    if route.keyed:
+        # HTTP drops the spaces round a header's value.
+        schema = {"type": "string", "pattern": "^[!-~]([ -~]*[!-~])?$"}
+        yield _header("Idempotency-Key", schema | {"maxLength": LONGEST_KEY})
+    if _EVENT_STREAM in route.replies.values():
+        yield _header("Last-Event-ID", {"type": "string"})
+
+
+def _header(name: str, schema: Node) -> Node:
+    return {"name": name, "in": "header", "description": _words()["header"][name], "schema": schema}
+
+
+def _body(media_type: str, schema: Node, examples: Node) -> Node:
+    # msgspec describes bytes as JSON carries them, in base64; here they are the body itself.
+    body: Node = {
+        "schema": {"type": "string", "format": "binary"} if media_type == MSGPACK else schema
+    }
+    if text := _words()["media"].get(media_type):
+        body["schema"] = body["schema"] | {"description": text}
+    if media_type in examples:
+        body["examples"] = {name: {"value": value} for name, value in examples[media_type].items()}
+    return body
+
+
+def _success(status: int, kind: object, schemas: dict[object, Node]) -> Node:
+    response: Node = {"description": HTTPStatus(status).phrase}
+    if isinstance(kind, str):
+        response["content"] = {kind: {"schema": {"type": "string"}}}
+        if kind == _EVENT_STREAM:
+            # OpenAPI 3.1 has no way to say what a stream's items are.
+            events = {name: schemas[shape] for name, shape in _EVENTS.items()}
+            response["content"][kind]["x-events"] = events
+    elif kind is not None:
+        response["content"] = {JSON: {"schema": schemas[kind]}}
+    return response
+
+
+def _error_statuses(route: Route) -> set[int]:
+    statuses = {400, 403, 500}
+    if route.right != Right.NONE:
+        statuses |= {401}
+    if route.path.startswith("/v1/"):
+        statuses |= {503}
+    if "{" in route.path:
+        statuses |= {404, 409}
+    if route.bodies:
+        statuses |= {408, 413, 415, 429}
+    if route.keyed:
+        statuses |= {413, 429}
+    if _EVENT_STREAM in route.replies.values():
+        statuses |= {429}
+    return statuses
+
+
+def _refusal(status: int, schema: Node) -> Node:
+    words = _words()["errors"][str(status)]
+    codes = ", ".join(f"`{code}`" for code in words["codes"])
+    example = {"error": {"code": words["codes"][0], "message": words["example"]}}
+    response = {
+        "description": f"{words['description']} Codes: {codes}.",
+        "content": {JSON: {"schema": schema, "example": example}},
+    }
+    if name := words.get("header"):
+        response["headers"] = {name: _words()["reply_header"][name] | {"required": True}}
+    return response
+
+
+ROUTES = [Route("GET", "/openapi.json", describe_api, Right.NONE, {200: dict[str, Any]})]
