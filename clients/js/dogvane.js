@@ -125,6 +125,7 @@ export class Client {
             const state = JSON.parse(data);
             // The replica of a new connection may be a moment behind the last one.
             if (state.generation === newest?.generation && state.version < newest.version) continue;
+            if (newest && state.generation !== newest.generation) alarms.length = 0;
             newest = { generation: state.generation, version: state.version };
             yield { type, data: state };
           }

@@ -28,7 +28,7 @@ class Table:
 
 def split(given: Any, **roles: str | Iterable[Any] | None) -> tuple[Table, dict[str, NDArray[Any]]]:
     """The features of a table, and the columns that play other roles: labels, weights or ids."""
-    raw = _raw_columns(given)
+    raw = named_columns(given)
     rows = given.shape[0]
     others = {}
     for role, source in roles.items():
@@ -62,7 +62,8 @@ def is_missing(cell: object) -> bool:
     return is_absent(cell) or (isinstance(cell, float | np.floating) and cell != cell)
 
 
-def _raw_columns(given: Any) -> dict[str, Any] | None:
+def named_columns(given: Any) -> dict[str, Any] | None:
+    """A table's columns as its library gives them, or None if they have no names."""
     fields = getattr(getattr(given, "dtype", None), "names", None)
     names = getattr(given, "column_names", fields or getattr(given, "columns", None))
     # A frame made from an array has the columns 0, 1, ..., which name nothing.

@@ -78,7 +78,9 @@ class Subscription:
         self._attempts.succeeded()
         state = json.loads(data)
         newest = state["generation"], state["version"]
-        if self._newest is not None and self._newest[0] == newest[0] and newest < self._newest:
+        if self._newest is not None and self._newest[0] != newest[0]:
+            self._alarms.clear()
+        elif self._newest is not None and newest < self._newest:
             return None  # This replica is a moment behind the last one.
         self._newest, self._last_id = newest, str(state["version"])
         return StateEvent("state", state)

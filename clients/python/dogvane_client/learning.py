@@ -7,7 +7,6 @@ from dogvane_client import records
 from dogvane_client.calls import MSGPACK, Call, Plan, key_for, model_path
 from dogvane_client.errors import DogvaneError, InvalidInput, renumber
 from dogvane_client.records import Packed
-from dogvane_client.shapes import Label as LabelValue
 from dogvane_client.shapes import LabelReceipt, LateLabel, Prediction, Receipt
 
 QUERIES_A_REQUEST = 5_000
@@ -47,14 +46,22 @@ def feed(
 
 def label(
     name: str,
-    labels: LateLabel | Iterable[LateLabel | tuple[str | int, LabelValue]],
+    labels: LateLabel | Iterable[Any],
     *,
     wait: bool = False,
     batch_size: int | None = None,
     key: str | None = None,
 ) -> Plan[LabelReceipt]:
-    """Give the labels of predictions made with an id: `{"id", "label"}` or `(id, label)` each."""
+    """Give the labels of predictions made with an id.
+
+    labels: one `{"id", "label"}`; an iterable of those or of `(id, label)` pairs; or a data frame
+        with those two columns. The other arguments are as for `feed`.
+    """
     _check(batch_size)
+    if records.is_table(labels):
+        from dogvane_client import tables
+
+        labels = tables.late_labels(labels)
     # The server puts a request's labels back in the order of their predictions: the fewer
     # requests, the less a file sorted by outcome can mislead the model.
     batches = records.packed(records.late_labels(labels), batch_size, most_bytes=8_000_000)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 Value = float | str | None
-Features = Mapping[str, Value] | Sequence[Value]
+Features = Mapping[str, object] | Sequence[Value]
 Label = bool | int | str
 FeatureType = Literal["number", "category", "text"]
 

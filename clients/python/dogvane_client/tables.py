@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane_client import records
-from dogvane_client.columns import Table, is_missing, split
+from dogvane_client.columns import Table, is_missing, named_columns, split
 from dogvane_client.errors import InvalidInput, invalid_sample
 from dogvane_client.records import BODY_BYTES, Packed
 
@@ -42,6 +42,15 @@ def unlabelled(given: Any, ids: str | Iterable[Any] | None, most_rows: int) -> I
         return
     for part in _parts(table, most_rows, extra_bytes=0):
         yield _packed(part, _block(table, part))
+
+
+def late_labels(given: Any) -> Iterator[tuple[Any, Any]]:
+    columns = named_columns(given) or {}
+    if not columns.keys() >= {"id", "label"}:
+        raise InvalidInput("a table of labels needs the columns 'id' and 'label'")
+    return zip(
+        np.asarray(columns["id"]).tolist(), np.asarray(columns["label"]).tolist(), strict=True
+    )
 
 
 def _fits_a_block(table: Table) -> bool:
