@@ -1,0 +1,285 @@
+"""The JavaScript client, in Node and in a browser, against the real server."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.clients.helpers import ROOT, essence, examples, gaussians, lacking, program
+from tests.clients.relay import FORWARD, LOSE_REPLY, Relay, Reply, answer, events, refusal
+from tests.support.servers import clean_environment
+
+SOURCE = ROOT / "clients/js"
+TYPESCRIPT = "typescript@5.9.3"
+PAPER = {"rule": "normalized", "bias": False}
+STORED = answer({"accepted": 1, "position": "1-0"}, 202)
+PRELUDE = """
+import assert from "node:assert/strict";
+import { Client, DogvaneError } from "dogvane-client";
+const sample = { features: [1], label: 1 };
+const print = (value) => console.log(JSON.stringify(value));
+"""
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A folder in which the package is installed."""
+    shutil.copytree(SOURCE, tmp_path / "node_modules/dogvane-client")
+    return tmp_path
+
+
+@pytest.fixture
+def start_node(project):
+    started = []
+
+    def start(script, **constants):
+        given = "".join(f"const {k} = {json.dumps(v)};\n" for k, v in constants.items())
+        (project / "main.mjs").write_text(PRELUDE + given + script)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        started.append(subprocess.Popen([program("node"), "main.mjs"], cwd=project, **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with process:
+            process.kill()
+
+
+@pytest.fixture
+def node(start_node):
+    """Run a script, which must end by itself, and give what it printed."""
+
+    def run(script, **constants):
+        process = start_node(script, **constants)
+        printed, _ = process.communicate(timeout=25)
+        assert process.returncode == 0
+        return [json.loads(line) for line in printed.split("\n") if line]
+
+    return run
+
+
+def samples_of(X, y):
+    return [{"features": x, "label": t} for x, t in zip(X.tolist(), y.tolist(), strict=True)]
+
+
+def test_every_method_agrees_with_python_though_replies_are_lost(node, relay, client, name):
+    X, y = gaussians(200)
+    relay.script = [LOSE_REPLY, FORWARD] * 50
+    script = """
+    const client = new Client(url, { connectSeconds: 20 });
+    await client.create(name, settings);
+    async function* typed() {
+      for (const s of samples) yield { ...s, features: Float64Array.from(s.features) };
+    }
+    const receipt = await client.feed(name, typed(), { batchSize: 70, wait: true });
+    assert.equal(receipt.accepted, 200);
+    print(receipt.state);
+    print(await client.predict(name, samples.map((s) => s.features), { batchSize: 150 }));
+    print(await client.predict(name, new Map([["x0", 2]]), { explain: true, minVersion: 200 }));
+    print([await client.weights(name), await client.history(name), await client.rejected(name)]);
+
+    assert.equal((await client.predict(name, [1, 2], { id: 1n })).stored, true);
+    await client.predict(name, [{ features: [0, 1], id: "b" }]);
+    const labels = ["1", "b", "b", "c"].map((id) => ({ id, label: 0 }));
+    const { accepted, duplicate, unknown } = await client.label(name, labels, { batchSize: 2 });
+    assert.deepEqual([accepted, duplicate, unknown], [2, ["b"], ["c"]]);
+    assert.equal((await client.patch(name, { eta: 0.1 })).version, 203);
+    assert.equal((await client.feed(name, [], { wait: true })).state.samples, 202);
+    assert.ok((await client.models()).some((model) => model.name === name));
+    await client.delete(name);
+    await assert.rejects(client.state(name), { code: "not_found", status: 404 });
+    """
+    found = node(script, url=relay.url, name=name, settings=PAPER, samples=samples_of(X, y))
+    client.create(name, **PAPER)
+    assert essence(found[0]) == essence(client.feed(name, X, y, wait=True)["state"])
+    assert found[1:] == [
+        client.predict(name, X),
+        client.predict(name, {"x0": 2}, explain=True),
+        [client.weights(name), client.history(name), []],
+    ]
+
+
+def test_errors_name_the_sample_in_the_whole_input(node, server, name):
+    script = """
+    const client = new Client(url);
+    const feed = (bad) => client.feed(name, [...Array(7).fill(good), bad], { batchSize: 3 });
+    for (const a of [NaN, Infinity, new Date(), 1n, [1], "word", 1e200]) {
+      const place = { code: "invalid_sample", row: 7, feature: "a", accepted: 6 };
+      const message = /^sample 8, feature 'a'/;
+      await assert.rejects(feed({ features: { a }, label: 1 }), { ...place, message });
+    }
+    await assert.rejects(feed(null), DogvaneError);
+    await assert.rejects(client.delete(".."), { code: "invalid_input" });
+    await assert.rejects(client.subscribe("absent").next(), { code: "not_found" });
+    assert.throws(() => new Client("localhost:8421"), { code: "invalid_input" });
+
+    const once = () => client.feed(name, [good, good], { batchSize: 1, key: "k", wait: true });
+    print([(await once()).state.samples, (await once()).state.samples]);
+    """
+    good = {"features": {"a": 1}, "label": 1}
+    assert node(script, url=server.url, name=name, good=good) == [[50, 50]]
+
+
+def test_retries_keep_their_key_and_their_budget(node, stage, nobody):
+    stage.script = [refusal(429, "backlog_full", retry_after=0.2), Reply(502), STORED, STORED]
+    stage.script += [STORED, Reply(200, b"<html>")]
+    stage.otherwise = refusal(503, "store_unavailable")
+    script = """
+    const noticed = [];
+    const client = new Client(url, { onRetry: (error) => noticed.push(error.code), token: "t" });
+    const began = performance.now();
+    await client.feed("m", sample);
+    assert.ok(performance.now() - began >= 199);
+    assert.deepEqual(noticed, ["backlog_full", "unavailable"]);
+
+    const hasty = new Client(url, { waitSeconds: 0, retrySeconds: 0.1 });
+    const waiting = hasty.feed("m", [sample, sample], { wait: true, batchSize: 1 });
+    await assert.rejects(waiting, { code: "not_learned_yet", accepted: 2 });
+    await assert.rejects(hasty.state("m"), { code: "unexpected_reply" });
+    await assert.rejects(hasty.state("m"), { code: "store_unavailable", status: 503 });
+    const signal = AbortSignal.timeout(100);
+    await assert.rejects(client.state("m", { signal }), { name: "TimeoutError" });
+    const lonely = new Client(nowhere, { connectSeconds: 0.1 });
+    await assert.rejects(lonely.feed("m", sample), { code: "unreachable", message: /REFUSED/ });
+    """
+    node(script, url=stage.url, nowhere=nobody.url)
+    keys = [seen.headers["Idempotency-Key"] for seen in stage.seen[:4]]
+    assert keys[0] == keys[1] == keys[2] != keys[3]
+    assert stage.seen[0].headers["Authorization"] == "Bearer t"
+
+
+def test_a_subscription_resumes_with_no_alarm_twice_and_no_version_falling(node, stage):
+    def state(version):
+        return ["state", {"generation": "a", "version": version, "name": "line\u2028end"}]
+
+    alarm = ["drift", {"number": 1}]
+    stage.script = [events(state(5), alarm), LOSE_REPLY, events(state(4), alarm, state(9))]
+    stage.script += [refusal(404, "not_found")]
+    script = "for await (const e of new Client(url).subscribe('m')) print([e.type, e.data]);"
+    assert node(script, url=stage.url) == [state(5), alarm, state(9), ["deleted", None]]
+    assert [seen.headers["Last-Event-ID"] for seen in stage.seen] == [None, "5", "5", "9"]
+
+
+def test_leaving_or_aborting_a_subscription_lets_node_exit(node, server, name):
+    script = """
+    const client = new Client(url);
+    await client.create(name);
+    for await (const event of client.subscribe(name)) break;
+    const stop = new AbortController();
+    for await (const event of client.subscribe(name, { signal: stop.signal })) {
+      print(event.type);
+      setTimeout(() => stop.abort(), 10);
+    }
+    """
+    assert node(script, url=server.url, name=name) == ["state"]
+
+
+def test_feeding_and_subscribing_go_on_across_a_crash(start_node, start_server, client, name):
+    own = start_server()
+    X, y = gaussians(40_000)
+    X[20_000:] = X[20_000:, ::-1]
+    script = """
+    const client = new Client(url);
+    await client.create(name, settings);
+    const subscription = client.subscribe(name);
+    const seen = [(await subscription.next()).value];
+    const following = (async () => {
+      for await (const event of subscription) {
+        if (seen.push(event) && event.data?.samples === samples.length) await client.delete(name);
+      }
+    })();
+    async function* source() {
+      yield* samples.slice(0, 19_000);
+      print("halfway");
+      await new Promise((killed) => process.stdin.once("data", killed));
+      yield* samples.slice(19_000);
+    }
+    await client.feed(name, source(), { batchSize: 2000 });
+    await following;
+    print(seen);
+    """
+    process = start_node(script, url=own.url, name=name, settings=PAPER, samples=samples_of(X, y))
+    assert process.stdout.readline() == '"halfway"\n'
+    own.kill()
+    print(file=process.stdin, flush=True)
+    own.start()
+    seen = json.loads(process.communicate(timeout=60)[0])
+    states = [event["data"] for event in seen if event["type"] == "state"]
+    client.create(name, **PAPER)
+    assert essence(states[-1]) == essence(client.feed(name, X, y, wait=True)["state"])
+    assert [s["version"] for s in states] == sorted(s["version"] for s in states)
+    assert [e["data"] for e in seen if e["type"] == "drift"] == [states[-1]["drift"]["last"]]
+    assert seen[-1] == {"type": "deleted", "data": None}
+
+
+def test_a_page_on_an_allowed_origin_feeds_and_subscribes_with_a_token(start_server):
+    from playwright.sync_api import sync_playwright
+
+    chromium = program("chromium")
+    module = Reply(
+        200, (SOURCE / "dogvane.js").read_bytes(), (("Content-Type", "text/javascript"),)
+    )
+    script = """async ([url, token]) => {
+      const { Client } = await import("/dogvane.js");
+      const client = new Client(url);
+      const refused = await client.models().catch((error) => error.code);
+      client.token = token;
+      await client.create("m");
+      for await (const { data } of client.subscribe("m")) {
+        if (data.samples) return [refused, data.samples, (await client.predict("m", [2])).version];
+        await client.feed("m", { features: [1], label: 1 });
+      }
+    }"""
+    with Relay(otherwise=module) as site, sync_playwright() as playwright:
+        site.script = [Reply(200, b"<title>site</title>", (("Content-Type", "text/html"),))]
+        own = start_server("--token", "t" * 20, "--allow-origin", site.url)
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.goto(site.url)
+        assert page.evaluate(script, [own.url, "t" * 20]) == ["unauthorized", 1, 1]
+
+
+def test_the_types_fit_the_module_its_use_and_the_servers_replies(node, project, client, name):
+    methods = node("print(Object.getOwnPropertyNames(Client.prototype))")[0]
+    declared = (SOURCE / "dogvane.d.ts").read_text().partition("export class Client")[2]
+    assert set(re.findall(r"^  (\w+)\(", declared, re.M)) == set(methods)
+
+    X, y = gaussians(2000)
+    replies = {
+        "Receipt": client.feed(name, X, ["ab"[t] for t in y], wait=True),
+        "Summary": next(model for model in client.models() if model["name"] == name),
+        "Prediction": client.predict(name, X[0], id=1, explain=True),
+        "LabelReceipt": client.label(name, [(1, "a")]),
+        "Weights": client.weights(name),
+        "History": client.history(name),
+    }
+    literals = "".join(
+        f'({json.dumps(reply)}) satisfies import("dogvane-client").{shape};\n'
+        for shape, reply in replies.items()
+    )
+    usage = Path(__file__).with_name("usage.mts").read_text()
+    (project / "usage.mts").write_text(usage + literals)
+    tsc = [
+        program("npx"),
+        "--yes",
+        "--prefer-offline",
+        "--fetch-retries=0",
+        "-p",
+        TYPESCRIPT,
+        "tsc",
+    ]
+    if subprocess.run([*tsc, "--version"], cwd=project, capture_output=True).returncode:
+        lacking(f"{TYPESCRIPT}, from npm")
+    flags = ["--noEmit", "--strict", "--target", "es2022", "--module", "nodenext", "usage.mts"]
+    checked = subprocess.run([*tsc, *flags], cwd=project, capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout
+
+
+def test_the_manuals_example_runs(project, server, name):
+    (script,) = examples("clients.md", "js")
+    (project / "main.mjs").write_text(script.replace('"mail"', f'"{name}"'))
+    environment = clean_environment(DOGVANE_URL=server.url)
+    command = [program("node"), "main.mjs"]
+    assert subprocess.check_output(command, cwd=project, env=environment, timeout=60) == b"spam\n"

@@ -1,0 +1,30 @@
+// Compiled by tsc, never run: what the types must allow, and what they must refuse.
+import { Client, DogvaneError, type Prediction } from "dogvane-client";
+
+const client = new Client("http://127.0.0.1:8421", { token: "t", retrySeconds: 5 });
+await client.create("m", { rule: "normalized", anneal: { after: 100 } });
+// @ts-expect-error: there is no such rule
+await client.create("m", { rule: "magic" });
+
+const learned = await client.feed("m", [{ features: [1, null], label: true }], { wait: true });
+learned.state.weights satisfies number[];
+const stored = await client.feed("m", { features: new Float32Array(2), label: "a" });
+// @ts-expect-error: without a wait there may be no state
+stored.state.weights;
+// @ts-expect-error: a sample needs its label
+await client.feed("m", { features: [1] });
+
+(await client.predict("m", [1, 2])) satisfies Prediction;
+(await client.predict("m", { amount: 3, city: "Oslo" }, { id: 7n })) satisfies Prediction;
+(await client.predict("m", [[1, 2]])) satisfies Prediction[];
+(await client.predict("m", [{ features: { a: 1 }, id: "x" }])) satisfies Prediction[];
+(await client.label("m", [{ id: "x", label: 0 }])).unknown satisfies string[];
+
+try {
+  for await (const event of client.subscribe("m", { signal: AbortSignal.timeout(1) })) {
+    if (event.type === "drift") event.data.turn satisfies number;
+    if (event.type === "state") event.data.error.rolling satisfies number | null;
+  }
+} catch (error) {
+  if (error instanceof DogvaneError) error.row satisfies number | undefined;
+}
