@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import fcntl
 import gc
 import logging
 import resource
@@ -9,7 +10,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 
 import uvloop
@@ -121,13 +122,23 @@ async def _reach(link: Link, config: Config) -> None:
         log.warning("%s", warning)
 
 
+@contextlib.contextmanager
+def _alone() -> Iterator[None]:
+    """Of servers that start together from one installation, one compiles and the rest load."""
+    with open(__file__, "rb") as shared:
+        with contextlib.suppress(OSError):
+            fcntl.flock(shared, fcntl.LOCK_EX)
+        yield
+
+
 async def _compile() -> None:
     """Load the kernels on a daemon thread, so that Ctrl-C need not wait for a first compilation."""
     outcome: list[BaseException | None] = []
 
     def work() -> None:
         try:
-            warm_up()
+            with _alone():
+                warm_up()
             outcome.append(None)
         except BaseException as error:
             outcome.append(error)
