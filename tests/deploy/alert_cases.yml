@@ -1,0 +1,190 @@
+# Cases for `promtool test rules`. Each says all the alerts that fire at a time.
+rule_files:
+  - ../../deploy/prometheus/alerts.yml
+evaluation_interval: 30s
+tests:
+  - name: an alarm fires for a quarter of an hour, also across a change of owner
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_drift_alarms_total{job="dogvane", instance="a", model="turned"}', values: 0x4 1x40 }
+      - { series: 'dogvane_drift_alarms_total{job="dogvane", instance="a", model="turned-and-moved"}', values: 2x4 stale }
+      - { series: 'dogvane_drift_alarms_total{job="dogvane", instance="b", model="turned-and-moved"}', values: _x5 3x40 }
+      - { series: 'dogvane_drift_alarms_total{job="dogvane", instance="a", model="moved"}', values: 2x4 stale }
+      - { series: 'dogvane_drift_alarms_total{job="dogvane", instance="b", model="moved"}', values: _x5 2x40 }
+      - { series: 'dogvane_drift_alarms_total{job="dogvane", instance="a", model="made-anew"}', values: 7x4 0x40 }
+    promql_expr_test:
+      - { expr: &firing 'sum without (job, severity, alertstate) (ALERTS{alertstate="firing"})', eval_time: 4m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - { labels: '{alertname="DogvaneDrift", model="turned"}', value: 1 }
+          - { labels: '{alertname="DogvaneDrift", model="turned-and-moved"}', value: 1 }
+      - { expr: *firing, eval_time: 21m, exp_samples: [] }
+
+  - name: a model must lose clearly to either baseline, and for long
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_rolling_error{job="dogvane", instance="a", model="under-majority"}', values: 0.3x40 }
+      - { series: 'dogvane_majority_error{job="dogvane", instance="a", model="under-majority"}', values: 0.2x40 }
+      - { series: 'dogvane_previous_label_error{job="dogvane", instance="a", model="under-majority"}', values: 0.5x40 }
+      - { series: 'dogvane_rolling_error{job="dogvane", instance="a", model="under-previous"}', values: 0.3x40 }
+      - { series: 'dogvane_majority_error{job="dogvane", instance="a", model="under-previous"}', values: 0.5x40 }
+      - { series: 'dogvane_previous_label_error{job="dogvane", instance="a", model="under-previous"}', values: 0.1x40 }
+      - { series: 'dogvane_rolling_error{job="dogvane", instance="a", model="good"}', values: 0.1x40 }
+      - { series: 'dogvane_majority_error{job="dogvane", instance="a", model="good"}', values: 0.5x40 }
+      - { series: 'dogvane_previous_label_error{job="dogvane", instance="a", model="good"}', values: 0.5x40 }
+      - { series: 'dogvane_rolling_error{job="dogvane", instance="a", model="tie"}', values: 0.51x40 }
+      - { series: 'dogvane_majority_error{job="dogvane", instance="a", model="tie"}', values: 0.5x40 }
+      - { series: 'dogvane_previous_label_error{job="dogvane", instance="a", model="tie"}', values: 0.5x40 }
+      - { series: 'dogvane_rolling_error{job="dogvane", instance="a", model="rare"}', values: 0.003x40 }
+      - { series: 'dogvane_majority_error{job="dogvane", instance="a", model="rare"}', values: 0.002x40 }
+      - { series: 'dogvane_previous_label_error{job="dogvane", instance="a", model="rare"}', values: 0.004x40 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 29m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 31m
+        exp_samples:
+          - { labels: '{alertname="DogvaneWorseThanBaseline", model="under-majority"}', value: 1 }
+          - { labels: '{alertname="DogvaneWorseThanBaseline", model="under-previous"}', value: 1 }
+
+  - name: a learner is stalled only if entries wait
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_backlog_entries{job="dogvane", instance="a", model="stuck"}', values: 5x20 }
+      - { series: 'dogvane_samples_total{job="dogvane", instance="a", model="stuck"}', values: 0+10x2 20x20 }
+      - { series: 'dogvane_rejected_total{job="dogvane", instance="a", model="stuck"}', values: 0x20 }
+      - { series: 'dogvane_backlog_entries{job="dogvane", instance="a", model="busy"}', values: 5x20 }
+      - { series: 'dogvane_samples_total{job="dogvane", instance="a", model="busy"}', values: 0+10x20 }
+      - { series: 'dogvane_rejected_total{job="dogvane", instance="a", model="busy"}', values: 0x20 }
+      - { series: 'dogvane_backlog_entries{job="dogvane", instance="a", model="idle"}', values: 0x20 }
+      - { series: 'dogvane_samples_total{job="dogvane", instance="a", model="idle"}', values: 20x20 }
+      - { series: 'dogvane_rejected_total{job="dogvane", instance="a", model="idle"}', values: 0x20 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 5m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 8m
+        exp_samples:
+          - { labels: '{alertname="DogvaneLearnerStalled", model="stuck"}', value: 1 }
+
+  - name: a backlog must keep growing
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_backlog_entries{job="dogvane", instance="a", model="swamped"}', values: 0+100x30 }
+      - { series: 'dogvane_samples_total{job="dogvane", instance="a", model="swamped"}', values: 0+10x30 }
+      - { series: 'dogvane_rejected_total{job="dogvane", instance="a", model="swamped"}', values: 0x30 }
+      - { series: 'dogvane_backlog_entries{job="dogvane", instance="a", model="draining"}', values: 9000-100x30 }
+      - { series: 'dogvane_samples_total{job="dogvane", instance="a", model="draining"}', values: 0+10x30 }
+      - { series: 'dogvane_rejected_total{job="dogvane", instance="a", model="draining"}', values: 0x30 }
+      - { series: 'dogvane_backlog_entries{job="dogvane", instance="a", model="burst"}', values: 0 0 5000 2000 0x30 }
+      - { series: 'dogvane_samples_total{job="dogvane", instance="a", model="burst"}', values: 0+10x30 }
+      - { series: 'dogvane_rejected_total{job="dogvane", instance="a", model="burst"}', values: 0x30 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 9m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - { labels: '{alertname="DogvaneBacklogGrowing", model="swamped"}', value: 1 }
+
+  - name: only new rejections count
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_rejected_total{job="dogvane", instance="a", model="new"}', values: 3x4 4x30 }
+      - { series: 'dogvane_rejected_total{job="dogvane", instance="a", model="old"}', values: 3x35 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 4m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - { labels: '{alertname="DogvaneEntriesRejected", model="new"}', value: 1 }
+      - { expr: *firing, eval_time: 21m, exp_samples: [] }
+
+  - name: a broken model fires once, however many replicas report it
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_model_broken{job="dogvane", instance="a", model="bad"}', values: 0 1x9 }
+      - { series: 'dogvane_model_broken{job="dogvane", instance="b", model="bad"}', values: 0 1x9 }
+      - { series: 'dogvane_model_broken{job="dogvane", instance="a", model="good"}', values: 0x9 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 1m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 3m
+        exp_samples:
+          - { labels: '{alertname="DogvaneModelBroken", model="bad"}', value: 1 }
+
+  - name: the store is down until it is back
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_store_up{job="dogvane", instance="a"}', values: 1 0x4 1x5 }
+      - { series: 'dogvane_store_up{job="dogvane", instance="b"}', values: 1x10 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 1m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 3m
+        exp_samples:
+          - { labels: '{alertname="DogvaneStoreDown", instance="a"}', value: 1 }
+      - { expr: *firing, eval_time: 7m, exp_samples: [] }
+
+  - name: a loss fires for an hour, also if it came before the first scrape
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_losses_total{job="dogvane", instance="a"}', values: 0 0 1x80 }
+      - { series: 'process_start_time_seconds{job="dogvane", instance="a"}', values: -9000x80 }
+      - { series: 'dogvane_losses_total{job="dogvane", instance="b"}', values: _ _ 1x80 }
+      - { series: 'process_start_time_seconds{job="dogvane", instance="b"}', values: _ _ 110x80 }
+      - { series: 'dogvane_losses_total{job="dogvane", instance="c"}', values: 0x80 }
+      - { series: 'process_start_time_seconds{job="dogvane", instance="c"}', values: 0x80 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 1m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 3m
+        exp_samples:
+          - { labels: '{alertname="DogvaneDataLost", instance="a"}', value: 1 }
+          - { labels: '{alertname="DogvaneDataLost", instance="b"}', value: 1 }
+      - { expr: *firing, eval_time: 65m, exp_samples: [] }
+
+  - name: refusals count if they are common and not the caller's fault
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_request_duration_seconds_count{job="dogvane", route="/v1/models", status="200"}', values: 0+1000x20 }
+      - { series: 'dogvane_request_duration_seconds_count{job="dogvane", route="/v1/models", status="429"}', values: 0+100x20 }
+      - { series: 'dogvane_request_duration_seconds_count{job="dogvane", route="/v1/models", status="500"}', values: 0+1x20 }
+      - { series: 'dogvane_request_duration_seconds_count{job="dogvane", route="/v1/models", status="400"}', values: 0+100x20 }
+      - { series: 'dogvane_request_duration_seconds_count{job="dogvane", route="/readyz", status="503"}', values: 0+100x20 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 9m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 13m
+        exp_samples:
+          - { labels: '{alertname="DogvaneRequestsRefused", status="429"}', value: 1 }
+
+  - name: a replica is down, and then none is listed
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1 0x4 stale }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 2m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 4m
+        exp_samples:
+          - { labels: '{alertname="DogvaneReplicaDown", instance="a"}', value: 1 }
+      - expr: *firing
+        eval_time: 9m
+        exp_samples:
+          - { labels: '{alertname="DogvaneReplicaDown"}', value: 1 }
+    alert_rule_test:
+      - alertname: DogvaneReplicaDown
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: { job: dogvane, severity: critical }
+            exp_annotations:
+              summary: Prometheus cannot scrape any replica.
+              action: "Read the error on Prometheus's page of targets: 401 means a wrong token; otherwise read the replica's log and start it again."
