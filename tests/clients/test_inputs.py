@@ -75,6 +75,8 @@ def test_a_frame_with_strings_and_gaps_equals_its_rows(client, name):
     client.create(f"{name}-b", classes="open", types={"note": "text"})
     client.feed(f"{name}-b", rows, frame["label"], wait=True)
     assert client.weights(name) == client.weights(f"{name}-b")
+    client.feed(f"{name}-c", pa.table(frame), wait=True)
+    assert client.weights(name) == client.weights(f"{name}-c")
     queries = frame.drop(columns="label")
     assert client.predict(name, queries, batch_size=7) == client.predict(name, rows)
     kept = client.predict(name, queries.assign(order=range(60)), ids="order")
@@ -82,10 +84,12 @@ def test_a_frame_with_strings_and_gaps_equals_its_rows(client, name):
     assert [p["label"] for p in kept] == ["a", "b", "c"] * 20
 
 
-def test_nan_in_an_array_is_a_missing_value(client, name):
+def test_nan_or_a_mask_in_an_array_is_a_missing_value(client, name):
     gappy = np.where(X > 1.5, np.nan, X).astype(np.float32)
     rows = [[None if v != v else v for v in row] for row in gappy.tolist()]
-    assert fed(client, name, gappy, Y) == fed(client, f"{name}-b", rows, Y)
+    masked = np.ma.masked_array(X.astype(np.float32), np.isnan(gappy))
+    expected = fed(client, name, rows, Y)
+    assert fed(client, f"{name}-b", gappy, Y) == fed(client, f"{name}-c", masked, Y) == expected
 
 
 def test_one_row_gives_one_prediction_and_many_give_a_list(client, name):
@@ -138,6 +142,7 @@ NOW = datetime.datetime(2026, 1, 1)
         ((ROWS, Y[1:]), "120 rows, but 119 labels"),
         ((iter(ROWS), [1]), "sample 2: the labels ended"),
         ((X[:2], [1, None]), "sample 2: the label is missing"),
+        ((X[:2], pa.chunked_array([["a", None]]).dictionary_encode()), "sample 2: the label is"),
         ((X[:2], [1.0, np.nan]), "sample 2: the label is missing"),
         ((np.zeros((300, 1)), np.arange(300)), "sample 256: more than 255 different labels"),
         ((np.zeros((2, 2, 2)), [0, 1]), "rows and columns"),

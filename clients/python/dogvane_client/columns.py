@@ -47,15 +47,26 @@ def split(given: Any, **roles: str | Iterable[Any] | None) -> tuple[Table, dict[
         raise InvalidInput("there is no column of features")
     table = Table(rows)
     for name, column in raw.items():
-        categorical = str(getattr(column, "dtype", None) or getattr(column, "type", "")).lower()
-        if categorical.startswith(("categor", "enum", "dictionary")):
-            cells = [None if is_missing(cell) else _spelled(cell) for cell in _cells(column)]
+        dtype = str(column.dtype if hasattr(column, "dtype") else column.type).lower()
+        if dtype.startswith(("categor", "enum", "dictionary")):
+            cells = [
+                None if is_missing(cell) else _spelled(cell) for cell in array_of(column).tolist()
+            ]
             table.columns[name], table.types[name] = np.array(cells, object), "category"
             continue
-        table.columns[name] = _typed(name, np.asarray(column))
+        table.columns[name] = _typed(name, array_of(column))
         if table.columns[name].dtype == object and (kind := _kind(table.columns[name])):
             table.types[name] = kind
     return table, others
+
+
+def array_of(given: Any) -> NDArray[Any]:
+    """As `np.asarray`, which would fill some kinds of gap with whatever lies beneath them."""
+    if isinstance(given, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(given), np.array(None), given.data)
+    if str(getattr(given, "type", "")).startswith("dictionary<") and hasattr(given, "to_pylist"):
+        return np.array(given.to_pylist(), object)
+    return np.asarray(given)
 
 
 def is_missing(cell: object) -> bool:
@@ -78,7 +89,7 @@ def named_columns(given: Any) -> dict[str, Any] | None:
 
 
 def _matrix(given: Any) -> Any:
-    matrix = given.tocsr() if hasattr(given, "tocsr") else np.asarray(given)
+    matrix = given.tocsr() if hasattr(given, "tocsr") else array_of(given)
     if matrix.ndim != 2 or not matrix.shape[1]:
         raise InvalidInput(f"an array must have rows and columns, not the shape {matrix.shape}")
     if matrix.dtype.kind not in "biufOUT":
@@ -88,7 +99,7 @@ def _matrix(given: Any) -> Any:
 
 def _one_a_row(source: Any, rows: int, role: str) -> NDArray[Any]:
     if hasattr(source, "__array__"):
-        values = np.asarray(source)
+        values = array_of(source)
     elif isinstance(source, Iterable):
         values = np.fromiter(source, object)
     else:
@@ -97,11 +108,6 @@ def _one_a_row(source: Any, rows: int, role: str) -> NDArray[Any]:
         found = f"{len(values)} {role}" if values.ndim == 1 else f"{role} of shape {values.shape}"
         raise InvalidInput(f"there are {rows} rows, but {found}")
     return values.reshape(rows)
-
-
-def _cells(column: Any) -> list[Any]:
-    cells: list[Any] = np.asarray(column).tolist()
-    return cells
 
 
 def _spelled(cell: object) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane_client import records
-from dogvane_client.columns import Table, is_missing, named_columns, split
+from dogvane_client.columns import Table, array_of, is_missing, named_columns, split
 from dogvane_client.errors import InvalidInput, invalid_sample
 from dogvane_client.records import BODY_BYTES, Packed
 
@@ -48,9 +48,7 @@ def late_labels(given: Any) -> Iterator[tuple[Any, Any]]:
     columns = named_columns(given) or {}
     if not columns.keys() >= {"id", "label"}:
         raise InvalidInput("a table of labels needs the columns 'id' and 'label'")
-    return zip(
-        np.asarray(columns["id"]).tolist(), np.asarray(columns["label"]).tolist(), strict=True
-    )
+    return zip(array_of(columns["id"]).tolist(), array_of(columns["label"]).tolist(), strict=True)
 
 
 def _fits_a_block(table: Table) -> bool:
