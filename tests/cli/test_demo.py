@@ -92,9 +92,9 @@ def test_on_a_terminal_an_early_alarm_shows_and_ctrl_c_ends_it(demo):
 @pytest.mark.parametrize("ending", ["SIGTERM", "a closed pipe"])
 def test_into_a_pipe_it_writes_plain_lines_and_ends_cleanly(demo, ending):
     running = demo("--port", 0)
-    lines = [running.process.stdout.readline() for _ in range(3)]
+    lines = [running.process.stdout.readline() for _ in range(4)]
     assert lines[0] == f"The live page is at {address(lines[0])}/\n"
-    assert lines[2].startswith("samples ")
+    assert lines[3].startswith("samples ")
     if ending == "SIGTERM":
         running.process.terminate()
         assert running.ends() == 0

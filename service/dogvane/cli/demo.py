@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 MODEL = "demo"
 BLOCK_ROWS = 50_000
 TICK_SECONDS = 0.1
-GAUGE_CELLS = 49
+GAUGE_CELLS = 41
 
 
 @click.command("demo")
@@ -139,8 +139,8 @@ class _Demo:
             readout.note(f"The live page is at {page}")
             if self.samples is None:
                 readout.note(
-                    "The normalized perceptron is learning two overlapping Gaussians;"
-                    f" no line can err less than {percent(BAYES_ERROR)}. Ctrl-C ends it."
+                    "The normalized perceptron is learning two overlapping Gaussians.\n"
+                    f"No line can err less than {percent(BAYES_ERROR)}. Ctrl-C ends it."
                 )
             await _first(self._follow(client, readout), self._feed(client, readout))
 

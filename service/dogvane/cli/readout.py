@@ -58,7 +58,7 @@ class Readout:
         warnings = warnings_of(state)
         if self._live is not None:
             notes = [f"  {styled(plain(sentence), fg='yellow')}" for sentence in warnings]
-            self._live.update(self._text([*state_lines(state), *notes, *footer]), refresh=True)
+            self._live.update(self._text(["", *state_lines(state), *notes, *footer]), refresh=True)
             return
         if time.monotonic() - self._logged_at < self._log_seconds:
             return
