@@ -31,7 +31,7 @@ Mode = Literal["online", "batch"]
 
 DEFAULT_WORK = 4_000_000_000
 """Values read in all the steps, unless a limit is given: a few seconds."""
-EVERY_STEP_UNTIL = 200
+EVERY_STEP_UNTIL = 300
 """The path has each of the first steps, and after them one in each 2% of growth."""
 ROUNDING = 1e-13
 
@@ -197,10 +197,10 @@ def _start(given: Sequence[float], width: int, bias: bool) -> Floats:
     features = width - bias
     if len(given) not in (features, width):
         raise InvalidInput(
-            f"the start has {len(given)} weights, but the set has {features} features"
-            + (" and a bias" if bias else "")
+            f"the start must have a weight for each feature ({features})"
+            f"{', and may have the bias after them' if bias else ''}, but it has {len(given)}"
         )
-    weights = np.r_[np.array(given, np.float64), np.zeros(width - len(given))]
+    weights: Floats = np.r_[np.array(given, np.float64), np.zeros(width - len(given))]
     if not (np.abs(weights) <= LARGEST_VALUE).all():
         raise InvalidInput("the start's weights must be finite, and at most 1e30 in size")
     return weights

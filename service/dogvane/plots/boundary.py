@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from dogvane.core.fit import Fit
+from dogvane.core.fit import EVERY_STEP_UNTIL, Fit
 from dogvane.plots.canvas import BLUE, GREEN, GREY, INK, ORANGE, literal, picture
 
 MOST_POINTS = 3000
@@ -92,7 +92,7 @@ def draw_line(axes: Axes, weights: Floats, **style: object) -> None:
 def draw_mistakes(axes: Axes, result: Fit) -> None:
     axes.plot(result.path.steps, result.path.mistakes, color=INK, lw=1)
     axes.plot(result.best_step, result.mistakes, "o", color=GREEN, clip_on=False, zorder=3)
-    if result.steps > 300:
+    if result.steps > EVERY_STEP_UNTIL:
         axes.set_xscale("symlog", linthresh=1, linscale=0.4)
     else:
         axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))

@@ -28,6 +28,7 @@ _STYLE = {
     "ytick.color": GREY,
     "xtick.labelcolor": INK,
     "ytick.labelcolor": INK,
+    "figure.constrained_layout.wspace": 0.05,
     "legend.frameon": False,
     "legend.fontsize": 9,
 }
