@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo serve test lint bench faults experiments lock
+
+demo: .venv/.base ## Watch a model learn
+	@$(BIN)/dogvane demo
+
+serve: .venv/.base ## Run the service
+	@$(BIN)/dogvane serve
+
+test: .venv/.dev ## Run the tests. The kernels are compiled first, once for all workers.
+	$(BIN)/python -c 'from dogvane.core.model import warm_up; warm_up()'
+	$(BIN)/pytest -n 3 --dist worksteal
+
+lint: .venv/.dev ## Check style, types and the order of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.bench ## Measure the product beside its peers
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+faults: .venv/.dev ## The long fault runs
+	$(BIN)/python -m tests.faults.storm $(ARGS)
+
+experiments: .venv/.dev ## Redraw the figures of docs/experiments.md
+	$(BIN)/python docs/experiments.py
+
+lock: $(BIN)/python ## Pin the dependencies anew
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate \
+		--custom-compile-command 'make lock' --output-file requirements.lock $(ARGS) pyproject.toml
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "dogvane needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+EXTRA_dev := [dev]
+EXTRA_bench := [bench]
+
+.venv/.base .venv/.dev .venv/.bench: .venv/.%: pyproject.toml requirements.lock | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable '.$(EXTRA_$*)'
+	@touch $@
