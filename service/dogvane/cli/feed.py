@@ -1,5 +1,6 @@
 """`dogvane feed`: check a file, send it to a model, and wait until it is learned."""
 
+import re
 import secrets
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -46,6 +47,8 @@ def command(
 
     FILE is CSV, JSON or JSON Lines, or - for stdin. All of it is checked before any is sent.
     """
+    if key is not None and not re.fullmatch(r"[!-~]{1,64}", key):
+        raise click.BadParameter("use 1 to 64 visible ASCII characters", param_hint="--key")
     from dogvane.cli.remote import schema_of
     from dogvane.formats.reading.names import respelled
     from dogvane_client import NotFound
