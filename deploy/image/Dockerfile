@@ -5,7 +5,7 @@ FROM ${BASE} AS build
 WORKDIR /source
 COPY pyproject.toml requirements.lock README.md ./
 COPY service service
-COPY clients/python clients/python
+COPY clients clients
 RUN python -m venv /opt/dogvane \
     && /opt/dogvane/bin/pip install --no-cache-dir -c requirements.lock .
 COPY deploy/image/launch /opt/dogvane/bin/launch

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from importlib import metadata
+from pathlib import Path
 
 import kubernetes_validate
 import pytest
@@ -94,6 +95,8 @@ def test_every_path_that_compose_and_the_image_take_from_the_repository_exists()
     ignore_file = dockerfile.with_suffix(".dockerignore")
     assert sources == set(re.findall(r"^!(.+)", ignore_file.read_text(), re.M))
     assert [source for source in sources if not (ROOT / source).exists()] == []
+    for link in filter(Path.is_symlink, (ROOT / "service").rglob("*")):
+        assert any(link.resolve().is_relative_to((ROOT / one).resolve()) for one in sources), link
 
 
 def test_the_image_tags_are_the_version_of_the_package():
