@@ -112,7 +112,7 @@ class Chart {
     return {
       width: 300,
       height: 150,
-      padding: [2 * BADGE_RADIUS + 2, 14, 0, 0],
+      padding: [this.#kind === ANGLE ? 2 * BADGE_RADIUS + 4 : 12, 14, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false }, sync: { key: "history" }, points: { show: false } },
       scales: {

@@ -1,16 +1,13 @@
 // The curl lines that get a user started, and the block that shows one.
 
 import { html, rebuild, write } from "./dom.js";
+import { spelledOut } from "./format.js";
 import { client } from "./server.js";
 
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 // A terminal would act on a control character that was pasted into it.
-const json = (value) =>
-  JSON.stringify(value).replace(
-    /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+const json = (value) => spelledOut(JSON.stringify(value));
 
 function curl(path, ...options) {
   const url = `${client.url}/v1/models/${path}`;

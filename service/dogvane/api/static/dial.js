@@ -20,13 +20,13 @@ const shortest = (radians) => Math.atan2(Math.sin(radians), Math.cos(radians));
 export class Dial {
   #face = svg("g");
   #shades = Array.from({ length: SHADES }, (_, index) =>
-    svg("path", { class: "trail", opacity: 0.2 + (0.7 * index) / (SHADES - 1) }),
+    svg("path", { class: "trail", opacity: 0.3 + (0.7 * index) / (SHADES - 1) }),
   );
   #marks = svg("g");
   #needle = svg(
     "g",
     { class: "needle" },
-    svg("path", { d: `M${HUB - 2} -2.6L${RIM - 2} -0.5V0.5L${HUB - 2} 2.6Z` }),
+    svg("path", { d: `M${HUB - 2} -1.4L${RIM - 2} -0.4V0.4L${HUB - 2} 1.4Z` }),
     svg("circle", { cx: RIM, r: 4 }),
   );
   #reading = svg("text", { id: "angle", class: "reading" });
@@ -131,7 +131,7 @@ function noteOf(state, span) {
     ? `0° points along ${plain(names[0])} and 90° along ${plain(names[1])}.`
     : "0° is the reference direction.";
   const leader = leadingClass(state);
-  const classes = leader ? ` The needle is ${plain(leader)}; dots are other classes.` : "";
+  const classes = leader ? ` The needle is class “${plain(leader)}”; dots are the others.` : "";
   const samples = count(Number(span.toPrecision(2)));
   return `${origin}${classes}${span > 1 ? ` The trail runs back ${samples} samples.` : ""}`;
 }

@@ -3,7 +3,7 @@
 import { client } from "./server.js";
 import { Timeline } from "./timeline.js";
 
-const RATE_MS = 3000;
+const RATE_MS = 5000;
 const QUIET_MS = 1000;
 // A warning that comes and goes with each state would shake the whole page.
 const WARNING_MS = 4000;
@@ -12,7 +12,7 @@ export class Follower {
   state = null;
   timeline = new Timeline();
   rejections = [];
-  // Why it cannot be followed: {code, message}. The code is "deleted", or the server's.
+  // Why it cannot be followed: the {code, message} of the server's refusal.
   absent = null;
   // Whether the state is of another generation than the first one seen.
   renewed = false;
@@ -22,7 +22,7 @@ export class Follower {
   #counts = [];
   #heardAt = 0;
   #warnings = { sentences: [], at: 0 };
-  #rejectionsRead = 0;
+  #rejectionsRead = null;
   #historyDue = true;
   #refreshing = false;
 
@@ -53,9 +53,10 @@ export class Follower {
     while (counts.length > 1 && counts[1].at < now - RATE_MS) counts.shift();
     if (!counts.length || now - counts[0].at < QUIET_MS) return null;
     const [first, last] = [counts[0], counts.at(-1)];
-    if (last === first) return 0;
-    // From one state to another, so that the figure does not sag between them.
-    return (1000 * (last.samples - first.samples)) / Math.max(last.at - first.at, QUIET_MS);
+    // A steady stream is timed from one state to another, so that the figure does not flicker.
+    const steady = now - last.at < QUIET_MS / 2 && now - first.at < RATE_MS + QUIET_MS;
+    const ms = steady ? last.at - first.at : Math.min(now - first.at, RATE_MS);
+    return (1000 * (last.samples - first.samples)) / ms;
   }
 
   get warnings() {
@@ -78,7 +79,8 @@ export class Follower {
   }
 
   async #follow(signal) {
-    const interrupted = () => {
+    const interrupted = (error) => {
+      if (error?.status === 429) this.absent = { code: error.code, message: error.message };
       this.#counts = [];
       this.#historyDue = true;
     };
@@ -88,7 +90,7 @@ export class Follower {
       for await (const { type, data } of events) {
         if (type === "state") this.#take(data);
         if (type === "drift") this.timeline.addAlarms([data]);
-        if (type === "deleted") this.absent = { code: "deleted" };
+        if (type === "deleted") this.absent = { code: "not_found" };
       }
     } catch (error) {
       if (!signal.aborted) this.absent = { code: error.code, message: error.message };
@@ -102,7 +104,7 @@ export class Follower {
       this.renewed = before !== null;
       this.timeline = new Timeline();
       this.rejections = [];
-      this.#rejectionsRead = 0;
+      this.#rejectionsRead = null;
       this.#counts = [];
       this.#warnings = { sentences: [], at: 0 };
     }

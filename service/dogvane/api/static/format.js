@@ -31,9 +31,11 @@ export function signed(number, digits = 3) {
 }
 
 // A user's text, with the characters that would hide or reorder its neighbours spelled out.
-export function plain(text) {
+export const plain = (text) => spelledOut(text) || '""';
+
+export function spelledOut(text) {
   const spelled = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return String(text).replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, spelled) || '""';
+  return String(text).replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, spelled);
 }
 
 // The server's messages begin in lower case and have no full stop.

@@ -71,7 +71,8 @@ export class ModelList {
     );
     const items = shown.map((row) => row.item);
     arrange($("model-list"), items);
-    const stop = shown.includes(this.#current) ? this.#current : shown[0];
+    const focused = shown.find((row) => row.link === document.activeElement);
+    const stop = focused ?? (shown.includes(this.#current) ? this.#current : shown[0]);
     for (const row of shown) row.link.tabIndex = row === stop ? 0 : -1;
     $("no-match").hidden = shown.length > 0;
   }
@@ -85,6 +86,7 @@ export class ModelList {
     if (to === undefined) return;
     event.preventDefault();
     links[to]?.focus();
+    this.#filter();
   }
 }
 

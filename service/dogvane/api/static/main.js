@@ -67,7 +67,6 @@ async function checkList(signal) {
     if (signal.aborted) return 0;
     list.take(found);
     refusal = null;
-    if (!chosenName() && list.size) history.replaceState(null, "", addressOf(list.first));
     follow();
     if (follower?.absent && list.readable(follower.name)) follower.restart();
   } catch (error) {
@@ -80,6 +79,7 @@ async function checkList(signal) {
 }
 
 function follow() {
+  if (!chosenName() && list.size) history.replaceState(null, "", addressOf(list.first));
   const name = chosenName();
   if (name !== follower?.name) {
     follower?.pause();
@@ -130,7 +130,6 @@ $("forget").addEventListener("click", () => {
   location.reload();
 });
 addEventListener("hashchange", () => {
-  if (!chosenName() && list.size) history.replaceState(null, "", addressOf(list.first));
   follow();
   paint();
 });

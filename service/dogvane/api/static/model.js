@@ -7,7 +7,7 @@ import { $, arrange, html, pill, rebuild, write } from "./dom.js";
 import { compact, count, counted, figure, NOTHING, percent, plain, sentence } from "./format.js";
 import { paintAlarms, paintRejections } from "./logs.js";
 import { PredictionForm } from "./predict.js";
-import { recentAlarm } from "./standing.js";
+import { positiveClass, recentAlarm } from "./standing.js";
 import { Weights } from "./weights.js";
 
 const METRICS = { precision: "Precision", recall: "Recall", f1: "F1", log_loss: "Log-loss" };
@@ -80,13 +80,10 @@ export class ModelView {
 }
 
 function noticesOf({ absent, state, renewed, warnings }) {
-  const again = "The page will follow it if one is made.";
-  if (absent?.code === "deleted") {
-    const text = "This model was deleted. Below is its last state.";
-    return [{ tone: "bad", text }];
-  }
   if (absent?.code === "not_found") {
-    return [{ tone: "", text: `There is no model of this name. ${again}` }];
+    return state
+      ? [{ tone: "bad", text: "This model was deleted. Below is its last state." }]
+      : [{ tone: "", text: "There is no model of this name. It will appear if one is made." }];
   }
   if (absent) return [{ tone: "bad", text: sentence(absent.message) }];
   const notices = warnings.map((warning) => ({ tone: "warn", text: sentence(warning) }));
@@ -102,14 +99,13 @@ function noticesOf({ absent, state, renewed, warnings }) {
 
 function factsOf({ settings, classes }) {
   const { rule, eta, anneal, bias, window, threshold } = settings;
-  const named = Array.isArray(settings.classes) ? settings.classes : [];
-  const positive = settings.positive ?? (named.length === 2 ? named[1] : undefined);
+  const positive = positiveClass(settings);
   return [
     `rule ${rule}`,
     eta && `η ${eta}${anneal ? ", annealed" : ""}`,
     !bias && "no bias",
     classes && counted(Object.keys(classes).length, "class", "classes"),
-    positive && `positive ${plain(positive)}`,
+    positive && `positive “${plain(positive)}”`,
     threshold !== 0.5 && `threshold ${threshold}`,
     `window ${count(window)}`,
   ].filter(Boolean);

@@ -37,7 +37,7 @@ export async function listing() {
   const headers = client.token ? { Authorization: `Bearer ${client.token}` } : {};
   const found = { models: [], unreadable: [] };
   for (let after = ""; after !== null;) {
-    const url = new URL(`v1/models?${new URLSearchParams({ limit: 250, after })}`, base);
+    const url = new URL(`v1/models?${new URLSearchParams({ after })}`, base);
     const signal = AbortSignal.timeout(TIMEOUT_SECONDS * 1000);
     const response = await fetch(url, { headers, signal });
     const { models, unreadable, next, error } = await response.json();

@@ -26,5 +26,9 @@ export function leadingClass({ classes, settings, bias, angle, weights }) {
   return names.includes(settings.positive) ? settings.positive : names[0];
 }
 
+export function positiveClass({ positive, classes }) {
+  return positive ?? (Array.isArray(classes) && classes.length === 2 ? classes[1] : undefined);
+}
+
 // Only between two features has an angle a sign.
 export const isSigned = (state) => state.feature_names.length === 2 || state.angle < 0;

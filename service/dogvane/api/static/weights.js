@@ -3,7 +3,7 @@
 import { Bar } from "./bars.js";
 import { $, arrange, html, rebuild, write } from "./dom.js";
 import { count, plain, signed } from "./format.js";
-import { leadingClass } from "./standing.js";
+import { leadingClass, positiveClass } from "./standing.js";
 
 const MOST_SHOWN = 12;
 const MOST_IN_A_STATE = 1024;
@@ -65,12 +65,12 @@ export class Weights {
 function noteOf({ settings }, total, chosen) {
   if (!total) return "The model has met no features yet.";
   const all = `${count(total)}${total >= MOST_IN_A_STATE ? " or more" : ""}`;
-  const favoured = chosen ?? (Array.isArray(settings.classes) ? undefined : "label 1");
-  const positive = favoured ?? settings.positive ?? settings.classes.at(-1);
+  const positive = chosen ?? positiveClass(settings);
+  const favoured = positive === undefined ? "label 1" : `“${plain(positive)}”`;
   return [
     total > MOST_SHOWN && `The ${MOST_SHOWN} largest of ${all}.`,
-    `A positive weight speaks for ${plain(positive)}.`,
-    settings.rule === "auto" && "Numbers are scaled, so weights can be compared.",
+    `A positive weight speaks for ${favoured}.`,
+    settings.rule === "auto" && "Numbers are scaled first.",
   ]
     .filter(Boolean)
     .join(" ");

@@ -1,0 +1,66 @@
+"""Headless Chromium, and a proxy that puts a server under a path."""
+
+import contextlib
+import http.client
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from playwright.sync_api import sync_playwright
+
+# Without these, Chromium calls its maker's servers in the background.
+_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+
+
+def chromium_path():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+@contextlib.contextmanager
+def chromium():
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=chromium_path(), args=_FLAGS) as browser,
+    ):
+        yield browser
+
+
+@contextlib.contextmanager
+def under_prefix(server, prefix):
+    """The address of `server` below `prefix`. Any other path is a 404."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def relay(self):
+            if not self.path.startswith(f"{prefix}/"):
+                return self.send_error(404)
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            upstream = http.client.HTTPConnection("127.0.0.1", server.port)
+            with contextlib.closing(upstream), contextlib.suppress(OSError):
+                path = self.path.removeprefix(prefix)
+                upstream.request(self.command, path, body, dict(self.headers))
+                reply = upstream.getresponse()
+                self.send_response_only(reply.status)
+                for header in reply.getheaders():
+                    if header[0] != "Transfer-Encoding":
+                        self.send_header(*header)
+                self.end_headers()
+                while data := reply.read1():
+                    self.wfile.write(data)
+            return None
+
+        do_GET = do_POST = do_PUT = relay
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{proxy.server_port}{prefix}"
+        finally:
+            proxy.shutdown()

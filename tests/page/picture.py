@@ -1,0 +1,60 @@
+"""Takes the pictures in docs/images, of a real server learning generated payments.
+
+Run it as `python -m tests.page.picture`. It needs Chromium, and Pillow from the extra `plot`.
+"""
+
+import io
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from tests.page.browsing import chromium
+from tests.support.api import PAPER, Remote, block_of, gaussians
+from tests.support.servers import Server
+
+IMAGES = Path(__file__).parents[2] / "docs/images"
+NAMES = ["amount", "account_age", "distance", "failed_logins", "basket_size", "hour"]
+# Fraud by large payments from new accounts, then by takeovers from far away, then by small orders.
+SCHEMES = np.array(
+    [
+        [2.4, -1.9, 0.3, 0.2, -0.7, 0.8],
+        [1.2, -0.2, 2.3, 1.9, -0.6, 0.7],
+        [-1.3, 0.8, 0.6, 2.2, -1.9, 0.4],
+    ]
+)
+
+
+def payments(generator, count, scheme):
+    values = generator.normal(size=(count, len(NAMES)))
+    return block_of(values, values @ SCHEMES[scheme] + generator.logistic(size=count) > 1.5)
+
+
+def main(server, browser):
+    generator = np.random.default_rng(1)
+    Remote(server, "gaussians").create(**PAPER).learn(block_of(*gaussians(120_000)))
+    Remote(server, "sensors").learn(block_of(*gaussians(48_000, width=16)))
+    model = Remote(server, "payments").create(classes=["good", "fraud"], feature_names=NAMES)
+    for scheme, count in enumerate([20_000, 19_000, 2_000]):
+        model.learn(payments(generator, count, scheme))
+    page = browser.new_page(viewport={"width": 1360, "height": 900}, device_scale_factor=1.5)
+    page.goto(f"{server.url}/#/payments")
+    for colours, file in [("light", "page.png"), ("dark", "page-dark.png")]:
+        page.emulate_media(color_scheme=colours)
+        for _ in range(60):
+            model.learn(payments(generator, 50, -1))
+            time.sleep(0.08)
+        taken = Image.open(io.BytesIO(page.screenshot(full_page=True))).convert("RGB")
+        few = taken.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=4, dither=Image.Dither.NONE)
+        few.save(IMAGES / file, optimize=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as directory, chromium() as browser:
+        server = Server(Path(directory))
+        try:
+            main(server.start(), browser)
+        finally:
+            server.stop()

@@ -1,0 +1,221 @@
+"""What the page shows of a model, in a real browser against a real server."""
+
+import math
+import re
+
+import numpy as np
+from playwright.sync_api import expect
+
+from tests.support.api import PAPER, block_of, gaussians, ok
+from tests.support.stores import private_redis
+from tests.support.waiting import eventually
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+PAINTED_COLUMNS = """([chart, name]) => {
+  const canvas = document.querySelector(`${chart} canvas`);
+  const hex = getComputedStyle(canvas).getPropertyValue(name);
+  const wanted = [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
+  const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+  copy.drawImage(canvas, 0, 0);
+  const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
+  const columns = new Set();
+  for (let at = 0; at < data.length; at += 4) {
+    const near = wanted.every((value, i) => Math.abs(data[at + i] - value) < 6);
+    if (near && data[at + 3] > 100) columns.add((at / 4) % canvas.width);
+  }
+  return columns.size / canvas.width;
+}"""
+NEEDLE_DEGREES = """() => {
+  const { a, b } = new DOMMatrix(getComputedStyle(document.querySelector(".needle")).transform);
+  return (-Math.atan2(b, a) * 180) / Math.PI;
+}"""
+
+
+def painted(page, chart, colour):
+    """The share of a chart's width over which it has some of a colour."""
+    return page.evaluate(PAINTED_COLUMNS, [f"#{chart}-chart", f"--{colour}"])
+
+
+def shown(number, digits):
+    return f"{number:+.{digits}f}".replace("-", "−")
+
+
+def predict(page, **fields):
+    for label, value in fields.items():
+        page.locator("#fields").get_by_label(label).fill(str(value))
+    page.get_by_role("button", name="Predict").click()
+    return page.locator("#prediction")
+
+
+def kinds_of_fields(page):
+    inputs = page.locator("#fields label")
+    return dict(inputs.evaluate_all("all => all.map((one) => [one.textContent, one.className])"))
+
+
+def test_the_page_follows_a_learning_model_through_a_drift_alarm(visit, server, model):
+    model.create(**PAPER | {"eta": 0.05}).learn(block_of(*gaussians(20_000)))
+    page = visit(model.page_url)
+    expect(page.locator("#connection")).to_have_text("Live")
+    expect(page.locator("#samples")).to_have_text("20,000")
+    expect(page.locator("#drift")).to_have_text("Watching for drift")
+    # No event has told of these samples, so the lines come from the history.
+    for chart, colour in [("angle", "accent"), ("error", "error"), ("error", "baseline")]:
+        eventually(lambda: painted(page, chart, colour) > 0.5)  # noqa: B023
+    assert painted(page, "angle", "alarm") == 0
+
+    for seed in range(1, 11):
+        state = model.learn(block_of(*gaussians(500, seed=seed, turn=math.pi / 2)))
+    alarm = state["drift"]["last"]
+    expect(page.locator("#samples")).to_have_text("25,000")
+    expect(page.locator("#throughput")).to_have_text(re.compile(r"^[1-9]"))
+    expect(page.locator("#error")).to_have_text(f"{state['error']['rolling']:.1%}")
+    expect(page.locator("#drift")).to_have_text(f"Drift at sample {alarm['sample']:,}")
+    expect(page.locator("#announcer")).to_contain_text("Drift alarm 1")
+    expect(page.locator("#alarm-list > li")).to_contain_text([f"At sample {alarm['sample']:,}"])
+    expect(page.locator("#weight-rows .value")).to_have_text(
+        [shown(w, 3) for w in state["weights"]]
+    )
+    expect(page.locator("#dial .turn")).to_have_count(1)
+    eventually(lambda: abs(page.evaluate(NEEDLE_DEGREES) - math.degrees(state["angle"])) < 0.01)
+    assert painted(page, "angle", "alarm") > 0
+    assert painted(page, "error", "alarm") > 0
+
+    page.locator("#angle-chart .plot").press("Home")
+    first = model.get("/history")["points"][0]
+    expect(page.locator("#angle-chart .place")).to_have_text(f"at sample {first['sample']:,}")
+    expect(page.locator("#error-chart b").first).to_have_text(f"{first['error']:.1%}")
+    assert all(address.startswith(server.url) for address in page.addresses)
+
+
+def test_markup_in_names_and_values_is_shown_as_text(visit, server, model):
+    model.create(**PAPER | {"eta": 0.05}, classes=["\u202eplain", MARKUP])
+    for count, turn in [(15_000, 0), (3000, math.pi / 2)]:
+        values, labels = gaussians(count, seed=count, turn=turn)
+        samples = [
+            {"features": {MARKUP: x, "y": y}, "label": MARKUP if label else "\u202eplain"}
+            for (x, y), label in zip(values.tolist(), labels, strict=True)
+        ]
+        model.learn(samples)
+    with private_redis(server) as store:
+        store.xadd(model.stream, {"features": MARKUP, "label": 1})
+    page = visit(model.page_url)
+    for part in ("weight-rows", "facts", "dial-note", "alarm-list", "fields", "rejection-list"):
+        expect(page.locator(f"#{part}")).to_contain_text(MARKUP)
+    expect(page.locator("#rejected")).to_have_text("1")
+    expect(predict(page, y=5).locator("strong")).to_have_text(MARKUP)
+    expect(predict(page, y=-5).locator("strong")).to_have_text("\\u202eplain")
+    expect(page.locator("main img")).to_have_count(0)
+
+
+def test_the_form_has_a_field_of_the_right_kind_for_each_feature(visit, model):
+    def sample(spam, number):
+        features = {
+            "geo:country": "AQ" if spam else "NZ",
+            "colour=red": number % 2,
+            "colour=blue": number % 3,
+            "sensor:heat": spam + number % 5,
+            "note": "win a free prize now" if spam else "see you at 10 tonight",
+        }
+        return {"features": features, "label": spam}
+
+    version = model.learn([sample(n % 7 < 3, n) for n in range(300)])["version"]
+    page = visit(model.page_url)
+    expect(page.locator("#fields label")).to_have_count(5)
+    assert kinds_of_fields(page) == {
+        "geo:country": "category",
+        "colour=red": "number",
+        "colour=blue": "number",
+        "sensor:heat": "number",
+        "note": "text",
+    }
+    options = page.locator("#fields option")
+    assert options.evaluate_all("all => all.map((one) => one.value)") == ["AQ", "NZ"]
+
+    entered = {"geo:country": "AQ", "sensor:heat": 2.5, "note": "free prize"}
+    result, expected = predict(page, **entered), model.predict(entered)
+    expect(result.locator("strong")).to_have_text("Label 1")
+    expect(result).to_contain_text(f"{expected['probability']:.1%} likely")
+    expect(result).to_contain_text(f"score {shown(expected['score'], 3)}")
+    expect(result).to_contain_text("note:prize")
+
+    page.get_by_label("JSON", exact=True).check()
+    expect(page.locator("#json")).to_have_value(re.compile('"sensor:heat": 2.5'))
+    page.tolerated.append("status of 400")
+    for text, outcome in [
+        ("{oops", "That is not JSON"),
+        ('{"sensor:heat": "warm"}', "sensor:heat"),
+        ('{"features": {"geo:country": "NZ", "note": "see you tonight"}}', "Label 0"),
+    ]:
+        page.locator("#json").fill(text)
+        expect(predict(page).locator("p").first).to_contain_text(outcome)
+    assert (model.get()["version"], model.get()["pending"]) == (version, 0)
+
+
+def test_each_class_of_a_wide_model_shows_its_largest_weights_at_phone_width(visit, model):
+    names = [f"a_rather_long_name_for_feature_{number:03}" * 2 for number in range(80)]
+    classes = ["30", "2", "c" * 100]
+    values = np.random.default_rng(0).normal(size=(1500, len(names)))
+    model.create(classes=classes, feature_names=names)
+    samples = [{"features": row.tolist(), "label": classes[row[:3].argmax()]} for row in values]
+    state = model.learn(samples)
+    page = visit(model.page_url, viewport={"width": 320, "height": 640}, color_scheme="dark")
+    expect(page.locator("#class")).to_have_value("30")
+    expect(page.locator("#weights-note")).to_contain_text("The 12 largest of 80")
+    for name, one in state["classes"].items():
+        page.locator("#class").select_option(name)
+        order = np.argsort(-np.abs(one["weights"]), kind="stable")[:12]
+        expect(page.locator("#weight-rows th")).to_have_text([*(names[i] for i in order), "bias"])
+    expect(page.locator("#fields label")).to_have_count(60)
+    result = predict(page, **{names[2]: 3})
+    expect(result.locator("strong")).to_have_text(classes[2])
+    expect(result.locator(".from-zero tr")).to_have_count(3)
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+    dark = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    page.emulate_media(color_scheme="light")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") != dark
+    eventually(lambda: painted(page, "error", "error") > 0.5)
+
+
+def test_a_model_is_followed_from_before_it_is_made_until_after_it_is_made_again(visit, model):
+    page = visit(model.page_url, tolerates="status of 404")
+    model.create(classes="open")
+    expect(page.locator("#unfed")).to_contain_text(f"{model.path}/samples")
+    expect(predict(page)).to_have_text("The model has met no class yet.")
+    assert not re.search("NaN|undefined|null|Infinity", page.locator("main").inner_text())
+
+    model.learn([{"features": {"old": n}, "label": "only"} for n in range(50)])
+    expect(page.locator("#notices")).to_contain_text("all have one class")
+    expect(page.locator("#unfed")).to_be_hidden()
+    expect(page.locator(f"a[href='#/{model.name}']")).to_contain_text("warning")
+
+    ok(model.http.delete(model.path), 204)
+    expect(page.locator("#notices")).to_contain_text("This model was deleted")
+    expect(page.locator("#samples")).to_have_text("50")
+
+    model.learn([{"features": {"new": n}, "label": n % 2} for n in range(4)])
+    expect(page.locator("#notices p")).to_have_text([re.compile("new generation")])
+    expect(page.locator("#samples")).to_have_text("4")
+    expect(page.locator("#weight-rows th")).to_have_text(["new", "bias"])
+    expect(page.locator("#fields label")).to_have_text(["new"])
+    page.locator("#angle-chart .plot").press("End")
+    expect(page.locator("#angle-chart .place")).to_have_text("at sample 4")
+
+
+def test_a_timeline_stays_bounded_and_keeps_its_whole_span(visit, model):
+    page = visit(model.create().page_url)
+    kept, drawn, recent = page.evaluate("""async () => {
+      const { Timeline } = await import("./static/timeline.js");
+      const timeline = new Timeline();
+      for (let samples = 1; samples <= 6000; samples++) {
+        timeline.addState({ samples, angle: 0, error: {}, drift: {} });
+      }
+      const lists = [timeline.points, timeline.last(Infinity, 500), timeline.last(100, 500)];
+      return lists.map((points) => points.map((point) => point.sample));
+    }""")
+    assert len(kept) <= 4000
+    assert 250 <= len(drawn) <= 502
+    assert (drawn[0], drawn[-1]) == (1, 6000)
+    assert 0 < np.diff(drawn).min() <= np.diff(drawn).max() <= 32
+    assert recent == list(range(5900, 6001))
