@@ -45,7 +45,8 @@ def run(bench):
 
 
 def _await_checkpoint(service, model):
-    eventually(lambda: not service.redis.xlen(keys_of(model).samples), 60)
+    """It trims all but the last entry from the stream."""
+    eventually(lambda: service.redis.xlen(keys_of(model).samples) == 1, 60)
 
 
 def _idle_percent(service, seconds):

@@ -26,8 +26,9 @@ def test_a_run_counts_every_sample_that_the_server_learned(service):
     with service.models(2) as models:
         run = service.ingest(workload, models, samples=6 * workload.rows)
         learned = [service.state(model)["samples"] for model in models]
-    assert learned == [3 * workload.rows + 1] * 2
-    assert run.samples == sum(learned)
+    # Each model also gets one sample before the clock starts, and one that marks the end.
+    assert learned == [3 * workload.rows + 2] * 2
+    assert run.samples == 6 * workload.rows + 2
 
 
 @pytest.mark.parametrize("claimed", [1, 3], ids=["one too many", "one missing"])

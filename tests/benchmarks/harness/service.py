@@ -64,13 +64,10 @@ class Service:
 
         The end is marked by one more sample for each model, with these features and ?wait=true.
         """
-        body = msgspec.json.encode({"features": features, "label": 1})
-        route = f"samples?wait=true&timeout={PATIENCE_SECONDS - 10}"
 
         def to_the_end():
             run = load()
-            marks = [post(model, route, body, 1) for model in run.taken]
-            last = flat_out(self.port, marks, min(len(marks), 64))
+            last = self._mark(run.taken, features)
             seconds = last.started + last.seconds - run.started
             return Run(run.taken + last.taken, run.started, seconds, run.generator_cpu_seconds)
 
@@ -80,8 +77,17 @@ class Service:
             require_learned(self.state(model), self.sent[model])
         return run
 
+    def _mark(self, models, features):
+        body = msgspec.json.encode({"features": features, "label": 1})
+        route = f"samples?wait=true&timeout={PATIENCE_SECONDS - 10}"
+        marks = [post(model, route, body, 1) for model in models]
+        return flat_out(self.port, marks, min(len(marks), 64))
+
     def ingest(self, workload, models, *, seconds=math.inf, samples=None):
         """Send a workload flat out, for some seconds or for at least some samples."""
+        # A model's first sample fixes its features, which is no part of a steady load.
+        if unused := [model for model in dict.fromkeys(models) if not self.sent[model]]:
+            self.sent += self._mark(unused, workload.features).taken
         count = None if samples is None else math.ceil(samples / workload.rows)
         requests = itertools.islice(itertools.cycle(workload.requests(*models)), count)
         return self.learn(
