@@ -17,6 +17,7 @@ from tests.cli.terminals import Running
 from tests.clients.helpers import essence, examples
 from tests.clients.relay import FORWARD, LOSE_REPLY, Relay, refusal
 from tests.support.servers import DOGVANE, clean_environment
+from tests.support.waiting import eventually
 
 
 def payments(count, seed=0):
@@ -245,3 +246,9 @@ def test_the_examples_in_the_docs_run(page, server, tmp_path, name):
     )
     assert done.returncode == 0, done.stderr
     assert server.http.get(f"/v1/models/{name}").json()["samples"] > 0
+
+
+def test_the_block_in_the_docs_is_accepted(server, name):
+    (code,) = examples("samples.md", "python")
+    exec(code.replace("http://127.0.0.1:8421", server.url).replace("sensors", name), {})
+    assert eventually(lambda: server.http.get(f"/v1/models/{name}").json()["samples"]) == 1000

@@ -73,6 +73,11 @@ def test_a_column_is_typed_by_all_of_its_cells(read, cells, kind, values):
     assert (file.types["x"], file.column("x")) == (kind, values)
 
 
+def test_a_stray_word_among_prices_is_refused(read):
+    with pytest.raises(InvalidInput, match="line 3, column 'x': 'free'"):
+        read(column("$1.50", "free", "$3"))
+
+
 def test_a_unit_beside_every_number_is_dropped_and_said_so(read):
     file = read(column("1.5 kg", "2 kg", "3.25 kg"))
     assert (file.column("x"), "'kg'" in file.notes) == ([1.5, 2, 3.25], True)
@@ -126,6 +131,7 @@ def test_a_doubt_names_its_place_and_the_flag_that_settles_it(read, text, messag
         (column("1.5", "2,5", delimiter=";"), "line 3, column 'x'.*'1.5' on line 2"),
         (column(1, "1e200"), "line 3, column 'x'.*out of range"),
         (column(1, "9" * 400), "line 3, column 'x'.*out of range"),
+        (column(*["none"] * 9, 1.5, 2, 3), "line 2, column 'x': 'none'.*--missing none"),
         (column(1, 2, "10²"), "line 4, column 'x'"),
         ("x,y,label\n1,2,1\n3,4,0\n5,6", "line 4: it has 2 cells"),
         ("x,y,label\n1,2,1\n3,4,5,0\n6,7,1\n", "line 3: it has 4 cells"),
@@ -248,6 +254,12 @@ def test_to_predict_labels_and_unknown_columns_are_left_out(read):
     assert "'outcome'" in file.notes
     with pytest.raises(InvalidInput, match="knows none of the columns 'y'"):
         read("y\n1\n", schema=known, labelled=False)
+
+
+def test_a_models_features_show_the_header_of_a_file_with_no_labels(read):
+    text = "Note\nyes, do\nno, thanks\nwell, then\n"
+    file = read(text, schema=schema(feature_names=["note"]), labelled=False)
+    assert file.column("note") == ["yes, do", "no, thanks", "well, then"]
 
 
 def test_ids_dates_codes_and_look_alikes_are_pointed_out(read):

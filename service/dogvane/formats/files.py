@@ -169,7 +169,7 @@ def _read(
 def _read_any(source: Source, task: Task) -> Findings:
     options = task.options
     if options.delimiter is not None or not is_json(source):
-        return read_table(Delimited(source, options), task)
+        return read_table(Delimited(source, options, task.schema.names), task)
     if options.over_http:
         raise InvalidInput("the body is JSON; send it as application/json or application/x-ndjson")
     if holds_samples(source):

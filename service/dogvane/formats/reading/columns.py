@@ -5,6 +5,7 @@ Each chunk is converted under the best guess at the time. When the whole file ha
 """
 
 from collections import Counter
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ from dogvane.formats.reading.options import FileOptions, InvalidLine
 TEXT_SHARE = 0.25
 """A column of strings is text if at least this share of them would be text on their own."""
 
+_VARIETY = 5
+"""Enough different numbers to outweigh three different words."""
 _MARKS = {".": "point", ",": "comma"}
 
 
@@ -50,6 +53,9 @@ class Column:
         """The line and the cell that first showed each thing: a `word`, a `huge` number, a mark
         that must be decimal (`.`), or one that may be (`either.`)."""
         self._guesses: set[str] = set()
+        self._numbers: set[float] = set()
+        self._words: set[str] = set()
+        """Some of the different numbers, and of the different words."""
         self._number_is_missing = any(c.isdigit() for word in options.missing for c in word)
 
     @property
@@ -59,6 +65,8 @@ class Column:
             return self.known
         if not counts["word"] or counts["number"] >= counts["word"] + counts["truth"]:
             return "number"
+        if len(self._numbers) > len(self._words) + 1:
+            return "number"  # However often a word such as `none` is repeated among them.
         given = counts["number"] + counts["truth"] + counts["word"]
         return "text" if counts["text"] >= TEXT_SHARE * given else "category"
 
@@ -140,6 +148,7 @@ class Column:
                 key, row = f"either{mark}", first_match(cells, f"[{mark}]") or 0
                 self._guesses.add(mark)
             self._first.setdefault(key, (int(lines[row]), (cells[row].as_py() or "").strip()))
+        self._vary(numbers[:256], [])
         self.counts["number"] += len(cells) - cells.null_count
         self.counts["missing"] += cells.null_count
         self._guesses.add("number")
@@ -165,6 +174,8 @@ class Column:
         either = point & comma & (read["."] != read[","])
         for key, mask in ("number", point | comma), ("truth", truth), ("word", word):
             self.counts[key] += int(tally[mask].sum())
+        some_words = [values[index] for index in np.flatnonzero(word | truth)[:_VARIETY]]
+        self._vary(np.fmax(read["."], read[","])[point | comma][:256], some_words)
         texts = [i for i in np.flatnonzero(word).tolist() if type_of_string(values[i]) == "text"]
         self.counts["text"] += int(tally[texts].sum())
 
@@ -185,6 +196,13 @@ class Column:
         numbers = np.where(given, np.where(truth, truths, read[mark]), np.nan)
         note("huge", np.abs(numbers) > LARGEST_VALUE)
         return numbers
+
+    def _vary(self, numbers: NDArray[np.float64], words: list[str]) -> None:
+        if len(self._numbers) < _VARIETY:
+            self._numbers.update(np.unique(numbers[numbers == numbers]).tolist())
+            self._numbers = set(islice(self._numbers, _VARIETY))
+        if len(self._words) < _VARIETY:
+            self._words.update(word[:64] for word in words)
 
     def _likely_mark(self) -> str:
         return self.mark or ("," if "," in self._first else ".")

@@ -6,7 +6,7 @@ to the standard library's reader, which is slower, takes more forms and knows wh
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, count, takewhile
 from typing import IO
 
@@ -27,11 +27,11 @@ _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.I)
 
 
 class Delimited:
-    def __init__(self, source: Source, options: FileOptions) -> None:
+    def __init__(self, source: Source, options: FileOptions, known: Sequence[str]) -> None:
         self._source = source
         self._options = options
         with source.text() as text:
-            self._header = header = find_header(text, options)
+            self._header = header = find_header(text, options, known)
         self.names = header.names
         self.header_line = header.line
         self.form = f"{_FORMS.get(header.delimiter, repr(header.delimiter))}-separated"

@@ -3,12 +3,13 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
 from dogvane.errors import InvalidInput, TooLarge
 from dogvane.formats.reading.cells import tidy
-from dogvane.formats.reading.names import find
+from dogvane.formats.reading.names import name_key
 from dogvane.formats.reading.options import FileOptions, InvalidLine
 from dogvane.formats.reading.source import LONGEST_RECORD
 
@@ -49,8 +50,12 @@ def read_line(text: IO[str], number: int) -> str:
     return line
 
 
-def find_header(text: IO[str], options: FileOptions) -> Header:
-    """Try each delimiter, and keep the one under which the lines look most like a table."""
+def find_header(text: IO[str], options: FileOptions, known: Sequence[str]) -> Header:
+    """Try each delimiter, and keep the one under which the lines look most like a table.
+
+    The label's name and the `known` names of features help to tell the header from a title.
+    """
+    expected = set(map(name_key, [options.label or "label", *known[:1000]]))
     skipped = 0
     while skipped < (options.header or 0) - 1 and read_line(text, skipped + 1):
         skipped += 1
@@ -64,7 +69,7 @@ def find_header(text: IO[str], options: FileOptions) -> Header:
     delimiters = options.delimiter or ",;\t|"
     if lines and (declared := _SEP_LINE.fullmatch(lines[0])):
         delimiters, lines[0] = options.delimiter or declared[1], "\n"
-    tries = [_try(delimiter, lines, skipped, options) for delimiter in delimiters]
+    tries = [_try(delimiter, lines, skipped, options, expected) for delimiter in delimiters]
     header = max(tries, key=lambda found: found[0])[1]
     if header is None:
         where = f" at line {options.header}" if options.header else ""
@@ -92,7 +97,7 @@ def find_header(text: IO[str], options: FileOptions) -> Header:
 
 
 def _try(
-    delimiter: str, lines: list[str], skipped: int, options: FileOptions
+    delimiter: str, lines: list[str], skipped: int, options: FileOptions, expected: set[str]
 ) -> tuple[tuple[float, ...], Header | None]:
     """A score for this delimiter, and the header that it gives."""
     rows = _rows(delimiter, lines, skipped, options)
@@ -101,7 +106,7 @@ def _try(
     if options.header == 0:
         place, anchored = 0, False
     else:
-        place, anchored = _place(rows[:1] if options.header else rows, options)
+        place, anchored = _place(rows[:1] if options.header else rows, expected)
     first, last, cells = rows[place]
     if options.header != 0 and cells[0].startswith("# "):
         cells = [cells[0][2:].strip(), *cells[1:]]  # As numpy.savetxt writes it.
@@ -140,22 +145,22 @@ def _rows(delimiter: str, lines: list[str], skipped: int, options: FileOptions) 
     return rows
 
 
-def _place(rows: list[_Row], options: FileOptions) -> tuple[int, bool]:
-    """Which row is the header, and whether the label's name shows it.
+def _place(rows: list[_Row], expected: set[str]) -> tuple[int, bool]:
+    """Which row is the header, and whether an expected name shows it.
 
     Titles and export details are narrower than the table, and a row of group names has gaps.
     """
     widths = Counter(_used_width(row[2]) for row in rows[len(rows) // 2 :])
     width = max(widths, key=lambda width: (widths[width], width))
-    label = options.label or "label"
-    named = [place for place, row in enumerate(rows) if find(label, row[2]) is not None]
+    hits = [len(expected.intersection(map(name_key, row[2]))) for row in rows]
+    named = sorted((place for place in range(len(rows)) if hits[place]), key=lambda p: -hits[p])
     for place in named:
         cells = rows[place][2]
-        # Below a line that is full, a row with numbers has `label` as a mere value.
+        # Below a line that is full, a row with numbers has the name as a mere value.
         is_row = place > 0 and all(rows[0][2]) and any(map(_NUMBER.fullmatch, cells))
         if _used_width(cells) >= width and not is_row:
             return place, True
-    if named and named[0] == 0:
+    if hits[0]:
         return 0, True
     for place, (_, _, cells) in enumerate(rows):
         if any(map(_NUMBER.fullmatch, cells)) and sum(map(bool, cells)) > max(2, width / 2):

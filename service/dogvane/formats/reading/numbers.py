@@ -63,13 +63,13 @@ def read_both_ways(values: Sequence[str], unit: str) -> dict[str, NDArray[np.flo
 
 
 def unit_of(values: Sequence[str], expected: bool) -> str:
-    """The unit or currency beside nearly all of these distinct values, or "".
+    """The unit or currency beside most of these distinct values, or "".
 
     A few whole numbers with letters, such as 4G and 5G, are names, unless numbers are `expected`.
     """
     values = values[:200]
     found = [(parts[1] or parts[2]) for parts in map(_WITH_UNIT.fullmatch, values) if parts]
-    if not found or len(set(found)) > 1 or len(found) < 0.9 * len(values):
+    if not found or len(set(found)) > 1 or len(found) <= len(values) / 2:
         return ""
     measured = len(found) >= 10 or any(re.search(r"\d[.,]\d", value) for value in values)
     # One or two values, such as a mistyped 3O, show no habit.
