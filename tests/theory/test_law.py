@@ -1,6 +1,7 @@
 import doctest
 import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from dogvane.theory.circle import Chain
 from dogvane.theory.sphere import Diffusion
 
 NAN, INF = math.nan, math.inf
+MANUAL = Path(__file__).parents[2] / "docs" / "theory.md"
 
 
 def cdf(x):
@@ -212,3 +214,8 @@ def test_odd_arguments_are_refused_by_name(function, arguments, message):
 def test_the_example_in_the_docstring_runs():
     failed, attempted = doctest.testmod(theory)
     assert (failed, attempted) == (0, 2)
+
+
+def test_the_example_in_the_manual_runs():
+    failed, attempted = doctest.testfile(str(MANUAL), module_relative=False, encoding="utf-8")
+    assert (failed, attempted) == (0, 5)
