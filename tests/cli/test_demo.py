@@ -16,7 +16,7 @@ from dogvane.cli.demo_stream import TurningGaussians
 from dogvane.config import Config
 from dogvane_client import Client
 from tests.cli.terminals import Running
-from tests.clients.helpers import essence
+from tests.support.api import essence
 from tests.support.waiting import eventually
 
 
@@ -89,21 +89,17 @@ def test_on_a_terminal_an_early_alarm_shows_and_ctrl_c_ends_it(demo):
     assert "learned" in running.shown.rpartition("\x1b[?25h")[2]
 
 
-@pytest.mark.parametrize("ending", ["SIGTERM", "a closed pipe"])
-def test_into_a_pipe_it_writes_plain_lines_and_ends_cleanly(demo, ending):
+def test_into_a_pipe_it_writes_plain_lines_until_the_reader_has_gone(demo):
     running = demo("--port", 0)
     lines = [running.process.stdout.readline() for _ in range(4)]
     assert lines[0] == f"The live page is at {address(lines[0])}/\n"
     assert lines[3].startswith("samples ")
-    if ending == "SIGTERM":
-        running.process.terminate()
-        assert running.ends() == 0
-    else:
-        running.process.stdout.close()
-        running.ends()
+    running.process.stdout.close()
+    running.ends()
+    assert "pipe" not in running.shown
 
 
-def test_a_signal_during_the_start_ends_it_cleanly(demo, tmp_path):
+def test_sigterm_during_the_start_ends_it_cleanly(demo, tmp_path):
     running = demo("--port", 0, "--samples", 10**12)
     eventually(lambda: list(tmp_path.glob("*/valkey.log")), seconds=200, interval=0.005)
     running.process.terminate()

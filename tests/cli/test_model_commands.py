@@ -11,8 +11,9 @@ from click.testing import CliRunner
 from dogvane.cli import cli
 from dogvane_client import Client
 from tests.cli.terminals import Running
-from tests.clients.helpers import essence, examples, gaussians
+from tests.clients.helpers import examples
 from tests.clients.relay import Nobody, Relay, answer, refusal
+from tests.support.api import essence, gaussians
 from tests.support.waiting import eventually
 
 X, Y = gaussians(500)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import dogvane_client as dc
 from dogvane.formats.blocks import decode_block
 from dogvane_client import records, tables
-from tests.clients.helpers import essence, gaussians
+from tests.support.api import essence, gaussians
 
 X, Y = gaussians(120)
 W = np.linspace(0.5, 2, len(Y))

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.clients.helpers import ROOT, essence, examples, gaussians, lacking, program
+from tests.clients.helpers import ROOT, examples, lacking, program
 from tests.clients.relay import FORWARD, LOSE_REPLY, Relay, Reply, answer, events, refusal
+from tests.support.api import essence, gaussians, samples_of
 from tests.support.servers import clean_environment
 
 SOURCE = ROOT / "clients/js"
@@ -59,10 +60,6 @@ def node(start_node):
         return [json.loads(line) for line in printed.split("\n") if line]
 
     return run
-
-
-def samples_of(X, y):
-    return [{"features": x, "label": t} for x, t in zip(X.tolist(), y.tolist(), strict=True)]
 
 
 def test_every_method_agrees_with_python_though_replies_are_lost(node, relay, client, name):
@@ -177,8 +174,7 @@ def test_leaving_or_aborting_a_subscription_lets_node_exit(node, server, name):
     assert node(script, url=server.url, name=name) == ["state"]
 
 
-def test_feeding_and_subscribing_go_on_across_a_crash(start_node, start_server, client, name):
-    own = start_server()
+def test_feeding_and_subscribing_go_on_across_a_crash(start_node, own, client, name):
     X, y = gaussians(40_000)
     X[20_000:] = X[20_000:, ::-1]
     script = """
@@ -272,7 +268,16 @@ def test_the_types_fit_the_module_its_use_and_the_servers_replies(node, project,
     ]
     if subprocess.run([*tsc, "--version"], cwd=project, capture_output=True).returncode:
         lacking(f"{TYPESCRIPT}, from npm")
-    flags = ["--noEmit", "--strict", "--target", "es2022", "--module", "nodenext", "usage.mts"]
+    flags = [
+        "--noEmit",
+        "--skipDefaultLibCheck",
+        "--strict",
+        "--target",
+        "es2022",
+        "--module",
+        "nodenext",
+        "usage.mts",
+    ]
     checked = subprocess.run([*tsc, *flags], cwd=project, capture_output=True, text=True)
     assert checked.returncode == 0, checked.stdout
 

@@ -9,8 +9,8 @@ import pytest
 
 import dogvane_client as dc
 from dogvane import errors as server_errors
-from tests.clients.helpers import essence, gaussians
 from tests.clients.relay import FORWARD, LOSE_REPLY, Relay, Reply, answer, events, refusal
+from tests.support.api import essence, gaussians
 
 SAMPLE = {"features": [1.0], "label": 1}
 STORED = answer({"accepted": 1, "position": "1-0"}, 202)

@@ -13,7 +13,8 @@ import pytest
 import trustme
 
 import dogvane_client as dc
-from tests.clients.helpers import essence, examples, gaussians
+from tests.clients.helpers import examples
+from tests.support.api import essence, gaussians
 from tests.support.servers import clean_environment
 from tests.support.waiting import eventually
 
@@ -109,8 +110,7 @@ def test_threads_and_tasks_may_share_a_client(server, client, name):
     assert client.feed(name, X, y, wait=True)["state"]["samples"] == 610
 
 
-def test_feeding_and_watching_go_on_across_a_crash(start_server, client, name):
-    own = start_server()
+def test_feeding_and_watching_go_on_across_a_crash(own, client, name):
     X, y = gaussians(40_000)
     X[20_000:] = X[20_000:, ::-1]
     seen = {"blocking": [], "asyncio": []}
