@@ -20,9 +20,8 @@ weights in use in each, without the bias, both as of the row just learned.
 
 `mistakes` counts the wrong predictions among those LOOK_ROWS rows. The direction may have any
 length, even 0. For `normalized` and `standard` it is the weights. For `auto` it is not the blend,
-which jumps as the shares move, but one member: the running mean of the chain with the largest rate
-and the largest margin, in scaled units. A wide model is asked for it less often, so that the cost
-per row is bounded.
+which jumps as the shares move, but one member: the running mean of a fast chain with a wide margin,
+in scaled units. A wide model is asked for it less often, so that the cost per row is bounded.
 
 Call `restart` when the rate or the annealing is patched. A patched sensitivity and new features or
 classes need no call. Save `compact(state)`, and load it through `restored`.
@@ -32,12 +31,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from dogvane.core import drift_state as slot
 from dogvane.core.drift_direction import move_means, watch_direction
 from dogvane.core.drift_error import watch_error
 from dogvane.core.drift_state import Floats, compact, grown, new_state, restored
+from dogvane.core.kernels.compiling import kernel
 
 __all__ = [
     "LOOK_ROWS",
@@ -97,17 +96,17 @@ def last_change(state: Floats) -> Change:
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def wants_direction(state: Floats, classes: int, features: int, sensitivity: float) -> bool:
     """Whether the next `observe` will read the weights."""
-    # Wide models turn slowly. Past a few thousand features, a row pays for 16 weights a class.
-    due_rows = max(min(2 * features, 256), features // 16)
+    # Wide models turn slowly. Past a few thousand features, a row pays for 32 weights a class.
+    due_rows = max(min(2 * features, 256), features // 32)
     due = state[slot.UNSEEN_ROWS] + LOOK_ROWS >= due_rows
     urgent = (state[slot.LOOKS_LEFT] > 0) | (state[slot.AGE] == 0)
     return bool((sensitivity > 0) & (due | urgent | (classes != state[slot.CLASSES])))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def observe(
     state: Floats,
     weights: Floats,

@@ -10,30 +10,31 @@ converging moves less and less, and so stays inside a band that was measured on 
 
 import math
 
-from numba import njit
-
 from dogvane.core import drift_state as slot
 from dogvane.core.drift_state import Floats
+from dogvane.core.kernels.compiling import part
 
 _SPANS_ROWS = (256.0, 768.0, 2304.0)
 _REFERENCE_ROWS = 24_000.0
 
 # A band is measured over this many spans of its mean, and comes into force this many spans late.
-_FEWEST_SPANS = 10.0
+_FEWEST_SPANS = 8.0
 _MOST_SPANS = 200.0
-_LAG_SPANS = 3.0
+_LAG_SPANS = 2.0
 
 _DEVIATIONS = 6.0
 _YOUTH_SPANS = 10.0
+_YOUTH_MISTAKES = 150.0
+_PRIOR_MISTAKES = 100.0
 _LEAST_DEVIATION = 0.12
-_CHANCE_WIDENING = 1.5
+_CHANCE_WIDENING = 4.0
 
 # A smaller turn is of no use to anyone, and one made by fewer mistakes is an outlier's doing.
 _LEAST_TURN = 0.2
 _FEWEST_MISTAKES = 2.5
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@part
 def move_means(
     state: Floats, weights: Floats, bias: Floats, gains: tuple[float, float, float, float]
 ) -> None:
@@ -73,7 +74,7 @@ def move_means(
         state[band + slot.TURN] = math.sqrt(state[band + slot.TURN])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@part
 def watch_direction(state: Floats, weights: Floats, bias: Floats, sensitivity: float) -> float:
     """Take in the direction. Gives the edge of a band that it has just left, or 0."""
     rows, mistakes = state[slot.UNSEEN_ROWS], state[slot.UNSEEN_MISTAKES]
@@ -114,11 +115,13 @@ def watch_direction(state: Floats, weights: Floats, bias: Floats, sensitivity: f
             state[band + slot.DUE_AGE] = age + min(_LAG_SPANS * span, age / 6)
             state[band + slot.CENTRE] = state[band + slot.NEXT_CENTRE]
             state[band + slot.WIDTH] = state[band + slot.NEXT_WIDTH]
-            # A deviation measured over few spans may be far too small. And a model that is hardly
-            # better than chance has little to hold its direction, which then jumps about.
+            # A deviation measured over few spans may be far too small, as may one measured over few
+            # mistakes, for those are what move the weights. And a model that is hardly better than
+            # chance has little to hold its direction, which then jumps about.
             youth = _YOUTH_SPANS / min(age / span, _MOST_SPANS)
+            youth += _YOUTH_MISTAKES / (state[slot.RATE] * age + _PRIOR_MISTAKES)
             chance = 1 - 1 / max(state[slot.CLASSES], 2.0)
-            doubt = (1 + youth) * (1 + _CHANCE_WIDENING * (state[slot.RATE] / chance) ** 4)
+            doubt = (1 + youth) * (1 + _CHANCE_WIDENING * (state[slot.RATE] / chance) ** 6)
             deviation = math.sqrt(variance + (_LEAST_DEVIATION * mean) ** 2 + 1e-12)
             state[band + slot.NEXT_CENTRE] = mean
             state[band + slot.NEXT_WIDTH] = _DEVIATIONS * doubt * deviation

@@ -8,10 +8,9 @@ the test takes a ceiling on it; and where mistakes come in bursts, h grows with 
 
 import math
 
-from numba import njit
-
 from dogvane.core import drift_state as slot
 from dogvane.core.drift_state import Floats
+from dogvane.core.kernels.compiling import part
 
 _ODDS = (1.5, 4.0, 32.0)
 _LOG_ODDS = (math.log(_ODDS[0]), math.log(_ODDS[1]), math.log(_ODDS[2]))
@@ -19,18 +18,21 @@ _ENOUGH_EVIDENCE = 16.0
 _CEILING_ERRORS = 1.5
 
 _FIRST_ROWS = 256.0
+_YOUTH_ROWS = 1000.0
 _MEMORY_ROWS = 20_000.0
 _RECENT_GAIN = 0.25
 _PRIOR_ROWS = 2000.0
 _LONGEST_LAG_ROWS = 4096.0
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@part
 def watch_error(state: Floats, rows: float, mistakes: float, sensitivity: float) -> int:
     """Count these rows. Gives the first slot of a level whose evidence is enough, or 0."""
     found = 0
     if state[slot.USUAL_DISPERSION] > 0:
-        enough = _ENOUGH_EVIDENCE * state[slot.USUAL_DISPERSION] / math.sqrt(sensitivity)
+        # At first there has been no time to see how large the usual bursts are.
+        doubt = state[slot.USUAL_DISPERSION] * (1 + _YOUTH_ROWS / (state[slot.ROWS] + rows))
+        enough = _ENOUGH_EVIDENCE * doubt / math.sqrt(sensitivity)
         for level in range(slot.LEVELS):
             at = slot.FIRST_LEVEL + level * slot.LEVEL_SLOTS
             gain = mistakes * _LOG_ODDS[level] - rows * state[at + slot.DRAG]

@@ -1,0 +1,270 @@
+"""Drift alarms beside River's ADWIN and Page-Hinkley.
+
+    python -m tests.benchmarks.drift                 # Gaussian classes that turn
+    python -m tests.benchmarks.drift --more          # other rules, rates and kinds of data
+    python -m tests.benchmarks.drift --data FOLDER   # each CSV file, in file order and shuffled
+    python -m tests.benchmarks.drift --cost          # the time that the detector adds
+
+River's detectors, at their defaults, watch the mistakes of the same model on the same rows.
+"""
+
+import csv
+import math
+import statistics
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import click
+import numpy as np
+
+from dogvane.core.drift import LOOK_ROWS
+from dogvane.core.limits import Limits
+from dogvane.core.model import Model
+from dogvane.core.samples import Sample, batch_of, batch_of_arrays, rows_of
+from dogvane.core.settings import parse_settings
+from dogvane.formats.files import read_file
+
+STEADY_ROWS = 20_000
+IN_TIME_ROWS = 2000
+AFTER_ROWS = 10_000
+TURNS_DEGREES = (45, 90, 180)
+PEER_BLOCK_ROWS = 25
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """Unit Gaussian classes, whose centres lie evenly on a circle in the first two features."""
+
+    features: int = 2
+    radius: float = 1.0
+    classes: int = 2
+    positives: float = 0.5
+
+    def batch(self, rng, rows, degrees=0.0):
+        if self.classes == 2:
+            labels = (rng.random(rows) < self.positives).astype(np.uint8)
+        else:
+            labels = rng.integers(self.classes, size=rows)
+        angles = np.radians(degrees) + 2 * math.pi * (labels - 1.0) / self.classes
+        values = rng.standard_normal((rows, self.features))
+        values[:, 0] += self.radius * np.cos(angles)
+        values[:, 1] += self.radius * np.sin(angles)
+        return batch_of_arrays(values, labels)
+
+
+@dataclass(frozen=True)
+class Messages:
+    """Twelve words from a Zipf law, and three of the class's own, which a turn passes round."""
+
+    words: int = 20_000
+    classes = 2
+
+    def batch(self, rng, rows, degrees=0.0):
+        labels = rng.integers(2, size=rows)
+        common = (self.words ** rng.random((rows, 12))).astype(int)
+        centres = np.radians(degrees) + math.pi * labels[:, None]
+        own = np.floor(rng.vonmises(centres, 1.0, (rows, 3)) * 20 / math.pi).astype(int)
+        texts = (
+            " ".join([*(f"w{n}" for n in some), *(f"topic{n + 20}" for n in others)])
+            for some, others in zip(common.tolist(), own.tolist(), strict=True)
+        )
+        return batch_of(
+            [Sample({"text": text}, int(y)) for text, y in zip(texts, labels, strict=True)]
+        )
+
+
+@dataclass(frozen=True)
+class Case:
+    stream: Gaussian | Messages
+    settings: dict = field(default_factory=dict)
+
+    def model(self, **settings):
+        if self.stream.classes > 2:
+            settings["classes"] = [str(n) for n in range(self.stream.classes)]
+        return Model(parse_settings({**self.settings, **settings}, Limits()))
+
+
+def normalized(eta, **settings):
+    return {"rule": "normalized", "eta": eta, **settings}
+
+
+MAIN_CASES = {
+    "`normalized`, η = 0.05": Case(Gaussian(), normalized(0.05, bias=False)),
+    "`auto`, 2 features": Case(Gaussian()),
+    "`auto`, 16 features": Case(Gaussian(16)),
+}
+MORE_CASES = {
+    "`normalized`, η = 0.05, with a bias": Case(Gaussian(), normalized(0.05)),
+    "`normalized`, η = 0.005": Case(Gaussian(), normalized(0.005)),
+    "`normalized`, η = 0.5": Case(Gaussian(), normalized(0.5)),
+    "`normalized`, 16 features": Case(Gaussian(16), normalized(0.05)),
+    "`standard`": Case(Gaussian(), {"rule": "standard"}),
+    "`auto`, 256 features": Case(Gaussian(256)),
+    "`auto`, centres at ±3": Case(Gaussian(4, radius=3)),
+    "`auto`, 2% positives": Case(Gaussian(8, radius=1.5, positives=0.02)),
+    "`auto`, 5 classes": Case(Gaussian(8, radius=3, classes=5)),
+    "`auto`, text": Case(Messages(), {"types": {"text": "text"}}),
+}
+
+
+class Run:
+    """One model, and the rows at which each detector has raised an alarm."""
+
+    def __init__(self, case, with_peers):
+        self.model = case.model()
+        self.rows = 0
+        self.peers = {}
+        if with_peers:
+            from river.drift import ADWIN, PageHinkley
+
+            self.peers = {"ADWIN": ADWIN(), "Page-Hinkley": PageHinkley()}
+        self.alarms = {"dogvane": [], **{name: [] for name in self.peers}}
+
+    def learn(self, batch):
+        block_rows = PEER_BLOCK_ROWS if self.peers else len(batch)
+        for start in range(0, len(batch), block_rows):
+            block = rows_of(batch, start, min(start + block_rows, len(batch)))
+            if self.peers:
+                self._show_peers(block)
+            self.model.learn(block)
+            self.rows += len(block)
+        self.alarms["dogvane"] = [alarm.sample for alarm in self.model.alarms]
+
+    def _show_peers(self, block):
+        # A model does not list its mistakes, so each small block is predicted before it is learned.
+        pairs = zip(self.model.predict(block), block.labels.codes.tolist(), strict=True)
+        wrong = [int(made.label != label) for made, label in pairs]
+        for name, peer in self.peers.items():
+            for row, mistake in enumerate(wrong, self.rows + 1):
+                peer.update(mistake)
+                if peer.drift_detected:
+                    self.alarms[name].append(row)
+
+
+def false_alarms(case, rng, rows, with_peers=False):
+    run = Run(case, with_peers)
+    while run.rows < rows:
+        run.learn(case.stream.batch(rng, min(STEADY_ROWS, rows - run.rows)))
+    return {name: len(alarms) for name, alarms in run.alarms.items()}
+
+
+def delays(case, rng, degrees, with_peers=False, steady_rows=STEADY_ROWS):
+    """For each detector, how many rows after one turn each of its alarms came."""
+    run = Run(case, with_peers)
+    run.learn(case.stream.batch(rng, steady_rows))
+    run.learn(case.stream.batch(rng, AFTER_ROWS, degrees))
+    return {name: [row - steady_rows for row in rows] for name, rows in run.alarms.items()}
+
+
+def turn_table(cases, seed, runs, rows, with_peers):
+    turns = [f"{degrees}°" for degrees in TURNS_DEGREES]
+    _header("Model", "Detector", f"False alarms in {rows:,}", *turns, "Extra alarms")
+    for number, (title, case) in enumerate(cases.items()):
+        rng = np.random.default_rng([seed, number])
+        steady = false_alarms(case, rng, rows, with_peers)
+        turned = [[delays(case, rng, d, with_peers) for _ in range(runs)] for d in TURNS_DEGREES]
+        for name, count in steady.items():
+            cells, extra = [], 0
+            for results in turned:
+                later = [[rows for rows in result[name] if rows > 0] for result in results]
+                caught = [rows[0] for rows in later if rows and rows[0] <= IN_TIME_ROWS]
+                median = f" ({statistics.median(caught):,.0f})" if caught else ""
+                cells.append(f"{len(caught)}/{runs}{median}")
+                extra += sum(len(result[name]) for result in results) - sum(map(bool, later))
+            _row(title if name == "dogvane" else "", name, count, *cells, extra)
+    click.echo(
+        f"\nTurns come after {STEADY_ROWS:,} rows. Each cell: those caught within {IN_TIME_ROWS:,}"
+        f" rows (the median delay).\nExtra alarms: all in those runs but the first after a turn.\n"
+    )
+
+
+def file_alarms(path, settings):
+    """Gives the file's rows, its alarms, and the rows for which the detector was armed."""
+    with read_file(path, settings=settings) as file:
+        model, armed_rows = Model(parse_settings(file.settings, Limits())), 0
+        for batch in file.batches():
+            for start in range(0, len(batch), LOOK_ROWS):
+                block = rows_of(batch, start, min(start + LOOK_ROWS, len(batch)))
+                armed_rows += len(block) * model.report().drift.armed
+                model.learn(block)
+        return file.rows, model.report().drift.alarms, armed_rows
+
+
+def shuffled_copy(path, folder, rng):
+    copy = Path(folder, path.name)
+    with path.open(newline="", encoding="latin-1") as source:
+        header, *records = csv.reader(source)
+    with copy.open("w", newline="", encoding="latin-1") as target:
+        csv.writer(target).writerows([header, *(records[n] for n in rng.permutation(len(records)))])
+    return copy
+
+
+def file_table(paths, seed, shuffles, rule):
+    _header("File", "Rows", "Alarms in order", "Armed", f"Alarms in {shuffles} shuffles", "Armed")
+    rng, settings = np.random.default_rng(seed), {"rule": rule}
+    for path in paths:
+        rows, alarms, armed_rows = file_alarms(path, settings)
+        with tempfile.TemporaryDirectory() as folder:
+            mixed = [
+                file_alarms(shuffled_copy(path, folder, rng), settings) for _ in range(shuffles)
+            ]
+        all_rows, false, all_armed = map(sum, zip(*mixed, strict=True))
+        shares = f"{armed_rows / rows:.0%}", f"{all_armed / all_rows:.0%}"
+        _row(path.stem, f"{rows:,}", alarms, shares[0], false, shares[1])
+
+
+def cost_table(seed):
+    _header("Model", "ns a row, alarms off", "Alarms on", "Ratio")
+    cases = {
+        f"`normalized`, {n} features": Case(Gaussian(n), normalized(0.05)) for n in (2, 32, 256)
+    }
+    cases["`auto`, 32 features"] = Case(Gaussian(32))
+    cases["`auto`, text, 65,536 weights"] = Case(Messages(10**7), {"types": {"text": "text"}})
+    for title, case in cases.items():
+        batch = case.stream.batch(np.random.default_rng(seed), 50_000)
+        models = case.model(drift_sensitivity=0), case.model()
+        best_ns = [math.inf, math.inf]
+        for _ in range(15):
+            for which, model in enumerate(models):
+                start_ns = time.thread_time_ns()
+                model.learn(batch)
+                best_ns[which] = min(best_ns[which], time.thread_time_ns() - start_ns)
+        off, on = (ns / len(batch) for ns in best_ns)
+        _row(title, f"{off:,.1f}", f"{on:,.1f}", f"{on / off:.2f}")
+
+
+def _header(*titles):
+    _row(*titles)
+    _row(*["---"] * len(titles))
+
+
+def _row(*cells):
+    click.echo(f"| {' | '.join(map(str, cells))} |")
+
+
+@click.command()
+@click.option("--data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--rule", default="auto", type=click.Choice(["auto", "normalized", "standard"]))
+@click.option("--shuffles", default=10, type=click.IntRange(1), show_default=True)
+@click.option("--more", is_flag=True, help="Other rules, rates and kinds of data, without River.")
+@click.option("--cost", is_flag=True, help="Time learning with the alarms off and on.")
+@click.option("--runs", default=40, type=click.IntRange(1), show_default=True)
+@click.option("--rows", default=2_000_000, type=click.IntRange(1), help="Steady rows a model.")
+@click.option("--seed", default=2718, type=click.IntRange(0), show_default=True)
+def main(data, rule, shuffles, more, cost, runs, rows, seed):
+    """Print a Markdown table of drift alarms."""
+    if data is not None:
+        paths = sorted(data.glob("*.csv"))
+        if not paths:
+            raise click.BadParameter("it holds no CSV files", param_hint="--data")
+        file_table(paths, seed, shuffles, rule)
+    elif cost:
+        cost_table(seed)
+    else:
+        turn_table(MORE_CASES if more else MAIN_CASES, seed, runs, rows, with_peers=not more)
+
+
+if __name__ == "__main__":
+    main()
