@@ -125,6 +125,8 @@ def _parameters(route: Route, without: Sequence[str]) -> Iterator[Node]:
         yield _header("Idempotency-Key", schema | {"maxLength": LONGEST_KEY})
     if _EVENT_STREAM in route.replies.values():
         yield _header("Last-Event-ID", {"type": "string"})
+    if HTTPStatus.NOT_MODIFIED in route.replies:
+        yield _header("If-None-Match", {"type": "string"})
 
 
 def _header(name: str, schema: Node) -> Node:
