@@ -34,8 +34,8 @@ def chromium():
 
 
 @contextlib.contextmanager
-def under_prefix(server, prefix):
-    """The address of `server` below `prefix`. Any other path is a 404."""
+def under_prefix(server, prefix, **headers):
+    """The address of `server` below `prefix`. Any other path is a 404. It sets `headers`."""
 
     class Handler(BaseHTTPRequestHandler):
         def relay(self):
@@ -45,7 +45,7 @@ def under_prefix(server, prefix):
             upstream = http.client.HTTPConnection("127.0.0.1", server.port)
             with contextlib.closing(upstream), contextlib.suppress(OSError):
                 path = self.path.removeprefix(prefix)
-                upstream.request(self.command, path, body, dict(self.headers))
+                upstream.request(self.command, path, body, dict(self.headers) | headers)
                 reply = upstream.getresponse()
                 self.send_response_only(reply.status)
                 for header in reply.getheaders():

@@ -58,6 +58,13 @@ def test_a_first_visit_behind_a_proxy_asks_for_a_token_and_shows_how_to_start(st
         assert not any("s3cret" in address for address in [page.url, *page.addresses])
 
 
+def test_a_refused_host_name_is_explained(server, visit):
+    with under_prefix(server, "", Host="dogvane.example") as url:
+        page = visit(url, tolerates="status of 403")
+        expect(page.locator("#connection")).to_have_text("Refused")
+        expect(page.locator("#outage")).to_contain_text("--allow-host")
+
+
 def test_the_page_says_what_is_wrong_and_catches_up_by_itself(start_redis, start_server, visit):
     node = start_redis()
     server = start_server("--redis-url", node.url)

@@ -2,7 +2,6 @@
 
 import { $, html, write } from "./dom.js";
 import { count, degrees, minus, percent, toDegrees } from "./format.js";
-import { isSigned } from "./standing.js";
 
 const MOST_POINTS = 500;
 const FONT = "Inter, system-ui, sans-serif";
@@ -10,7 +9,14 @@ const BADGE_RADIUS = 8;
 
 const ANGLE = {
   label: "Angle by sample",
-  series: [{ key: "angle", label: "Angle", colour: "accent" }],
+  series: [
+    {
+      key: "angle",
+      label: "Angle",
+      colour: "accent",
+      drawing: { paths: wrappingLine, cap: "round" },
+    },
+  ],
   scaled: toDegrees,
   shown: degrees,
   unit: "°",
@@ -38,7 +44,7 @@ export class Charts {
   #error = new Chart($("error-chart"), ERROR);
   #drawn = {};
 
-  paint(state, timeline) {
+  paint(timeline) {
     const span = Number($("span").value);
     const drawn = { timeline, revision: timeline.revision, span };
     if (Object.keys(drawn).every((key) => drawn[key] === this.#drawn[key])) return;
@@ -46,18 +52,23 @@ export class Charts {
     const points = timeline.last(span, MOST_POINTS);
     const end = points.at(-1)?.sample ?? 10;
     const range = [Math.max(0, end - span), end];
-    this.#angle.show(isSigned(state) ? unjoined(points) : points, range, timeline.alarms);
+    this.#angle.show(points, range, timeline.alarms);
     this.#error.show(points, range, timeline.alarms);
   }
 }
 
-// A gap where the angle wraps round, or a step of a few degrees would cross the whole chart.
-function unjoined(points) {
-  return points.flatMap((point, index) => {
-    const before = points[index - 1];
-    const wraps = before && Math.abs(point.angle - before.angle) > 1.5 * Math.PI;
-    return wraps ? [{ sample: (before.sample + point.sample) / 2, angle: null }, point] : [point];
+// A line that breaks where the angle wraps round, or a few degrees would cross the whole chart.
+function wrappingLine(plot) {
+  const [samples, angles] = plot.data;
+  const stroke = new Path2D();
+  angles.forEach((angle, index) => {
+    if (angle === null) return;
+    const place = [plot.valToPos(samples[index], "x", true), plot.valToPos(angle, "y", true)];
+    const before = angles[index - 1];
+    if (before == null || Math.abs(angle - before) > 180) stroke.moveTo(...place);
+    stroke.lineTo(...place);
   });
+  return { stroke };
 }
 
 class Chart {
@@ -143,6 +154,7 @@ class Chart {
         ...series.map((one) => ({
           stroke: () => colour(one.colour),
           fill: one.filled ? () => `${colour(one.colour)}14` : undefined,
+          ...one.drawing,
           width: one.line ? 1.25 : 1.6,
           dash: DASHES[one.line]?.map((length) => length * devicePixelRatio),
           points: { show: () => this.#points.length < 3, fill: () => colour(one.colour) },

@@ -22,7 +22,8 @@ export class Dial {
   #shades = Array.from({ length: SHADES }, (_, index) =>
     svg("path", { class: "trail", opacity: 0.3 + (0.7 * index) / (SHADES - 1) }),
   );
-  #marks = svg("g");
+  #classes = svg("g");
+  #alarms = svg("g");
   #needle = svg(
     "g",
     { class: "needle" },
@@ -35,7 +36,15 @@ export class Dial {
 
   constructor() {
     const hub = svg("circle", { class: "hub", r: HUB });
-    $("dial").append(this.#face, ...this.#shades, this.#marks, this.#needle, hub, this.#reading);
+    $("dial").append(
+      this.#face,
+      ...this.#shades,
+      this.#classes,
+      this.#needle,
+      this.#alarms,
+      hub,
+      this.#reading,
+    );
   }
 
   paint(state, timeline) {
@@ -63,8 +72,10 @@ export class Dial {
     const ageOf = (sample) => Math.min(1, (end - sample) / span);
     const points = timeline.last(span, 120).filter((point) => point.angle !== null);
     this.#paintTrail(points, ageOf);
-    this.#marks.replaceChildren(
-      ...Object.entries(state.classes ?? {}).flatMap(classMark),
+    const leader = leadingClass(state);
+    const others = Object.entries(state.classes ?? {}).filter(([name]) => name !== leader);
+    this.#classes.replaceChildren(...others.flatMap(classMark));
+    this.#alarms.replaceChildren(
       ...timeline.alarms.flatMap(({ sample }) => {
         const point = ageOf(sample) < 1 && points.find((one) => one.sample >= sample);
         if (!point) return [];
@@ -72,7 +83,7 @@ export class Dial {
         return [svg("circle", { class: "turn", cx, cy, r: 3.5 })];
       }),
     );
-    write($("dial-note"), noteOf(state, span));
+    write($("dial-note"), noteOf(state, leader, span));
   }
 
   #paintTrail(points, ageOf) {
@@ -122,7 +133,7 @@ function classMark([name, { angle }]) {
   return [svg("circle", { class: "other", cx, cy, r: 2.6 }, title)];
 }
 
-function noteOf(state, span) {
+function noteOf(state, leader, span) {
   const { angle, weights, feature_names: names } = state;
   if (angle === null) return "There is no angle until the weights have a direction.";
   const fromAxis =
@@ -130,8 +141,7 @@ function noteOf(state, span) {
   const origin = fromAxis
     ? `0° points along ${plain(names[0])} and 90° along ${plain(names[1])}.`
     : "0° is the reference direction.";
-  const leader = leadingClass(state);
   const classes = leader ? ` The needle is class “${plain(leader)}”; dots are the others.` : "";
   const samples = count(Number(span.toPrecision(2)));
-  return `${origin}${classes}${span > 1 ? ` The trail runs back ${samples} samples.` : ""}`;
+  return `${origin}${classes}${span > 1 ? `\nThe trail runs back ${samples} samples.` : ""}`;
 }

@@ -18,7 +18,7 @@ export function paintAlarms({ drift, settings }, alarms) {
 function quietReason({ armed }, { drift_sensitivity }) {
   if (drift_sensitivity === 0) return "None. The detector is off: drift_sensitivity is 0.";
   if (!armed) return "None. The detector is still measuring how far the weights usually wander.";
-  return "None. The direction and the error have stayed within their usual bands.";
+  return "None. One is raised when the weights turn, or the error rises, by more than usual.";
 }
 
 function alarmItem({ number, sample, cause, turn, error_before, error_after, features }) {

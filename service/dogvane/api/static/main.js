@@ -45,6 +45,7 @@ function connect() {
   // A browser has six connections to a server, so a tab that nobody sees must not hold one.
   if (locked || document.hidden) return follower?.pause();
   const { signal } = (running = new AbortController());
+  follow();
   repeat(signal, () => checkHealth(signal));
   repeat(signal, () => checkList(signal));
 }
@@ -58,10 +59,7 @@ async function checkHealth(signal) {
 }
 
 async function checkList(signal) {
-  if (condition === "storeless" || condition === "unreachable") {
-    if (condition === "storeless") follow();
-    return POLL_SECONDS / 3;
-  }
+  if (condition === "storeless" || condition === "unreachable") return POLL_SECONDS / 3;
   try {
     const found = await listing();
     if (signal.aborted) return 0;
@@ -108,7 +106,7 @@ function paint() {
   $("login").hidden = !locked;
   $("models").hidden = $("drawer").hidden = locked || !list.size;
   $("welcome").hidden = locked || !list.loaded || list.size > 0 || Boolean(follower?.state);
-  $("model").hidden = !follower || !$("welcome").hidden;
+  $("model").hidden = locked || !follower || !$("welcome").hidden;
   if (!$("welcome").hidden) commandBlock($("welcome-command"), createCommand(follower?.name));
   if (!$("model").hidden) view.paint(follower, condition === "ready");
   list.paint(follower);
@@ -133,9 +131,6 @@ addEventListener("hashchange", () => {
   follow();
   paint();
 });
-document.addEventListener("visibilitychange", () => {
-  connect();
-  if (follower) follow();
-});
+document.addEventListener("visibilitychange", connect);
 setInterval(() => document.hidden || paint(), PAINT_MS);
 connect();

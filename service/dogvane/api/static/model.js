@@ -59,7 +59,7 @@ export class ModelView {
       write(element, state.metrics[key]?.toFixed(3) ?? NOTHING);
     }
     this.#dial.paint(state, timeline);
-    this.#charts.paint(state, timeline);
+    this.#charts.paint(timeline);
     this.#weights.paint(state);
     this.#form.paint(state);
     paintAlarms(state, timeline.alarms);
@@ -85,6 +85,7 @@ function noticesOf({ absent, state, renewed, warnings }) {
       ? [{ tone: "bad", text: "This model was deleted. Below is its last state." }]
       : [{ tone: "", text: "There is no model of this name. It will appear if one is made." }];
   }
+  if (absent?.code === "unauthorized") return [];
   if (absent) return [{ tone: "bad", text: sentence(absent.message) }];
   const notices = warnings.map((warning) => ({ tone: "warn", text: sentence(warning) }));
   if (renewed) {
