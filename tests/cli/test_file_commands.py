@@ -14,8 +14,9 @@ from click.testing import CliRunner
 from dogvane.cli import cli, feed
 from dogvane.errors import DogvaneError
 from tests.cli.terminals import Running
-from tests.clients.helpers import essence, examples
+from tests.clients.helpers import examples
 from tests.clients.relay import FORWARD, LOSE_REPLY, Relay, refusal
+from tests.support.api import essence
 from tests.support.servers import DOGVANE, clean_environment
 from tests.support.waiting import eventually
 

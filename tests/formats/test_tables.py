@@ -232,6 +232,8 @@ def test_a_compressed_body_is_not_unpacked_without_a_limit():
 def test_a_file_without_a_header_has_its_label_last(read):
     with pytest.raises(InvalidInput, match="--header 0"):
         read("1,2,0\n3,4,1\n")
+    with pytest.raises(InvalidInput, match="--header 0"):
+        read("1,red,spam\n3,blue,ham\n", label="3")
     assert read("1,2,0\n3,4,1\n", header=0).features[1] == {"x0": 3, "x1": 4}
     file = read(
         "0 1  2\n", header=0, label="1", delimiter="space", schema=schema(feature_names=["a", "b"])

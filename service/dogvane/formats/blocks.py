@@ -84,7 +84,8 @@ def encode_block(batch: Batch) -> bytes:
         names = [str(name) for name in rows.fields]
         types = dict(zip(names, rows.types or (), strict=True))
         codes = rows.string.reshape(len(batch), -1)
-        numeric = (codes < 0).all(axis=0) & [kind in (None, "number") for kind in types.values()]
+        numeric = np.array([kind in (None, "number") for kind in types.values()])
+        numeric &= (codes < 0).all(axis=0)
         block = _block_of(rows.number.reshape(len(batch), -1)[:, numeric], names)
         # The index −1, which marks a missing value, picks the None at the end.
         strings = np.array([*rows.strings, None], object)

@@ -6,7 +6,7 @@ reading most files. These go through buffers instead.
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -37,7 +37,7 @@ class Table(Protocol):
     """Whether custom makes 1.234 a fraction in this form."""
     notes: list[str]
 
-    def chunks(self) -> Iterator[Chunk]: ...
+    def chunks(self) -> Generator[Chunk, None, None]: ...
 
 
 def strings_of(values: Sequence[str]) -> Strings:

@@ -6,7 +6,9 @@ to the standard library's reader, which is slower, takes more forms and knows wh
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import chain, count, takewhile
 from typing import IO
 
@@ -58,7 +60,19 @@ class Delimited:
         self._plainly_quoted = rf"\A(?:{cell}[{gap}\n])*\z"
         self._blank_row = rf'(?:\A|\n)[\pZ\t"{gap}]*\n'
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self) -> Generator[Chunk, None, None]:
+        with closing(self._split()) as chunks:
+            if self._source.size <= CHUNK_CHARACTERS or self._options.over_http:
+                yield from chunks
+                return
+            # Arrow lets go of the GIL, so the next chunk is split while this one is converted.
+            with ThreadPoolExecutor(1) as thread:
+                ahead = thread.submit(next, chunks, None)
+                while (chunk := ahead.result()) is not None:
+                    ahead = thread.submit(next, chunks, None)
+                    yield chunk
+
+    def _split(self) -> Generator[Chunk, None, None]:
         # Each column costs a few calls a chunk, so a wide table is read in larger chunks.
         size = min(CHUNK_CHARACTERS * max(1, len(self.names) // 32), 8 * 2**20)
         with self._source.text() as text:

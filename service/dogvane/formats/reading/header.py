@@ -85,8 +85,10 @@ def find_header(text: IO[str], options: FileOptions, known: Sequence[str]) -> He
             f" or say which line is the header, as in {options.flag('header', str(header.line))}",
             header.line,
         )
-    filled = [name for name in header.names if name]
-    if options.header is None and all(map(_NUMBER.fullmatch, filled)):
+    numeric = [bool(_NUMBER.fullmatch(name)) for name in header.names if name]
+    # A label that is given by its place proves no header, so a single number is cause for doubt.
+    by_place = (options.label or "").isdigit()
+    if options.header is None and (any(numeric) if by_place else all(numeric)):
         raise InvalidLine(
             "it has numbers where the columns' names should be; if there is no header, pass"
             f" {options.flag('header', '0')}, and if this is the header,"

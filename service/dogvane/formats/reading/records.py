@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from itertools import islice
 from typing import IO, Any
 
@@ -106,7 +106,7 @@ class Records:
                 if line % 1024 == 0:
                     advance()
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self) -> Generator[Chunk, None, None]:
         rows: list[list[Any]] = []
         lines: list[int] = []
         size = 0

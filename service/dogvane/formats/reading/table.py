@@ -1,5 +1,7 @@
 """From a table's cells to batches: which column is which, and what each one holds."""
 
+from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,7 +45,8 @@ def read_table(table: Table, task: Task) -> Findings:
     }
     if roles.weight is not None:
         columns[roles.weight] = Column(table.names[roles.weight], "number", options)
-    labels, first_cells = _read(table, task, roles, columns, weigh=False)
+    with closing(table.chunks()) as chunks:
+        labels, first_cells = _read(chunks, table.names, task, roles, columns, weigh=False)
     marks = set().union(*(column.shown_marks for column in columns.values()))
     faults = []
     for column in columns.values():
@@ -54,7 +57,9 @@ def read_table(table: Table, task: Task) -> Findings:
     if faults:
         raise min(faults, key=lambda fault: fault.line)
     if roles.weight is not None or any(column.misread for column in columns.values()):
-        _read(table, task, roles, {p: c.settled() for p, c in columns.items()}, weigh=True)
+        settled = {place: column.settled() for place, column in columns.items()}
+        with closing(table.chunks()) as chunks:
+            _read(chunks, table.names, task, roles, settled, weigh=True)
 
     features = [columns[place] for place in roles.features]
     notes = table.notes + roles.notes + _how_read(features, task.spool.rows)
@@ -147,15 +152,20 @@ def _known_only(features: dict[int, str], task: Task, notes: list[str]) -> dict[
 
 
 def _read(
-    table: Table, task: Task, roles: _Roles, columns: dict[int, Column], weigh: bool
+    chunks: Iterable[Chunk],
+    names: list[str],
+    task: Task,
+    roles: _Roles,
+    columns: dict[int, Column],
+    weigh: bool,
 ) -> tuple[LabelColumn | None, list[list[str]]]:
     """One pass. Returns the labels, and each feature's first cells."""
     task.spool.clear()
     options, labels = task.options, None
     if roles.label is not None:
-        labels = LabelColumn(table.names[roles.label] or f"column {roles.label + 1}", options)
+        labels = LabelColumn(names[roles.label] or f"column {roles.label + 1}", options)
     first_cells: list[list[str]] = []
-    for chunk in table.chunks():
+    for chunk in chunks:
         task.advance()
         _refuse_unnamed(chunk, roles, task)
         coded = None
