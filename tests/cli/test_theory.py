@@ -48,6 +48,7 @@ def test_a_law_too_slow_to_simulate_is_drawn_alone_with_a_warning(tmp_path):
         ("--separation 1 --eta 0.1 --excess 0.1", "either --eta or --excess"),
         ("--separation nan --eta 0.1", "from 0 to 10, not nan"),
         ("--separation 1e6 --eta 0.1", "the weights stop moving"),
+        ("--separation 1 --eta 1 --plot /no/such/law.png", "there is no folder"),
         ("--separation 1 --eta 0", "from 1e-9 to 1e6"),
         ("--separation 1 --excess 5", "a share of the samples"),
         ("--separation 1 --eta 0.1 --features 1", "from 2 to"),

@@ -84,6 +84,10 @@ def command(
         from dogvane.plots.canvas import format_of
 
         format_of(plot)
+        if not plot.parent.is_dir():
+            raise click.BadParameter(
+                f"there is no folder {str(plot.parent)!r}", param_hint="--plot"
+            )
     if eta is None and excess is not None:
         eta = largest_eta(separation, excess, features)
     elif eta is None or excess is not None:

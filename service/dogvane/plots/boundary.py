@@ -13,7 +13,7 @@ from dogvane.core.fit import EVERY_STEP_UNTIL, Fit
 from dogvane.plots.canvas import BLUE, GREEN, GREY, INK, ORANGE, literal, picture
 
 MOST_POINTS = 3000
-MOST_LINES = 25
+MOST_LINES = 30
 
 Floats = NDArray[np.float64]
 
@@ -61,7 +61,12 @@ def draw_set(
 
 def draw_path(axes: Axes, result: Fit) -> None:
     trail = result.path.weights
-    shown = np.unique(np.linspace(0, len(trail) - 1, MOST_LINES).round().astype(int))[1:]
+    corners = np.array([[x, y, 1] for x in axes.get_xlim() for y in axes.get_ylim()])
+    scores = trail @ corners.T
+    # A long run may spend most of its steps cycling out of sight.
+    shown = np.flatnonzero((scores.min(axis=1) < 0) & (scores.max(axis=1) > 0))
+    shown = shown[shown > 0]
+    shown = shown[:: len(shown) // MOST_LINES + 1]
     draw_line(axes, trail[0], color=GREY, lw=1.3, ls="--", label="start")
     for order, index in enumerate(shown, 1):
         label = "steps, later ones darker" if order == len(shown) else None
