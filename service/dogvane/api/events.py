@@ -17,6 +17,7 @@ from dogvane.waking import Waker
 
 _HEARTBEAT_SECONDS = 10
 _STALLED_SECONDS = 30
+_BEHIND_SECONDS = 5
 _HEADERS = {
     "Content-Type": "text/event-stream",
     "Cache-Control": "no-store",
@@ -53,7 +54,12 @@ async def events(call: Call[NoQuery]) -> web.StreamResponse:
     Alarms after the version in the header Last-Event-ID are sent again.
     """
     updates, subscribers = call.replica.updates, call.api.subscribers
-    topic = await updates.current(call.name)
+    topic, seen = await updates.current(call.name), _last_event_id(call.request)
+    if seen is not None and topic.state and topic.state.backlog:
+        # Just after a failover, the stored state may be behind one that was already sent.
+        await updates.until(
+            call.name, lambda s: s.version >= seen or not s.backlog, _BEHIND_SECONDS
+        )
     if len(subscribers) >= (most := call.api.config.max_subscribers):
         raise Overloaded(f"this server has {most} subscribers already (--max-subscribers)")
     response = web.StreamResponse(headers=_HEADERS | (call.cors or {}))
@@ -61,7 +67,7 @@ async def events(call: Call[NoQuery]) -> web.StreamResponse:
         return response
     with updates.subscription(topic) as waker, contextlib.suppress(ConnectionError):
         subscriber = Subscriber(transport, waker, time.monotonic())
-        subscriber.alarms = _alarms_seen(topic, call.request.headers.get("Last-Event-ID", ""))
+        subscriber.alarms = _alarms_seen(topic, seen)
         subscribers.add(subscriber)
         try:
             await response.prepare(call.request)
@@ -76,11 +82,17 @@ async def events(call: Call[NoQuery]) -> web.StreamResponse:
     return response
 
 
-def _alarms_seen(topic: Topic, last_event_id: str) -> int:
-    if last_event_id.isascii() and last_event_id.isdigit() and len(last_event_id) < 20:
-        version = int(last_event_id)
-        return max((alarm.number for alarm in topic.alarms if alarm.version <= version), default=0)
-    return topic.state.drift.alarms if topic.state else 0
+def _last_event_id(request: web.BaseRequest) -> int | None:
+    text = request.headers.get("Last-Event-ID", "")
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 20 else None
+
+
+def _alarms_seen(topic: Topic, version: int | None) -> int:
+    if topic.state is None or version is None:
+        return topic.state.drift.alarms if topic.state else 0
+    if version > topic.state.version:
+        return 0  # It was following an earlier generation.
+    return max((alarm.number for alarm in topic.alarms if alarm.version <= version), default=0)
 
 
 def _news(topic: Topic, subscriber: Subscriber) -> bytes:

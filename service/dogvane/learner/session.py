@@ -73,6 +73,9 @@ class Session:
         if progress.goal is None:
             progress.goal = page.added
         self.backlog, self.pending = page.added - progress.cursor.consumed, page.pending
+        if page.commits_lost:
+            progress.advance(progress.cursor, time.monotonic())
+            self.fold.must_checkpoint = True
         outside = bool(page.entries or page.lost) and await self._learn(page)
         self.backlog = page.added - progress.cursor.consumed
         if progress.cursor.position == LAST_POSSIBLE:
@@ -129,7 +132,7 @@ class Session:
             commit.state = encode(state)
             commit.fields |= {"generation": fold.generation, "version": str(model.version)}
             last = self.state
-            if not last or (last.generation, last.drift) != (state.generation, state.drift):
+            if save or not last or last.drift.alarms != state.drift.alarms:
                 commit.fields["alarms"] = encode(model.alarms).decode()
         return commit, state
 

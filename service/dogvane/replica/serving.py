@@ -63,9 +63,9 @@ class Serving:
             while (copy := await asyncio.shield(self._renewal(name))).checked_at < asked_at:
                 pass
         except StoreUnavailable:
-            if name not in self._copies:
+            if (last := self._live(name) or self._copies.get(name)) is None:
                 raise
-            return self._copies[name]
+            return last
         return copy
 
     def _live(self, name: str) -> Guarded | None:

@@ -4,12 +4,12 @@ import secrets
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from dogvane.errors import StoreUnavailable
 from dogvane.store.calls import run
 from dogvane.store.keys import keys_of, updates_channel
-from dogvane.store.link import Link
+from dogvane.store.link import Link, Purpose
 
 START = "0-0"
 LAST_POSSIBLE = f"{2**64 - 1}-{2**64 - 1}"
@@ -42,6 +42,8 @@ class Page(NamedTuple):
     added: int
     pending: int
     longest_wait_seconds: float | None
+    commits_lost: bool
+    """A failover has undone commits of this tenure that had succeeded."""
 
 
 @dataclass(slots=True)
@@ -112,9 +114,11 @@ class Tenure:
         self.name = name
         self._id = f"{replica}:{secrets.token_hex(6)}"
         self._serial = 0
+        self._committed = 0
 
     async def claim(self, previous: str) -> Self:
         await run(self.link, "claim", self.name, {"tenure": self._id, "previous": previous})
+        self._committed = 0
         return self
 
     async def release(self) -> None:
@@ -136,12 +140,12 @@ class Tenure:
         _, found = await run(
             self.link, "read", self.name, named, purpose="durable" if barrier else "quick"
         )
-        raw, lost, added, offset, pending, longest_wait_us = found
+        raw, lost, added, offset, pending, longest_wait_us, serial = found
         entries = [(id_.decode(), dict(zip(f[::2], f[1::2], strict=True))) for id_, f in raw]
         position = entries[-1][0] if entries else cursor.position
         after = Cursor(position, cursor.consumed + lost + len(entries), offset)
         waited = None if longest_wait_us < 0 else longest_wait_us / 1e6
-        return Page(entries, lost, after, added, pending, waited)
+        return Page(entries, lost, after, added, pending, waited, serial < self._committed)
 
     async def blobs(self, names: Sequence[bytes]) -> list[bytes | None]:
         key = keys_of(self.name).blobs
@@ -159,5 +163,9 @@ class Tenure:
         }
         snapshots = (part for snapshot in commit.snapshots for part in snapshot)
         arguments = (commit.state, commit.checkpoint, *snapshots)
-        purpose: Literal["bulk", "quick"] = "bulk" if commit.checkpoint else "quick"
+        # All else can be made again from the stream or from memory, but a snapshot cannot.
+        purpose: Purpose = (
+            "durable" if commit.snapshots else "bulk" if commit.checkpoint else "quick"
+        )
         await run(self.link, "commit", self.name, named, *arguments, purpose=purpose)
+        self._committed = self._serial

@@ -29,4 +29,4 @@ end
 if args.barrier and #entries > 0 then redis.call('HINCRBY', meta, 'barrier', 1) end
 local oldest = redis.call('ZRANGE', pending_times, 0, 0, 'WITHSCORES')[2]
 return {'read', entries, lost, info['entries-added'], offset, redis.call('ZCARD', pending_times),
-  oldest and math.max(0, now_us() - oldest) or -1}
+  oldest and math.max(0, now_us() - oldest) or -1, count('serial')}
