@@ -3,8 +3,9 @@ import secrets
 
 import pytest
 
+from tests.support.api import Remote
 from tests.support.servers import Server
-from tests.support.stores import Node
+from tests.support.stores import Node, private_redis
 
 
 @pytest.fixture(scope="session")
@@ -51,3 +52,15 @@ def start_redis(tmp_path_factory):
     yield start
     for node in started:
         node.kill()
+
+
+@pytest.fixture
+def model(server, name):
+    """A model on the shared server, not yet created. Deleting it must leave no key behind."""
+    remote = Remote(server, name)
+    yield remote
+    server.http.delete(remote.path)
+    with private_redis(server) as store:
+        assert set(store.keys(f"dogvane:{{{name}}}:*")) <= {
+            f"dogvane:{{{name}}}:tombstone".encode()
+        }

@@ -1,0 +1,99 @@
+import ssl
+import subprocess
+
+import httpx
+import pytest
+import trustme
+
+from tests.support.api import ok, open_request, refused
+from tests.support.servers import DOGVANE, clean_environment
+
+ONE = {"features": [1, 2], "label": 1}
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def test_tokens_decide_who_reads_and_who_writes_and_stay_out_of_the_log(start_server, tmp_path):
+    file = tmp_path / "readers"
+    file.write_bytes(b"\xef\xbb\xbf# dashboards\r\n\r\n reader-secret \r\n")
+    server = start_server("--read-token-file", file, env={"DOGVANE_TOKEN": "writer-secret"})
+    http, reader, writer = server.http, bearer("reader-secret"), bearer("writer-secret")
+    for path in ("/healthz", "/readyz", "/openapi.json"):
+        ok(http.get(path), 200)
+    for path in ("/v1/models", "/v1/models/m", "/v1/models/m/events", "/metrics"):
+        for headers in ({}, bearer("wrong"), {"Authorization": "Basic writer-secret"}):
+            response = http.get(path, headers=headers)
+            refused(response, 401)
+            assert response.headers["WWW-Authenticate"] == "Bearer"
+    ok(http.post("/v1/models/m/samples", json=ONE, headers=writer), 202)
+    ok(http.get("/v1/models/m", headers=reader), 200)
+    ok(http.post("/v1/models/m/predict", json={"features": [1, 2]}, headers=reader), 200)
+    kept = http.post("/v1/models/m/predict", json={"features": [1, 2], "id": "a"}, headers=reader)
+    refused(kept, 403)
+    for path, methods in ok(http.get("/openapi.json"))["paths"].items():
+        for method in methods.keys() & {"put", "patch", "post", "delete"}:
+            if not path.endswith("/predict"):
+                url = path.format(name="m", tag="t")
+                refused(http.request(method, url, headers=reader), 403)
+    malformed = "GET /v1/models HTTP/1.1\r\nAuthorization: Bearer writer-secret\x01\x00"
+    with open_request(server, malformed) as connection:
+        assert b" 400 " in connection.recv(1000)
+    server.stop()
+    assert "secret" not in server.log
+
+
+@pytest.mark.parametrize("origin", ["http://other.example", "null", "http://127.0.0.1:1"])
+def test_a_page_of_another_origin_can_neither_write_nor_read(server, model, origin):
+    headers = {"Origin": origin}
+    write = model.post(
+        "/samples", b'{"features":[1],"label":1}', kind="text/plain", headers=headers
+    )
+    assert "--allow-origin" in refused(write, 403)
+    for method in ("GET", "OPTIONS"):
+        read = server.http.request(method, "/v1/models", headers=headers)
+        refused(read, 403)
+        assert "Access-Control-Allow-Origin" not in read.headers
+    refused(server.http.get(model.path), 404)
+    ok(model.post("/samples", ONE, headers={"Origin": server.url}), 202)
+
+
+def test_a_site_that_points_its_name_at_this_machine_is_refused(server):
+    rebound = {"Host": "other.example:8421", "Origin": "http://other.example:8421"}
+    assert "--allow-host" in refused(server.http.get("/v1/models", headers=rebound), 403)
+    for host in ("localhost:8421", "[::1]:8421", "dogvane", "dogvane.default.svc.cluster.local"):
+        ok(server.http.get("/v1/models", headers={"Host": host}), 200)
+
+
+def test_an_origin_and_a_host_can_be_allowed(start_server):
+    server = start_server("--allow-origin=https://app.example/", "--allow-host=learn.example")
+    headers = {"Origin": "https://app.example", "Host": "learn.example"}
+    asked = server.http.options("/v1/models/m/samples", headers=headers)
+    assert "Idempotency-Key" in asked.headers["Access-Control-Allow-Headers"]
+    posted = server.http.post("/v1/models/m/samples", json=ONE, headers=headers)
+    missing = server.http.get("/v1/models/other", headers=headers)
+    with server.http.stream("GET", "/v1/models/m/events", headers=headers) as events:
+        responses = [asked, posted, missing, events]
+    assert [response.status_code for response in responses] == [204, 202, 404, 200]
+    assert {r.headers["Access-Control-Allow-Origin"] for r in responses} == {"https://app.example"}
+
+
+def test_https(start_server, tmp_path):
+    authority, trust = trustme.CA(), ssl.create_default_context()
+    authority.configure_trust(trust)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "pem")
+    server = start_server("--tls-cert", tmp_path / "pem")
+    url = server.url.replace("http", "https") + "/readyz"
+    assert ok(httpx.get(url, verify=trust, trust_env=False)) == {"status": "ready", "store": "up"}
+    with pytest.raises(httpx.TransportError):
+        server.http.get("/readyz")
+
+
+def test_listening_beyond_loopback_needs_a_token_or_a_flag():
+    command = [*DOGVANE, "serve", "--host", "0.0.0.0"]
+    result = subprocess.run(
+        command, capture_output=True, text=True, env=clean_environment(), timeout=60
+    )
+    assert result.returncode == 2
+    assert "--no-auth" in result.stderr

@@ -1,0 +1,111 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.api import PAPER, Remote, gaussians, ok, refused, samples_of
+from tests.support.waiting import eventually
+
+
+def hold(model, rows, prefix="p"):
+    asked = [{"id": f"{prefix}{number}", "features": row} for number, row in enumerate(rows)]
+    return ok(model.post("/predict", asked), 200)
+
+
+def label(model, labels, **options):
+    return ok(model.post("/labels", labels, wait="true", **options), 200)
+
+
+@pytest.mark.parametrize("value", [0, False, -1, 1])
+def test_a_late_label_is_learned_once_whatever_its_value(model, value):
+    (prediction,) = hold(model.create(), [[1, 2]])
+    assert (prediction["id"], prediction["stored"]) == ("p0", True)
+    assert model.get()["pending"] == 1
+    first = label(model, [{"id": "p0", "label": value}, {"id": "p0", "label": 1}])
+    assert (first["accepted"], first["duplicate"]) == (1, ["p0"])
+    assert (first["state"]["samples"], first["state"]["pending"]) == (1, 0)
+    assert first["state"]["mistakes"] == (prediction["label"] != (value == 1))
+    again = label(model, [{"id": "p0", "label": 1}, {"id": "never", "label": 1}])
+    assert (again["accepted"], again["duplicate"], again["unknown"]) == (0, ["p0"], ["never"])
+    assert again["state"]["samples"] == 1
+
+
+def test_a_repeated_id_gets_the_first_prediction_even_after_its_label(model):
+    model.learn(samples_of(*gaussians(100)))
+    first = hold(model, [[3, 0]])
+    model.learn(samples_of(*gaussians(100, turn=3)))
+    assert hold(model, [[-3, 0]]) == first
+    label(model, {"id": "p0", "label": 1})
+    assert hold(model, [[-3, 0]]) == first
+    assert model.get()["pending"] == 0
+
+
+def test_labels_are_learned_in_the_order_of_their_predictions(server, model):
+    values, labels = gaussians(2500)
+    hold(model.create(**PAPER), values.tolist())
+    backwards = [{"id": f"p{n}", "label": int(labels[n])} for n in reversed(range(2500))]
+    state = label(model, backwards)["state"]
+    twin = Remote(server, model.name + "-twin").create(**PAPER).learn(samples_of(values, labels))
+    assert state["weights"] == twin["weights"]
+
+
+def test_the_metrics_score_what_was_served(model):
+    values, labels = gaussians(500, turn=3.14)
+    served = hold(model.create(**PAPER), values.tolist())
+    state = label(model, [{"id": f"p{n}", "label": int(t)} for n, t in enumerate(labels)])["state"]
+    assert state["mistakes"] == sum(p["label"] != t for p, t in zip(served, labels, strict=True))
+    assert state["weights"][0] < 0
+
+
+def test_a_label_may_carry_the_features_of_an_unknown_id(model):
+    carried = {"id": 17, "label": 1, "features": {"a": 1}}
+    assert label(model.create(), carried)["state"]["feature_names"] == ["a"]
+    assert label(model, carried)["duplicate"] == ["17"]
+
+
+def test_a_bad_label_is_named_and_its_request_changes_nothing(model):
+    hold(model.create(), [[1, 2], [3, 4]])
+    response = model.post("/labels", [{"id": "p0", "label": 1}, {"id": "p1", "label": 7}])
+    assert "sample 2" in refused(response, 400)
+    assert label(model, [{"id": f"p{n}", "label": 1} for n in (0, 1)])["accepted"] == 2
+
+
+def test_a_key_covers_labels(model):
+    hold(model.create(), [[1, 2]])
+    labels = [{"id": "p0", "label": 1}, {"id": "other", "label": 1}]
+    first = ok(model.post("/labels", labels, key="k"))
+    assert (first["accepted"], first["unknown"]) == (1, ["other"])
+    assert ok(model.post("/labels", labels, key="k")) == first
+
+
+def test_racing_labels_are_learned_once(model):
+    hold(model.create(), gaussians(50)[0].tolist())
+    requests = [[{"id": f"p{n}", "label": 1} for n in range(start, 50)] for start in range(20)]
+    with ThreadPoolExecutor(20) as pool:
+        replies = list(pool.map(lambda labels: label(model, labels), requests))
+    assert sum(reply["accepted"] for reply in replies) == 50
+    assert model.get()["samples"] == 50
+
+
+def test_an_expired_prediction_is_dropped(model):
+    hold(model.create(label_ttl_seconds=0.2), [[1, 2]])
+    eventually(lambda: model.get()["pending"] == 0)
+    reply = label(model, {"id": "p0", "label": 1})
+    assert (reply["unknown"], reply["state"]["samples"]) == (["p0"], 0)
+
+
+def test_expired_predictions_are_learned_in_order_with_the_default_label(server, model):
+    values, labels = gaussians(1500)
+    hold(model.create(**PAPER, label_ttl_seconds=0.2, default_label=0), values.tolist())
+    state = eventually(lambda: (state := model.get())["samples"] == 1500 and state)
+    twin = Remote(server, model.name + "-twin").create(**PAPER)
+    assert state["weights"] == twin.learn(samples_of(values, labels * 0))["weights"]
+    assert state["pending"] == 0
+
+
+def test_an_expired_prediction_that_no_longer_fits_is_set_aside_alone(model):
+    model.create(label_ttl_seconds=0.2, default_label=0)
+    for number, value in enumerate([1, "word", 2]):
+        hold(model, [{"a": value}], prefix=f"{number}-")
+    state = eventually(lambda: (state := model.get())["samples"] == 2 and state)
+    assert state["rejected"] == 1
+    assert model.get("/rejected")["rejected"][0]["entry"]["id"] == "1-0"

@@ -1,0 +1,175 @@
+import gzip
+import secrets
+import socket
+import zlib
+
+import psutil
+import pytest
+
+from tests.support.api import (
+    Remote,
+    Subscription,
+    block_of,
+    gaussians,
+    ok,
+    open_request,
+    refused,
+    series,
+)
+from tests.support.servers import Server
+from tests.support.waiting import eventually
+
+JSON = "application/json"
+ONE = {"features": [1, 2], "label": 1}
+
+
+@pytest.fixture(scope="module")
+def tight(tmp_path_factory):
+    limits = {
+        "max-body-bytes": 500_000,
+        "max-upload-bytes": 600_000,
+        "upload-timeout-seconds": 1,
+        "idle-timeout-seconds": 3,
+        "max-features": 8,
+        "max-classes": 3,
+        "max-models": 2,
+        "max-subscribers": 1,
+        "max-pending-bytes": 2000,
+        "max-keys": 3,
+        "max-snapshots": 1,
+    }
+    flags = [f"--{flag}={value}" for flag, value in limits.items()]
+    server = Server(tmp_path_factory.mktemp("tight"), *flags, "--no-auto-create").start()
+    yield server
+    server.stop()
+    assert "Traceback" not in server.log
+
+
+@pytest.fixture
+def small(tight):
+    yield Remote(tight, "small").create(classes="open")
+    ok(tight.http.delete("/v1/models/small"), 204)
+
+
+def test_a_large_body_is_refused_by_its_header_or_as_it_streams(tight, small):
+    head = f"POST {small.path}/samples HTTP/1.1\r\nContent-Length: 99999999999"
+    with open_request(tight, head) as connection:
+        assert connection.recv(1000).startswith(b"HTTP/1.1 413")
+    chunked = tight.http.post(small.path + "/samples", content=iter([b" " * 100_000] * 6))
+    assert "--max-body-bytes" in refused(chunked, 413)
+
+
+def test_a_gzip_bomb_is_refused_in_bounded_memory(server, model):
+    packer = zlib.compressobj(9, wbits=31)
+    first = packer.compress(bytes(1 << 24)) + packer.flush(zlib.Z_FULL_FLUSH)
+    more = packer.compress(bytes(1 << 24)) + packer.flush(zlib.Z_FULL_FLUSH)
+    process = psutil.Process(server.process.pid)
+    before = process.memory_info().rss
+    response = model.post("/samples", first + more * 200, headers={"Content-Encoding": "gzip"})
+    assert "--max-body-bytes" in refused(response, 413)
+    assert process.memory_info().rss - before < 100 << 20
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "encoding", "status"),
+    [
+        (b"not gzip", JSON, "gzip", 400),
+        (gzip.compress(b"[]" * 999)[:-9], JSON, "gzip", 400),
+        (b"{}", JSON, "br", 415),
+        (b"<a/>", "application/xml", "identity", 415),
+        (b"", JSON, "identity", 400),
+        (b"[" * 200_000, JSON, "identity", 400),
+        (b'{"features":{"a":' + b"[" * 200_000, JSON, "identity", 400),
+        (b"\x91" * 200_000, "application/msgpack", "identity", 400),
+        (b"\xdd\xff\xff\xff\xff", "application/msgpack", "identity", 400),
+    ],
+    ids=range(9),
+)
+def test_an_unreadable_body_is_a_4xx_on_every_route(model, body, kind, encoding, status):
+    model.create()
+    headers = {"Content-Type": kind, "Content-Encoding": encoding}
+    routes = ["POST /samples", "POST /predict", "POST /labels", "POST /snapshots"]
+    for route in routes + ["PATCH ", "PUT "] * bool(body):
+        method, path = route.split(" ")
+        refused(
+            model.http.request(method, model.path + path, content=body, headers=headers), status
+        )
+
+
+def test_a_stalled_upload_is_ended_and_holds_its_memory_only_until_then(tight, small):
+    head = f"POST {small.path}/samples HTTP/1.1\r\nContent-Length: 400000"
+    large = b" " * 300_000 + b'{"features": [1], "label": "a"}'
+    with open_request(tight, head, b" " * 399_000) as stalled:
+        busy = eventually(lambda: (r := small.post("/samples", large, kind=JSON)).is_error and r)
+        assert "--max-upload-bytes" in refused(busy, 429)
+        answer = stalled.recv(1000)
+    assert answer.startswith(b"HTTP/1.1 408")
+    ok(small.post("/samples", large, kind=JSON), 202)
+
+
+def test_a_connection_whose_request_never_comes_is_closed(tight):
+    with socket.create_connection(("127.0.0.1", tight.port), timeout=20) as silent:
+        silent.sendall(b"POST /v1/models/small/samples HTTP/1.1\r\nHost: 127")
+        assert silent.recv(1000) == b""
+
+
+def test_each_limit_names_its_flag(tight, small):
+    wide = small.post("/samples", {"features": list(range(9)), "label": "a"})
+    assert "--max-features" in refused(wide, 413)
+    classes = small.post("/samples", [{"features": [1], "label": name} for name in "abcd"])
+    assert "--max-classes" in refused(classes, 413)
+    ok(small.post("/snapshots", {"tag": "a"}), 201)
+    assert "--max-snapshots" in refused(small.post("/snapshots", {"tag": "b"}), 413)
+    second = Remote(tight, "second").create()
+    assert "--max-models" in refused(tight.http.put("/v1/models/third", json={}), 413)
+    ok(tight.http.delete(second.path), 204)
+    with Subscription(tight, small.name) as first:
+        eventually(first.versions)
+        assert "--max-subscribers" in refused(tight.http.get(small.path + "/events"), 429)
+
+
+def test_without_auto_create_an_unknown_name_is_a_404(tight):
+    refused(Remote(tight, "unknown").post("/samples", ONE), 404)
+
+
+def test_predictions_beyond_the_cap_are_answered_but_not_kept(small):
+    asked = [{"id": f"p{number}", "features": [1]} for number in range(20)]
+    kept = [one["id"] for one in ok(small.post("/predict", asked)) if one["stored"]]
+    assert 0 < len(kept) == small.get()["pending"] < 20
+    ok(small.post("/labels", [{"id": one, "label": "a"} for one in kept]))
+    assert ok(small.post("/predict", asked[-1]))["stored"]
+
+
+def test_the_newest_keys_are_the_ones_remembered(small):
+    sample = {"features": [1], "label": "a"}
+    for key in "abcd":
+        small.learn(sample, key=key)
+    assert small.learn(sample, key="b")["samples"] == 4
+    assert small.learn(sample, key="a")["samples"] == 5
+
+
+def test_random_paths_and_names_add_no_series(start_server):
+    server = start_server()
+
+    def wander(times):
+        for _ in range(times):
+            server.http.get(f"/{secrets.token_hex(4)}")
+            server.http.get(f"/v1/models/{secrets.token_hex(4)}")
+        series(server)
+        return series(server).keys()
+
+    assert wander(1) == wander(250)
+
+
+def test_metrics_show_the_state_and_keep_names_as_text(server, model):
+    odd = 'a"b\\c\nd}'
+    values, labels = gaussians(500, width=40)
+    names = [odd, *map(str, range(39))]
+    state = model.create(feature_names=names).learn(block_of(values, labels))
+    found, own = series(server), ("model", model.name)
+    assert found["dogvane_samples_total", own] == 500
+    assert found["dogvane_mistakes_total", own] == state["mistakes"]
+    assert found["dogvane_rolling_error", own] == state["error"]["rolling"]
+    assert found["dogvane_angle_radians", ("class", ""), own] == state["angle"]
+    assert found["dogvane_weight", ("class", ""), ("feature", odd), own] == state["weights"][0]
+    assert sum(key[0] == "dogvane_weight" and own in key for key in found) == 32

@@ -1,0 +1,105 @@
+"""One fault at a time, between a server and its Redis."""
+
+import contextlib
+
+import pytest
+
+from tests.support.api import Remote, Subscription, block_of, gaussians, ok, refused, series
+from tests.support.proxy import LossyProxy
+from tests.support.waiting import eventually
+
+BLOCK = block_of(*gaussians(1000))
+
+
+def store_is(server, condition):
+    return ok(server.http.get("/readyz"), 200)["store"] == condition
+
+
+@pytest.mark.parametrize(("leave", "come_back"), [("kill", "start"), ("pause", "resume")])
+def test_while_redis_is_away_predictions_go_on_and_then_all_resumes(
+    start_server, start_redis, leave, come_back
+):
+    node = start_redis()
+    servers = [start_server("--redis-url", node.url, "--redis-timeout-seconds", 1) for _ in "ab"]
+    models = [Remote(server, "m") for server in servers]
+    generation = models[0].learn(BLOCK)["generation"]
+    before = [model.predict([1, 2]) for model in models]
+    with Subscription(servers[1], "m") as subscription:
+        getattr(node, leave)()
+        for server, model, prediction in zip(servers, models, before, strict=True):
+            eventually(lambda: store_is(server, "down"))  # noqa: B023
+            response = model.post("/samples", BLOCK, key="k")
+            assert "Redis" in refused(response, 503)
+            assert response.headers["Retry-After"]
+            assert model.predict([1, 2]) == prediction
+            kept = ok(model.post("/predict", {"id": "a", "features": [1, 2]}))
+            assert (kept["stored"], kept["score"]) == (False, prediction["score"])
+            assert series(server)["dogvane_store_up",] == 0
+        getattr(node, come_back)()
+        eventually(lambda: all(store_is(server, "up") for server in servers))
+        state = models[1].learn(BLOCK, key="k")
+        eventually(lambda: subscription.versions()[-1] == 2000)
+    assert (state["samples"], state["generation"]) == (2000, generation)
+
+
+def test_a_write_whose_reply_is_lost_is_learned_once_when_sent_again(start_server, start_redis):
+    with contextlib.closing(LossyProxy(start_redis().port)) as proxy:
+        server = start_server("--redis-url", f"redis://127.0.0.1:{proxy.port}")
+        model = Remote(server, "m")
+        model.learn(BLOCK)
+        proxy.drop_reply_to(b'"key":"k"')
+        refused(model.post("/samples", BLOCK, key="k"), 503)
+        eventually(lambda: model.http.get(model.path).json().get("samples") == 2000)
+        assert model.learn(BLOCK, key="k")["samples"] == 2000
+
+        proxy.drop_reply_to(b'"serial"')
+        assert model.learn(BLOCK)["samples"] == 3000
+        assert proxy.dropped.wait(10)
+        server.stop()
+
+
+def test_a_full_redis_refuses_samples_and_frees_itself_by_a_checkpoint(start_server, start_redis):
+    node = start_redis()
+    server = start_server("--redis-url", node.url, "--checkpoint-seconds", 2)
+    model, large = Remote(server, "m"), block_of(*gaussians(400_000))
+    model.learn(large)
+    node.redis.config_set("maxmemory", node.redis.info()["used_memory"] - len(large) // 3)
+    assert "maxmemory" in refused(model.post("/samples", BLOCK), 503)
+    eventually(lambda: model.post("/samples", BLOCK, key="k").status_code == 202)
+    assert model.learn(BLOCK, key="k")["samples"] == 401_000
+
+
+def test_min_replicas_holds_back_what_no_replica_has(start_server, start_redis):
+    primary = start_redis()
+    replica = start_redis(f"replicaof 127.0.0.1 {primary.port}")
+    eventually(primary.online_replicas)
+    flags = ("--min-replicas", 1, "--redis-timeout-seconds", 1)
+    model = Remote(start_server("--redis-url", primary.url, *flags), "m")
+    model.learn(BLOCK)
+    replica.pause()
+    primary.redis.xadd(model.stream, {"features": "[1,2]", "label": 1})
+    for _first_and_repeated in range(2):
+        assert "--min-replicas" in refused(model.post("/samples", BLOCK, key="k"), 503)
+    assert (model.get()["samples"], model.get()["backlog"]) == (1000, 2)
+    assert model.predict([1, 2])["version"] == 1000
+    replica.resume()
+    assert model.learn(BLOCK, key="k")["samples"] == 2001
+
+
+def test_a_store_that_went_back_in_time_starts_a_new_generation(start_server, start_redis):
+    """As after a failover without --min-replicas, or a restore from a backup."""
+    node = start_redis()
+    server = start_server("--redis-url", node.url, "--checkpoint-seconds", 60)
+    model = Remote(server, "m")
+    first = model.learn(BLOCK)
+    (log,) = node.directory.glob("appendonlydir/*.incr.aof")
+    earlier = log.read_bytes()
+    model.learn(BLOCK)
+    node.kill()
+    log.write_bytes(earlier)
+    node.start()
+    state = eventually(lambda: (s := server.http.get(model.path).json()).get("rejected") and s)
+    assert (state["samples"], state["weights"]) == (1000, first["weights"])
+    assert state["generation"] != first["generation"]
+    assert "the store lost entries" in server.log
+    assert model.learn(BLOCK)["samples"] == 2000

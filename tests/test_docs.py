@@ -1,0 +1,67 @@
+"""The README and the docs say what the product does."""
+
+import dataclasses
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from dogvane.config import Config
+from dogvane.core.settings import Settings
+from dogvane.formats.state import State
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def example(page, language, holding, server):
+    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
+    return next(b for b in blocks if holding in b).replace("127.0.0.1:8421", server.url[7:])
+
+
+def run(*command):
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_the_readmes_curl_session_works_as_pasted(server):
+    replies = run("bash", "-ec", example("README.md", "sh", "curl", server)).splitlines()
+    fed, prediction = map(json.loads, replies[:2])
+    assert fed["state"]["samples"] == fed["accepted"]
+    assert prediction["label"] == "spam"
+
+
+def test_the_fraud_example_catches_frauds_and_spares_the_rest(server):
+    printed = run(sys.executable, "-c", example("docs/late-labels.md", "python", "Client", server))
+    frauds, good = map(float, re.findall(r"([\d.]+)%", printed))
+    assert frauds > 60
+    assert good < 3
+
+
+def test_each_failure_names_a_test_that_exists():
+    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/failures.md").read_text()))
+    code = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
+    assert len(named) > 20
+    assert named <= set(re.findall(r"def (test_\w+)", code))
+
+
+def test_every_setting_state_key_and_limit_is_documented():
+    api, operations = ((ROOT / f"docs/{n}.md").read_text() for n in ("api", "operations"))
+    keys = Settings.__struct_fields__ + State.__struct_fields__
+    assert [key for key in keys if f"`{key}`" not in api] == []
+    limits = [f.name.replace("_", "-") for f in dataclasses.fields(Config) if "max_" in f.name]
+    assert [flag for flag in limits if f"`--{flag}`" not in operations] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
