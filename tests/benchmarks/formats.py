@@ -18,6 +18,6 @@ def run(bench):
         "One sample a request": (data.singles(32), "auto"),
     }
     with bench.service() as service:
-        ingest = partial(service.ingest_anew, seconds=0.7 * bench.seconds)
+        ingest = partial(service.ingest_anew, seconds=0.75 * bench.seconds)
         sides = [partial(ingest, workload, rule=rule) for workload, rule in loads.values()]
         yield from map(cost, loads, bench.interleave(*sides, rounds=3))

@@ -14,7 +14,7 @@ _COUNTS = (1, 10, 100)
 
 def run(bench):
     workloads = {"float32 blocks": data.blocks(32, "<f4"), "One sample a request": data.singles(32)}
-    seconds = 0.7 * bench.seconds
+    seconds = 0.75 * bench.seconds
     with bench.service() as service:
         loads = {
             f"{what}, over {count} model{'s' * (count > 1)}": partial(

@@ -21,7 +21,7 @@ def run(bench):
     def served(rows, width):
         return service.ingest_anew(data.blocks(width, "<f4"), samples=rows).rate
 
-    shapes = _shapes(4 * rows)
+    shapes = _shapes(2 * rows)
     with bench.service() as service:
         found = bench.interleave(*[partial(served, *shape) for shape in shapes], rounds=3)
     yield from _figures("float32 blocks, HTTP to learned; `auto`", shapes, found)

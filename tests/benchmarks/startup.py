@@ -21,7 +21,7 @@ def run(bench):
             require_learned(service.state(model), service.sent[model])
             return seconds
 
-        serves, helps = bench.interleave(restart, _help)
+        serves, helps = bench.interleave(restart, _help, rounds=3)
     yield figure("A warm `dogvane serve`, until it is ready", "s", serves, target=at_most(2))
     yield figure("`dogvane --help`", "s", helps, target=at_most(0.3))
 

@@ -13,7 +13,7 @@ _SUBSCRIBERS = 1000
 
 def run(bench):
     workloads = {"float32 blocks": data.blocks(32, "<f4"), "One sample a request": data.singles(32)}
-    seconds = 1.5 * bench.seconds
+    seconds = 2 * bench.seconds  # So many subscribers are told only every half second.
     with bench.service() as service:
         for what, workload in workloads.items():
             crowded, alone = bench.interleave(

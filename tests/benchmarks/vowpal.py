@@ -8,7 +8,7 @@ from tests.benchmarks.peers import vowpal
 
 
 def run(bench):
-    files = vowpal.Files(bench.directory, *data.gaussians(16_000, 32), bench.size(25, 5))
+    files = vowpal.Files(bench.directory, *data.gaussians(16_000, 32), bench.size(20, 5))
     with bench.service() as service:
         for what, workload, peer, source, least in [
             ("float32 blocks", data.blocks(32, "<f4"), files.from_cache, "its cache file", 3),

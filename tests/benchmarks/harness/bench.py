@@ -35,7 +35,7 @@ class Bench:
     @property
     def seconds(self):
         """Of one stretch of load."""
-        return self.size(1.0, 0.3)
+        return self.size(0.7, 0.3)
 
     def size(self, full, quick):
         return quick if self.quick else full
