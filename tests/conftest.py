@@ -1,3 +1,8 @@
+import os
+
+# As the command does. It must come before NumPy is imported.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import itertools
 import secrets
 

@@ -43,12 +43,9 @@ class Call(Generic[Q]):
     name: str
     tag: str
     query: Q
-    body: bytes
     cors: dict[str, str] | None
-
-    @property
-    def media_type(self) -> str:
-        return self.request.headers.get(hdrs.CONTENT_TYPE, "")
+    body: bytes = b""
+    media_type: str = ""
 
     def key(self) -> Key | None:
         """The idempotency key, with a digest of what it was sent for."""

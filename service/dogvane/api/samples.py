@@ -23,14 +23,18 @@ from dogvane.formats.bodies import (
     decode_labels,
     decode_queries,
     decode_samples,
+    is_table,
 )
 from dogvane.formats.packed import pack_batch
 from dogvane.formats.state import State
-from dogvane.learner.guarded import SMALL_BYTES, compute
+from dogvane.learner.guarded import SMALL_BYTES, Guarded, compute
 from dogvane.replica import late
+from dogvane.replica.predicting import has_ids
+from dogvane.store.appending import Key
 
 Timeout = Annotated[float, Meta(ge=0, le=3600, description="Seconds to wait at most.")]
 
+_NO_QUERY: dict[str, str] = {}
 _MERGED_BYTES = 4096
 _QUICK_BLOCK_BYTES = 1 << 21
 """A block is only checked and copied, which takes less time than a trip to a thread."""
@@ -63,25 +67,32 @@ class LabelsAccepted(msgspec.Struct):
 
 async def add_samples(call: Call[Waiting]) -> web.Response:
     """Add samples. They are accepted whole or refused whole; 202 means that they are durable."""
-    name, body, media_type, wait = call.name, call.body, call.media_type, call.query.wait
-    intake, key = call.replica.intake, call.key()
-    schema = await _schema_for_table(call) if "text/" in media_type or "csv" in media_type else None
+    key, wait, rows = call.key(), call.query.wait, None
+    if _is_small(call):
+        rows = decode_samples(call.body, call.media_type, query=_NO_QUERY, schema=None)
+    if key is None and type(rows) is list:
+        position, _ = await call.replica.intake.merger.add((call.name, wait), rows)
+        accepted = Accepted(len(rows), position)
+    else:
+        accepted = await _store_alone(call, rows, key)
+    return await _once_learned(call, accepted) if wait else reply(accepted, 202)
 
-    def decode() -> list[Sample] | Batch:
-        return decode_samples(body, media_type, query=call.request.query, schema=schema)
 
-    def pack(decoded: list[Sample] | Batch) -> tuple[Batch, bytes]:
-        batch = decoded if isinstance(decoded, Batch) else batch_of(decoded)
+async def _store_alone(
+    call: Call[Waiting], decoded: list[Sample] | Batch | None, key: Key | None
+) -> Accepted:
+    schema = await _known_schema(call) if is_table(call.media_type) else None
+
+    def pack() -> tuple[Batch, bytes]:
+        rows = decoded or decode_samples(
+            call.body, call.media_type, query=call.request.query, schema=schema
+        )
+        batch = rows if isinstance(rows, Batch) else batch_of(rows)
         return batch, pack_batch(batch)
 
-    small = len(body) <= _MERGED_BYTES and "csv" not in media_type
-    decoded = decode() if small else None
-    if isinstance(decoded, list) and key is None:
-        accepted = Accepted(len(decoded), await intake.merge(name, decoded, wait))
-    else:
-        batch, payload = await compute(lambda: pack(decoded or decode()), long=_is_long(call))
-        accepted = Accepted(len(batch), await intake.store(name, batch, payload, key, wait))
-    return await _once_learned(call, accepted) if wait else reply(accepted, 202)
+    batch, payload = await compute(pack, long=_is_long(call))
+    position = await call.replica.intake.store(call.name, batch, payload, key, call.query.wait)
+    return Accepted(len(batch), position)
 
 
 async def add_labels(call: Call[Waiting]) -> web.Response:
@@ -95,9 +106,20 @@ async def add_labels(call: Call[Waiting]) -> web.Response:
 
 async def predict(call: Call[Asking]) -> web.Response:
     """Predict one row or a list. One with an id is kept for its label, which needs write access."""
-    query, long = call.query, len(call.body) > SMALL_BYTES
-    found = await call.replica.model(call.name, query.min_version, query.timeout)
+    name, query, replica = call.name, call.query, call.replica
+    found = replica.serving.at_hand(name)
+    if found is None or query.min_version:
+        found = await replica.model(name, query.min_version, query.timeout)
+    if _is_small(call) and not query.explain:
+        rows, single = decode_queries(call.body, call.media_type, query=_NO_QUERY, schema=None)
+        if type(rows) is list:
+            held = _may_hold(call, rows)
+            group, start = await replica.predicting.merger.add((name, found, held), rows)
+            return reply(group[start] if single else group[start : start + len(rows)])
+    return await _predict_alone(call, found)
 
+
+async def _predict_alone(call: Call[Asking], found: Guarded) -> web.Response:
     def decode() -> tuple[list[Sample], Batch, bool]:
         rows, single = decode_queries(
             call.body, call.media_type, query=call.request.query, schema=found.model.schema
@@ -106,22 +128,33 @@ async def predict(call: Call[Asking]) -> web.Response:
             return [], rows, single
         return rows, batch_of(rows, labelled=False), single
 
-    samples, batch, single = await compute(decode, long=long)
-    if any(sample.id is not None for sample in samples):
+    samples, batch, single = await compute(decode, long=_is_long(call))
+    _may_hold(call, samples)
+    made = await call.replica.predicting.predict(
+        call.name, found, batch, samples, call.query.explain
+    )
+    return reply(made[0] if single else made)
+
+
+def _may_hold(call: Call[Asking], samples: list[Sample]) -> bool:
+    """Whether there are ids, for which the caller must have write access."""
+    if held := has_ids(samples):
         require(Right.WRITE, call.right)
-        predictions, served = await found.use(lambda m: m.serve(batch, query.explain), long=long)
-        await late.hold(call.replica.journal, call.name, samples, predictions, served)
-    else:
-        predictions = await found.use(lambda model: model.predict(batch, query.explain), long=long)
-    return reply(predictions[0] if single else predictions)
+    return held
+
+
+def _is_small(call: Call[Any]) -> bool:
+    return len(call.body) <= _MERGED_BYTES and not is_table(call.media_type)
 
 
 def _is_long(call: Call[Any]) -> bool:
+    if is_table(call.media_type):
+        return True
     block = "msgpack" in call.media_type and is_block(call.body)
     return len(call.body) > (_QUICK_BLOCK_BYTES if block else SMALL_BYTES)
 
 
-async def _schema_for_table(call: Call[Waiting]) -> Schema | None:
+async def _known_schema(call: Call[Waiting]) -> Schema | None:
     """A table's cells are all text, so the types that the model knows decide how they are read."""
     try:
         return (await call.replica.journal.record(call.name)).schema

@@ -4,9 +4,11 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any, Literal
+from urllib.parse import unquote
 
-from aiohttp import web
+from aiohttp import hdrs, web
 from prometheus_client import Histogram
 
 from dogvane.api import access, controls, events, health, models, openapi, page, samples
@@ -24,9 +26,9 @@ log = logging.getLogger(__name__)
 ROUTES = [*models.ROUTES, *samples.ROUTES, *events.ROUTES, *controls.ROUTES, *health.ROUTES]
 ROUTES += [*openapi.ROUTES, *page.ROUTES]
 
-_BY_PATH: defaultdict[str, dict[str, Route]] = defaultdict(dict)
+_BY_PATH: defaultdict[tuple[str, ...], dict[str, Route]] = defaultdict(dict)
 for _route in ROUTES:
-    _BY_PATH[_route.path][_route.method] = _route
+    _BY_PATH[tuple(_route.path.split("/"))][_route.method] = _route
 
 
 class Api:
@@ -52,7 +54,7 @@ class Api:
             if cors and request.method == "OPTIONS":
                 response = access.preflight()
             else:
-                route, name, tag = _resolve(request)
+                route, name, tag = _resolve(request.method, request.rel_url.raw_path)
                 response = await self._serve(route, request, name, tag, cors)
         except DogvaneError as error:
             response = refusal(error)
@@ -70,8 +72,8 @@ class Api:
         self,
         route: Route,
         request: web.BaseRequest,
-        name: str | None,
-        tag: str | None,
+        name: str,
+        tag: str,
         cors: dict[str, str] | None,
     ) -> web.StreamResponse:
         right = Right.NONE
@@ -83,11 +85,10 @@ class Api:
         query = self._no_queries[route.query]
         if request.rel_url.raw_query_string:
             query = parse_query(request, route.query)
-        name = "" if name is None else checked_name(name, "model name")
-        tag = "" if tag is None else checked_name(tag, "tag")
-        call: Call[Any] = Call(self, self._replica, request, right, name, tag, query, b"", cors)
+        call: Call[Any] = Call(self, self._replica, request, right, name, tag, query, cors)
         if not route.bodies:
             return await route.handler(call)
+        call.media_type = request.headers.get(hdrs.CONTENT_TYPE, "")
         upload = Upload(self._uploads, route.body_limit)
         try:
             call.body = await upload.read(request)
@@ -102,19 +103,23 @@ class Api:
         timer.observe(seconds)
 
 
-def _resolve(request: web.BaseRequest) -> tuple[Route, str | None, str | None]:
+@lru_cache(maxsize=4096)
+def _resolve(method: str, path: str) -> tuple[Route, str, str]:
     """The route, the model's name and the snapshot's tag."""
-    parts, name, tag = list(request.rel_url.parts[1:]), None, None
-    if len(parts) > 2 and parts[0] == "v1":
-        name, parts[2] = parts[2], "{name}"
-        if len(parts) > 4:
-            tag, parts[4] = parts[4], "{tag}"
-    methods = _BY_PATH.get("/" + "/".join(parts))
+    parts, name, tag = [unquote(part) for part in path.split("/")], None, None
+    if len(parts) > 3 and parts[1] == "v1":
+        name, parts[3] = parts[3], "{name}"
+        if len(parts) > 5:
+            tag, parts[5] = parts[5], "{tag}"
+    methods = _BY_PATH.get(tuple(parts))
     if methods is None:
-        raise NotFound(f"there is nothing at {quoted(request.path)}; see /openapi.json")
-    method = request.method
+        raise NotFound(f"there is nothing at {quoted(path)}; see /openapi.json")
     if method == "HEAD" and name is None:
         method = "GET"
     if method not in methods:
         raise MethodNotAllowed(method, sorted(methods))
-    return methods[method], name, tag
+    return (
+        methods[method],
+        "" if name is None else checked_name(name, "model name"),
+        "" if tag is None else checked_name(tag, "tag"),
+    )

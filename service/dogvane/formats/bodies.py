@@ -6,6 +6,7 @@ right shape; their values are checked by `batch_of`, once many small requests ha
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
@@ -60,6 +61,11 @@ class LateLabel(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 _samples = Documents(Sample)
 _late_labels = Documents(LateLabel)
 T = TypeVar("T")
+
+
+@lru_cache(maxsize=64)
+def is_table(media_type: str) -> bool:
+    return _FORMATS.get(media_type.partition(";")[0].strip().lower()) == CSV
 
 
 def decode_samples(

@@ -58,9 +58,13 @@ class Fleet:
         """False after a pause, until it is known whether others have taken the models."""
         return time.monotonic() < self._lease_until or not self._link.up
 
-    def wake(self, name: str) -> None:
-        if (owner := self.owners.get(name)) is not None:
+    def notify(self, name: str, urgent: bool) -> None:
+        if (owner := self.owners.get(name)) is None:
+            return
+        if urgent:
             owner.wake()
+        else:
+            owner.nudge()
 
     def hurry(self) -> None:
         self._beat_now.wake()
@@ -213,6 +217,6 @@ class Fleet:
             turn += _AUDITS_PER_SWEEP
             start = turn % max(len(names), 40)
             for name in await owning.with_news(self._link, positions):
-                self.wake(name)
+                self.notify(name, False)
             for name in names[start : start + _AUDITS_PER_SWEEP]:
-                self.wake(name)
+                self.notify(name, False)

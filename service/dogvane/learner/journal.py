@@ -79,7 +79,8 @@ class Journal:
     def __init__(self, link: Link, replica: str, config: Config) -> None:
         self.appender = Appender(link, replica, config)
         self.shelf = Shelf()
-        self.on_append: Callable[[str], None] = lambda _: None
+        self.on_append: Callable[[str, bool], None] = lambda _name, _urgent: None
+        """Tells this replica's learner. Urgent: a request waits, or the entry is large."""
         self._link = link
         self._config = config
         self._records: dict[str, Record] = {}
@@ -164,7 +165,7 @@ class Journal:
         finally:
             if blob is not None and (receipt is None or receipt.repeated):
                 self.shelf.take(name, blob)
-        self.on_append(name)
+        self.on_append(name, awaited or blob is not None)
         return receipt
 
     def _lock(self, name: str) -> asyncio.Lock:
@@ -181,7 +182,7 @@ class Journal:
                 if not lost or asyncio.get_running_loop().time() > deadline:
                     self.forget(name)
                     raise
-            self.on_append(name)
+            self.on_append(name, True)
             await asyncio.sleep(0.05)
 
     async def _fetch(self, name: str) -> Record:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import math
+import time
 
 from dogvane.errors import BrokenModel, DogvaneError, StoreUnavailable
 from dogvane.learner.session import Session, Surroundings
@@ -28,12 +29,25 @@ class Owner:
         self._tenure = tenure
         self._around = around
         self._waker = Waker()
+        self._nudged: asyncio.TimerHandle | None = None
         self._stopping = False
         self._reported: str | None = None
 
     def wake(self) -> None:
+        if self._nudged is not None:
+            self._nudged.cancel()
+            self._nudged = None
         if self.problem is None:
             self._waker.wake()
+
+    def nudge(self) -> None:
+        """Read once the result can be published, so that small entries share a read."""
+        if self._nudged is None and self.session is not None:
+            seconds = self.session.progress.next_slot() - time.monotonic()
+            if seconds <= 0:
+                self.wake()
+            else:
+                self._nudged = asyncio.get_running_loop().call_later(seconds + 0.001, self.wake)
 
     def recheck(self) -> None:
         """Look at the store now, even if the model is broken."""

@@ -36,10 +36,13 @@ class Progress:
         if self.unsaved_since is None:
             self.unsaved_since = now
 
+    def next_slot(self) -> float:
+        return self.published_at + _PUBLISH_SECONDS
+
     def publish_at(self) -> float:
         if not self.unpublished or not self.caught_up:
             return math.inf
-        return -math.inf if self.awaited else self.published_at + _PUBLISH_SECONDS
+        return -math.inf if self.awaited else self.next_slot()
 
     def checkpoint_at(self) -> float:
         if self.unsaved_since is None:

@@ -48,7 +48,7 @@ async def hold(
                 if isinstance(outcome, bytes):
                     predictions[row] = entries.decode(outcome, Prediction)
                 predictions[row].stored = outcome != 0
-    journal.on_append(name)
+    journal.on_append(name, False)
 
 
 async def label(

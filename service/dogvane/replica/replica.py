@@ -14,6 +14,7 @@ from dogvane.learner.journal import Journal
 from dogvane.learner.session import Surroundings
 from dogvane.replica.controls import Controls
 from dogvane.replica.intake import Intake
+from dogvane.replica.predicting import Predicting
 from dogvane.replica.serving import Serving
 from dogvane.replica.updates import Updates, fetch
 from dogvane.store import keys, models
@@ -33,8 +34,9 @@ class Replica:
         self.fleet = Fleet(link, identity, around)
         self.serving = Serving(link, self.fleet)
         self.intake = Intake(self.journal, config, self.create)
+        self.predicting = Predicting(self.journal)
         self.controls = Controls(link, self.journal, config.max_snapshots)
-        self.journal.on_append = self.fleet.wake
+        self.journal.on_append = self.fleet.notify
         self._listener.listen(keys.EVERYONE, self._hear)
         self._listener.listen(keys.INBOX_PREFIX + identity, self._hear)
 
@@ -94,6 +96,8 @@ class Replica:
         match verb:
             case "wake" if owner:
                 owner.wake()
+            case "nudge" if owner:
+                owner.nudge()
             case "checkpoint" if owner:
                 owner.checkpoint_soon()
             case "vacancy":

@@ -88,7 +88,9 @@ class Appender:
             "max_keys": self._config.max_keys,
         }
         inline = b"" if add.blob else add.payload
-        first = [("HSET", keys_of(name).blobs, add.blob, add.payload)] if add.blob else []
+        first = (
+            [("HSET", keys_of(name).blobs, add.blob, memoryview(add.payload))] if add.blob else []
+        )
         arguments = (inline, add.change, add.reply, *add.waiting_ids, *add.unknown_ids)
         word, rest = await run(
             self._link, "append", name, named, *arguments, purpose="durable", first=first

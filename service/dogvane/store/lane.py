@@ -13,11 +13,13 @@ from redis.exceptions import AuthenticationError, RedisError, ResponseError
 
 from dogvane.errors import StoreUnavailable
 
-Argument = bytes | str | int
+Argument = bytes | memoryview | str | int
+"""A memoryview is sent without being copied."""
 Command = Sequence[Argument]
 _Job = tuple[Sequence[Command], "asyncio.Future[list[Any]]"]
 
 _SLOWEST_BYTES_PER_SECOND = 20e6
+_SLOWEST_ARGUMENTS_PER_SECOND = 20e3
 
 
 class LoginRefused(StoreUnavailable):
@@ -80,6 +82,7 @@ class Lane:
             commands.append(("WAIT", self._min_replicas, int(self._timeout_seconds * 500) or 1))
         packed = connection.pack_commands(commands)
         allowed = self._timeout_seconds + sum(map(len, packed)) / _SLOWEST_BYTES_PER_SECOND
+        allowed += sum(map(len, commands)) / _SLOWEST_ARGUMENTS_PER_SECOND
         async with asyncio.timeout(allowed):
             await self._connect()
             await connection.send_packed_command(packed, check_health=False)

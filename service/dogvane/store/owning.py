@@ -162,7 +162,7 @@ class Tenure:
             **commit.cursor._asdict(),
         }
         snapshots = (part for snapshot in commit.snapshots for part in snapshot)
-        arguments = (commit.state, commit.checkpoint, *snapshots)
+        arguments = (commit.state, commit.checkpoint and memoryview(commit.checkpoint), *snapshots)
         # All else can be made again from the stream or from memory, but a snapshot cannot.
         purpose: Purpose = (
             "durable" if commit.snapshots else "bulk" if commit.checkpoint else "quick"

@@ -20,5 +20,5 @@ for i = 2, #ARGV, 3 do
   outcomes[#outcomes + 1] = outcome
 end
 redis.call('HSET', meta, 'pending_bytes', whole(used), 'held_at_us', whole(at))
-if was_empty then tell_owner('wake') end
+if was_empty then tell_owner('nudge') end
 return outcomes
