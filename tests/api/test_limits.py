@@ -99,11 +99,14 @@ def test_an_unreadable_body_is_a_4xx_on_every_route(model, body, kind, encoding,
 def test_a_stalled_upload_is_ended_and_holds_its_memory_only_until_then(tight, small):
     head = f"POST {small.path}/samples HTTP/1.1\r\nContent-Length: 400000"
     large = b" " * 300_000 + b'{"features": [1], "label": "a"}'
-    with open_request(tight, head, b" " * 399_000) as stalled:
-        busy = eventually(lambda: (r := small.post("/samples", large, kind=JSON)).is_error and r)
-        assert "--max-upload-bytes" in refused(busy, 429)
-        answer = stalled.recv(1000)
-    assert answer.startswith(b"HTTP/1.1 408")
+
+    def meets_a_stalled_one():
+        with open_request(tight, head, b" " * 399_000) as stalled:
+            tight.http.get("/healthz")
+            response = small.post("/samples", large, kind=JSON)
+            return stalled.recv(1000).startswith(b"HTTP/1.1 408") and response.is_error and response
+
+    assert "--max-upload-bytes" in refused(eventually(meets_a_stalled_one), 429)
     ok(small.post("/samples", large, kind=JSON), 202)
 
 

@@ -80,6 +80,14 @@ def test_weights_and_history_agree_with_the_state(model):
     assert 4000 < marks[-1] <= 5000
 
 
+def test_the_schema_shows_what_accepted_samples_have_fixed(model):
+    ok(model.post("/samples", {"features": {"n": 1, "c": "a", "later": None}, "label": "spam"}))
+    schema = model.get("/schema")
+    types = [(feature["name"], feature["type"]) for feature in schema["features"]]
+    assert types == [("c", "category"), ("later", None), ("n", "number")]
+    assert (schema["classes"], schema["width"]) == (["spam"], None)
+
+
 def test_unknown_paths_and_methods_get_the_usual_error(server):
     assert "/nowhere" in refused(server.http.get("/nowhere"), 404)
     response = server.http.post("/v1/models")

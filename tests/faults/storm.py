@@ -103,7 +103,8 @@ class Storm:
         rng, (values, labels) = random.Random(f"{self.seed} {name}"), self.data[name]
         start, share = 0, len(labels) / (self.faults + 1)
         while start < len(labels) and not self._over.is_set():
-            ahead = start / share - self.done.total()
+            faults = self.done.total()
+            ahead = start / share - faults if faults < self.faults else 0
             size = rng.choice([1, 7, 200, 600]) if ahead < 0.8 else 1
             time.sleep(0.02 * (ahead > 0.3))
             body = block_of(values[start : start + size], labels[start : start + size])

@@ -8,9 +8,10 @@ from aiohttp import web
 
 from dogvane.api.access import Right
 from dogvane.api.routing import Call, NoQuery, Route, reply
+from dogvane.core.limits import Limits
 from dogvane.core.model import Model
 from dogvane.core.report import History, Weights
-from dogvane.core.settings import Settings, parse_settings
+from dogvane.core.settings import FeatureType, Settings, parse_settings
 from dogvane.errors import BrokenModel, Conflict, InvalidSettings, NotFound, quoted
 from dogvane.formats.bodies import JSON, decode_object
 from dogvane.formats.state import Rejection, State
@@ -47,6 +48,23 @@ class Listing(msgspec.Struct):
 class Paging(msgspec.Struct, frozen=True):
     limit: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 100
     after: Annotated[str, msgspec.Meta(description="List the names after this one.")] = ""
+
+
+class Feature(msgspec.Struct):
+    name: str
+    type: FeatureType | None
+    """Null while it has had no value."""
+
+
+class Input(msgspec.Struct):
+    """What the model knows of its input, samples that are not yet learned included."""
+
+    settings: dict[str, Any]
+    limits: Limits
+    width: int | None
+    """The length of a list of features, once that is fixed."""
+    features: list[Feature]
+    classes: list[str]
 
 
 class Rejected(msgspec.Struct):
@@ -116,6 +134,16 @@ async def weights(call: Call[NoQuery]) -> web.Response:
     return reply(await found.use(Model.weights, long=found.large))
 
 
+async def schema(call: Call[NoQuery]) -> web.Response:
+    """The features, their types and the classes, against which new samples are checked."""
+    record = await call.replica.journal.record(call.name)
+    known = record.schema
+    features = [Feature(name, known.type_of(name)) for name in known.names]
+    return reply(
+        Input(record.settings.shown(), record.limits, known.width, features, known.classes)
+    )
+
+
 async def history(call: Call[NoQuery]) -> web.Response:
     """A thinned record of the angle and the error, and the newest drift alarms."""
     found = await call.replica.serving.newest(call.name)
@@ -134,6 +162,7 @@ ROUTES = [
     Route("GET", _MODEL, show, Right.READ, {200: State}),
     Route("DELETE", _MODEL, delete, Right.WRITE, {204: None}),
     Route("GET", f"{_MODEL}/weights", weights, Right.READ, {200: Weights}),
+    Route("GET", f"{_MODEL}/schema", schema, Right.READ, {200: Input}),
     Route("GET", f"{_MODEL}/history", history, Right.READ, {200: History}),
     Route("GET", f"{_MODEL}/rejected", rejected, Right.READ, {200: Rejected}),
 ]

@@ -24,7 +24,7 @@ class Intake:
         self._config = config
         self._create = create
         self.merger = Merger(self._store_together)
-        """For small requests with no idempotency key. Its key is the name, and whether they wait."""
+        """For small requests with no idempotency key, by name and by whether they wait."""
 
     async def store(
         self, name: str, batch: Batch, payload: bytes, key: Key | None, awaited: bool
