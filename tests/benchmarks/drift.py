@@ -135,7 +135,7 @@ class Run:
     def _show_peers(self, block):
         # A model does not list its mistakes, so each small block is predicted before it is learned.
         pairs = zip(self.model.predict(block), block.labels.codes.tolist(), strict=True)
-        wrong = [int(made.label != label) for made, label in pairs]
+        wrong = [int(made.label != block.labels.values[code]) for made, code in pairs]
         for name, peer in self.peers.items():
             for row, mistake in enumerate(wrong, self.rows + 1):
                 peer.update(mistake)
