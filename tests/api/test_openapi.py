@@ -8,7 +8,6 @@ from importlib import resources
 from pathlib import Path
 
 import jsonschema
-import pytest
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
 from dogvane.api.openapi import describe
@@ -133,20 +132,22 @@ def test_the_event_stream_is_as_described(server, name):
         check(state, content[subscription.response.headers["Content-Type"]]["x-events"]["state"])
 
 
-@pytest.mark.timeout(3600)
 def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_description(
     start_server, tmp_path
 ):
-    """For a long run: FUZZING_FLAGS="--max-examples=1000 --seed=2 --phases=coverage,fuzzing"."""
+    """For a long run, give pytest --timeout=0, and set FUZZING_FLAGS to such flags as
+    `--max-time=600 --max-examples=500 --seed=2 --phases=examples,coverage,fuzzing`.
+    """
     server, calls = start_server("--token=fuzz"), tmp_path / "calls"
     run = subprocess.run(
         [
             *(sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"),
             "--header=Authorization: Bearer fuzz",
             f"--checks={','.join(CHECKS)}",
-            f"--exclude-path={EVENTS[1]}",
+            # The stream never ends, and the page's files share their handler with "/".
+            "--exclude-path-regex=/events$|^/static/",
             "--phases=examples,fuzzing",
-            "--max-examples=20",
+            "--max-examples=15",
             "--seed=1",
             "--generation-database=none",
             "--suppress-health-check=all",

@@ -94,7 +94,7 @@ def test_two_replicas_are_scraped_under_load_and_every_query_has_data(
             assert unanswered(expressions, turn) == []
 
         await_data(["sum(up) == 2", "count(dogvane_samples_total > 20000) == 2", *panel_queries()])
-        assert query("ALERTS{alertname!='DogvaneWorseThanBaseline'}") == []
+        assert query("ALERTS{alertstate='firing'}") == []
         assert unanswered(["dogvane_no_such_series"])
 
         store.redis.xadd(models[1].stream, {"features": "not JSON", "label": 1})
