@@ -81,7 +81,7 @@ class Arrays:
         self.clock: Any = self.learner.clock[0]
         self.recent: Any = self.watch.recent[0]
         self.life: Any = self.watch.life[0]
-        self.life["stride"] = FIRST_STRIDE
+        self.life["stride"], self.recent["primed"] = FIRST_STRIDE, 1
         if not self.auto:
             self.watch.earlier[:] = self.learner.weights[:-1]
 
@@ -108,6 +108,7 @@ class Arrays:
             "covariance": learner.covariance[:heads, : slots + 1, : slots + 1],
             "jury": learner.jury,
             "scaler": learner.scaler[:, :scaled_slots],
+            "usual": learner.usual,
             "odds": watch.odds[:filled],
         }
 
@@ -139,7 +140,9 @@ def _new_plain(settings: Settings, heads: int, slots: int) -> Learner:
     weights[:, : len(first)] = first
     factors[:, plain.BIAS], factors[:, plain.SCALE] = bias, 1.0
     clock, marks, none = np.zeros(1, layout.CLOCK), aligned(heads, layout.MARKS), _NONE[None]
-    return Learner(clock, marks, weights, factors, none.copy(), none.copy(), _NONE, _NONE)
+    return Learner(
+        clock, marks, weights, factors, none.copy(), none.copy(), _NONE, _NONE, _NONE.ravel()
+    )
 
 
 def _new_auto(settings: Settings, heads: int, slots: int) -> Learner:
@@ -157,4 +160,6 @@ def _new_auto(settings: Settings, heads: int, slots: int) -> Learner:
     judged[jury.SLOPE], judged[jury.MIX] = 1.0, 1 / (2 * WIDTH)
     clock, marks = np.zeros(1, layout.CLOCK), aligned(heads + 1, layout.MARKS)
     scales = aligned(scaler.SCALER_ROWS, slots)
-    return Learner(clock, marks, _NONE, factors, members, covariance, judged, scales)
+    return Learner(
+        clock, marks, _NONE, factors, members, covariance, judged, scales, np.array([0, 0.5, 0])
+    )

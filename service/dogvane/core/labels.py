@@ -1,11 +1,8 @@
 """What a label means: 0 or 1 for a binary model, otherwise the name of a class."""
 
+from dogvane.core.limits import LONGEST_CLASS_NAME
 from dogvane.core.settings import Label
 from dogvane.errors import InvalidSample, quoted
-
-LONGEST_CLASS_NAME = 256
-MOST_CLASSES = 255
-"""A class is one byte in a batch and in the window, whatever the limits allow."""
 
 # True and 1.0 are equal to 1, and so find the same entry.
 _BINARY: dict[Label, int] = {1: 1, 0: 0, -1: 0, "1": 1, "0": 0, "-1": 0, "true": 1, "false": 0}

@@ -62,6 +62,10 @@ class Model:
     def schema(self) -> Schema:
         return self.engine.schema
 
+    @property
+    def samples(self) -> int:
+        return int(self.engine.arrays.life["samples"])
+
     def learn(self, batch: Batch, served: Sequence[bytes] | None = None) -> None:
         """Predict each row, score that, then learn it. `served` has a token of `serve` a row."""
         engine, size = self.engine, len(batch)

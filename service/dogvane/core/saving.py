@@ -1,8 +1,9 @@
 """A model as plain values and arrays, and back again.
 
 What comes back may have been written by anyone, and the kernels check no bounds. So everything
-that a kernel uses as an index or a count is checked here against what it indexes, and every
-float against a range, before the model exists.
+that a kernel uses as an index or a count is checked here against what it indexes, before the model
+exists. No float can do such harm, but a wild one could make every output NaN: `check_values`
+refuses those, for a file that has no checksum of ours.
 """
 
 from collections.abc import Mapping
@@ -17,10 +18,10 @@ from dogvane.core.arrays import FIRST_STRIDE, HISTORY_POINTS, Arrays
 from dogvane.core.engine import Engine
 from dogvane.core.kernels import bank, jury, layout, plain, scaler
 from dogvane.core.kernels.lanes import WIDTH
-from dogvane.core.limits import Limits
+from dogvane.core.limits import LONGEST_FEATURE_NAME, Limits
 from dogvane.core.model import ALARMS_KEPT, Model
 from dogvane.core.report import Alarm
-from dogvane.core.schema import LONGEST_FEATURE_NAME, Growth, Schema
+from dogvane.core.schema import Growth, Schema
 from dogvane.core.settings import parse_settings
 from dogvane.core.vocabulary import Vocabulary
 from dogvane.errors import InvalidSettings, UnreadableModel
@@ -94,6 +95,18 @@ def put_together(header: Header, given: Named) -> Model:
     return model
 
 
+def check_values(model: Model) -> None:
+    header, parts = take_apart(model)
+    counts = [header.version, header.rejected, *header.counters.values()]
+    counts += [alarm.number for alarm in header.alarms]
+    _require(max(counts) <= 2**53, "its counters")
+    for name, part in parts.items():
+        _require(_within(part, -1e150, 1e150), f"the values of '{name}'")
+    classes = max(header.counters["heads"], 2)
+    for name, (values, least, most) in _ranges(parts, model.engine.arrays.auto, classes).items():
+        _require(_within(values, least, most), name)
+
+
 def _require(condition: object, what: str) -> None:
     if not condition:
         raise UnreadableModel(f"the saved model is corrupt: check {what}")
@@ -143,6 +156,7 @@ def _restore_arrays(engine: Engine, counters: dict[str, int], given: Named) -> N
     heads, classes = counters["heads"], len(engine.schema.classes)
     _require(heads <= classes if settings.classes == "open" else heads == engine.heads, "'heads'")
     _require(counters["slots"] == slots, "'slots'")
+    _require(counters["longest"] <= slots + 1, "'longest'")
     _check_counters(counters, settings.window, max(heads, 2))
     # Before anything is allocated, so that a small file cannot ask for much memory.
     _array(given, "anchor", np.float64, heads, slots)
@@ -152,12 +166,8 @@ def _restore_arrays(engine: Engine, counters: dict[str, int], given: Named) -> N
         for name in record.dtype.names or ():
             record[name] = counters[name]
     scaled = int(engine.vocabulary.field_slots.max(initial=-1)) + 1
-    parts = arrays.parts(scaled)
-    for name, part in parts.items():
+    for name, part in arrays.parts(scaled).items():
         part[...] = _array(given, name, part.dtype, *part.shape)
-        _require(_within(part, -1e150, 1e150), f"the values of '{name}'")
-    for name, (values, least, most) in _ranges(parts, arrays.auto, max(heads, 2)).items():
-        _require(_within(values, least, most), name)
     try:
         saved = _array(given, "drift", np.float64, -1)
         detector = drift.restored(saved, arrays.head_room, arrays.slot_room)
@@ -188,7 +198,7 @@ def _ranges(parts: Named, auto: bool, classes: int) -> dict[str, tuple[NDArray[A
     factors, history = parts["factors"], parts["history"]
     ranges: dict[str, tuple[NDArray[Any], float, float]] = {
         "the labels in its window": (parts["outcomes"] & 255, 0, classes - 1),
-        "its counts of classes": (parts["class_counts"], 0, 2**62),
+        "its counts of classes": (parts["class_counts"], 0, 2**53),
         "its turns": (parts["turns"], layout.UNDEFINED, np.pi),
         "the samples in its history": (history[:, 0], 0, 2**62),
         "the rates in its history": (history[:, 2:], 0, 1),
@@ -214,5 +224,6 @@ def _ranges(parts: Named, auto: bool, classes: int) -> dict[str, tuple[NDArray[A
         "its shares": (judged[jury.MIX], 0, 2 * jury.LARGEST_SLOPE),
         "its losses": (judged[[jury.LOSS, jury.INFORMATION, jury.CURVE, jury.DOUBT]], 0, 1e50),
         "its scaler": (scales[[scaler.COUNT, scaler.BORN, scaler.VARIANCE]], 0, 1e70),
+        "its usual rows": (parts["usual"], 0, 1e12),
         "its odds": (parts["odds"], -layout.LARGEST_LOGIT, layout.LARGEST_LOGIT),
     }

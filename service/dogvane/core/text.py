@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dogvane.core.checking import UNSPACED
 from dogvane.core.kernels import lookup
-from dogvane.core.schema import UNSPACED
-
 
 CHARACTERS = np.zeros(0x110000, np.uint8)
 """Each code point's kind. Filled as they are met: asking for them all would take a second."""

@@ -14,22 +14,22 @@ from numpy.typing import NDArray
 
 from dogvane.core.arrays import frozen
 from dogvane.core.batch import Cells, Dense
+from dogvane.core.cells import Fields, as_cells, new_target, source_of, with_room
 from dogvane.core.kernels import lookup
 from dogvane.core.kernels.lanes import WIDTH
-from dogvane.core.kernels.layout import Rows, Slots
-from dogvane.core.kernels.lookup import Source, Table, Target
-from dogvane.core.schema import Growth, Schema, type_of_string
-from dogvane.core.settings import FeatureType
-from dogvane.core.text import CHARACTERS, Strings, strings_of
+from dogvane.core.kernels.layout import Floats, Rows, Slots
+from dogvane.core.kernels.lookup import Table, Target
+from dogvane.core.schema import Growth, Schema
+from dogvane.core.text import Strings
 
 LONGEST_SHOWN_VALUE = 100
 
+_MOST_REMEMBERED_FIELDS = 256
 _KINDS = {None: lookup.LOOSE, "number": lookup.NUMBER, "category": lookup.CATEGORY}
 _KINDS["text"] = lookup.TEXT
 _SALT = secrets.randbits(63) | 1
 _NO_DOUBLES, _NO_SINGLES = frozen(np.zeros(0), np.float64), frozen(np.zeros(0), np.float32)
-_NO_STARTS, _NO_FLAGS = np.zeros(0, np.int64), np.zeros(0, np.bool_)
-_NO_NEWS = np.zeros((0, 4), np.int64)
+_NO_STARTS = np.zeros(0, np.int64)
 
 
 class _Columns(NamedTuple):
@@ -37,12 +37,8 @@ class _Columns(NamedTuple):
 
     order: NDArray[np.intp] | None
     leading: bool
-    tail: tuple[Slots, Slots, Slots, NDArray[np.float64]]
+    tail: tuple[NDArray[np.int64], Slots, Slots, Slots, Floats]
     """The last fields of their `Rows`."""
-
-
-def buckets_for(max_features: int) -> int:
-    return max(16, max_features // 4)
 
 
 class Vocabulary:
@@ -51,10 +47,11 @@ class Vocabulary:
         self.names: list[str] = []
         self.slot_of: dict[str, int] = {}
         sizes, keys = np.array([(0, 0, 0, -1)], lookup.SIZES), np.zeros(0, np.int64)
-        index, field_slots = np.full(1, -1, np.int32), np.zeros(0, np.int32)
-        buckets = buckets_for(max_features)
-        self.table = Table(sizes, max_features, buckets, spare, _SALT, index, keys, field_slots)
+        places, field_slots = np.full(1, -1, np.int32), np.zeros(0, np.int32)
+        buckets = max(16, max_features // 4)
+        self.table = Table(sizes, max_features, buckets, spare, _SALT, places, keys, field_slots)
         self.sizes: Any = sizes[0]
+        self._fields: dict[object, Fields] = {}
         self._columns: dict[tuple[str, ...] | int, _Columns] = {}
 
     @property
@@ -101,14 +98,14 @@ class Vocabulary:
                 self.admit(schema)
             columns = self._lay_out(layout, schema) if growth is None else None
             if columns is None:
-                return self._sparse(_as_cells(features), schema, learning, growth)
+                return self._sparse(as_cells(features), schema, learning, growth)
         if columns.order is not None:
             values = values[:, columns.order]
         if values.itemsize == 4:
             given = (_NO_DOUBLES, frozen(values.ravel(), np.float32))
         else:
             given = (frozen(values.ravel(), np.float64), _NO_SINGLES)
-        return Rows(size, width, columns.leading, *given, _NO_STARTS, *columns.tail)
+        return Rows(size, width, columns.leading, *given, *columns.tail)
 
     def _lay_out(self, layout: tuple[str, ...] | int, schema: Schema) -> _Columns | None:
         names = schema.names[:layout] if isinstance(layout, int) else layout
@@ -127,78 +124,54 @@ class Vocabulary:
         order = None if places == sorted(places) else np.argsort(slots)
         ordered = np.append(np.sort(slots), -1).astype(np.int32)
         extents, room = np.array([len(self.names)], np.int32), len(names) + WIDTH
-        tail = (ordered, extents, np.empty(room, np.int32), np.empty(room))
-        if len(self._columns) >= 8:
-            self._columns.clear()
-        columns = self._columns[layout] = _Columns(order, int(slots.max()) < len(names), tail)
+        tail = (_NO_STARTS, ordered, extents, np.empty(room, np.int32), np.empty(room))
+        columns = _Columns(order, int(slots.max()) < len(names), tail)
+        _remember(self._columns, layout, columns)
         return columns
 
     def _sparse(self, cells: Cells, schema: Schema, learning: bool, growth: Growth | None) -> Rows:
-        coming = dict(growth.fields) if growth else {}
-        listed = schema.names
-        if growth and growth.width:
-            listed = [*listed, *(name for name in coming if name not in schema.index)]
-        names = [name if isinstance(name, str) else listed[name] for name in cells.fields]
-        source, strings = self._source(cells, names, schema, coming)
+        described = self._describe(cells, schema, growth)
+        source, strings = source_of(cells, described, bool(schema.declared))
         size, fields = len(cells.widths), self.table.field_slots
         if learning and len(fields) < len(schema.names):
             self.table = self.table._replace(field_slots=np.resize(fields, len(schema.names)))
-        target = Target(
-            np.zeros(3, np.int64),
-            np.zeros(size + 1, np.int64),
-            np.empty(0, np.int32),
-            np.empty(0),
-            np.empty(size, np.int32),
-            _NO_NEWS,
-            _NO_NEWS,
-        )
         # Most rows are no longer than this, so a small batch is done at the first try.
         room = min(len(cells.field) + 2 * len(strings.points), 1024) + 1
-        target, found = _with_room(
-            target, room, len(cells.field) + len(strings.points) // 4, learning
+        target, found = new_target(
+            size, room, len(cells.field) + len(strings.points) // 4, learning
         )
         while not lookup.look_up(self.table, source, target, found, learning):
             room = max(room, int(target.progress[2]))
             if learning:
                 self._make_room(self.sizes["named"] + int(target.progress[2]))
-            target, found = _with_room(target, room, 0, learning)
+            target, found = with_room(target, room, learning)
         if learning:
-            self._name(self._new_names(target, names, strings, schema))
+            self._name(self._new_names(target, described.names, strings, schema))
             self.admit(schema)
         values, room = frozen(target.values, np.float64), room + WIDTH
         scratch = (np.empty(room, np.int32), np.empty(room))
         parts = (target.starts, target.slots, target.extents)
         return Rows(size, -1, False, values, _NO_SINGLES, *parts, *scratch)
 
-    def _source(
-        self, cells: Cells, names: list[str], schema: Schema, coming: dict[str, FeatureType | None]
-    ) -> tuple[Source, Strings]:
-        fields = []
+    def _describe(self, cells: Cells, schema: Schema, growth: Growth | None) -> Fields:
+        if known := self._fields.get(cells.fields):
+            return known
+        coming = dict(growth.fields) if growth else {}
+        listed = schema.names
+        if growth and growth.width:
+            listed = [*listed, *(name for name in coming if name not in schema.index)]
+        names = [name if isinstance(name, str) else listed[name] for name in cells.fields]
+        described, settled = [], len(names) <= _MOST_REMEMBERED_FIELDS
         for name, hint in zip(names, cells.types or [None] * len(names), strict=True):
             place = schema.index.get(name, lookup.NEW if name in coming else lookup.HASHED)
             kind = _KINDS[schema.type_of(name) or coming.get(name) or hint]
-            fields.append((place, kind, xxhash.xxh3_64_intdigest(name.encode()) >> 1))
-        kinds = {kind for _, kind, _ in fields}
-        described = np.array(fields, np.int64).reshape(-1, 3)
-        string, given = cells.string, cells.strings
-        if lookup.CATEGORY in kinds and (schema.declared or cells.types):
-            string, given = _spell_integers(cells, described[:, 1] == lookup.CATEGORY)
-        strings = strings_of(given, lookup.TEXT in kinds or lookup.LOOSE in kinds)
-        wordy = _NO_FLAGS
-        if lookup.LOOSE in kinds:
-            wordy = np.array([type_of_string(value) == "text" for value in given], np.bool_)
-        source = Source(
-            frozen(cells.widths, np.int32),
-            frozen(cells.starts, np.int64),
-            frozen(cells.field, np.int32),
-            frozen(cells.number, np.float64),
-            frozen(string, np.int32),
-            described,
-            *strings[1:],
-            wordy,
-            CHARACTERS,
-        )
-        return source, strings
+            described.append((place, kind, xxhash.xxh3_64_intdigest(name.encode()) >> 1))
+            settled = settled and place >= 0 and name in schema.types
+        kinds = {kind for _, kind, _ in described}
+        fields = Fields(names, np.array(described, np.int64).reshape(-1, 3), kinds)
+        if settled and growth is None:
+            _remember(self._fields, cells.fields, fields)
+        return fields
 
     def _new_names(
         self, target: Target, fields: list[str], strings: Strings, schema: Schema
@@ -233,50 +206,15 @@ class Vocabulary:
     def _make_room(self, named: int) -> None:
         table = self.table
         named = min(named, table.most_named)
-        if 2 * named > len(table.index):
-            length = 1 << int(2 * named - 1).bit_length()
-            keys = np.zeros(length // 2, np.int64)
+        if 4 * named > len(table.places):
+            length = 1 << int(4 * named - 1).bit_length()
+            keys = np.zeros(length // 4, np.int64)
             keys[: len(table.keys)] = table.keys
-            self.table = table._replace(index=np.full(length, -1, np.int32), keys=keys)
-            lookup.fill_index(self.table)
+            self.table = table._replace(places=np.full(length, -1, np.int32), keys=keys)
+            lookup.place_keys(self.table)
 
 
-def _with_room(
-    target: Target, room: int, expected: int, learning: bool
-) -> tuple[Target, NDArray[np.int64]]:
-    """The same progress, with room for a row of this size and for as much again as is done."""
-    done, news = int(target.starts[target.progress[0]]), int(target.progress[1])
-    size = max(2 * done + room, expected + room, len(target.slots))
-    slots, values = np.empty(size, np.int32), np.empty(size)
-    fresh = np.empty((2 * news + 2 * room, 4), np.int64) if learning else _NO_NEWS
-    if done or news:
-        slots[:done], values[:done] = target.slots[:done], target.values[:done]
-        fresh[:news] = target.news[:news]
-    work, found = np.empty((3, room), np.int64), np.empty((room, 4), np.int64)
-    return Target(*target[:2], slots, values, target.extents, fresh, work), found
-
-
-def _spell_integers(
-    cells: Cells, categories: NDArray[np.bool_]
-) -> tuple[NDArray[np.int32], Sequence[str]]:
-    """The cells' strings, and one for each integer that was given for a category."""
-    bare = categories[cells.field] & (cells.string < 0) & (cells.number == cells.number)
-    if not bare.any():
-        return cells.string, cells.strings
-    numbers, places = np.unique(cells.number[bare], return_inverse=True)
-    string = cells.string.copy()
-    string[bare] = places + len(cells.strings)
-    return string, [*cells.strings, *(str(int(number)) for number in numbers.tolist())]
-
-
-def _as_cells(dense: Dense) -> Cells:
-    size, width = dense.values.shape
-    return Cells(
-        fields=tuple(range(width)) if dense.names is None else dense.names,
-        widths=np.full(size, width if dense.names is None else -1, np.int32),
-        starts=np.arange(size + 1, dtype=np.int64) * width,
-        field=np.tile(np.arange(width, dtype=np.int32), size),
-        number=dense.values.ravel().astype(np.float64),
-        string=np.full(size * width, -1, np.int32),
-        strings=(),
-    )
+def _remember(layouts: dict[Any, Any], key: object, value: object) -> None:
+    if len(layouts) >= 8:
+        layouts.clear()
+    layouts[key] = value

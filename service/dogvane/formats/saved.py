@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from dogvane.core.limits import Limits
 from dogvane.core.model import Model
-from dogvane.core.saving import Header, put_together, take_apart
+from dogvane.core.saving import Header, check_values, put_together, take_apart
 from dogvane.errors import TooLarge, UnreadableModel
 
 FORMAT = 1
@@ -61,9 +61,9 @@ def pack_model(model: Model) -> bytes:
     header, arrays = take_apart(model)
     described = {name: _described(array) for name, array in arrays.items()}
     index = msgspec.msgpack.encode(_document(header, described))
-    pieces = [
+    pieces: list[Any] = [
         index,
-        *(_little_endian(array).reshape(-1).view(np.uint8).data for array in arrays.values()),
+        *(_little_endian(array).reshape(-1).view(np.uint8) for array in arrays.values()),
     ]
     checksum = xxhash.xxh3_64()
     for piece in pieces:
@@ -123,7 +123,9 @@ def import_model(data: bytes, limits: Limits) -> Model:
         min(header.limits.max_features, limits.max_features),
         min(header.limits.max_classes, limits.max_classes),
     )
-    return put_together(header, arrays)
+    model = put_together(header, arrays)
+    check_values(model)
+    return model
 
 
 def _little_endian(array: NDArray[Any]) -> NDArray[Any]:

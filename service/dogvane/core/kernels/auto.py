@@ -4,18 +4,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.core.kernels import bank
-from dogvane.core.kernels.compiling import inline, part
+from dogvane.core.kernels.compiling import inline, part, widened
 from dogvane.core.kernels.jury import blend, judge_many, judge_two, review
-from dogvane.core.kernels.lanes import decay, each, greater, load, store, where
+from dogvane.core.kernels.lanes import decay, each, greater, load, prefetch, store, where
 from dogvane.core.kernels.layout import (
     BELIEF,
     MEAN,
+    MEMBER_COLUMNS,
     NOW,
     SCORE,
     SERVED_AT,
     SERVED_CLASS,
     SERVED_FRESH,
     SERVED_HEADS,
+    VARIANCE,
     Answers,
     Floats,
     Learner,
@@ -24,9 +26,10 @@ from dogvane.core.kernels.layout import (
     Tuning,
 )
 from dogvane.core.kernels.reading import admit, weight_of
-from dogvane.core.kernels.scaler import BIAS_INPUT, THINNING, scale_row
+from dogvane.core.kernels.scaler import BIAS_INPUT, THINNING, note_row, scale_row, unit_for
 from dogvane.core.kernels.verdict import choose, odds_of
 
+_CACHED_SLOTS = 2048
 LARGEST_WEIGHT = 1e4
 """A heavier row would leave a filter no variance, and so nothing more to learn."""
 
@@ -35,6 +38,15 @@ LARGEST_WEIGHT = 1e4
 def _luck(age: int) -> float:
     """A number in (0, 1) for each row. The golden ratio spreads them evenly over any period."""
     return ((age * 2654435769 & 0xFFFFFFFF) + 0.5) / 2**32
+
+
+@inline
+def _fetch(learner: Learner, rows: Rows, row: int) -> None:
+    """Have a sparse row's weights on their way from memory while the row before it is learned."""
+    for cell in range(rows.starts[row], rows.starts[row + 1]):
+        at = (max(rows.slots[cell], ~rows.slots[cell]) + 1) * MEMBER_COLUMNS
+        for column in (NOW, MEAN, VARIANCE):
+            prefetch(learner.members, at + column)
 
 
 @inline
@@ -71,14 +83,18 @@ def learn_rows(
     odds: NDArray[np.float32],
 ) -> None:
     clock, marks, jury = learner.clock[0], learner.marks, learner.jury
-    for row in range(start, stop):
-        truth, known, luck = np.int64(answers.codes[row]), clock.heads, _luck(clock.age)
+    for row in range(max(start, 0), stop):
+        truth, known, luck = widened(answers.codes[row]), clock.heads, _luck(clock.age)
         weight, sign = min(weight_of(answers, row), LARGEST_WEIGHT), 2.0 * truth - 1.0
         admit(learner, rows, row)
+        if rows.width < 0 and clock.slots > _CACHED_SLOTS and row + 1 < rows.size:
+            _fetch(learner, rows, row + 1)
         if tuning.many:
             clock.heads = max(known, truth + 1)
         feed = THINNING if luck * THINNING > THINNING - 1 else 0.0
-        slots, count, unit = scale_row(learner.scaler, rows, row, clock.age, tuning.bias, feed)
+        slots, count, squared = scale_row(learner.scaler, rows, row, clock.age, tuning.bias, feed)
+        unit = unit_for(squared, learner.usual)
+        note_row(learner.usual, squared, truth, clock.age)
         for head in range(clock.heads):
             bank.mark(learner, head, slots, rows.inputs, count, unit)
         chosen[row - start] = choose(tuning, marks, known)
@@ -99,12 +115,14 @@ def learn_rows(
             _expect_two(marks, sign)
             judge_two(jury, judged, first, sign, weight)
         if unit > 0:
+            scaled = (slots, rows.inputs, count, unit)
             for head in range(clock.heads):
                 if tuning.many:
                     sign = 1.0 if head == truth else -1.0
-                bank.step(learner, head, (slots, rows.inputs, count, unit), sign, weight, luck)
+                bank.step(learner, head, scaled, squared * unit * unit, sign, weight, luck)
         clock.age += 1
         clock.work += count
+        clock.longest = max(clock.longest, count)
         if clock.age % 8 == 0 or clock.age < 256:
             review(jury)
             if clock.age % 32 == 0:
@@ -115,7 +133,8 @@ def learn_rows(
 def score_row(learner: Learner, tuning: Tuning, rows: Rows, row: int) -> tuple[Slots, int, float]:
     """Mark a row without learning it."""
     clock = learner.clock[0]
-    slots, count, unit = scale_row(learner.scaler, rows, row, clock.age, tuning.bias, -1.0)
+    slots, count, squared = scale_row(learner.scaler, rows, row, clock.age, tuning.bias, -1.0)
+    unit = unit_for(squared, learner.usual)
     for head in range(clock.heads):
         bank.mark(learner, head, slots, rows.inputs, count, unit)
     return slots, count, unit
@@ -152,12 +171,12 @@ def direction(learner: Learner, into: Floats, biases: Floats) -> None:
 
 
 @part
-def steady_direction(learner: Learner, into: Floats, biases: Floats) -> None:
+def steady_direction(learner: Learner, slots: int, into: Floats, biases: Floats) -> None:
     """One chain's mean. Unlike the blend, it does not jump when the shares move."""
     clock, members = learner.clock[0], learner.members
     for head in range(clock.heads):
         biases[head] = members[head, 0, MEAN + bank.WATCHED]
-        for slot in range(clock.slots):
+        for slot in range(slots):
             into[head, slot] = members[head, slot + 1, MEAN + bank.WATCHED]
 
 

@@ -50,8 +50,9 @@ WATCHED = 2
 RATES = np.array([1 / 128, 1 / 32, 1 / 8, 1 / 8, 1 / 4, 0, 0, 0])
 GAPS = np.array([1, 1, 1, 0, 0.5, 0, 0, 0])
 PRIORS = np.array([1.0, 1, 1, 1, 1, 20, 6, 150])
-NOISES = np.array([0, 0, 0, 0, 0, 0.3, 1e-3, 0])
+NOISES = np.array([0, 0, 0, 0, 0, 1, 1e-3, 0])
 """What a variance regains at each step, which is how a filter forgets."""
+JOINT_NOISE = 3e-3
 LARGEST_VARIANCE = 1000.0
 LONGEST_STEP = 4.0
 JOINT_SLOTS = 40
@@ -62,7 +63,7 @@ MEAN_ROWS = 256
 def mark(
     learner: Learner, head: int, slots: Slots, inputs: Floats, count: int, unit: float
 ) -> None:
-    """Every member's margin on a row, which `unit` scales to length 1, and the blend's score."""
+    """Every member's margin on a row, which `unit` scales, and the blend's score."""
     members, marks = learner.members, learner.marks
     now, mean, spread = each(0.0), each(0.0), each(0.0)
     for i in range(count):
@@ -86,7 +87,7 @@ def _joint_step(
     used: int,
     surprise: tuple[float, float, float],
 ) -> float:
-    """Step the slots that have covariances. Gives the row's whole variance, the others' included."""
+    """Step the slots that have covariances. Gives the variance of the row's whole margin."""
     slots, inputs, count, unit = row
     error, curve, spread = surprise
     for j in range(0, used, WIDTH):
@@ -98,7 +99,7 @@ def _joint_step(
     for i in range(count):
         if slots[i] + 1 < JOINT_SLOTS:
             spread += moves[slots[i] + 1] * inputs[i] * unit
-    spread = greater(spread, 0.0)
+    spread = max(spread, 0.0)
     damping = 1 / (1 + curve * spread)
     # Both factors carry the root, so that the matrix stays symmetric to the last bit.
     shrink = math.sqrt(curve * damping)
@@ -110,7 +111,7 @@ def _joint_step(
             store(covariance, (k, j), load(covariance, (k, j)) - move * (moves[k] * shrink))
     for j in range(used):
         if covariance[j, j] < PRIORS[JOINT]:
-            covariance[j, j] += 1e-4
+            covariance[j, j] += JOINT_NOISE
     return spread
 
 
@@ -119,11 +120,12 @@ def step(
     learner: Learner,
     head: int,
     row: tuple[Slots, Floats, int, float],
+    size: float,
     sign: float,
     weight: float,
     luck: float,
 ) -> None:
-    """Learn a marked row, which belongs to this head's class if `sign` is 1 and not if it is −1."""
+    """Learn a marked row of squared length `size`. `sign` is 1 if it is of this head's class."""
     members, factors, marks = learner.members, learner.factors, learner.marks
     slots, inputs, count, unit = row
     lanes, margin = load(LANE, 0), load(marks, (head, NOW))
@@ -131,19 +133,20 @@ def step(
     steps, scale = load(factors, (head, STEPS)), load(factors, (head, SCALE))
     rate = greater(load(RATES, 0), 1.0 / root(steps + 1.0))
     move = lesser(rate * weight, LONGEST_STEP) * sign
-    squared = load(factors, (head, SQUARED)) + move * (2.0 * margin + move)
+    squared = load(factors, (head, SQUARED)) + move * (2.0 * margin + move * size)
     stepping = (lanes < CHAINS) & (sign * margin <= load(GAPS, 0) * rate) & (squared > 1e-6)
 
     # A filter learns little from a row that it expected. It takes such a row only by chance, and
     # then with more weight. The costly one grows more choosy as it settles.
     miss = load(marks, (head, BELIEF))
-    keenness = where(lanes == JOINT, max(0.5, 32768 / (learner.clock[0].age + 64)), 128.0)
+    keenness = where(lanes == JOINT, max(0.25, 8192 / (learner.clock[0].age + 64)), 128.0)
     chance = lesser(miss * keenness * weight, 1.0)
     taking = (lanes >= CHAINS) & (chance > luck)
     if not any_of(stepping | taking):
         return
     error = where(taking, miss * weight / chance, 0.0)
-    curve = error * greater(1.0 - miss, 0.25 * miss)
+    # The loss is flat where a filter was sure and wrong, and a true Newton step would be wild.
+    curve = error * greater(1.0 - miss, 0.15 * miss)
     spread = load(marks, (head, SPREAD))
     if lane(error, JOINT) > 0:
         used = min(learner.clock[0].slots + 1, JOINT_SLOTS)

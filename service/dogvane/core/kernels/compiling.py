@@ -8,11 +8,16 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Without numba's runtime, passing an array costs no atomic change to its reference count.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_njit: Any = numba.njit
+
+widened: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+"""In a kernel, `int` leaves a byte a byte, and mixing that with a signed integer gives a float."""
 
 
 def _digest_of_sources() -> str:
@@ -34,7 +39,7 @@ def kernel(function: F) -> F:
     holds a digest of every file that can be compiled in.
     """
     function.__qualname__ += f"_{_DIGEST}"
-    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = _njit(nogil=True, **_OPTIONS)(function)
     # With no writable directory, each start compiles afresh.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
@@ -43,9 +48,9 @@ def kernel(function: F) -> F:
 
 def part(function: F) -> F:
     """Compile a function that only kernels call."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=False, **_OPTIONS)(function))
+    return cast(F, _njit(no_cpython_wrapper=True, forceinline=False, **_OPTIONS)(function))
 
 
 def inline(function: F) -> F:
     """As `part`, for work done on every row, where passing the arrays would cost too much."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(F, _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dogvane.core import drift
 from dogvane.core.kernels import auto, plain
-from dogvane.core.kernels.compiling import inline, kernel, part
+from dogvane.core.kernels.compiling import inline, kernel, part, widened
 from dogvane.core.kernels.layout import (
     ANCHORED,
     ANGLE,
@@ -32,6 +32,10 @@ from dogvane.core.kernels.measures import add_point, count_window, end_window, f
 from dogvane.core.kernels.verdict import choose, odds_of
 
 LOOK_ROWS = drift.LOOK_ROWS
+_WATCHED_SLOTS = 2048
+"""Of a sparse model, the detector sees only the slots that came first, which are the common ones."""
+_WIDE = 4096
+"""With more slots, the rotation is taken over a pair of windows now and then, not over each."""
 
 
 @part
@@ -57,7 +61,7 @@ def _as_served(
         if served[SERVED_CLASS] >= 0:
             chosen[row - start] = served[SERVED_CLASS]
             if tuning.rule == AUTO:
-                marks, truth = answers.marks[served[SERVED_AT] :], np.int64(answers.codes[row])
+                marks, truth = answers.marks[served[SERVED_AT] :], widened(answers.codes[row])
                 odds[row - start] = odds_of(tuning, marks, served[SERVED_HEADS], truth)
 
 
@@ -66,12 +70,28 @@ def _look(learner: Learner, tuning: Tuning, watch: Watch) -> bool:
     clock, recent = learner.clock[0], watch.recent[0]
     heads, slots, missed, recent.missed = clock.heads, clock.slots, recent.missed, 0
     weights, biases = watch.direction, watch.biases
+    if tuning.rule == AUTO:
+        slots = min(slots, max(_WATCHED_SLOTS, 8 * clock.longest))
     if drift.wants_direction(watch.drift, heads, slots, tuning.sensitivity):
         if tuning.rule == AUTO:
-            auto.steady_direction(learner, weights, biases)
+            auto.steady_direction(learner, slots, weights, biases)
         else:
             plain.direction(learner, weights, biases)
     return drift.observe(watch.drift, weights, biases, heads, slots, missed, tuning.sensitivity)
+
+
+@inline
+def _angle_for_history(learner: Learner, tuning: Tuning, watch: Watch) -> float:
+    """An angle costs every slot, so a wide model repeats its last until enough rows have passed."""
+    clock, life, shown = learner.clock[0], watch.life[0], max(tuning.positive, 0)
+    angle: float = UNDEFINED
+    if life.points % (max(clock.slots - 512, 0) // 4 // life.stride + 1):
+        angle = watch.history[life.points - 1, 1]
+    elif shown < clock.heads:
+        _find_direction(learner, tuning, watch.direction, watch.biases)
+        find_angles(watch, tuning, clock.heads, clock.slots)
+        angle = watch.turns[shown, ANGLE]
+    return angle
 
 
 @kernel
@@ -101,26 +121,21 @@ def learn(
             plain.learn_rows(learner, tuning, rows, answers, start, stop, chosen)
         if len(answers.served):
             _as_served(tuning, answers, start, stop, chosen, odds)
-        tally(watch, answers.codes[start:stop], chosen)
+        tally(watch, tuning.many, answers.codes[start:stop], chosen)
         start = stop
 
         alarm = clock.age % LOOK_ROWS == 0 and _look(learner, tuning, watch)
-        turning = False
         if recent.since_turn == window:
             recent.since_turn = 0
-            # Of many windows in one batch, only the last two leave a trace.
-            turning = rows.size - start < 2 * window
+            turning = clock.slots <= _WIDE or clock.age // window % (clock.slots // window + 1) < 2
             for head in range(clock.heads):
                 turning |= not watch.turns[head, ANCHORED]
-        if turning or count == to_point:
-            _find_direction(learner, tuning, watch.direction, watch.biases)
             if turning:
+                _find_direction(learner, tuning, watch.direction, watch.biases)
                 end_window(watch, clock.heads, clock.slots)
-            if count == to_point:
-                find_angles(watch, tuning, clock.heads, clock.slots)
-                shown = max(tuning.positive, 0)
-                known = shown < clock.heads
-                add_point(watch, watch.turns[shown, ANGLE] if known else UNDEFINED)
+            recent.primed = turning
+        if count == to_point:
+            add_point(watch, _angle_for_history(learner, tuning, watch))
         if alarm:
             return start
     return -1

@@ -26,10 +26,10 @@ from dogvane.core.kernels.layout import MEAN, NOW, Floats
 LOSS, SLOPE, MIX, INFORMATION, PULL, CURVE, DOUBT, JURY_ROWS = range(8)
 
 LOSS_MEMORY = 0.999
-TEMPERATURE = 5.0
+TEMPERATURE = 4.0
 LARGEST_LAG = 60.0
 """A member is never further behind than this, so that it can lead again soon after a change."""
-SLOPE_MEMORY = 100.0
+SLOPE_MEMORY = 30.0
 """In units of p(1 − p), so a rare class is remembered for as many of its cases as a common one."""
 LEAST_SLOPE, LARGEST_SLOPE = 0.02, 200.0
 

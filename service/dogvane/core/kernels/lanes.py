@@ -107,7 +107,11 @@ def _elementwise(emit: Callable[..., Any], *kinds: Any) -> Any:
     return (_LANES if wide else _types.float64)(*kinds), lower
 
 
-def _pointer(context: Any, builder: Any, signature: Any, values: Any, element: Any) -> Any:
+def _pointer(
+    context: Any, builder: Any, signature: Any, values: Any, element: Any, reach: int = WIDTH
+) -> Any:
+    # Or LLVM would unroll these loops, which mostly run a few times, to many times their cost.
+    builder.function.attributes.add("optsize")
     kind, index_kind = signature.args[:2]
     array = context.make_array(kind)(context, builder, values[0])
     if isinstance(index_kind, _types.BaseTuple):
@@ -115,8 +119,8 @@ def _pointer(context: Any, builder: Any, signature: Any, values: Any, element: A
     else:
         pairs = [(values[1], index_kind)]
     index = [context.cast(builder, value, given, _types.intp) for value, given in pairs]
-    if context.enable_boundscheck and len(values) < 4:
-        last = builder.add(index[-1], index[-1].type(WIDTH - 1))
+    if context.enable_boundscheck:
+        last = builder.add(index[-1], index[-1].type(reach - 1))
         _llvm.get_item_pointer(context, builder, kind, array, [*index[:-1], last], boundscheck=True)
     address = _llvm.get_item_pointer(context, builder, kind, array, index)
     return builder.bitcast(address, ir.VectorType(element, WIDTH).as_pointer())
@@ -134,21 +138,20 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @_intrinsic
-def load_some(_: Any, array: Any, index: Any, count: Any, filler: Any) -> Any:
-    """As `load`, from float32 too, reading no more than `count` values."""
+def load_some(_: Any, array: Any, index: Any, count: Any) -> Any:
+    """As `load`, from float32 too, reading no more than `count` values. The rest are 0."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         element = context.get_value_type(array.dtype)
         stored = ir.VectorType(element, WIDTH)
-        address = _pointer(context, builder, signature, values, element)
+        address = _pointer(context, builder, signature, values, element, 1)
         lanes = ir.Constant(ir.VectorType(ir.IntType(64), WIDTH), list(range(WIDTH)))
         wanted = builder.icmp_signed("<", lanes, _splat(builder, values[2]))
-        rest = _splat(builder, context.cast(builder, values[3], _types.float64, array.dtype))
         name = f"llvm.masked.load.v{WIDTH}f{array.dtype.bitwidth}.p0"
-        found = _call(builder, name, stored, address, _INT(1), wanted, rest)
+        found = _call(builder, name, stored, address, _INT(1), wanted, stored(None))
         return found if stored == _VECTOR else builder.fpext(found, _VECTOR)
 
-    return _LANES(array, index, _types.int64, _types.float64), lower
+    return _LANES(array, index, _types.int64), lower
 
 
 @_intrinsic
@@ -159,6 +162,21 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
         return context.get_dummy_value()
 
     return _types.none(array, index, value), lower
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to fetch the `index`th value of an array from memory. It may lie beyond the end."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.gep(
+            context.make_array(array)(context, builder, values[0]).data, values[1:]
+        )
+        address = builder.bitcast(address, ir.IntType(8).as_pointer())
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+        return context.get_dummy_value()
+
+    return _types.none(array, _types.int64), lower
 
 
 @_intrinsic
@@ -225,7 +243,14 @@ def _as_exponent(_: Any, lanes: Any) -> Any:
 
 @inline
 def total(x: Lanes) -> float:
-    """The sum of the lanes, from left to right."""
+    """The sum of the lanes, in pairs."""
+    low: float = (lane(x, 0) + lane(x, 1)) + (lane(x, 2) + lane(x, 3))
+    high: float = (lane(x, 4) + lane(x, 5)) + (lane(x, 6) + lane(x, 7))
+    return low + high
+
+
+@inline
+def total_in_order(x: Lanes) -> float:
     first: float = lane(x, 0) + lane(x, 1) + lane(x, 2) + lane(x, 3)
     result: float = first + lane(x, 4) + lane(x, 5) + lane(x, 6) + lane(x, 7)
     return result

@@ -28,13 +28,22 @@ TOKEN_MARKS = 17
 # Columns of `Learner.members`, after NOW and MEAN.
 VARIANCE, MEMBER_COLUMNS = 16, 24
 
-CLOCK = np.dtype([(name, np.int64) for name in ("age", "slots", "heads", "work", "swept_at")])
+CLOCK = np.dtype(
+    [(name, np.int64) for name in ("age", "slots", "heads", "longest", "work", "swept_at")]
+)
 """`age` counts the rows behind the weights, so a rollback rewinds it. `slots` and `heads` are those
-in use as of the last row learned, which may be fewer than the batch in hand will bring."""
+in use as of the last row learned, which may be fewer than the batch in hand will bring.
+`longest` is the most values in a row so far; `work` counts those since the last sweep."""
 
 RECENT = np.dtype(
-    [(name, np.int64) for name in ("next", "filled", "since_turn", "leader", "previous", "missed")]
+    [
+        (name, np.int64)
+        for name in ("next", "filled", "since_turn", "primed", "leader", "previous", "missed")
+    ]
 )
+"""`next` and `filled` are the ring's. `primed`: whether `earlier` is from the last window's end.
+`leader` and `previous` are the baselines' guesses; `missed` counts mistakes for the detector."""
+
 LIFE = np.dtype([(name, np.int64) for name in ("samples", "mistakes", "points", "stride")])
 
 
@@ -56,7 +65,7 @@ class Tuning(NamedTuple):
     """The threshold, as a logit."""
     reference: int
     plane: bool
-    """Whether the first two slots are plain numbers, so that with only those an angle has a sign."""
+    """Whether the first two slots are features, so that with only those an angle has a sign."""
     sensitivity: float
 
 
@@ -75,6 +84,7 @@ class Learner(NamedTuple):
     covariance: Floats
     jury: Floats
     scaler: Floats
+    usual: Floats
 
 
 class Watch(NamedTuple):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.core.kernels.compiling import inline, kernel, part
+from dogvane.core.kernels.compiling import inline, kernel, part, widened
 from dogvane.core.kernels.layout import Floats, Record, Slots
 
 Integers = NDArray[np.int64]
@@ -35,11 +35,11 @@ class Table(NamedTuple):
     spare: int
     """A slot that has no weight, for the names in a prediction that have never been learned."""
     salt: int
-    """Odd. It only places keys in `index`, so that no input can be made to crowd one place."""
-    index: Slots
-    """Open addressing, a power of two long and at least twice as long as `keys`: a slot, or −1."""
+    """Odd. It only places keys in `places`, so that no input can be made to crowd one place."""
+    places: Slots
+    """Open addressing, a power of two long and at least four times as long as `keys`: a slot, or −1."""
     keys: Integers
-    """[slots]: 0 for a slot that is not in `index`."""
+    """[slots]: 0 for a slot that is not in `places`."""
     field_slots: Slots
 
 
@@ -109,19 +109,19 @@ def _mixed(key: int) -> int:
 
 @inline
 def _place(table: Table, key: int) -> int:
-    """Where a key is in the index, or where it would go."""
-    last = len(table.index) - 1
+    """Where a key is in `places`, or where it would go."""
+    last = len(table.places) - 1
     at = (key * table.salt >> 32) & last
-    while table.index[at] >= 0 and table.keys[table.index[at]] != key:
+    while table.places[at] >= 0 and table.keys[table.places[at]] != key:
         at = (at + 1) & last
     return at
 
 
 @kernel
-def fill_index(table: Table) -> None:
+def place_keys(table: Table) -> None:
     for slot in range(len(table.keys)):
         if table.keys[slot]:
-            table.index[_place(table, table.keys[slot])] = slot
+            table.places[_place(table, table.keys[slot])] = slot
 
 
 @inline
@@ -140,12 +140,12 @@ def _slot_of(
 ) -> int:
     sizes = table.sizes[0]
     at = _place(table, key)
-    slot: int = table.index[at]
+    slot: int = table.places[at]
     if slot >= 0:
         return slot
     if sizes.named < table.most_named and about[0] != BUCKETS:
         if learning:
-            slot = table.index[at] = _allot(table, target, about, 1)
+            slot = table.places[at] = _allot(table, target, about, 1)
             table.keys[slot] = key
             sizes.named += 1
             return slot
@@ -160,7 +160,7 @@ def _slot_of(
 @inline
 def _hashed(points: NDArray[np.uint32], start: int, stop: int, key: int) -> int:
     for at in range(start, stop):
-        key = (key ^ np.int64(points[at])) * _PRIME
+        key = (key ^ widened(points[at])) * _PRIME
     return key
 
 
@@ -173,17 +173,17 @@ def _split(source: Source, string: int, seed: int, found: Integers) -> int:
         start, kind, key, digits = at, characters[points[at]], seed, 0
         if kind == LETTER or kind == DIGIT:  # noqa: SIM109
             while at < end and LETTER <= characters[points[at]] <= DIGIT:
-                point = np.int64(points[at])
+                point = widened(points[at])
                 digits += characters[point] == DIGIT
                 key, at = (key ^ (point + 32 if 65 <= point <= 90 else point)) * _PRIME, at + 1
         else:
-            key, at = (key ^ np.int64(points[at])) * _PRIME, at + 1
+            key, at = (key ^ widened(points[at])) * _PRIME, at + 1
             if kind == SPACE:
                 continue
         found[count, 0], found[count, 1], found[count, 2], found[count, 3] = key, WORD, start, at
         count += 1
         if kind == UNSPACED and at < end and characters[points[at]] == UNSPACED:
-            key, what, stop = (key ^ np.int64(points[at])) * _PRIME, WORD, at + 1
+            key, what, stop = (key ^ widened(points[at])) * _PRIME, WORD, at + 1
         elif digits == at - start >= 3:
             key, what, stop = (seed ^ -digits) * _PRIME, DIGITS, at
         else:
@@ -224,7 +224,7 @@ def look_up(table: Table, source: Source, target: Target, found: Integers, learn
         target.progress[0], target.progress[2] = row, room
         if room > len(order) or out + room > len(target.slots):
             return False
-        fields = np.int64(source.widths[row])
+        fields = widened(source.widths[row])
         for i in range(cells):
             place = source.fields[source.field[first + i], 0]
             order[i], fields = (place & _UNSEEN - 1) << 32 | i, max(fields, place + 1)
@@ -242,7 +242,7 @@ def look_up(table: Table, source: Source, target: Target, found: Integers, learn
         for i in range(cells):
             cell = first + (order[i] & 0xFFFFFFFF)
             field, string, kind = (
-                np.int64(source.field[cell]),
+                widened(source.field[cell]),
                 source.string[cell],
                 _kind_of(source, cell),
             )
@@ -252,7 +252,7 @@ def look_up(table: Table, source: Source, target: Target, found: Integers, learn
                     continue
                 if 0 <= place < sizes.fields:
                     keys[count], origins[count] = (
-                        np.int64(table.field_slots[place]) << 32 | count,
+                        widened(table.field_slots[place]) << 32 | count,
                         cell,
                     )
                     count += 1

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.core.kernels.compiling import inline, part
+from dogvane.core.kernels.compiling import inline, part, widened
 from dogvane.core.kernels.lanes import LANE, WIDTH, Lanes, each, load, store, total, where
 from dogvane.core.kernels.layout import (
     ANCHORED,
@@ -20,20 +20,30 @@ from dogvane.core.kernels.layout import (
 )
 
 
-@inline
-def tally(watch: Watch, codes: NDArray[np.uint8], chosen: NDArray[np.uint8]) -> None:
+@part
+def tally(watch: Watch, many: bool, codes: NDArray[np.uint8], chosen: NDArray[np.uint8]) -> None:
     """Score some rows, which must not pass the end of the ring, beside the two baselines."""
     recent, counts = watch.recent[0], watch.class_counts
     outcomes = watch.outcomes[recent.next :]
-    leader, previous, lead, wrong = recent.leader, recent.previous, counts[recent.leader], 0
+    leader, lead, wrong, ones = recent.leader, counts[recent.leader], 0, 0
+    # Unless the lead can change hands, no row depends on the last and the loops are vectorised.
+    close = many or abs(counts[1] - counts[0]) <= len(codes)
     for i in range(len(codes)):
-        truth = np.int64(codes[i])
-        outcomes[i] = truth | np.int64(chosen[i]) << 8 | leader << 16 | previous << 24
-        wrong += truth != chosen[i]
-        count = counts[truth] = counts[truth] + 1
-        leader = truth if count > lead else leader
-        lead, previous = max(count, lead), truth
-    recent.leader, recent.previous = leader, previous
+        outcomes[i] = widened(codes[i]) | widened(chosen[i]) << 8 | leader << 16
+        wrong += codes[i] != chosen[i]
+        ones += widened(codes[i])
+    outcomes[0] |= recent.previous << 24
+    for i in range(1, len(codes)):
+        outcomes[i] |= widened(codes[i - 1]) << 24
+    if close:
+        for i in range(len(codes)):
+            outcomes[i] = widened(outcomes[i]) & 0xFF00FFFF | leader << 16
+            count = counts[codes[i]] = counts[codes[i]] + 1
+            leader, lead = widened(codes[i]) if count > lead else leader, max(count, lead)
+    else:
+        counts[0] += len(codes) - ones
+        counts[1] += ones
+    recent.leader, recent.previous = leader, codes[-1]
     recent.missed += wrong
     recent.next += len(codes)
     recent.since_turn += len(codes)
@@ -90,7 +100,8 @@ def end_window(watch: Watch, heads: int, slots: int) -> None:
     """Note how far `watch.direction` has turned, and anchor the heads that still follow it."""
     for head in range(heads):
         weights, turns = watch.direction[head], watch.turns[head]
-        turns[ROTATION] = _angle_between(watch.earlier[head], weights, slots)
+        if watch.recent[0].primed:
+            turns[ROTATION] = _angle_between(watch.earlier[head], weights, slots)
         anchoring = not turns[ANCHORED] and _angle_between(weights, weights, slots) != UNDEFINED
         for i in range(0, slots, WIDTH):
             store(watch.earlier, (head, i), _within(weights, i, slots))

@@ -1,8 +1,10 @@
 """Reading a row, whichever form it has."""
 
 from dogvane.core.kernels.compiling import inline
-from dogvane.core.kernels.lanes import Lanes, load_some
+from dogvane.core.kernels.lanes import Lanes, load_some, prefetch
 from dogvane.core.kernels.layout import Answers, Learner, Rows
+
+_AHEAD = 512
 
 
 @inline
@@ -21,10 +23,14 @@ def value_at(rows: Rows, at: int) -> float:
 
 
 @inline
-def values_at(rows: Rows, at: int, count: int, filler: float) -> Lanes:
+def values_at(rows: Rows, at: int, count: int) -> Lanes:
+    """Eight values of a dense row, with zeros past its end."""
+    # Each mispredicted branch stops the CPU from reading ahead by itself.
     if len(rows.doubles):
-        return load_some(rows.doubles, at, count, filler)
-    return load_some(rows.singles, at, count, filler)
+        prefetch(rows.doubles, at + _AHEAD)
+        return load_some(rows.doubles, at, count)
+    prefetch(rows.singles, at + _AHEAD)
+    return load_some(rows.singles, at, count)
 
 
 @inline

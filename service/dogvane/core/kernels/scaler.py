@@ -24,8 +24,11 @@ from dogvane.core.kernels.layout import Floats, Rows, Slots
 from dogvane.core.kernels.reading import span, value_at, values_at
 
 COUNT, BORN, LOW, HIGH, CENTRE, VARIANCE, GAIN, SHIFT, SCALER_ROWS = range(9)
+# Of `Learner.usual`: running means over whole rows.
+SQUARED, CHANGES, LAST_LABEL = range(3)
+USUAL_ROWS = 512
 
-CLIP = 4.0
+CLIP = 3.5
 BIAS_INPUT = 2.0
 OUTLIER = 6.0
 MEMORY = 32768.0
@@ -73,7 +76,7 @@ def _fed(x: Lanes, step: Lanes, age: int, old: tuple[Lanes, ...]) -> tuple[Lanes
 def _is_whole(rows: Rows, start: int, count: int) -> bool:
     sums = each(0.0)
     for i in range(0, count, WIDTH):
-        sums += values_at(rows, start + i, count - i, 0.0)
+        sums += values_at(rows, start + i, count - i)
     return not any_of(where(sums == sums, 0.0, 1.0) > 0.0)
 
 
@@ -82,7 +85,7 @@ def _scale_leading(scaler: Floats, rows: Rows, row: int, age: int, feed: float) 
     start, _, width = span(rows, row)
     squares = each(0.0)
     for i in range(0, width, WIDTH):
-        x = values_at(rows, start + i, width - i, 0.0)
+        x = values_at(rows, start + i, width - i)
         count, centre = load(scaler, (COUNT, i)), load(scaler, (CENTRE, i))
         inside = load(LANE, 0) < width - i
         z = _scaled(x, count, centre, load(scaler, (GAIN, i)), load(scaler, (SHIFT, i)), age)
@@ -130,7 +133,7 @@ def _scale_any(scaler: Floats, rows: Rows, row: int, age: int, feed: float) -> t
 def scale_row(
     scaler: Floats, rows: Rows, row: int, age: int, bias: float, feed: float
 ) -> tuple[Slots, int, float]:
-    """Fill `rows.inputs`, the bias last. Gives their slots, their count and 1 / their length.
+    """Fill `rows.inputs`, the bias last. Gives their slots, their count and their squared length.
 
     `feed` is what the row counts for in the statistics of a settled feature; below 0, the scaler
     is left as it is.
@@ -142,5 +145,24 @@ def scale_row(
         squares, count = _scale_any(scaler, rows, row, age, feed)
         slots = rows.places
     rows.inputs[count] = bias * BIAS_INPUT
-    squared = total(squares) + bias * BIAS_INPUT**2
-    return slots, count + 1, 1 / math.sqrt(squared) if squared > 1e-20 else 0.0
+    return slots, count + 1, total(squares) + bias * BIAS_INPUT * BIAS_INPUT
+
+
+@inline
+def unit_for(squared: float, usual: Floats) -> float:
+    """The factor that brings a row of this squared length to a length near 1.
+
+    Dividing by the row's own length tames outliers. But it also weakens the bias in long rows,
+    which overstates the probability of a rare class. So the more seldom the label changes, the
+    more the usual length stands in for the row's own.
+    """
+    own = min(0.02 + 2 * usual[CHANGES], 1.0)
+    return 1 / math.sqrt(own * squared + (1 - own) * usual[SQUARED]) if squared > 1e-20 else 0.0
+
+
+@inline
+def note_row(usual: Floats, squared: float, label: int, age: int) -> None:
+    rate = 1 / min(age + 1, USUAL_ROWS)
+    usual[SQUARED] += (squared - usual[SQUARED]) * rate
+    usual[CHANGES] += ((label != usual[LAST_LABEL]) - usual[CHANGES]) * rate
+    usual[LAST_LABEL] = label

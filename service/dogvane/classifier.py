@@ -1,0 +1,215 @@
+"""The service's engine in your own process, with no server."""
+
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from dogvane.core.batch import Batch
+from dogvane.core.limits import MOST_CLASSES, Limits
+from dogvane.core.model import Model
+from dogvane.core.report import Prediction
+from dogvane.core.samples import Sample, batch_of, batch_of_arrays
+from dogvane.core.schema import settings_for
+from dogvane.core.settings import parse_patch, parse_settings
+from dogvane.errors import InvalidInput, InvalidSettings
+from dogvane.formats.saved import export_model, import_model, pack_model, unpack_model
+
+_LARGEST = Limits(max_features=2**28, max_classes=MOST_CLASSES)
+
+
+class Classifier:
+    """A classifier that learns from a stream. It takes a model's settings, and its two limits.
+
+    >>> model = Classifier()
+    >>> for _ in range(20):
+    ...     model.learn({"amount": 900.0, "country": "XX"}, "fraud")
+    ...     model.learn({"amount": 12.5, "country": "NZ"}, "ok")
+    >>> model.predict({"amount": 850.0, "country": "XX"}).label
+    'fraud'
+
+    `features` is one sample (a dict, a list or a 1-D array) or many (any iterable of those, a 2-D
+    array or a data frame). None is a missing value, as is NaN. Any thread may call any method.
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        limits = {key: settings.pop(key) for key in Limits.__struct_fields__ if key in settings}
+        for key, value in limits.items():
+            if type(value) is not int or not 0 < value <= getattr(_LARGEST, key):
+                raise InvalidSettings(f"'{key}' must be from 1 to {getattr(_LARGEST, key)}")
+        self._model = _model_of(_plain(settings), Limits(**limits))
+        self._lock = threading.Lock()
+
+    def learn(self, features: Any, labels: Any, weights: Any = None) -> None:
+        """Predict each sample, score that, then learn it. If any is wrong, none is learned."""
+        rows, single = _rows_of(features)
+        if single:
+            labels, weights = [labels], None if weights is None else [weights]
+        batch = _batch_of(rows, _listed(labels, "labels"), _listed(weights, "weights"))
+        if batch is None:
+            return
+        with self._lock:
+            model = self._model
+            # As on the server, the first label says whether the classes have names.
+            if model.settings.classes is None and (implied := self._implied_by(batch)):
+                model = _model_of(model.settings.shown() | implied, model.limits)
+                model.version = self._model.version
+            model.learn(batch)
+            self._model = model
+
+    def predict(self, features: Any, *, explain: bool = False) -> Any:
+        """A `Prediction` for one sample, or a list of them for many. The model does not change."""
+        rows, single = _rows_of(features)
+        batch = _batch_of(rows, None, None)
+        made: list[Prediction] = []
+        if batch is not None:
+            with self._lock:
+                made = self._model.predict(batch, explain)
+        return made[0] if single else made
+
+    def state(self) -> dict[str, Any]:
+        """The weights, angle, errors and metrics, as the service gives them."""
+        with self._lock:
+            return dict(msgspec.to_builtins(self._model.report()))
+
+    def weights(self) -> dict[str, Any]:
+        """Every weight, by name."""
+        with self._lock:
+            return dict(msgspec.to_builtins(self._model.weights()))
+
+    def history(self) -> dict[str, Any]:
+        """A thinned record of the angle and the errors, and the newest drift alarms."""
+        with self._lock:
+            return dict(msgspec.to_builtins(self._model.history()))
+
+    def patch(self, **changes: Any) -> None:
+        """Change any of the settings that may change while a model learns."""
+        with self._lock:
+            self._model.patch(parse_patch(_plain(changes)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the file that `dogvane import` reads. An old one is replaced whole or not at all."""
+        with self._lock:
+            data = export_model(self._model)
+        target = Path(path).resolve()
+        partial = target.with_name(f".{target.name}.{os.getpid()}.{threading.get_ident()}")
+        try:
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read what `save` or `dogvane export` wrote. It goes on exactly as the original would."""
+        loaded = cls()
+        loaded._model = import_model(Path(path).read_bytes(), _LARGEST)
+        return loaded
+
+    def __getstate__(self) -> bytes:
+        """So that a copy, or another process, gets the model and not the lock."""
+        with self._lock:
+            return pack_model(self._model)
+
+    def __setstate__(self, state: bytes) -> None:
+        self._model, self._lock = unpack_model(state), threading.Lock()
+
+    def __repr__(self) -> str:
+        return f"<Classifier rule={self._model.settings.rule!r} samples={self._model.samples}>"
+
+    def _implied_by(self, batch: Batch) -> dict[str, Any]:
+        return {} if self._model.samples else settings_for(batch)
+
+
+def _model_of(settings: dict[str, Any], limits: Limits) -> Model:
+    if settings.get("positive") is not None and settings.get("classes") is None:
+        settings = settings | {"classes": "open"}
+    return Model(parse_settings(settings, limits), limits)
+
+
+def _plain(value: Any) -> Any:
+    """Settings as JSON would give them, from NumPy's types and from tuples."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _rows_of(features: Any) -> tuple[Any, bool]:
+    """The samples as a list, an array or a data frame, and whether one was given alone."""
+    if isinstance(features, Mapping):
+        return [features], True
+    if isinstance(features, np.ndarray):
+        return (features[None], True) if features.ndim == 1 else (features, False)
+    if hasattr(features, "columns"):
+        return features, False
+    if hasattr(features, "to_dict"):
+        return [features.to_dict()], True
+    if isinstance(features, str | bytes) or not isinstance(features, Iterable):
+        kind = type(features).__name__
+        raise InvalidInput(f"features must be a dict, a list or an array, not {kind}")
+    rows = list(features)
+    if rows and not isinstance(rows[0], Mapping | list | tuple | np.ndarray):
+        return [rows], True
+    return rows, False
+
+
+def _listed(given: Any, what: str) -> Any:
+    if given is None and what == "weights":
+        return None
+    if hasattr(given, "__array__") and np.ndim(given):
+        return np.asarray(given)
+    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+        raise InvalidInput(f"many samples need as many {what}, in a list or an array")
+    return list(given)
+
+
+def _batch_of(rows: Any, labels: Any, weights: Any) -> Batch | None:
+    for given, what in ((labels, "labels"), (weights, "weights")):
+        if given is not None and len(given) != len(rows):
+            raise InvalidInput(f"there are {len(rows)} samples, but {len(given)} {what}")
+    if not len(rows):
+        return None
+    if hasattr(rows, "columns"):
+        return _batch_of_frame(rows, labels, weights)
+    if isinstance(rows, np.ndarray) and (rows.dtype.kind in "biuf" or rows.ndim != 2):
+        return batch_of_arrays(rows, labels, weights)
+    samples = [Sample(_without_nan(row)) for row in rows]
+    for sample, label in zip(samples, [] if labels is None else _plain(labels), strict=False):
+        sample.label = label
+    for sample, weight in zip(samples, [] if weights is None else _plain(weights), strict=False):
+        sample.weight = weight
+    return batch_of(samples, labelled=labels is not None)
+
+
+def _batch_of_frame(frame: Any, labels: Any, weights: Any) -> Batch | None:
+    names = [str(name) for name in frame.columns]
+    if len(set(names)) < len(names):
+        raise InvalidInput("two columns of the data frame have one name")
+    columns = [frame[name] for name in frame.columns]
+    if columns and all(np.asarray(column).dtype.kind in "biuf" for column in columns):
+        return batch_of_arrays(np.column_stack(columns), labels, weights, names)
+    if hasattr(frame, "notna"):
+        columns = [column.astype(object).where(column.notna(), None) for column in columns]
+    values = zip(*(column.to_list() for column in columns), strict=True)
+    return _batch_of([dict(zip(names, row, strict=True)) for row in values], labels, weights)
+
+
+def _without_nan(row: Any) -> Any:
+    if isinstance(row, Mapping):
+        return {name: None if _is_nan(value) else value for name, value in row.items()}
+    if isinstance(row, list | tuple) or (isinstance(row, np.ndarray) and row.ndim):
+        return [None if _is_nan(value) else value for value in row]
+    return row
+
+
+def _is_nan(value: Any) -> bool:
+    return isinstance(value, float | np.floating) and bool(value != value)
