@@ -43,6 +43,7 @@ def run(bench):
         f"after the first {first:,} values",
         [memory_mb[0]],
         target=at_most(1.05),
+        note="by round: " + ", ".join(f"{mb:.0f}" for mb in memory_mb),
     )
 
 
