@@ -158,13 +158,15 @@ def delays(case, rng, degrees, with_peers=False, steady_rows=STEADY_ROWS):
     return {name: [row - steady_rows for row in rows] for name, rows in run.alarms.items()}
 
 
-def turn_table(cases, seed, runs, rows, with_peers):
+def turn_table(cases, seed, runs, rows, at, with_peers):
     turns = [f"{degrees}°" for degrees in TURNS_DEGREES]
     _header("Model", "Detector", f"False alarms in {rows:,}", *turns, "Extra alarms")
     for number, (title, case) in enumerate(cases.items()):
         rng = np.random.default_rng([seed, number])
         steady = false_alarms(case, rng, rows, with_peers)
-        turned = [[delays(case, rng, d, with_peers) for _ in range(runs)] for d in TURNS_DEGREES]
+        turned = [
+            [delays(case, rng, d, with_peers, at) for _ in range(runs)] for d in TURNS_DEGREES
+        ]
         for name, count in steady.items():
             cells, extra = [], 0
             for results in turned:
@@ -175,7 +177,7 @@ def turn_table(cases, seed, runs, rows, with_peers):
                 extra += sum(len(result[name]) for result in results) - sum(map(bool, later))
             _row(title if name == "dogvane" else "", name, count, *cells, extra)
     click.echo(
-        f"\nTurns come after {STEADY_ROWS:,} rows. Each cell: those caught within {IN_TIME_ROWS:,}"
+        f"\nTurns come after {at:,} rows. Each cell: those caught within {IN_TIME_ROWS:,}"
         f" rows (the median delay).\nExtra alarms: all in those runs but the first after a turn.\n"
     )
 
@@ -249,11 +251,13 @@ def _row(*cells):
 @click.option("--rule", default="auto", type=click.Choice(["auto", "normalized", "standard"]))
 @click.option("--shuffles", default=10, type=click.IntRange(1), show_default=True)
 @click.option("--more", is_flag=True, help="Other rules, rates and kinds of data, without River.")
+@click.option("--alone", is_flag=True, help="Without River, which takes most of the time.")
 @click.option("--cost", is_flag=True, help="Time learning with the alarms off and on.")
 @click.option("--runs", default=40, type=click.IntRange(1), show_default=True)
 @click.option("--rows", default=2_000_000, type=click.IntRange(1), help="Steady rows a model.")
-@click.option("--seed", default=2718, type=click.IntRange(0), show_default=True)
-def main(data, rule, shuffles, more, cost, runs, rows, seed):
+@click.option("--at", default=STEADY_ROWS, type=click.IntRange(1), help="Rows before each turn.")
+@click.option("--seed", default=31415, type=click.IntRange(0), show_default=True)
+def main(data, rule, shuffles, more, alone, cost, runs, rows, at, seed):
     """Print a Markdown table of drift alarms."""
     if data is not None:
         paths = sorted(data.glob("*.csv"))
@@ -263,7 +267,7 @@ def main(data, rule, shuffles, more, cost, runs, rows, seed):
     elif cost:
         cost_table(seed)
     else:
-        turn_table(MORE_CASES if more else MAIN_CASES, seed, runs, rows, with_peers=not more)
+        turn_table(MORE_CASES if more else MAIN_CASES, seed, runs, rows, at, not (more or alone))
 
 
 if __name__ == "__main__":

@@ -88,8 +88,8 @@ def test_an_alarm_names_the_turn_and_the_features_that_moved(case, rng):
     (alarm,) = learned(case, rng, (20_000, 0), (5000, 90)).alarms
     moves = {move.feature: move for move in alarm.features[:2]}
     assert alarm.number == 1
-    assert 55 < math.degrees(alarm.turn) < 110
-    assert moves["x0"].before > 0.9 > 0.6 > abs(moves["x0"].after)
+    assert 70 < math.degrees(alarm.turn) < 110
+    assert moves["x0"].before > 0.9 > 0.4 > abs(moves["x0"].after)
     assert moves["x1"].after > 0.7 > 0.2 > abs(moves["x1"].before)
 
 
@@ -139,7 +139,7 @@ def test_each_of_a_series_of_turns_has_its_alarm(case, rng):
 
 def test_the_error_is_watched_before_the_band_is_measured(rng):
     slow = Case(Gaussian(), normalized(0.005, initial_weights=[1, 0], bias=False))
-    (alarm,) = learned(slow, rng, (600, 0), (600, 180)).alarms
+    (alarm,) = learned(slow, rng, (600, 0), (1000, 180)).alarms
     assert alarm.cause == "error"
 
 

@@ -54,7 +54,11 @@ __all__ = [
 
 LOOK_ROWS = 64
 
-_FOLLOWING_LOOKS = 6.0
+# A suspected change is followed for as long as the turn grows, within these bounds.
+_FEWEST_LOOKS = 6.0
+_MOST_LOOKS = 10.0
+_GROWING = 1.03
+_LEAST_GAIN = 0.35
 _LASTING_SHARE = 0.85
 
 
@@ -145,11 +149,15 @@ def observe(
         if risen:
             state[slot.EDGE] = 0.0
         # The shortest mean starts again, favouring later looks. The others keep the past.
-        gain = 2 / (1 + max(1.0, _FOLLOWING_LOOKS - state[slot.LOOKS_LEFT]))
+        looks = max(1.0, _MOST_LOOKS - state[slot.LOOKS_LEFT])
         anew = 1.0 if new_class else 0.0
-        move_means(state, weights, bias, (max(gain, anew), anew, anew, anew))
-        lasted = state[slot.FIRST_SCALE + slot.DISTANCE] >= _LASTING_SHARE * state[slot.EDGE]
-        if state[slot.LOOKS_LEFT] > 0 or not lasted:
+        earlier = state[slot.FIRST_SCALE + slot.DISTANCE]
+        gain = max(2 / (1 + looks), _LEAST_GAIN, anew)
+        move_means(state, weights, bias, (gain, anew, anew, anew))
+        distance = state[slot.FIRST_SCALE + slot.DISTANCE]
+        if looks >= _FEWEST_LOOKS and distance <= _GROWING * earlier:
+            state[slot.LOOKS_LEFT] = 0.0
+        if state[slot.LOOKS_LEFT] > 0 or distance < _LASTING_SHARE * state[slot.EDGE]:
             return False
         for at in range(slot.ROWS, slot.HEADER):
             state[at] = 0.0
@@ -159,7 +167,7 @@ def observe(
     state[slot.UNSEEN_MISTAKES] += mistakes
     edge = watch_direction(state, weights, bias, sensitivity) if wanted else 0.0
     if risen or edge > 0:
-        state[slot.LOOKS_LEFT] = _FOLLOWING_LOOKS
+        state[slot.LOOKS_LEFT] = _MOST_LOOKS
         state[slot.BY_ERROR] = 1.0 if risen else 0.0
         state[slot.EDGE] = 0.0 if risen else edge
         state[slot.ERROR_BEFORE] = state[slot.USUAL_RATE]
