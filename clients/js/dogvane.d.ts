@@ -7,6 +7,7 @@ export type Features =
   | ReadonlyMap<string, Value>
   | { readonly [name: string]: Value };
 export type Label = number | string | boolean;
+export type FeatureType = "number" | "category" | "text";
 export type Id = string | number | bigint;
 export type OneOrMany<T> = T | Iterable<T> | AsyncIterable<T>;
 
@@ -37,7 +38,7 @@ export interface Changes {
   threshold?: number;
   window?: number;
   reference?: readonly number[] | Record<string, number> | "current";
-  types?: Record<string, "number" | "category" | "text">;
+  types?: Record<string, FeatureType>;
   drift_sensitivity?: number;
 }
 
@@ -89,6 +90,12 @@ export interface Summary {
   problem?: string;
 }
 
+export interface Listing {
+  models: Summary[];
+  /** The models that have no state to give. */
+  unreadable: { name: string; problem: string }[];
+}
+
 export interface Direction {
   feature_names: string[];
   weights: number[];
@@ -105,6 +112,17 @@ export interface Weights {
   weights: Record<string, number>;
   bias: number;
   classes?: Record<string, { weights: Record<string, number>; bias: number }>;
+}
+
+/** What new samples are checked against. */
+export interface Schema {
+  settings: Settings;
+  limits: { max_features: number; max_classes: number };
+  /** The length of a list of features, once that is fixed. */
+  width: number | null;
+  /** A `type` is `null` while the feature has had no value. */
+  features: { name: string; type: FeatureType | null }[];
+  classes: string[];
 }
 
 export interface Point {
@@ -248,11 +266,13 @@ export class Client {
   subscribe(name: string, options?: SubscribeOptions): AsyncGenerator<ModelEvent, void, undefined>;
 
   models(options?: CallOptions): Promise<Summary[]>;
+  listing(options?: CallOptions): Promise<Listing>;
   create(name: string, settings?: Settings, options?: CallOptions): Promise<State>;
   state(name: string, options?: CallOptions): Promise<State>;
   patch(name: string, changes: Changes, options?: CallOptions): Promise<State>;
   delete(name: string, options?: CallOptions): Promise<void>;
   weights(name: string, options?: CallOptions): Promise<Weights>;
+  schema(name: string, options?: CallOptions): Promise<Schema>;
   history(name: string, options?: CallOptions): Promise<History>;
   rejected(name: string, options?: CallOptions): Promise<Rejected[]>;
 }

@@ -32,14 +32,18 @@ export class Client {
     Object.defineProperty(this, "token", { value: token, writable: true });
   }
 
-  async models({ signal } = {}) {
-    const models = [];
+  async models(options) {
+    return (await this.listing(options)).models;
+  }
+
+  async listing({ signal } = {}) {
+    const found = { models: [], unreadable: [] };
     for (let after; after !== null;) {
       const page = await this.#call("GET", "/v1/models", { query: { after }, signal });
-      models.push(...page.models);
+      for (const key in found) found[key].push(...(page[key] ?? []));
       after = page.next ?? null;
     }
-    return models;
+    return found;
   }
 
   async create(name, settings = {}, { signal } = {}) {
@@ -63,6 +67,10 @@ export class Client {
     return this.#call("GET", pathOf(name, "/weights"), { signal });
   }
 
+  async schema(name, { signal } = {}) {
+    return this.#call("GET", pathOf(name, "/schema"), { signal });
+  }
+
   async history(name, { signal } = {}) {
     return this.#call("GET", pathOf(name, "/history"), { signal });
   }
@@ -84,9 +92,7 @@ export class Client {
 
   async predict(name, given, { id, explain, minVersion, batchSize = 5000, signal } = {}) {
     const many = Array.isArray(given) && (!given.length || isObject(given[0]));
-    if (many && id !== undefined) {
-      throw new DogvaneError("invalid_input", "with many rows, give each as {features, id}");
-    }
+    if (many && id !== undefined) throw invalid("with many rows, give each as {features, id}");
     // No feature's value is an object, so a query cannot be taken for bare features.
     const queryOf = (row) => (isObject(row?.features) ? { id, ...row } : { id, features: row });
     const query = { explain: explain || undefined, min_version: minVersion };
@@ -208,9 +214,7 @@ export class Client {
 
   #headers(headers) {
     const token = this.token?.trim();
-    if (token && !/^[ -~]+$/.test(token)) {
-      throw new DogvaneError("invalid_input", "the token must be one line of ASCII characters");
-    }
+    if (/[^ -~]/.test(token ?? "")) throw invalid("the token must be one line of ASCII characters");
     return new Headers(token ? { ...headers, Authorization: `Bearer ${token}` } : headers);
   }
 
@@ -298,7 +302,7 @@ async function* eventsOf(body, watchdog) {
 }
 
 async function* batchesOf(given, mostRows = Infinity, mostCharacters) {
-  if (!(mostRows >= 1)) throw new DogvaneError("invalid_input", "batchSize must be at least 1");
+  if (!(mostRows >= 1)) throw invalid("batchSize must be at least 1");
   const many = isObject(given) && (Symbol.iterator in given || Symbol.asyncIterator in given);
   let [start, size, parts] = [0, 0, []];
   const cut = () => {
@@ -359,20 +363,19 @@ const renumbering = (start) => (error) => {
 function keyFor(given, batch) {
   if (given === undefined) return crypto.getRandomValues(new Uint32Array(4)).join("-");
   if (/^[!-~]{1,100}$/.test(given)) return batch ? `${given}#${batch}` : given;
-  throw new DogvaneError("invalid_input", "a key must be 1 to 100 visible ASCII characters");
+  throw invalid("a key must be 1 to 100 visible ASCII characters");
 }
 
 function pathOf(name, route = "") {
-  if (typeof name === "string" && !/^\.{0,2}$/.test(name)) {
-    return `/v1/models/${encodeURIComponent(name)}${route}`;
-  }
-  throw new DogvaneError("invalid_input", `'${name}' cannot be the name of a model`);
+  const usable = typeof name === "string" && !/^\.{0,2}$/.test(name);
+  if (usable) return `/v1/models/${encodeURIComponent(name)}${route}`;
+  throw invalid(`'${name}' cannot be the name of a model`);
 }
 
 function baseOf(given) {
   const url = attempted(() => new URL(given, globalThis.location?.href));
   if (/^https?:$/.test(url?.protocol)) return (url.origin + url.pathname).replace(/\/+$/, "");
-  throw new DogvaneError("invalid_input", `the server's URL must look like ${DEFAULT_URL}`);
+  throw invalid(`the server's URL must look like ${DEFAULT_URL}`);
 }
 
 async function sleep(seconds, signal) {
@@ -392,4 +395,5 @@ function attempted(action) {
 const parsed = (text) => attempted(() => JSON.parse(text));
 const isObject = (value) => typeof value === "object" && value !== null;
 const now = () => performance.now() / 1000;
+const invalid = (message) => new DogvaneError("invalid_input", message);
 const stranger = (url) => new DogvaneError("unexpected_reply", `${url} is not a dogvane server`);

@@ -77,6 +77,7 @@ def test_every_method_agrees_with_python_though_replies_are_lost(node, relay, cl
     print(await client.predict(name, samples.map((s) => s.features), { batchSize: 150 }));
     print(await client.predict(name, new Map([["x0", 2]]), { explain: true, minVersion: 200 }));
     print([await client.weights(name), await client.history(name), await client.rejected(name)]);
+    print(await client.schema(name));
 
     assert.equal((await client.predict(name, [1, 2], { id: 1n })).stored, true);
     await client.predict(name, [{ features: [0, 1], id: "b" }]);
@@ -96,6 +97,18 @@ def test_every_method_agrees_with_python_though_replies_are_lost(node, relay, cl
         client.predict(name, X),
         client.predict(name, {"x0": 2}, explain=True),
         [client.weights(name), client.history(name), []],
+        client.schema(name),
+    ]
+
+
+def test_the_listing_joins_its_pages_and_names_the_unreadable(node, stage):
+    pages = [
+        {"models": [{"name": "a"}], "unreadable": [{"name": "b", "problem": "?"}], "next": "b"},
+        {"models": [{"name": "c"}], "unreadable": [{"name": "d", "problem": "!"}], "next": None},
+    ]
+    stage.script = [answer(page) for page in pages]
+    assert node("print(await new Client(url).listing())", url=stage.url) == [
+        {key: pages[0][key] + pages[1][key] for key in ("models", "unreadable")}
     ]
 
 
@@ -249,6 +262,7 @@ def test_the_types_fit_the_module_its_use_and_the_servers_replies(node, project,
         "Prediction": client.predict(name, X[0], id=1, explain=True),
         "LabelReceipt": client.label(name, [(1, "a")]),
         "Weights": client.weights(name),
+        "Schema": client.schema(name),
         "History": client.history(name),
     }
     literals = "".join(

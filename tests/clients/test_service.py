@@ -39,6 +39,8 @@ def test_a_models_whole_life(client, name):
     assert_shape(dc.Receipt, receipt)
     assert_shape(dc.State, client.state(name))
     assert_shape(dc.Weights, client.weights(name))
+    assert_shape(dc.Schema, schema := client.schema(name))
+    assert schema["features"] == [{"name": x, "type": "number"} for x in ("x0", "x1")]
     assert_shape(dc.History, client.history(name))
     assert_shape(dc.Prediction, client.predict(name, X[0], explain=True, min_version=2001))
     assert_shape(dc.Summary, next(model for model in client.models() if model["name"] == name))

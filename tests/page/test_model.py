@@ -131,6 +131,11 @@ def test_the_form_has_a_field_of_the_right_kind_for_each_feature(visit, model):
     }
     options = page.locator("#fields option")
     assert options.evaluate_all("all => all.map((one) => one.value)") == ["AQ", "NZ"]
+    assert not any("/predict?" in address for address in page.addresses)
+
+    version = model.learn([{"features": {"geo:city": "Oslo"}, "label": 0}])["version"]
+    expect(page.locator("#fields label")).to_have_count(6)
+    assert kinds_of_fields(page)["geo:city"] == "category"
 
     entered = {"geo:country": "AQ", "sensor:heat": 2.5, "note": "free prize"}
     result, expected = predict(page, **entered), model.predict(entered)

@@ -35,6 +35,7 @@ class AsyncClient(Session):
     patch = _awaitable(routes.patch)
     delete = _awaitable(routes.delete)
     weights = _awaitable(routes.weights)
+    schema = _awaitable(routes.schema)
     history = _awaitable(routes.history)
     rejected = _awaitable(routes.rejected)
     export = _awaitable(routes.export)

@@ -33,6 +33,7 @@ class Client(Session):
     patch = _blocking(routes.patch)
     delete = _blocking(routes.delete)
     weights = _blocking(routes.weights)
+    schema = _blocking(routes.schema)
     history = _blocking(routes.history)
     rejected = _blocking(routes.rejected)
     export = _blocking(routes.export)

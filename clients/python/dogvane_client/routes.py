@@ -10,6 +10,7 @@ from dogvane_client.shapes import (
     History,
     Listing,
     Rejected,
+    Schema,
     Settings,
     Snapshot,
     State,
@@ -64,6 +65,12 @@ def weights(name: str) -> Plan[Weights]:
     """All of a model's weights, by name."""
     weights: Weights = yield Call("GET", model_path(name, "weights"))
     return weights
+
+
+def schema(name: str) -> Plan[Schema]:
+    """What new samples are checked against: the features with their types, and the classes."""
+    schema: Schema = yield Call("GET", model_path(name, "schema"))
+    return schema
 
 
 def history(name: str) -> Plan[History]:

@@ -186,6 +186,28 @@ class Weights(ClassWeights):
     classes: NotRequired[dict[str, ClassWeights]]
 
 
+class Feature(TypedDict):
+    """`type` is None while the feature has had no value."""
+
+    name: str
+    type: FeatureType | None
+
+
+class Limits(TypedDict):
+    max_features: int
+    max_classes: int
+
+
+class Schema(TypedDict):
+    """`width` is the length of a list of features, once that is fixed."""
+
+    settings: Settings
+    limits: Limits
+    width: int | None
+    features: list[Feature]
+    classes: list[str]
+
+
 class Point(TypedDict):
     sample: int
     angle: float | None

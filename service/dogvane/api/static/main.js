@@ -6,7 +6,7 @@ import { Follower } from "./follower.js";
 import { sentence } from "./format.js";
 import { addressOf, chosenName, ModelList } from "./list.js";
 import { ModelView } from "./model.js";
-import { client, health, listing, repeat, setToken } from "./server.js";
+import { client, health, repeat, setToken } from "./server.js";
 
 // States come up to 20 times a second, which is faster than anyone can read.
 const PAINT_MS = 250;
@@ -61,7 +61,7 @@ async function checkHealth(signal) {
 async function checkList(signal) {
   if (condition === "storeless" || condition === "unreachable") return POLL_SECONDS / 3;
   try {
-    const found = await listing();
+    const found = await client.listing();
     if (signal.aborted) return 0;
     list.take(found);
     refusal = null;

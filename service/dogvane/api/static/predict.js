@@ -109,7 +109,8 @@ class Field {
 
   suggest(values) {
     if (document.activeElement === this.#input) return;
-    this.#options?.replaceChildren(...values.toSorted().map((value) => html("option", { value })));
+    const options = [...values].sort().map((value) => html("option", { value }));
+    this.#options?.replaceChildren(...options);
   }
 }
 

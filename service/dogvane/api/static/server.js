@@ -1,6 +1,6 @@
 // The server that this page came from, and the token for it.
 
-import { Client, DogvaneError } from "./dogvane.js";
+import { Client } from "./dogvane.js";
 
 // From this file's own address, so that a proxy may put the page under any path.
 const base = new URL("..", import.meta.url);
@@ -30,24 +30,6 @@ export async function health() {
   } catch {
     return "unreachable";
   }
-}
-
-// Every model, with those that cannot be read, which the client's own list leaves out.
-export async function listing() {
-  const headers = client.token ? { Authorization: `Bearer ${client.token}` } : {};
-  const found = { models: [], unreadable: [] };
-  for (let after = ""; after !== null;) {
-    const url = new URL(`v1/models?${new URLSearchParams({ after })}`, base);
-    const signal = AbortSignal.timeout(TIMEOUT_SECONDS * 1000);
-    const response = await fetch(url, { headers, signal });
-    const { models, unreadable, next, error } = await response.json();
-    if (!response.ok)
-      throw new DogvaneError(error.code, error.message, { status: response.status });
-    found.models.push(...models);
-    found.unreadable.push(...unreadable);
-    after = next;
-  }
-  return found;
 }
 
 // Runs `job`, then waits for as many seconds as it gives, until `signal` aborts.
