@@ -60,6 +60,20 @@ def test_create_list_show_and_delete(run, ask, client, name):
     assert failed.stderr.startswith("dogvane: ")
 
 
+def test_patch_changes_only_what_it_is_given(run, ask, client, name):
+    before = ask("create", name, "--rule", "normalized", "--anneal", "100", "--window", 50)
+    client.feed(name, X, Y)
+    state = ask("patch", name, "--eta", 0.2, "--type", "zip=category")
+    assert state["settings"] == before["settings"] | {"eta": 0.2, "types": {"zip": "category"}}
+    assert abs(ask("patch", name, "--reference", "-1,0")["angle"]) > 2
+    assert ask("patch", name, "--reference", "current")["angle"] == pytest.approx(0, abs=1e-6)
+    assert "anneal" not in ask("patch", name, "--anneal", "off")["settings"]
+    assert "x0" in run("patch", name, "--types", "x0=text", status=1).stderr
+    assert "give a setting" in run("patch", name, status=2).stderr
+    assert "--rule" in run("patch", name, "--rule", "auto", status=2).stderr
+    assert client.state(name)["version"] == len(Y) + 4
+
+
 def test_show_gives_each_part_in_full_and_users_text_as_text(run, ask, server, client, name):
     client.feed(name, [({SLY: x}, SLY + "ab"[t]) for x, t in zip(X[:, 0], Y, strict=True)])
     with redis.Redis(unix_socket_path=server.socket_path) as store:

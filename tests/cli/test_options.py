@@ -8,8 +8,8 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from dogvane.cli.options import settings_options
-from dogvane.core.settings import Settings
+from dogvane.cli.options import changes_options, settings_options
+from dogvane.core.settings import Patch, Settings
 from tests.clients.helpers import ROOT
 
 
@@ -32,6 +32,11 @@ def test_the_manual_shows_a_working_flag_for_every_setting():
     for key, cell in rows.items():
         for flags in re.findall("`(.*?)`", cell):
             assert list(parsed(flags)) == [key]
+
+
+def test_every_setting_that_may_change_has_a_flag():
+    flags = click.command()(changes_options(lambda changes: None)).params
+    assert {flag.name.removeprefix("setting_") for flag in flags} == set(Patch.__struct_fields__)
 
 
 @pytest.mark.parametrize(

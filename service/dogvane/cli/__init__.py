@@ -17,6 +17,7 @@ COMMANDS = {
     "models": "List the models.",
     "create": "Create a model.",
     "show": "Print a model's state.",
+    "patch": "Change a model's settings while it learns.",
     "delete": "Delete a model and all that it stores.",
     "export": "Write a whole model as JSON.",
     "import": "Create or replace a model from an export.",

@@ -159,27 +159,49 @@ _SETTINGS: dict[str, dict[str, Any]] = {
         "help": "Higher raises drift alarms sooner; 0 turns them off.  [default: 1]",
     },
 }
+_CHANGES: dict[str, dict[str, Any]] = {
+    key: _SETTINGS[key] | {"help": _SETTINGS[key]["help"].partition("  [default")[0]}
+    for key in ("eta", "anneal", "threshold", "window", "reference", "types", "drift_sensitivity")
+}
+_CHANGES["anneal"] |= {
+    "type": _Parsed(lambda text: text if text == "off" else _anneal(text), "1000,0.5,0.001 or off"),
+    "metavar": "AFTER[,POWER[,FLOOR]]|off",
+}
+_CHANGES["reference"] |= {
+    "type": _Parsed(lambda text: text if text == "current" else _reference(text), "1,0 or current"),
+    "metavar": "W,W,...|current",
+}
 
 
 def settings_options(command: Command) -> Command:
     """Add a flag for every model setting. The command gets `settings`: only the keys given."""
+    return _with_flags(command, "settings", _SETTINGS)
 
+
+def changes_options(command: Command) -> Command:
+    """The same for the settings that may change while a model learns, as `changes`."""
+    return _with_flags(command, "changes", _CHANGES)
+
+
+def _with_flags(command: Command, argument: str, table: dict[str, dict[str, Any]]) -> Command:
     @functools.wraps(command)
     def with_settings(**arguments: Any) -> Any:
-        given = {key: arguments.pop(f"setting_{key}") for key in _SETTINGS}
-        return command(settings=_settings(given), **arguments)
+        given = {key: arguments.pop(f"setting_{key}") for key in table}
+        return command(**{argument: _settings(given)}, **arguments)
 
-    for key, details in reversed(_SETTINGS.items()):
+    for key, details in reversed(table.items()):
         flags = ["--" + key.replace("_", "-"), *(["--type"] if key == "types" else [])]
         click.option(*flags, f"setting_{key}", **details)(with_settings)
     return with_settings
 
 
 def _settings(given: dict[str, Any]) -> dict[str, Any]:
-    bias, no_bias, types = given.pop("bias"), given.pop("no_bias"), given.pop("types")
+    bias, no_bias, types = given.pop("bias", False), given.pop("no_bias", False), given.pop("types")
     settings = {key: value for key, value in given.items() if value is not None}
     if bias or no_bias:
         settings["bias"] = bias
+    if settings.get("anneal") == "off":
+        settings["anneal"] = None
     if not all(isinstance(declared, dict) for declared in types):
         raise click.BadParameter("expected NAME=TYPE, or a JSON object", param_hint="--types")
     if types:
