@@ -91,6 +91,11 @@ def tidy(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
+def tidied(texts: Sequence[str]) -> list[str]:
+    whole = "".join(texts)
+    return list(map(str.strip if whole.isascii() and "\0" not in whole else tidy, texts))
+
+
 def _bits(array: Any, buffer: int) -> NDArray[np.bool_]:
     if not len(array):
         return np.zeros(0, bool)

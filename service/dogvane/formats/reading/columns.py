@@ -199,7 +199,7 @@ class Column:
 
     def _vary(self, numbers: NDArray[np.float64], words: list[str]) -> None:
         if len(self._numbers) < _VARIETY:
-            self._numbers.update(np.unique(numbers[numbers == numbers]).tolist())
+            self._numbers.update(numbers[numbers == numbers].tolist())
             self._numbers = set(islice(self._numbers, _VARIETY))
         if len(self._words) < _VARIETY:
             self._words.update(word[:64] for word in words)

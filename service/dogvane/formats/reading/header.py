@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from dogvane.errors import InvalidInput, TooLarge
-from dogvane.formats.reading.cells import tidy
-from dogvane.formats.reading.names import name_key
+from dogvane.formats.reading.cells import tidied
+from dogvane.formats.reading.names import name_keys
 from dogvane.formats.reading.options import FileOptions, InvalidLine
 from dogvane.formats.reading.source import LONGEST_RECORD
 
@@ -55,7 +55,7 @@ def find_header(text: IO[str], options: FileOptions, known: Sequence[str]) -> He
 
     The label's name and the `known` names of features help to tell the header from a title.
     """
-    expected = set(map(name_key, [options.label or "label", *known[:1000]]))
+    expected = set(name_keys([options.label or "label", *known[:1000]]))
     skipped = 0
     while skipped < (options.header or 0) - 1 and read_line(text, skipped + 1):
         skipped += 1
@@ -69,8 +69,15 @@ def find_header(text: IO[str], options: FileOptions, known: Sequence[str]) -> He
     delimiters = options.delimiter or ",;\t|"
     if lines and (declared := _SEP_LINE.fullmatch(lines[0])):
         delimiters, lines[0] = options.delimiter or declared[1], "\n"
-    tries = [_try(delimiter, lines, skipped, options, expected) for delimiter in delimiters]
-    header = max(tries, key=lambda found: found[0])[1]
+    best: tuple[float, ...] = (-1,)
+    header = None
+    for delimiter in delimiters:
+        # One that is nowhere gives a single column, which cannot beat what looks like a table.
+        if best[:2] > (False, False) and not any(delimiter in line for line in lines):
+            continue
+        score, found = _try(delimiter, lines, skipped, options, expected)
+        if score > best:
+            best, header = score, found
     if header is None:
         where = f" at line {options.header}" if options.header else ""
         raise InvalidInput(f"the {'body' if options.over_http else 'file'} is empty{where}")
@@ -138,7 +145,7 @@ def _rows(delimiter: str, lines: list[str], skipped: int, options: FileOptions) 
         for record in reader:
             if len(record) > MOST_COLUMNS:
                 raise InvalidLine(f"it has more than {MOST_COLUMNS:,} columns", done + 1)
-            cells = [tidy(cell) for cell in record]
+            cells = tidied(record)
             if any(cells) and not cells[0].startswith("```"):
                 rows.append((done + 1, skipped + reader.line_num, cells))
             done = skipped + reader.line_num
@@ -154,7 +161,7 @@ def _place(rows: list[_Row], expected: set[str]) -> tuple[int, bool]:
     """
     widths = Counter(_used_width(row[2]) for row in rows[len(rows) // 2 :])
     width = max(widths, key=lambda width: (widths[width], width))
-    hits = [len(expected.intersection(map(name_key, row[2]))) for row in rows]
+    hits = [len(expected.intersection(name_keys(row[2]))) for row in rows]
     named = sorted((place for place in range(len(rows)) if hits[place]), key=lambda p: -hits[p])
     for place in named:
         cells = rows[place][2]
@@ -179,4 +186,7 @@ def _has_rows(above: list[list[str]]) -> bool:
 
 
 def _used_width(cells: list[str]) -> int:
-    return next((width for width in range(len(cells), 0, -1) if cells[width - 1]), 0)
+    width = len(cells)
+    while width and not cells[width - 1]:
+        width -= 1
+    return width

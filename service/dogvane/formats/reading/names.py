@@ -8,11 +8,20 @@ from collections.abc import Collection, Sequence
 from dogvane.errors import quoted
 
 _GAPS = re.compile(r"[\s_\-\ufeff]+")
+_ASCII_GAPS = {code: None for code in range(128) if _GAPS.match(chr(code))}
 
 
 def name_key(name: str) -> str:
     """What `Order ID`, `order_id` and `order-id` have in common."""
+    if name.isascii():
+        return name.translate(_ASCII_GAPS).lower()
     return _GAPS.sub("", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def name_keys(names: Sequence[str]) -> list[str]:
+    """The key of each name, in one call where no name holds a NUL."""
+    keys = name_key("\0".join(names)).split("\0")
+    return keys if len(keys) == len(names) else list(map(name_key, names))
 
 
 def find(name: str, names: Sequence[str]) -> int | None:
