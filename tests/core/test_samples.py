@@ -1,4 +1,5 @@
 import math
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -40,6 +41,14 @@ def test_objects_of_numbers_are_dense_and_sorted_whatever_their_order():
     rows = batch_of([Sample({"b": 2, "a": 1}, 1), Sample({"a": 3, "b": True}, 0)]).features
     assert isinstance(rows, Dense)
     assert (rows.names, rows.values.tolist()) == (("a", "b"), [[1, 2], [3, 1]])
+
+
+@pytest.mark.parametrize("last", [{"b": "x", "a": 2}, {"b": "x", "c": 2}, {"b": "x"}, ["x", 2]])
+def test_rows_of_one_shape_are_laid_out_as_among_others(last):
+    samples = [Sample({"b": "y", "a": None}, 1), Sample({"a": "x", "b": 2**60}, 0), Sample(last, 1)]
+    alone = batch_of(samples).features
+    among = rows_of(batch_of([*samples, Sample({"z": 1}, 1)]), 0, 3).features
+    np.testing.assert_equal(astuple(alone), astuple(among))
 
 
 def test_a_string_of_digits_stays_a_string():

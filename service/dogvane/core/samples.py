@@ -3,9 +3,9 @@
 import math
 import struct
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import starmap
+from itertools import chain, starmap
 from operator import itemgetter
 from typing import Any
 
@@ -51,7 +51,7 @@ def batch_of(samples: Sequence[Sample], labelled: bool = True) -> Batch:
     if not samples:
         raise InvalidInput("there are no samples")
     rows = [sample.features for sample in samples]
-    features = _dense_of(rows) or _cells_of(rows)
+    features = _table_of(rows) or _cells_of(rows)
     for row, sample in enumerate(samples):
         if sample.id is not None and (fault := id_fault(sample.id)):
             raise InvalidSample(fault, row)
@@ -160,27 +160,40 @@ def cells_of_table(
     )
 
 
-def _dense_of(rows: list[Any]) -> Dense | None:
-    """The common case, at C speed. None leaves the rows, and any fault in them, to `_cells_of`."""
+def _table_of(rows: list[Any]) -> Dense | Cells | None:
+    """Rows of one shape, laid out at C speed. None leaves the rows to `_cells_of`."""
     first = rows[0]
     shape = type(first)
     if shape not in (list, dict) or not first or set(map(type, rows)) != {shape}:
         return None
-    width, names = len(first), None
-    pack = struct.Struct(f"{width}d").pack
-    try:
-        if shape is list:
-            packed = b"".join(starmap(pack, rows))
-        else:
-            if set(map(len, rows)) != {width}:
-                return None
-            names = tuple(sorted(first))
-            picked = map(itemgetter(*names), rows)
-            packed = b"".join(starmap(pack, picked) if width > 1 else map(pack, picked))
-            check_names(names)
-    except (struct.error, KeyError, TypeError, OverflowError):
+    width = len(first)
+    if set(map(len, rows)) != {width} or width > _MOST_VALUES:
         return None
-    values = np.frombuffer(packed).reshape(len(rows), width)
+    if shape is list:
+        return _dense_of(rows, width, None)
+    check_names(tuple(first))
+    names = tuple(sorted(first))
+
+    def picked() -> Iterable[tuple[Any, ...]]:
+        found = map(itemgetter(*names), rows)
+        return found if width > 1 else zip(found)
+
+    try:
+        if dense := _dense_of(picked(), width, names):
+            return dense
+        values = list(chain.from_iterable(picked()))
+    except KeyError:
+        return None
+    number, string, strings = _coded(values, lambda cell: (cell // width, names[cell % width]))
+    return cells_of_table(list(map(str, names)), number.reshape(-1, width), string, strings)
+
+
+def _dense_of(rows: Iterable[Any], width: int, names: tuple[str, ...] | None) -> Dense | None:
+    try:
+        packed = b"".join(starmap(struct.Struct(f"{width}d").pack, rows))
+    except (struct.error, TypeError, OverflowError):
+        return None
+    values = np.frombuffer(packed).reshape(-1, width)
     exact = surely_within(values, LARGEST_EXACT) or np.abs(values).max() < LARGEST_EXACT
     return Dense(values, names) if exact else None
 
@@ -210,6 +223,27 @@ def _cells_of(rows: list[Any]) -> Cells:
         widths.append(-1 if named else len(given))
         starts.append(len(values))
 
+    def place_of(cell: int) -> tuple[int, str]:
+        name = list(fields)[field[cell]]
+        row = int(np.searchsorted(starts, cell, side="right")) - 1
+        return row, name if isinstance(name, str) else f"x{name}"
+
+    number, string, strings = _coded(values, place_of)
+    return Cells(
+        fields=tuple(fields),
+        widths=np.array(widths, np.int32),
+        starts=np.array(starts, np.int64),
+        field=np.frombuffer(field, np.int32),
+        number=number,
+        string=string,
+        strings=strings,
+    )
+
+
+def _coded(
+    values: list[Any], place_of: Callable[[int], tuple[int, str]]
+) -> tuple[NDArray[np.float64], NDArray[np.int32], list[str]]:
+    """Each cell's number and its index into the strings. `place_of` gives its row and feature."""
     number = array("d", [math.nan]) * len(values)
     string = array("i", [-1]) * len(values)
     strings: dict[str, int] = {}
@@ -222,22 +256,12 @@ def _cells_of(rows: list[Any]) -> Cells:
         elif value is not None:
             value = _plain(value)
             if fault := value_fault(value):
-                name = list(fields)[field[cell]]
-                row = int(np.searchsorted(starts, cell, side="right")) - 1
-                raise InvalidSample(fault, row, name if isinstance(name, str) else f"x{name}")
+                raise InvalidSample(fault, *place_of(cell))
             if not isinstance(value, str):
                 number[cell] = float(value)
             if isinstance(value, str) or (isinstance(value, int) and abs(value) > LARGEST_EXACT):
                 string[cell] = strings.setdefault(str(value), len(strings))
-    return Cells(
-        fields=tuple(fields),
-        widths=np.array(widths, np.int32),
-        starts=np.array(starts, np.int64),
-        field=np.frombuffer(field, np.int32),
-        number=np.frombuffer(number, np.float64),
-        string=np.frombuffer(string, np.int32),
-        strings=list(strings),
-    )
+    return np.frombuffer(number, np.float64), np.frombuffer(string, np.int32), list(strings)
 
 
 def _list_or_dict(features: object, row: int) -> list[Any] | dict[Any, Any]:
