@@ -5,9 +5,7 @@ import contextlib
 import fcntl
 import gc
 import logging
-import resource
 import signal
-import sys
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -20,6 +18,7 @@ from dogvane.api.server import Api
 from dogvane.config import Config
 from dogvane.core.model import warm_up
 from dogvane.errors import StoreUnavailable
+from dogvane.process import tune_process
 from dogvane.replica.replica import Replica
 from dogvane.store import roster
 from dogvane.store.address import Address, parse_address
@@ -92,11 +91,7 @@ def serve(config: Config, on_ready: Callable[[str], None]) -> None:
         with contextlib.suppress(asyncio.CancelledError):
             await task
 
-    with contextlib.suppress(ValueError, OSError):
-        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 1 << 20), most))
-    # The event loop waits this long at most for a thread that runs Python code.
-    sys.setswitchinterval(0.0005)
+    tune_process()
     uvloop.run(until_signalled())
 
 

@@ -10,6 +10,8 @@ import msgpack
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.servers import PLAIN_HTTP
+
 PAPER = {"rule": "normalized", "eta": 0.1, "bias": False}
 _INCIDENTAL = {"name", "generation", "position", "updated_at", "backlog", "pending"}
 
@@ -95,7 +97,7 @@ class Subscription:
 
     def __init__(self, server, name, headers=None):
         self.events = []
-        self._client = httpx.Client(timeout=None, trust_env=False)
+        self._client = httpx.Client(timeout=None, **PLAIN_HTTP)
         request = self._client.build_request(
             "GET", f"{server.url}/v1/models/{name}/events", headers=headers
         )

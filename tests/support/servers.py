@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 
@@ -12,6 +13,8 @@ import httpx
 from tests.support.waiting import eventually
 
 DOGVANE = [sys.executable, "-m", "dogvane"]
+PLAIN_HTTP = {"trust_env": False, "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
+"""Spares each client the loading of every authority's certificate."""
 _handed_out = set()
 
 
@@ -42,7 +45,7 @@ class Server:
         self.env = env or {}
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
+        self.http = httpx.Client(base_url=self.url, timeout=60, **PLAIN_HTTP)
         self.data_dir = directory / "data"
         self.process = None
         directory.mkdir(parents=True, exist_ok=True)

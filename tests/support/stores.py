@@ -119,8 +119,10 @@ class Sentinels(Group):
         for node in self.stores:
             node.start()
         eventually(self.stores[0].online_replicas)
+        # Sentinel's own periods would make each failover take the better part of a minute.
+        periods = ("INFO-PERIOD", 300, "PUBLISH-PERIOD", 300, "TILT-PERIOD", 1000)
         for node in self.sentinels:
-            node.start()
+            node.start().redis.execute_command("SENTINEL", "DEBUG", *periods)
         eventually(self.whole)
 
     def primary_of(self, _name):
