@@ -2,7 +2,9 @@
 
 import asyncio
 import functools
+import gc
 import inspect
+import sys
 import time
 
 import pytest
@@ -54,6 +56,19 @@ def test_both_clients_have_the_same_methods_and_arguments():
 
     assert methods(dc.Client) == methods(dc.AsyncClient)
     assert methods(dc.Client)["restore"] == ["self", "name", "tag"]
+
+
+def test_a_sent_body_is_let_go_without_a_collection(connect, stage):
+    stage.script = [refusal(429, "backlog_full", retry_after=0), STORED, STORED]
+    sender, body = connect(stage.url), bytes(100_000)
+    holders = sys.getrefcount(body)
+    gc.disable()
+    try:
+        sender.send("m", body, "text/csv")
+        sender.send("m", b"next", "text/csv")
+        assert sys.getrefcount(body) == holders
+    finally:
+        gc.enable()
 
 
 def test_samples_whose_replies_are_lost_are_learned_once(connect, relay, client, name):

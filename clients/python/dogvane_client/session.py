@@ -131,6 +131,10 @@ class Session:
         in_doubt = False
         while True:
             outcome: Outcome = yield attempts.request(call)
+            if isinstance(outcome, httpx.Response):
+                # httpx's own stream points back at its response. That cycle would keep each sent
+                # body until a collection, which a loop of large requests seldom brings on.
+                outcome.stream = httpx.ByteStream(outcome.content)
             if isinstance(outcome, httpx.Response) and outcome.is_success:
                 self._answered = True
                 return outcome

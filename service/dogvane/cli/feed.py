@@ -1,6 +1,5 @@
 """`dogvane feed`: check a file, send it to a model, and wait until it is learned."""
 
-import gc
 import re
 import secrets
 from collections.abc import Callable, Mapping
@@ -97,9 +96,6 @@ class _Sender:
                 for batch in self._file.batches():
                     for piece in pieces(batch, ROWS_A_REQUEST, BYTES_A_REQUEST):
                         self._send(piece, progress)
-                        # httpx leaves each request in a cycle, body and all, and too few objects
-                        # are made here for the collector to come round by itself.
-                        gc.collect(1)
         except KeyboardInterrupt:
             raise self._stopped("interrupted") from None
         except DogvaneError as error:
