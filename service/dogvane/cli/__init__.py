@@ -1,5 +1,6 @@
 """The `dogvane` command. Each command's module is imported only when it is run."""
 
+import gc
 import importlib
 import os
 import sys
@@ -61,8 +62,12 @@ def cli() -> None:
 def main() -> None:
     # BLAS would start a spinning thread for each core, and no array here is large enough to gain.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # httpx imports its own command line, and most of rich for it, unless that import fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
         cli(prog_name="dogvane")
     except (DogvaneError, OSError) as error:
         click.echo(f"dogvane: {error}", err=True)
         sys.exit(1)
+    finally:
+        gc.freeze()  # Or Python would search every loaded module for cycles on its way out.
