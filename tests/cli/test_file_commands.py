@@ -9,9 +9,8 @@ import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
 
-from dogvane.cli import cli, feed
+from dogvane.cli import feed
 from dogvane.errors import DogvaneError
 from tests.cli.terminals import Running
 from tests.clients.helpers import examples
@@ -55,22 +54,6 @@ def saved(tmp_path):
         return tmp_path / name
 
     return saved
-
-
-@pytest.fixture
-def run(server):
-    def run(*arguments, status=0, url=server.url):
-        arguments = [str(argument) for argument in arguments]
-        result = CliRunner().invoke(cli, arguments, None, {"DOGVANE_URL": url}, False)
-        assert result.exit_code == status, result.output
-        return result
-
-    return run
-
-
-@pytest.fixture
-def ask(run):
-    return lambda *arguments, **options: json.loads(run(*arguments, "--json", **options).stdout)
 
 
 @pytest.fixture
@@ -154,7 +137,7 @@ def test_feed_reads_gzip_from_stdin_and_loads_neither_numba_nor_pandas(run, save
     )
     assert json.loads(done.stdout)["samples"] == 400
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
-    assert imported & {"numba", "pandas", "pyarrow"} == {"pyarrow"}
+    assert imported & {"numba", "pandas", "pyarrow", "rich.console"} == {"pyarrow"}
 
 
 def test_on_a_terminal_feed_shows_its_progress_and_what_it_inferred(saved, server, name):

@@ -6,9 +6,7 @@ import signal
 
 import pytest
 import redis
-from click.testing import CliRunner
 
-from dogvane.cli import cli
 from dogvane_client import Client
 from tests.cli.terminals import Running
 from tests.clients.helpers import examples
@@ -25,23 +23,6 @@ SLY_SHOWN = r"\x1b]0;owned\x07[bold]a[/bold]"
 def client(server):
     with Client(server.url) as client:
         yield client
-
-
-@pytest.fixture
-def run(server):
-    def run(*arguments, status=0, input=None, **environment):
-        environment = {"DOGVANE_URL": server.url} | environment
-        arguments = [str(argument) for argument in arguments]
-        result = CliRunner().invoke(cli, arguments, input, environment, catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    return run
-
-
-@pytest.fixture
-def ask(run):
-    return lambda *arguments, **options: json.loads(run(*arguments, "--json", **options).stdout)
 
 
 def test_create_list_show_and_delete(run, ask, client, name):

@@ -10,6 +10,7 @@ import pytest
 
 from tests.clients.helpers import ROOT, examples, lacking, program
 from tests.clients.relay import FORWARD, LOSE_REPLY, Relay, Reply, answer, events, refusal
+from tests.page.browsing import chromium, chromium_path
 from tests.support.api import essence, gaussians, samples_of
 from tests.support.servers import clean_environment
 
@@ -225,9 +226,8 @@ def test_feeding_and_subscribing_go_on_across_a_crash(start_node, own, client, n
 
 
 def test_a_page_on_an_allowed_origin_feeds_and_subscribes_with_a_token(start_server):
-    from playwright.sync_api import sync_playwright
-
-    chromium = program("chromium")
+    if chromium_path() is None:
+        lacking("Chromium on PATH")
     module = Reply(
         200, (SOURCE / "dogvane.js").read_bytes(), (("Content-Type", "text/javascript"),)
     )
@@ -242,10 +242,10 @@ def test_a_page_on_an_allowed_origin_feeds_and_subscribes_with_a_token(start_ser
         await client.feed("m", { features: [1], label: 1 });
       }
     }"""
-    with Relay(otherwise=module) as site, sync_playwright() as playwright:
+    with Relay(otherwise=module) as site, chromium() as browser:
         site.script = [Reply(200, b"<title>site</title>", (("Content-Type", "text/html"),))]
         own = start_server("--token", "t" * 20, "--allow-origin", site.url)
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page = browser.new_page()
         page.goto(site.url)
         assert page.evaluate(script, [own.url, "t" * 20]) == ["unauthorized", 1, 1]
 
@@ -280,8 +280,6 @@ def test_the_types_fit_the_module_its_use_and_the_servers_replies(node, project,
         TYPESCRIPT,
         "tsc",
     ]
-    if subprocess.run([*tsc, "--version"], cwd=project, capture_output=True).returncode:
-        lacking(f"{TYPESCRIPT}, from npm")
     flags = [
         "--noEmit",
         "--skipDefaultLibCheck",
@@ -293,6 +291,9 @@ def test_the_types_fit_the_module_its_use_and_the_servers_replies(node, project,
         "usage.mts",
     ]
     checked = subprocess.run([*tsc, *flags], cwd=project, capture_output=True, text=True)
+    version = [*tsc, "--version"]
+    if checked.returncode and subprocess.run(version, cwd=project, capture_output=True).returncode:
+        lacking(f"{TYPESCRIPT}, from npm")
     assert checked.returncode == 0, checked.stdout
 
 
