@@ -92,7 +92,7 @@ class Classifier:
             self._model.patch(parse_patch(_plain(changes)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the file that `dogvane import` reads. An old one is replaced whole or not at all."""
+        """Write the file that `dogvane import` reads. An old one is replaced all at once."""
         with self._lock:
             data = export_model(self._model)
         target = Path(path).resolve()

@@ -68,13 +68,14 @@ def _dicts(table, names, types):
 
 
 def bundled():
-    """None of these had any part in choosing how `auto` works."""
     solar = ((x, y["c-class-flares"] > 0) for x, y in datasets.SolarFlare())
     drifting = synth.RandomRBFDrift(1, 1, n_classes=4, n_features=10, change_speed=0.001)
     turning = synth.ConceptDriftStream(synth.Sine(0, seed=1), synth.Sine(2, seed=2), 5000, 500, 1)
     values, labels = sklearn.datasets.load_iris(return_X_y=True)
     order = np.random.default_rng(0).permutation(len(labels))
     made = sklearn.datasets.make_classification(10_000, 30, n_informative=8, random_state=0)
+    patients, progress = sklearn.datasets.load_diabetes(return_X_y=True)
+    friedman = ((x, y > 14) for x, y in synth.Friedman(seed=1).take(10_000))
     sources = {
         "shuttle": datasets.Shuttle(),
         "yeast": ((x, y["Class1"]) for x, y in datasets.Yeast()),
@@ -85,6 +86,9 @@ def bundled():
         "RandomRBFDrift": drifting.take(10_000),
         "Sine, with a change": islice(turning, 10_000),
         "Mixed": synth.Mixed(seed=1).take(10_000),
+        "diabetes": _pairs(patients, progress > np.median(progress)),
+        "Friedman": friedman,
+        "LEDDrift": synth.LEDDrift(1, 0.2, True, 4).take(5000),
     }
     for name, pairs in sources.items():
         rows, labels = zip(*pairs, strict=True)

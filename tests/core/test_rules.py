@@ -112,7 +112,7 @@ def test_one_initial_weight_more_than_the_names_is_the_bias():
         ({"reference": [1], "feature_names": ["a", "b"]}, "'reference' has 1"),
         ({"reference": [0, 0], "default_label": "good"}, "default_label"),
         ({"classes": ["a", "b"], "default_label": "c"}, "default_label"),
-        ({"feature_names": ["n" * 1001]}, "1000 characters"),
+        ({"feature_names": ["n" * 257]}, "256 characters"),
         ({"classes": ["a", "n" * 257]}, "256 characters"),
         ({"eta": 0.1}, "tunes itself"),
     ],

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from dogvane.core.batch import Cells, Dense, Labels
 from dogvane.core.labels import class_name
-from dogvane.core.limits import LONGEST_FEATURE_NAME
 from dogvane.core.settings import FeatureType, class_key
 from dogvane.errors import InvalidSample, TooLarge, quoted
 
@@ -58,7 +57,6 @@ def check_dense(schema: "Schema", rows: Dense) -> Growth:
             if wrong.any():
                 row = int(wrong.argmax())
                 raise _mismatch(name, kind, float(values[row]), row)
-        _check_name(name, 0)
         found[name] = kind
     growth.fields = _news(schema, found)
     return growth
@@ -99,8 +97,6 @@ def _name_fields(
         for cell in _firsts(rows.field, len(rows.fields)).tolist():
             name = rows.fields[rows.field[cell]]
             if isinstance(name, str) and name not in schema.index:
-                if len(name) > LONGEST_FEATURE_NAME:
-                    _check_name(name, _row_of(rows, cell))
                 if cell < first_list:
                     found[name] = None
                 else:
@@ -283,8 +279,3 @@ def _row_of(rows: Cells, cell: int) -> int:
 
 def _other_width(width: int, expected: int, row: int) -> InvalidSample:
     return InvalidSample(f"it has {width} features, but this model's lists have {expected}", row)
-
-
-def _check_name(name: str, row: int) -> None:
-    if len(name) > LONGEST_FEATURE_NAME:
-        raise InvalidSample(f"a name may have at most {LONGEST_FEATURE_NAME} characters", row, name)

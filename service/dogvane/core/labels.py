@@ -1,7 +1,7 @@
 """What a label means: 0 or 1 for a binary model, otherwise the name of a class."""
 
-from dogvane.core.limits import LONGEST_CLASS_NAME
 from dogvane.core.settings import Label
+from dogvane.core.values import LONGEST_NAME
 from dogvane.errors import InvalidSample, quoted
 
 # True and 1.0 are equal to 1, and so find the same entry.
@@ -26,6 +26,6 @@ def class_name(label: Label, row: int) -> str:
     if isinstance(label, float) and not label.is_integer():
         raise InvalidSample(f"the label is {label!r}, but a class is a name or an integer", row)
     name = label.strip() if isinstance(label, str) else str(int(label))
-    if not 0 < len(name) <= LONGEST_CLASS_NAME:
-        raise InvalidSample(f"a class's name must have 1 to {LONGEST_CLASS_NAME} characters", row)
+    if not 0 < len(name) <= LONGEST_NAME:
+        raise InvalidSample(f"a class's name must have 1 to {LONGEST_NAME} characters", row)
     return name

@@ -3,8 +3,6 @@
 import msgspec
 
 LARGEST_VALUE = 1e30
-LONGEST_FEATURE_NAME = 1000
-LONGEST_CLASS_NAME = 256
 MOST_CLASSES = 255
 """A class is one byte in a batch and in the window, whatever `Limits` allow."""
 

@@ -18,11 +18,12 @@ from dogvane.core.arrays import FIRST_STRIDE, HISTORY_POINTS, Arrays
 from dogvane.core.engine import Engine
 from dogvane.core.kernels import bank, jury, layout, plain, scaler
 from dogvane.core.kernels.lanes import WIDTH
-from dogvane.core.limits import LONGEST_FEATURE_NAME, Limits
+from dogvane.core.limits import Limits
 from dogvane.core.model import ALARMS_KEPT, Model
 from dogvane.core.report import Alarm
 from dogvane.core.schema import Growth, Schema
 from dogvane.core.settings import parse_settings
+from dogvane.core.values import LONGEST_NAME
 from dogvane.core.vocabulary import Vocabulary
 from dogvane.errors import InvalidSettings, UnreadableModel
 
@@ -100,6 +101,8 @@ def check_values(model: Model) -> None:
     counts = [header.version, header.rejected, *header.counters.values()]
     counts += [alarm.number for alarm in header.alarms]
     _require(max(counts) <= 2**53, "its counters")
+    names = [*header.names, *header.schema.classes, *model.schema.names, *model.schema.declared]
+    _require(max(map(len, names), default=0) <= 2 * LONGEST_NAME, "its names")
     for name, part in parts.items():
         _require(_within(part, -1e150, 1e150), f"the values of '{name}'")
     classes = max(header.counters["heads"], 2)
@@ -144,7 +147,6 @@ def _restore_vocabulary(engine: Engine, header: Header, given: Named) -> None:
     _require(np.array_equal(taken, np.arange(len(names))), "that each name has one slot")
     _require((np.diff(field_slots) > 0).all(), "the order of its features")
     _require(len(keys) <= most and len(np.unique(keys[words])) == len(words), "its keys")
-    _require(max(map(len, names), default=0) <= 2 * LONGEST_FEATURE_NAME, "its names")
     _require(len(set(names)) == len(names), "its names")
     vocabulary.restore(names, field_slots, keys, start)
 

@@ -128,12 +128,12 @@ class Schema:
         )
 
     def check_reference(self, reference: Reference | None) -> None:
-        if isinstance(reference, list) and not (self.width or 1) <= len(reference) <= (
-            len(self.names) if self.width else self.limits.max_features
+        if isinstance(reference, list) and (
+            not reference or self.width not in (None, len(reference))
         ):
             raise InvalidSettings(
-                f"'reference' has {len(reference)} values, but the model has"
-                f" {self.width or 'some'} features"
+                f"'reference' has {len(reference)} values, but this model's lists have"
+                f" {self.width or 'at least one'}; give one for each, or an object by name"
             )
 
     def _set_type(self, name: str, kind: FeatureType) -> None:

@@ -5,13 +5,8 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
-from dogvane.core.limits import (
-    LARGEST_VALUE,
-    LONGEST_CLASS_NAME,
-    LONGEST_FEATURE_NAME,
-    MOST_CLASSES,
-    Limits,
-)
+from dogvane.core.limits import LARGEST_VALUE, MOST_CLASSES, Limits
+from dogvane.core.values import LONGEST_NAME
 from dogvane.errors import InvalidSettings, quoted
 
 Rule = Literal["auto", "normalized", "standard"]
@@ -136,10 +131,8 @@ def _check(settings: Settings, limits: Limits) -> None:
                 f"'{key}' has more than {limits.max_features} features (--max-features)"
             )
     names = settings.feature_names
-    if max(map(len, [*(names or ()), *(settings.types or ())]), default=0) > LONGEST_FEATURE_NAME:
-        raise InvalidSettings(
-            f"a feature's name may have at most {LONGEST_FEATURE_NAME} characters"
-        )
+    if max(map(len, [*(names or ()), *(settings.types or ())]), default=0) > LONGEST_NAME:
+        raise InvalidSettings(f"a feature's name may have at most {LONGEST_NAME} characters")
     if names is not None and (not names or len(set(names)) < len(names)):
         raise InvalidSettings("'feature_names' must list at least one name, and none twice")
     _check_classes(settings, limits)
@@ -156,8 +149,8 @@ def _check_classes(settings: Settings, limits: Limits) -> None:
     keys = {class_key(name) for name in classes}
     if len(classes) < 2 or len(keys) < len(classes) or "" in keys:
         raise InvalidSettings("'classes' must list at least two names, all different, none empty")
-    if max(map(len, classes)) > LONGEST_CLASS_NAME:
-        raise InvalidSettings(f"a class's name may have at most {LONGEST_CLASS_NAME} characters")
+    if max(map(len, classes)) > LONGEST_NAME:
+        raise InvalidSettings(f"a class's name may have at most {LONGEST_NAME} characters")
     if len(classes) > (most := min(limits.max_classes, MOST_CLASSES)):
         raise InvalidSettings(f"'classes' has more than {most} names (--max-classes)")
     if positive is not None and class_key(positive) not in keys:

@@ -101,11 +101,12 @@ class Vocabulary:
                 return self._sparse(as_cells(features), schema, learning, growth)
         if columns.order is not None:
             values = values[:, columns.order]
+        doubles, singles = _NO_DOUBLES, _NO_SINGLES
         if values.itemsize == 4:
-            given = (_NO_DOUBLES, frozen(values.ravel(), np.float32))
+            singles = frozen(values.ravel(), np.float32)
         else:
-            given = (frozen(values.ravel(), np.float64), _NO_SINGLES)
-        return Rows(size, width, columns.leading, *given, *columns.tail)
+            doubles = frozen(values.ravel(), np.float64)
+        return Rows(size, width, columns.leading, doubles, singles, *columns.tail)
 
     def _lay_out(self, layout: tuple[str, ...] | int, schema: Schema) -> _Columns | None:
         names = schema.names[:layout] if isinstance(layout, int) else layout

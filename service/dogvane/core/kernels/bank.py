@@ -49,14 +49,16 @@ WATCHED = 2
 """The chain whose mean the drift detector watches."""
 RATES = np.array([1 / 128, 1 / 32, 1 / 8, 1 / 8, 1 / 4, 0, 0, 0])
 GAPS = np.array([1, 1, 1, 0, 0.5, 0, 0, 0])
-PRIORS = np.array([1.0, 1, 1, 1, 1, 20, 6, 150])
-NOISES = np.array([0, 0, 0, 0, 0, 1, 1e-3, 0])
+PRIORS = np.array([1.0, 1, 1, 1, 1, 20, 3, 150])
+NOISES = np.array([0, 0, 0, 0, 0, 1, 1e-4, 0])
 """What a variance regains at each step, which is how a filter forgets."""
 JOINT_NOISE = 3e-3
 LARGEST_VARIANCE = 1000.0
 LONGEST_STEP = 4.0
 JOINT_SLOTS = 40
-MEAN_ROWS = 256
+MEAN_ROWS = np.array([4096.0, 256, 256, 256, 256, 256, 4096, 4096])
+"""The slow learners' means are long, to average out noisy labels; but never beyond a third of the
+model's life, or the first guesses would linger in them."""
 
 
 @inline
@@ -139,7 +141,7 @@ def step(
     # A filter learns little from a row that it expected. It takes such a row only by chance, and
     # then with more weight. The costly one grows more choosy as it settles.
     miss = load(marks, (head, BELIEF))
-    keenness = where(lanes == JOINT, max(0.25, 8192 / (learner.clock[0].age + 64)), 128.0)
+    keenness = where(lanes == JOINT, max(0.25, 16384 / (learner.clock[0].age + 64)), 128.0)
     chance = lesser(miss * keenness * weight, 1.0)
     taking = (lanes >= CHAINS) & (chance > luck)
     if not any_of(stepping | taking):
@@ -182,7 +184,8 @@ def sweep(learner: Learner) -> None:
         due |= any_of((scale < 1e-60) | (scale > 100.0))
     if not due:
         return
-    share = min((clock.age - clock.swept_at) / MEAN_ROWS, 0.5)
+    span = lesser(load(MEAN_ROWS, 0), max(clock.age / 3, 256.0))
+    share = lesser((clock.age - clock.swept_at) / span, 0.5)
     clock.work, clock.swept_at = 0, clock.age
     for head in range(clock.heads):
         scale, squares = load(factors, (head, SCALE)), each(0.0)

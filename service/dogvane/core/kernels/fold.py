@@ -33,7 +33,7 @@ from dogvane.core.kernels.verdict import choose, odds_of
 
 LOOK_ROWS = drift.LOOK_ROWS
 _WATCHED_SLOTS = 2048
-"""Of a sparse model, the detector sees only the slots that came first, which are the common ones."""
+"""Of a sparse model, the detector sees the slots that came first, which are the common ones."""
 _WIDE = 4096
 """With more slots, the rotation is taken over a pair of windows now and then, not over each."""
 

@@ -37,7 +37,7 @@ class Table(NamedTuple):
     salt: int
     """Odd. It only places keys in `places`, so that no input can be made to crowd one place."""
     places: Slots
-    """Open addressing, a power of two long and at least four times as long as `keys`: a slot, or −1."""
+    """Open addressing: a slot, or −1. Its length is a power of two, four times that of `keys`."""
     keys: Integers
     """[slots]: 0 for a slot that is not in `places`."""
     field_slots: Slots
