@@ -40,6 +40,15 @@ groups:
           summary: "Model {{ $labels.model }} has entries waiting and learns none."
           action: "Read the log of the replica that exports this model, then restart it; another takes over from the last checkpoint."
 
+      - alert: DogvaneModelsUnowned
+        expr: max by (job) (dogvane_models) - sum by (job) (dogvane_owned_models) > 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value }} models have no owner, and learn nothing."
+          action: "See that every replica is scraped and that every Redis shard is up; the replicas' logs name any model that needs a newer release."
+
       - alert: DogvaneBacklogGrowing
         expr: |
           max by (job, model) (dogvane_backlog_entries)

@@ -35,6 +35,7 @@ class Telemetry:
         self.store_up = Gauge(
             "dogvane_store_up", "1 while every Redis primary answers.", registry=registry
         )
+        self.models = Gauge("dogvane_models", "Models in the store.", registry=registry)
         self.owned_models = Gauge(
             "dogvane_owned_models", "Models that this replica learns.", registry=registry
         )

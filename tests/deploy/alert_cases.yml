@@ -117,6 +117,21 @@ tests:
         exp_samples:
           - { labels: '{alertname="DogvaneModelBroken", model="bad"}', value: 1 }
 
+  - name: a model that nobody takes over is missed, and a short handover is not
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_models{job="dogvane", instance="a"}', values: 4x20 }
+      - { series: 'dogvane_models{job="dogvane", instance="b"}', values: 4x20 }
+      - { series: 'dogvane_owned_models{job="dogvane", instance="a"}', values: 2x20 }
+      - { series: 'dogvane_owned_models{job="dogvane", instance="b"}', values: 2 1 2 2 1x16 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 3m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 7m
+        exp_samples:
+          - { labels: '{alertname="DogvaneModelsUnowned"}', value: 1 }
+
   - name: the store is down until it is back
     interval: 1m
     input_series:

@@ -74,7 +74,8 @@ def test_min_replicas_holds_back_what_no_replica_has(start_server, start_redis):
     replica = start_redis(f"replicaof 127.0.0.1 {primary.port}")
     eventually(primary.online_replicas)
     flags = ("--min-replicas", 1, "--redis-timeout-seconds", 1)
-    model = Remote(start_server("--redis-url", primary.url, *flags), "m")
+    server = start_server("--redis-url", primary.url, *flags)
+    model = Remote(server, "m")
     model.learn(BLOCK)
     replica.pause()
     primary.redis.xadd(model.stream, {"features": "[1,2]", "label": 1})
@@ -82,6 +83,7 @@ def test_min_replicas_holds_back_what_no_replica_has(start_server, start_redis):
         assert "--min-replicas" in refused(model.post("/samples", BLOCK, key="k"), 503)
     assert (model.get()["samples"], model.get()["backlog"]) == (1000, 2)
     assert model.predict([1, 2])["version"] == 1000
+    eventually(lambda: series(server)["dogvane_backlog_entries", ("model", "m")] == 2)
     replica.resume()
     assert model.learn(BLOCK, key="k")["samples"] == 2001
 

@@ -38,8 +38,9 @@ async def metrics(call: Call[NoQuery]) -> web.Response:
     telemetry, fleet = call.api.telemetry, call.replica.fleet
     telemetry.subscribers.set(len(call.api.subscribers))
     telemetry.store_up.set(call.replica.link.up)
+    telemetry.models.set(fleet.listed)
     telemetry.owned_models.set(len(fleet.owners))
-    models = ModelCollector(fleet)
+    models = ModelCollector(fleet, await call.replica.queues())
     body = await asyncio.to_thread(
         lambda: generate_latest(models) + generate_latest(telemetry.registry)
     )

@@ -1,7 +1,7 @@
 """The Prometheus series of the models that this replica owns, from their published states."""
 
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -36,12 +36,13 @@ _GAUGES: list[_Reading] = [
 class ModelCollector(Collector):
     """Holds what it reports, so that it can be collected off the event loop."""
 
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, fleet: Fleet, queues: Mapping[str, tuple[int, int]]) -> None:
         owners = list(fleet.owners.values()) if fleet.current else []
         self._broken = {owner.name: owner.problem is not None for owner in owners}
         self._broken |= dict.fromkeys(fleet.unreadable, True)
         sessions = {owner.name: owner.session for owner in owners if owner.session}
-        self._queues = {name: (one.backlog, one.pending) for name, one in sessions.items()}
+        self._queues = {name: queues[name] for name in self._broken if name in queues}
+        self._lags = {name: one.lag_seconds for name, one in sessions.items()}
         self._states = [one.state for one in sessions.values() if one.state]
 
     def collect(self) -> Iterator[Metric]:
@@ -59,12 +60,18 @@ class ModelCollector(Collector):
         backlog = _gauge("backlog_entries", "Stream entries that are not yet learned.")
         pending = _gauge("pending_predictions", "Predictions that wait for a label.")
         broken = _gauge("model_broken", "1 if the model has stopped, since it cannot be read.")
+        lag = _gauge(
+            "model_lag_seconds", "From storing the last samples read to having learned them."
+        )
+        for name, seconds in self._lags.items():
+            if seconds is not None:
+                lag.add_metric([name], seconds)
         for name, (entries, predictions) in self._queues.items():
             backlog.add_metric([name], entries)
             pending.add_metric([name], predictions)
         for name, stopped in self._broken.items():
             broken.add_metric([name], stopped)
-        yield from (backlog, pending, broken)
+        yield from (backlog, pending, broken, lag)
 
     def _directions(self) -> Iterator[Metric]:
         angle = _gauge("angle_radians", "The angle from the reference to the weights.", "class")

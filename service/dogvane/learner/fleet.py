@@ -58,6 +58,11 @@ class Fleet:
         """False after a pause, until it is known whether others have taken the models."""
         return time.monotonic() < self._lease_until or not self._link.up
 
+    @property
+    def listed(self) -> int:
+        """How many models the store has, as of the last look."""
+        return len(self._names | self.owners.keys())
+
     def notify(self, name: str, urgent: bool) -> None:
         if (owner := self.owners.get(name)) is None:
             return

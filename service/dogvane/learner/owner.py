@@ -24,6 +24,8 @@ class Owner:
         self.name = tenure.name
         self.session: Session | None = None
         self.problem: str | None = None
+        self.resting = False
+        """True between steps that went well: then the session's counts are up to date."""
         self.settled = asyncio.Event()
         """Set once the model has caught up, or is known to be broken or gone."""
         self._tenure = tenure
@@ -76,6 +78,7 @@ class Owner:
             self.settled.set()
 
     async def _attempt(self) -> float:
+        self.resting = False
         try:
             return await self._step_or_mend()
         except (Fenced, Missing):
@@ -104,6 +107,7 @@ class Owner:
             self.problem = None
             self.settled.set()
             await self._report("")
+        self.resting = True
         return seconds
 
     async def _rejoin(self, diverged: Diverged) -> None:

@@ -54,6 +54,7 @@ class Session:
         """The last one published."""
         self.backlog = 0
         self.pending = 0
+        self.lag_seconds: float | None = None
         self._tenure = tenure
         self._around = around
         self._stream_exhausted = False
@@ -153,7 +154,8 @@ class Session:
         progress.advance(page.cursor, time.monotonic())
         progress.awaited |= any(entry.fields.get(b"awaited") == b"1" for entry in found)
         if found and (at_us := found[0].fields.get(b"at_us", b"")[:20]).isdigit():
-            self._around.telemetry.lag_seconds.observe(max(0, time.time() - int(at_us) / 1e6))
+            self.lag_seconds = max(0, time.time() - int(at_us) / 1e6)
+            self._around.telemetry.lag_seconds.observe(self.lag_seconds)
         return outside
 
     async def _entries(self, page: Page) -> list[Entry]:

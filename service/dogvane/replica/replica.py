@@ -1,11 +1,12 @@
 """One replica's parts, joined together."""
 
 import asyncio
+import contextlib
 import secrets
 
 from dogvane.config import Config
 from dogvane.core.model import Model
-from dogvane.errors import Conflict, quoted
+from dogvane.errors import Conflict, DogvaneError, quoted
 from dogvane.formats import entries
 from dogvane.formats.state import Rejection, State, ordinal
 from dogvane.learner.fleet import Fleet
@@ -21,6 +22,8 @@ from dogvane.store import keys, models
 from dogvane.store.link import Link
 from dogvane.store.listener import Listener
 from dogvane.telemetry import Telemetry
+
+_QUEUES_SECONDS = 0.5
 
 
 class Replica:
@@ -61,6 +64,21 @@ class Replica:
 
     async def state(self, name: str) -> State:
         return (await fetch(self.link, name))[0]
+
+    async def queues(self) -> dict[str, tuple[int, int]]:
+        """The backlog and the waiting predictions of each owned model, even one that is stuck."""
+        owners = list(self.fleet.owners.values())
+        found = {o.name: (o.session.backlog, o.session.pending) for o in owners if o.session}
+
+        async def ask(name: str) -> None:
+            with contextlib.suppress(DogvaneError):
+                head = await models.head(self.link, name)
+                found[name] = head.backlog, head.pending
+
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_QUEUES_SECONDS):
+                await asyncio.gather(*(ask(owner.name) for owner in owners if not owner.resting))
+        return found
 
     async def rejections(self, name: str) -> list[Rejection]:
         return entries.decode(await models.rejected(self.link, name), list[Rejection])
