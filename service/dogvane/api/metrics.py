@@ -29,7 +29,7 @@ _GAUGES: list[_Reading] = [
     ),
     ("log_loss", "The mean log-loss in the window.", lambda s: s.metrics.log_loss),
     ("rotation_radians", "How far the weights turned in the last window.", lambda s: s.rotation),
-    ("drift_armed", "1 while the drift detector can raise an alarm.", lambda s: s.drift.armed),
+    ("drift_armed", "1 once the direction's band is measured.", lambda s: s.drift.armed),
 ]
 
 
