@@ -138,7 +138,7 @@ def _new_plain(settings: Settings, heads: int, slots: int) -> Learner:
     weights, factors = aligned(heads + 1, slots), np.zeros((heads, plain.FACTORS))
     first, bias = starting_weights(settings)
     weights[:, : len(first)] = first
-    factors[:, plain.BIAS], factors[:, plain.SCALE] = bias, 1.0
+    factors[:, plain.BIAS], factors[:, plain.LENGTH] = bias, 1.0
     clock, marks, none = np.zeros(1, layout.CLOCK), aligned(heads, layout.MARKS), _NONE[None]
     return Learner(
         clock, marks, weights, factors, none.copy(), none.copy(), _NONE, _NONE, _NONE.ravel()

@@ -60,6 +60,7 @@ def new_target(rows: int, room: int, cells: int, learning: bool) -> tuple[Target
         np.empty(rows, np.int32),
         np.empty((cells // 8 + 2 * room, 4), np.int64) if learning else _NO_NEWS,
         np.empty((3, room), np.int64),
+        np.empty(4 * room, np.int32),
     )
     return target, np.empty((room, 4), np.int64)
 

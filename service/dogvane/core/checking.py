@@ -231,6 +231,8 @@ def _mismatch(name: str | None, kind: object, value: object, row: int) -> Invali
 def check_labels(schema: "Schema", labels: Labels) -> list[str]:
     """The classes that are new, in the order of the rows."""
     classes, codes = schema.settings.classes, labels.codes
+    if classes is None and labels.values in ((0, 1), (1, 0), (0,), (1,)):
+        return []
     if labels.values is None and classes != "open":
         count = len(schema.classes) or 2
         if (codes[0] if len(codes) == 1 else codes.max()) >= count:

@@ -169,6 +169,8 @@ class Model:
         values: Sequence[object] | None = labels.values
         if values is None and schema.settings.classes == "open":
             values = range(int(labels.codes.max()) + 1)
+        if schema.settings.classes is None and values in ((0, 1), (1, 0)):
+            values, flipped = None, values == (1, 0)
         if values is None:
             return frozen(labels.codes ^ 1 if flipped else labels.codes, np.uint8)
         table = bytearray(256)

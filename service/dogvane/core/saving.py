@@ -207,7 +207,7 @@ def _ranges(parts: Named, auto: bool, classes: int) -> dict[str, tuple[NDArray[A
     }
     if not auto:
         return ranges | {
-            "its scales": (factors[:, plain.SCALE], 1e-30, 16),
+            "its lengths": (factors[:, plain.LENGTH], plain.LEAST_LENGTH, plain.LARGEST_LENGTH),
             "the size of its weights": (parts["weights"], -1e100, 1e100),
         }
     members, judged, scales = parts["members"], parts["jury"], parts["scaler"]

@@ -177,30 +177,29 @@ class Vocabulary:
     def _new_names(
         self, target: Target, fields: list[str], strings: Strings, schema: Schema
     ) -> list[str]:
-        names = []
-        for what, field, start, stop in target.news[: target.progress[1]].tolist():
-            if what == lookup.FIELD:
+        names: list[str] = []
+        joined, news = strings.joined, target.news[: target.progress[1]].T.tolist()
+        for what, field, start, stop in zip(*news, strict=True):
+            if what == lookup.WORD and stop - start <= LONGEST_SHOWN_VALUE:
+                names.append(f"{fields[field]}:{joined[start:stop].lower()}")
+            elif what == lookup.FIELD:
                 names.append(schema.names[field])
             elif what == lookup.BUCKETS:
                 names += [f"#{bucket}" for bucket in range(self.table.buckets)]
             elif what == lookup.DIGITS:
                 names.append(f"{fields[field]}:<{stop - start} digits>")
             else:
-                value = strings.joined[start : min(stop, start + LONGEST_SHOWN_VALUE)]
-                value += "…" if stop - start > LONGEST_SHOWN_VALUE else ""
-                word = what == lookup.WORD
-                names.append(
-                    f"{fields[field]}:{value.lower()}" if word else f"{fields[field]}={value}"
-                )
+                value = joined[start : min(stop, start + LONGEST_SHOWN_VALUE)]
+                shown = f":{value.lower()}" if what == lookup.WORD else f"={value}"
+                names.append(fields[field] + shown + "…" * (stop - start > LONGEST_SHOWN_VALUE))
         return names
 
     def _name(self, names: Sequence[str]) -> None:
         if not names:
             return
-        for name in names:
-            while name in self.slot_of:
-                name += f"#{len(self.names)}"
-            self.slot_of[name] = len(self.names)
+        for slot, name in enumerate(names, len(self.names)):
+            while self.slot_of.setdefault(name, slot) != slot:
+                name += f"#{slot}"
             self.names.append(name)
         self.table = self.table._replace(spare=max(self.table.spare, len(self.names)))
 

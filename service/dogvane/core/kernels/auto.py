@@ -18,11 +18,11 @@ from dogvane.core.kernels.layout import (
     SERVED_FRESH,
     SERVED_HEADS,
     VARIANCE,
-    Answers,
     Floats,
     Learner,
     Rows,
     Slots,
+    Span,
     Tuning,
 )
 from dogvane.core.kernels.reading import admit, weight_of
@@ -72,16 +72,8 @@ def _expect_many(marks: Floats, heads: int, truth: int) -> None:
 
 
 @part
-def learn_rows(
-    learner: Learner,
-    tuning: Tuning,
-    rows: Rows,
-    answers: Answers,
-    start: int,
-    stop: int,
-    chosen: NDArray[np.uint8],
-    odds: NDArray[np.float32],
-) -> None:
+def learn_rows(learner: Learner, tuning: Tuning, span: Span, odds: NDArray[np.float32]) -> None:
+    rows, answers, start, stop, chosen = span
     clock, marks, jury = learner.clock[0], learner.marks, learner.jury
     for row in range(max(start, 0), stop):
         truth, known, luck = widened(answers.codes[row]), clock.heads, _luck(clock.age)

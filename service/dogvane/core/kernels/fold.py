@@ -25,6 +25,7 @@ from dogvane.core.kernels.layout import (
     Floats,
     Learner,
     Rows,
+    Span,
     Tuning,
     Watch,
 )
@@ -47,15 +48,9 @@ def _find_direction(learner: Learner, tuning: Tuning, into: Floats, biases: Floa
 
 
 @inline
-def _as_served(
-    tuning: Tuning,
-    answers: Answers,
-    start: int,
-    stop: int,
-    chosen: NDArray[np.uint8],
-    odds: NDArray[np.float32],
-) -> None:
+def _as_served(tuning: Tuning, span: Span, odds: NDArray[np.float32]) -> None:
     """Score the predictions that were really given out."""
+    _, answers, start, stop, chosen = span
     for row in range(start, stop):
         served = answers.served[row]
         if served[SERVED_CLASS] >= 0:
@@ -115,12 +110,13 @@ def learn(
         to_window = window - max(recent.next, recent.since_turn)
         count = min(rows.size - start, LOOK_ROWS - clock.age % LOOK_ROWS, to_point, to_window)
         stop, odds = start + count, watch.odds[recent.next :]
+        span = (rows, answers, start, stop, chosen)
         if tuning.rule == AUTO:
-            auto.learn_rows(learner, tuning, rows, answers, start, stop, chosen, odds)
+            auto.learn_rows(learner, tuning, span, odds)
         else:
-            plain.learn_rows(learner, tuning, rows, answers, start, stop, chosen)
+            plain.learn_rows(learner, tuning, span)
         if len(answers.served):
-            _as_served(tuning, answers, start, stop, chosen, odds)
+            _as_served(tuning, span, odds)
         tally(watch, tuning.many, answers.codes[start:stop], chosen)
         start = stop
 

@@ -241,12 +241,20 @@ def _as_exponent(_: Any, lanes: Any) -> Any:
     return _elementwise(emit, lanes)
 
 
-@inline
-def total(x: Lanes) -> float:
-    """The sum of the lanes, in pairs."""
-    low: float = (lane(x, 0) + lane(x, 1)) + (lane(x, 2) + lane(x, 3))
-    high: float = (lane(x, 4) + lane(x, 5)) + (lane(x, 6) + lane(x, 7))
-    return low + high
+@_intrinsic
+def _total(_: Any, lanes: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (x,) = values
+        for half in (4, 2, 1):
+            picks = (ir.VectorType(_INT, half)(list(range(at, at + half))) for at in (0, half))
+            x = builder.fadd(*(builder.shuffle_vector(x, x, pick) for pick in picks))
+        return builder.extract_element(x, _INT(0))
+
+    return _types.float64(lanes), lower
+
+
+total: Callable[[Lanes], float] = _total
+"""The sum of the lanes, by halves."""
 
 
 @inline

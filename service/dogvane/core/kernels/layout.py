@@ -118,7 +118,7 @@ UNDEFINED = -9.0
 
 
 class Rows(NamedTuple):
-    """A batch with its names looked up. Each row's slots rise."""
+    """A batch with its names looked up. A row's values are in the order of the schema."""
 
     size: int
     width: int
@@ -151,3 +151,6 @@ class Answers(NamedTuple):
 
 
 SERVED_CLASS, SERVED_AT, SERVED_HEADS, SERVED_FRESH = range(4)
+
+Span = tuple[Rows, Answers, int, int, NDArray[np.uint8]]
+"""The rows from one number to another, and room for the class that is predicted for each."""

@@ -71,6 +71,8 @@ class Target(NamedTuple):
     """[..., 4]: for each slot allotted, what it is for, its field, and its span in `points`."""
     work: Integers
     """[3, room]"""
+    seen: Slots
+    """[4 * room]"""
 
 
 @part
@@ -217,7 +219,8 @@ def _room_for(source: Source, row: int) -> int:
 @kernel
 def look_up(table: Table, source: Source, target: Target, found: Integers, learning: bool) -> bool:
     """Go on from `target.progress`. False: the next row needs more room, which that says."""
-    sizes, order, keys, origins = table.sizes[0], target.work[0], target.work[1], target.work[2]
+    order, slots, origins = target.work[0], target.work[1], target.work[2]
+    sizes, seen = table.sizes[0], target.seen
     for row in range(target.progress[0], len(source.widths)):
         first, cells = source.starts[row], source.starts[row + 1] - source.starts[row]
         room, out = _room_for(source, row), target.starts[row]
@@ -238,6 +241,7 @@ def look_up(table: Table, source: Source, target: Target, found: Integers, learn
             table.field_slots[sizes.fields] = _allot(table, target, (FIELD, sizes.fields, 0, 0), 1)
             sizes.fields, sizes.named = sizes.fields + 1, sizes.named + 1
 
+        # An origin is the cell of a number, −2 − that of a hashed number, or −1 for the value 1.
         count = 0
         for i in range(cells):
             cell = first + (order[i] & 0xFFFFFFFF)
@@ -251,10 +255,7 @@ def look_up(table: Table, source: Source, target: Target, found: Integers, learn
                 if source.number[cell] != source.number[cell]:
                     continue
                 if 0 <= place < sizes.fields:
-                    keys[count], origins[count] = (
-                        widened(table.field_slots[place]) << 32 | count,
-                        cell,
-                    )
+                    slots[count], origins[count] = table.field_slots[place], cell
                     count += 1
                     continue
                 found[0, 0], found[0, 1] = seed, BUCKETS if place == HASHED else FIELD
@@ -273,14 +274,21 @@ def look_up(table: Table, source: Source, target: Target, found: Integers, learn
                     about = (what, field, found[word, 2], found[word, 3])
                     slot = _slot_of(table, target, key, about, learning)
                     origin = -2 - cell if kind == NUMBER else -1
-                keys[count], origins[count] = slot << 32 | count, origin
+                slots[count], origins[count] = slot, origin
                 count += 1
 
-        _sort(keys, count)
+        # A word counts once. `seen` is a small hash set of this row's slots.
+        last = 1
+        while last < 2 * count:
+            last = 2 * last + 1
+        for at in range(last + 1):
+            seen[at] = -1
         for i in range(count):
-            slot, origin = keys[i] >> 32, origins[keys[i] & 0xFFFFFFFF]
-            if i == 0 or slot != keys[i - 1] >> 32:
-                slot = table.spare if slot >= _UNSEEN else slot
+            slot, origin, at = slots[i], origins[i], (slots[i] * table.salt >> 32) & last
+            while seen[at] >= 0 and seen[at] != slot:
+                at = (at + 1) & last
+            if seen[at] < 0:
+                seen[at], slot = slot, table.spare if slot >= _UNSEEN else slot
                 target.slots[out] = slot if origin >= 0 else ~slot
                 target.values[out] = (
                     1.0 if origin == -1 else source.number[max(origin, -2 - origin)]

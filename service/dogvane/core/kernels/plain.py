@@ -1,13 +1,11 @@
 """The rules `standard` and `normalized`: w ← w + η(t − y)x, and for the second, w ← w/‖w‖.
 
-Up to eight features, a sum runs from left to right with the bias last, exactly as written. Beyond
-that it is kept in eight lanes, a slot in lane `slot % 8`, so that dense and sparse rows agree.
+Up to eight features, the arithmetic is exactly as written, and sums run from left to right with
+the bias last. Beyond that, a sum is kept in eight lanes, a slot in lane `slot % 8`, so that dense
+and sparse rows agree; and the vector is not divided by its length, but the next step is multiplied.
 """
 
 import math
-
-import numpy as np
-from numpy.typing import NDArray
 
 from dogvane.core.kernels.compiling import inline, part
 from dogvane.core.kernels.lanes import (
@@ -15,34 +13,33 @@ from dogvane.core.kernels.lanes import (
     WIDTH,
     Lanes,
     each,
+    lane,
     load,
     store,
     total,
     total_in_order,
     where,
 )
-from dogvane.core.kernels.layout import NORMALIZED, SCORE, Answers, Floats, Learner, Rows, Tuning
-from dogvane.core.kernels.reading import admit, span, value_at, values_at, weight_of
+from dogvane.core.kernels.layout import (
+    NORMALIZED,
+    SCORE,
+    Floats,
+    Learner,
+    Rows,
+    Span,
+    Tuning,
+)
+from dogvane.core.kernels.reading import admit, bounds_of, value_at, values_at, weight_of
 from dogvane.core.kernels.verdict import choose
 
-# Columns of `factors`. The weights are SCALE times those stored, and UNCHECKED counts the values
-# that have gone into them since their length was last computed from the vector itself.
-BIAS, SCALE, UNCHECKED, FACTORS = range(4)
+# Columns of `factors`. The weights and the bias are those stored, over LENGTH. UNCHECKED counts the
+# values that have gone into them since LENGTH was last computed from the vector itself.
+BIAS, LENGTH, UNCHECKED, FACTORS = range(4)
 NARROW = 512
 """Up to this many slots, every step takes the length from the whole vector."""
 SHORTEST = 1e-150
 """A step to a shorter vector is skipped: its squares are lost, and with them its direction."""
-
-
-@inline
-def _in_order(slots: int) -> bool:
-    """Adding in pairs is quicker, and up to three terms it is the same."""
-    return 3 < slots <= WIDTH
-
-
-@inline
-def _sum(lanes: Lanes, in_order: bool) -> float:
-    return total_in_order(lanes) if in_order else total(lanes)
+LEAST_LENGTH, LARGEST_LENGTH = 1e-3, 1e30
 
 
 @inline
@@ -59,7 +56,7 @@ def _slot_at(rows: Rows, at: int) -> int:
 
 @inline
 def score(learner: Learner, rows: Rows, row: int, head: int) -> float:
-    start, first, count = span(rows, row)
+    start, first, count = bounds_of(rows, row)
     sums = each(0.0)
     if rows.leading:
         for i in range(0, count, WIDTH):
@@ -69,14 +66,15 @@ def score(learner: Learner, rows: Rows, row: int, head: int) -> float:
             slot, x = _slot_at(rows, first + i), value_at(rows, start + i)
             if x == x:
                 sums += where(load(LANE, 0) == slot % WIDTH, learner.weights[head, slot] * x, 0.0)
-    product = _sum(sums, _in_order(learner.clock[0].slots))
-    result: float = learner.factors[head, SCALE] * product + learner.factors[head, BIAS]
-    return result
+    product = total_in_order(sums) if learner.clock[0].slots <= WIDTH else total(sums)
+    stored: float = product + learner.factors[head, BIAS]
+    # Dividing could round a tiny score to zero, and so change its label.
+    return stored / learner.factors[head, LENGTH] if abs(stored) > 1e-250 else stored
 
 
 @inline
 def _add(weights: Floats, head: int, rows: Rows, row: int, step: float) -> None:
-    start, first, count = span(rows, row)
+    start, first, count = bounds_of(rows, row)
     if rows.leading:
         for i in range(0, count, WIDTH):
             x = _present(rows, start + i, count - i)
@@ -91,7 +89,7 @@ def _add(weights: Floats, head: int, rows: Rows, row: int, step: float) -> None:
 @inline
 def _measure(rows: Rows, row: int) -> tuple[float, float]:
     """A row's squared length, and how many of its values are not zero."""
-    start, first, count = span(rows, row)
+    start, first, count = bounds_of(rows, row)
     squares, filled = each(0.0), each(0.0)
     if rows.leading:
         for i in range(0, count, WIDTH):
@@ -109,50 +107,52 @@ def _measure(rows: Rows, row: int) -> tuple[float, float]:
 
 
 @inline
-def _step_sparsely(
-    learner: Learner, tuning: Tuning, rows: Rows, row: int, head: int, step: float
-) -> bool:
-    """A normalized step that touches only the row's own slots, if that is safe and worth it."""
-    factors = learner.factors
-    squares, filled = _measure(rows, row)
+def _tracked_length(
+    learner: Learner, rows: Rows, row: int, head: int, step: float, bias: float
+) -> float:
+    """The length after a step, from the row alone; or 0 if it should come from the whole vector."""
+    factors, (squares, filled) = learner.factors, _measure(rows, row)
     factors[head, UNCHECKED] += filled + 1
-    added = 1 + step * step * (squares + tuning.bias)
+    added = 1 + step * step * (squares + bias)
     squared = added + 2 * step * learner.marks[head, SCORE]
     # A length found from the last one inherits its error, which each shortening magnifies.
     if factors[head, UNCHECKED] * WIDTH >= learner.clock[0].slots or not squared > added / 16:
-        return False
-    length = math.sqrt(squared)
-    if not 1e-30 < factors[head, SCALE] / length < 16:
-        return False
-    _add(learner.weights, head, rows, row, step / factors[head, SCALE])
-    factors[head, SCALE] /= length
-    factors[head, BIAS] = (factors[head, BIAS] + step * tuning.bias) / length
-    return True
+        return 0.0
+    length: float = factors[head, LENGTH] * math.sqrt(squared)
+    return length
+
+
+@inline
+def _divide(weights: Floats, head: int, slots: int, length: float) -> None:
+    for i in range(0, slots, WIDTH):
+        store(weights, (head, i), load(weights, (head, i)) / length)
 
 
 @inline
 def _step(learner: Learner, tuning: Tuning, rows: Rows, row: int, head: int, step: float) -> None:
     weights, factors, slots = learner.weights, learner.factors, learner.clock[0].slots
+    length = 1.0
+    if tuning.rule == NORMALIZED:
+        length = (
+            _tracked_length(learner, rows, row, head, step, tuning.bias) if slots > NARROW else 0.0
+        )
+    step *= factors[head, LENGTH]
     bias = factors[head, BIAS] + step * tuning.bias
-    if tuning.rule != NORMALIZED:
-        _add(weights, head, rows, row, step)
-        factors[head, BIAS] = bias
-        return
-    if slots > NARROW and _step_sparsely(learner, tuning, rows, row, head, step):
-        return
-    trial = len(weights) - 1
-    for i in range(0, slots, WIDTH):
-        store(weights, (trial, i), factors[head, SCALE] * load(weights, (head, i)))
-    _add(weights, trial, rows, row, step)
-    squares = each(0.0)
-    for i in range(0, slots, WIDTH):
-        w = load(weights, (trial, i))
-        squares += w * w
-    length = math.sqrt(_sum(squares, _in_order(slots)) + bias * bias)
-    if length > SHORTEST:
+    _add(weights, head, rows, row, step)
+    if length == 0:
+        squares = each(0.0)
         for i in range(0, slots, WIDTH):
-            store(weights, (head, i), load(weights, (trial, i)) / length)
-        factors[head, BIAS], factors[head, SCALE], factors[head, UNCHECKED] = bias / length, 1, 0
+            squares += load(weights, (head, i)) * load(weights, (head, i))
+        product = total_in_order(squares) if slots <= WIDTH else total(squares)
+        length, factors[head, UNCHECKED] = math.sqrt(product + bias * bias), 0
+    if not length > SHORTEST:
+        # Nothing was rounded on the way to zero, so nothing is on the way back.
+        _add(weights, head, rows, row, -step)
+        return
+    if tuning.rule == NORMALIZED and (slots <= WIDTH or not LEAST_LENGTH < length < LARGEST_LENGTH):
+        _divide(weights, head, slots, length)
+        bias, length = bias / length, 1.0
+    factors[head, BIAS], factors[head, LENGTH] = bias, length
 
 
 @inline
@@ -164,85 +164,91 @@ def _rate(tuning: Tuning, age: int) -> float:
 
 
 @inline
-def _learn_dense(
-    learner: Learner,
-    tuning: Tuning,
-    rows: Rows,
-    answers: Answers,
-    start: int,
-    stop: int,
-    chosen: NDArray[np.uint8],
-    in_order: bool,
-) -> None:
-    """What `_learn_any` does, for one head and dense rows that fill every slot, with less ado."""
-    weights, trial, width = learner.weights[0], learner.weights[1], rows.width
-    bias, age, codes = learner.factors[0, BIAS], learner.clock[0].age, answers.codes[start:]
-    # The first eight weights stay in a register. For a narrow model that is all of them.
-    w = load(weights, 0)
+def _sum_of(lanes: Lanes, pair: bool) -> float:
+    result: float = lane(lanes, 0) + lane(lanes, 1) if pair else total_in_order(lanes)
+    return result
+
+
+@inline
+def _learn_narrow(learner: Learner, tuning: Tuning, span: Span, pair: bool) -> None:
+    """What `_learn_any` does for one head and dense rows of up to eight, all in registers."""
+    rows, answers, start, stop, chosen = span
+    w, bias, codes = load(learner.weights, (0, 0)), learner.factors[0, BIAS], answers.codes[start:]
     for k in range(stop - start):
-        at = (start + k) * width
-        x = _present(rows, at, width)
-        sums, i = w * x, WIDTH
-        while i < width:
-            sums += load(weights, i) * _present(rows, at + i, width - i)
-            i += WIDTH
-        y = chosen[k] = _sum(sums, in_order) + bias >= 0
-        if y == codes[k]:
-            continue
-        step = _rate(tuning, age + k) * weight_of(answers, start + k) * (2.0 * codes[k] - 1.0)
-        new, new_bias = w + step * x, bias + step * tuning.bias
-        squares, i = new * new, WIDTH
-        while i < width:
-            more = load(weights, i) + step * _present(rows, at + i, width - i)
-            store(trial, i, more)
-            squares += more * more
-            i += WIDTH
-        length = 1.0
-        if tuning.rule == NORMALIZED:
-            length = math.sqrt(_sum(squares, in_order) + new_bias * new_bias)
-        if length > SHORTEST:
-            w, bias, i = new / length, new_bias / length, WIDTH
-            while i < width:
-                store(weights, i, load(trial, i) / length)
-                i += WIDTH
-    store(weights, 0, w)
+        x = _present(rows, (start + k) * rows.width, rows.width)
+        y = chosen[k] = _sum_of(w * x, pair) + bias >= 0
+        if y != codes[k]:
+            rate = _rate(tuning, learner.clock[0].age + k) * weight_of(answers, start + k)
+            step = rate * (2.0 * codes[k] - 1.0)
+            new, new_bias = w + step * x, bias + step * tuning.bias
+            length = math.sqrt(_sum_of(new * new, pair) + new_bias * new_bias)
+            if tuning.rule != NORMALIZED:
+                w, bias = new, new_bias
+            elif length > SHORTEST:
+                w, bias = new / length, new_bias / length
+            else:
+                w = new - step * x
+    store(learner.weights, (0, 0), w)
     learner.factors[0, BIAS] = bias
 
 
-@part
-def learn_rows(
-    learner: Learner,
-    tuning: Tuning,
-    rows: Rows,
-    answers: Answers,
-    start: int,
-    stop: int,
-    chosen: NDArray[np.uint8],
-) -> None:
+@inline
+def _learn_wide(learner: Learner, tuning: Tuning, span: Span) -> None:
+    """What `_learn_any` does for one head and dense rows of more than eight, with less ado."""
+    rows, answers, start, stop, chosen = span
+    weights, width, codes = learner.weights, rows.width, answers.codes[start:]
+    bias, length = learner.factors[0, BIAS], learner.factors[0, LENGTH]
+    for k in range(stop - start):
+        at, sums, i = (start + k) * width, each(0.0), 0
+        while i < width:
+            sums += load(weights, (0, i)) * _present(rows, at + i, width - i)
+            i += WIDTH
+        y = chosen[k] = total(sums) + bias >= 0
+        if y == codes[k]:
+            continue
+        rate = _rate(tuning, learner.clock[0].age + k) * weight_of(answers, start + k)
+        step, squares, i = rate * (2.0 * codes[k] - 1.0) * length, each(0.0), 0
+        while i < width:
+            w = load(weights, (0, i)) + step * _present(rows, at + i, width - i)
+            store(weights, (0, i), w)
+            squares += w * w
+            i += WIDTH
+        new_bias = bias + step * tuning.bias
+        new_length = math.sqrt(total(squares) + new_bias * new_bias)
+        if tuning.rule != NORMALIZED:
+            bias = new_bias
+        elif LEAST_LENGTH < new_length < LARGEST_LENGTH:
+            bias, length = new_bias, new_length
+        elif new_length > SHORTEST:
+            _divide(weights, 0, width, new_length)
+            bias, length = new_bias / new_length, 1.0
+        else:
+            _add(weights, 0, rows, start + k, -step)
+    learner.factors[0, BIAS], learner.factors[0, LENGTH] = bias, length
+
+
+@inline
+def learn_rows(learner: Learner, tuning: Tuning, span: Span) -> None:
     """Test, then train."""
+    rows, _, start, stop, _ = span
     clock = learner.clock[0]
     admit(learner, rows, start)
     if tuning.many or not (rows.leading and clock.slots == rows.width <= NARROW):
-        _learn_any(learner, tuning, rows, answers, start, stop, chosen)
-    # A loop for each order, or the compiler would add up both ways on every row and pick one.
-    elif _in_order(rows.width):
-        _learn_dense(learner, tuning, rows, answers, start, stop, chosen, True)
+        _learn_any(learner, tuning, span)
+    elif rows.width > WIDTH:
+        _learn_wide(learner, tuning, span)
+    # A loop for each, or the compiler would add up both ways on every row and then pick one.
+    elif rows.width > 2:
+        _learn_narrow(learner, tuning, span, False)
     else:
-        _learn_dense(learner, tuning, rows, answers, start, stop, chosen, False)
+        _learn_narrow(learner, tuning, span, True)
     clock.age += stop - start
 
 
 @part
-def _learn_any(
-    learner: Learner,
-    tuning: Tuning,
-    rows: Rows,
-    answers: Answers,
-    start: int,
-    stop: int,
-    chosen: NDArray[np.uint8],
-) -> None:
+def _learn_any(learner: Learner, tuning: Tuning, span: Span) -> None:
     """Each head learns its class against all the others."""
+    rows, answers, start, stop, chosen = span
     clock, marks = learner.clock[0], learner.marks
     for row in range(start, stop):
         truth, known = answers.codes[row], clock.heads
@@ -264,17 +270,18 @@ def _learn_any(
 def direction(learner: Learner, into: Floats, biases: Floats) -> None:
     clock = learner.clock[0]
     for head in range(clock.heads):
-        scale, biases[head] = learner.factors[head, SCALE], learner.factors[head, BIAS]
+        length = learner.factors[head, LENGTH]
+        biases[head] = learner.factors[head, BIAS] / length
         for i in range(0, clock.slots, WIDTH):
-            store(into, (head, i), scale * load(learner.weights, (head, i)))
+            store(into, (head, i), load(learner.weights, (head, i)) / length)
 
 
 @part
 def contributions(learner: Learner, rows: Rows, row: int, head: int) -> int:
     """Leave each slot of the row in `rows.places` and its share of the score in `rows.inputs`."""
-    start, first, count = span(rows, row)
+    start, first, count = bounds_of(rows, row)
     for i in range(count):
         slot, x = _slot_at(rows, first + i), value_at(rows, start + i)
-        weight = learner.factors[head, SCALE] * learner.weights[head, slot]
+        weight = learner.weights[head, slot] / learner.factors[head, LENGTH]
         rows.places[i], rows.inputs[i] = slot, weight * x if x == x else 0.0
     return count

@@ -8,7 +8,7 @@ _AHEAD = 512
 
 
 @inline
-def span(rows: Rows, row: int) -> tuple[int, int, int]:
+def bounds_of(rows: Rows, row: int) -> tuple[int, int, int]:
     """Where a row's values start, where its slots start, and how many it has."""
     if rows.width >= 0:
         return row * rows.width, 0, rows.width

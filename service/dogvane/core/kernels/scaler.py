@@ -21,7 +21,7 @@ from dogvane.core.kernels.lanes import (
     where,
 )
 from dogvane.core.kernels.layout import Floats, Rows, Slots
-from dogvane.core.kernels.reading import span, value_at, values_at
+from dogvane.core.kernels.reading import bounds_of, value_at, values_at
 
 COUNT, BORN, LOW, HIGH, CENTRE, VARIANCE, GAIN, SHIFT, SCALER_ROWS = range(9)
 # Of `Learner.usual`: running means over whole rows.
@@ -82,7 +82,7 @@ def _is_whole(rows: Rows, start: int, count: int) -> bool:
 
 @inline
 def _scale_leading(scaler: Floats, rows: Rows, row: int, age: int, feed: float) -> Lanes:
-    start, _, width = span(rows, row)
+    start, _, width = bounds_of(rows, row)
     squares = each(0.0)
     for i in range(0, width, WIDTH):
         x = values_at(rows, start + i, width - i)
@@ -105,7 +105,7 @@ def _scale_leading(scaler: Floats, rows: Rows, row: int, age: int, feed: float) 
 
 @inline
 def _scale_any(scaler: Floats, rows: Rows, row: int, age: int, feed: float) -> tuple[Lanes, int]:
-    start, first, count = span(rows, row)
+    start, first, count = bounds_of(rows, row)
     squares, kept = each(0.0), 0
     for i in range(count):
         slot, x = rows.slots[first + i], value_at(rows, start + i)
