@@ -10,7 +10,7 @@ serve: .venv/.base ## Run the service
 	@$(BIN)/dogvane serve
 
 test: .venv/.dev ## Run the tests. The kernels are compiled first, once for all workers.
-	$(BIN)/python -c 'from dogvane.core.model import warm_up; warm_up()'
+	$(BIN)/python -c 'from dogvane.app import warm_up; warm_up()'
 	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: .venv/.dev ## Check style, types and the order of imports

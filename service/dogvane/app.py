@@ -8,7 +8,7 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
 import uvloop
@@ -16,8 +16,9 @@ import uvloop
 from dogvane.api.listening import listening
 from dogvane.api.server import Api
 from dogvane.config import Config
-from dogvane.core.model import warm_up
+from dogvane.core import model
 from dogvane.errors import StoreUnavailable
+from dogvane.formats import scanning
 from dogvane.process import tune_process
 from dogvane.replica.replica import Replica
 from dogvane.store import roster
@@ -28,7 +29,7 @@ from dogvane.store.link import Link
 from dogvane.store.private import private_server
 from dogvane.telemetry import Telemetry
 
-__all__ = ["Config", "Running", "running", "serve"]
+__all__ = ["Config", "Running", "running", "serve", "warm_up"]
 
 log = logging.getLogger(__name__)
 
@@ -117,13 +118,14 @@ async def _reach(link: Link, config: Config) -> None:
         log.warning("%s", warning)
 
 
-@contextlib.contextmanager
-def _alone() -> Iterator[None]:
-    """Of servers that start together from one installation, one compiles and the rest load."""
+def warm_up() -> None:
+    """Compile every kernel that a server uses, or load it from the cache."""
+    # Of servers that start together from one installation, one compiles and the rest load.
     with open(__file__, "rb") as shared:
         with contextlib.suppress(OSError):
             fcntl.flock(shared, fcntl.LOCK_EX)
-        yield
+        model.warm_up()
+        scanning.warm_up()
 
 
 async def _compile() -> None:
@@ -132,8 +134,7 @@ async def _compile() -> None:
 
     def work() -> None:
         try:
-            with _alone():
-                warm_up()
+            warm_up()
             outcome.append(None)
         except BaseException as error:
             outcome.append(error)

@@ -45,6 +45,8 @@ _FORMATS = {
     "application/csv": CSV,
     "text/tab-separated-values": CSV,
 }
+_SCANNED_BYTES = 32_768
+"""In a smaller body, finding the pattern of its samples costs more than it saves."""
 _MOST_CONTAINERS = 100_000
 """An empty list takes a byte or two to send, and 56 to hold."""
 _MOST_VALUES = 2**22
@@ -177,6 +179,12 @@ def _decode(
         from dogvane.formats.files import decode_csv
 
         return decode_csv(body, query, schema, labelled)
+    if form != MSGPACK and labelled and len(body) > _SCANNED_BYTES:
+        # Imported here because it loads numba, which the commands that only send must not.
+        from dogvane.formats.scanning import scan_samples
+
+        if (scanned := scan_samples(body, lines=form == NDJSON)) is not None:
+            return scanned
     decoded = _records(_samples, body, form, "samples")
     if form == MSGPACK and len(body) > _MOST_VALUES and isinstance(decoded, list):
         values = sum(len(sample.features) for sample in decoded)
