@@ -1,21 +1,48 @@
 """The Prometheus series about a replica itself. Those about its models are in api/metrics.py."""
 
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import accumulate
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
+
+
+class RequestTimes(Collector):
+    """A histogram without the library's locks: only the event loop writes, once a request."""
+
+    def __init__(self) -> None:
+        self._series: dict[tuple[str, str, int], list[float]] = {}
+        """The count of each bucket alone, then the sum."""
+
+    def observe(self, method: str, route: str, status: int, seconds: float) -> None:
+        if (series := self._series.get((method, route, status))) is None:
+            series = self._series[method, route, status] = [0] * (len(_SECONDS) + 2)
+        series[bisect_left(_SECONDS, seconds)] += 1
+        series[-1] += seconds
+
+    def collect(self) -> Iterator[Metric]:
+        family = HistogramMetricFamily(
+            "dogvane_request_duration_seconds",
+            "Time to answer a request, event streams aside.",
+            labels=["method", "route", "status"],
+        )
+        bounds = [*(str(float(bound)) for bound in _SECONDS), "+Inf"]
+        for labels, (*counts, total) in self._series.copy().items():
+            buckets = list(zip(bounds, accumulate(counts), strict=True))
+            family.add_metric(list(map(str, labels)), buckets, total)
+        yield family
 
 
 class Telemetry:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self.request_seconds = Histogram(
-            "dogvane_request_duration_seconds",
-            "Time to answer a request, event streams aside.",
-            ["method", "route", "status"],
-            buckets=_SECONDS,
-            registry=registry,
-        )
+        self.requests = RequestTimes()
+        registry.register(self.requests)
         self.lag_seconds = Histogram(
             "dogvane_learning_lag_seconds",
             "Time from storing samples to having learned them, for the oldest of each read.",

@@ -50,7 +50,7 @@ async def listening(api: Api, config: Config) -> AsyncIterator[str]:
         try:
             await site.start()
         except OSError as error:
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             raise Unavailable(
                 f"cannot listen on {config.host}:{config.port}: {cause} (--host, --port)"
             ) from error

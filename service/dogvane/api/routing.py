@@ -44,8 +44,8 @@ class Call(Generic[Q]):
     tag: str
     query: Q
     cors: dict[str, str] | None
+    media_type: str
     body: bytes = b""
-    media_type: str = ""
 
     def key(self) -> Key | None:
         """The idempotency key, with a digest of what it was sent for."""

@@ -4,15 +4,15 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Awaitable
 from functools import lru_cache
 from typing import Any, Literal
 from urllib.parse import unquote
 
 from aiohttp import hdrs, web
-from prometheus_client import Histogram
 
 from dogvane.api import access, controls, events, health, models, openapi, page, samples
-from dogvane.api.access import Gate, Right
+from dogvane.api.access import Gate
 from dogvane.api.refusals import Internal, MethodNotAllowed, refusal
 from dogvane.api.routing import Call, Route, checked_name, parse_query
 from dogvane.api.uploads import Upload, Uploads
@@ -43,7 +43,6 @@ class Api:
         self._gate = Gate(config)
         self._uploads = Uploads(config)
         self._no_queries = {route.query: route.query() for route in ROUTES}
-        self._timers: dict[tuple[str, str, int], Histogram] = {}
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         started, route, cors = time.perf_counter(), None, None
@@ -55,7 +54,7 @@ class Api:
                 response = access.preflight()
             else:
                 route, name, tag = _resolve(request.method, request.rel_url.raw_path)
-                response = await self._serve(route, request, name, tag, cors)
+                response = await self._dispatch(route, self._admit(route, request, name, tag, cors))
         except DogvaneError as error:
             response = refusal(error)
         except Exception:
@@ -65,42 +64,43 @@ class Api:
             if cors:
                 response.headers.update(cors)
             if route:
-                self._time(route, response.status, time.perf_counter() - started)
+                seconds = time.perf_counter() - started
+                self.telemetry.requests.observe(route.method, route.path, response.status, seconds)
         return response
 
-    async def _serve(
+    def _admit(
         self,
         route: Route,
         request: web.BaseRequest,
         name: str,
         tag: str,
         cors: dict[str, str] | None,
-    ) -> web.StreamResponse:
-        right = Right.NONE
-        if route.right != Right.NONE:
-            right = self._gate.right(request)
+    ) -> Call[Any]:
+        right = route.right and self._gate.right(request)
+        if right < route.right:
             access.require(route.right, right)
-            if self.status == "starting":
-                await self.started.wait()
         query = self._no_queries[route.query]
         if request.rel_url.raw_query_string:
             query = parse_query(request, route.query)
-        call: Call[Any] = Call(self, self._replica, request, right, name, tag, query, cors)
-        if not route.bodies:
-            return await route.handler(call)
-        call.media_type = request.headers.get(hdrs.CONTENT_TYPE, "")
+        media_type = request.headers.get(hdrs.CONTENT_TYPE, "")
+        return Call(self, self._replica, request, right, name, tag, query, cors, media_type)
+
+    def _dispatch(self, route: Route, call: Call[Any]) -> Awaitable[web.StreamResponse]:
+        if self.status != "starting" and (body := self._uploads.at_hand(call.request)) is not None:
+            call.body = body
+            return route.handler(call)
+        return self._await_and_serve(route, call)
+
+    async def _await_and_serve(self, route: Route, call: Call[Any]) -> web.StreamResponse:
+        if route.right:
+            await self.started.wait()
         upload = Upload(self._uploads, route.body_limit)
         try:
-            call.body = await upload.read(request)
+            if route.bodies:
+                call.body = await upload.read(call.request)
             return await route.handler(call)
         finally:
             upload.release()
-
-    def _time(self, route: Route, status: int, seconds: float) -> None:
-        labels = route.method, route.path, status
-        if (timer := self._timers.get(labels)) is None:
-            timer = self._timers[labels] = self.telemetry.request_seconds.labels(*labels)
-        timer.observe(seconds)
 
 
 @lru_cache(maxsize=4096)

@@ -20,6 +20,14 @@ class Uploads:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.held_bytes = 0
+        self._small_bytes = min(_UNCOUNTED_BYTES, config.max_body_bytes, config.max_import_bytes)
+
+    def at_hand(self, request: web.BaseRequest) -> bytes | None:
+        """The body, if it is small and plain and came with the headers, as most do."""
+        content = request.content
+        if content.total_bytes > self._small_bytes or hdrs.CONTENT_ENCODING in request.headers:
+            return None
+        return content.read_nowait() if content.is_eof() and not content.exception() else None
 
 
 class Upload:
@@ -39,11 +47,7 @@ class Upload:
         if encoding not in ("identity", "gzip", "x-gzip"):
             raise UnsupportedFormat(f"the encoding {quoted(encoding)} is not read here; use gzip")
         try:
-            if request.content.is_eof():
-                body = request.content.read_nowait()
-                self._hold(len(body))
-            else:
-                body = await self._receive(request)
+            body = await self._receive(request)
         except (web.RequestPayloadError, HttpProcessingError, OSError):
             raise InvalidInput("the body was cut short") from None
         if encoding != "identity":

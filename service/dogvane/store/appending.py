@@ -9,6 +9,7 @@ from dogvane.errors import BacklogFull, Conflict, quoted
 from dogvane.formats.entries import FORMAT
 from dogvane.store.calls import run
 from dogvane.store.keys import keys_of
+from dogvane.store.lane import Argument
 from dogvane.store.link import Link
 
 LARGEST_INLINE_BYTES = 8192
@@ -91,7 +92,8 @@ class Appender:
         first = (
             [("HSET", keys_of(name).blobs, add.blob, memoryview(add.payload))] if add.blob else []
         )
-        arguments = (inline, add.change, add.reply, *add.waiting_ids, *add.unknown_ids)
+        arguments: list[Argument] = [inline, add.change, add.reply]
+        arguments += [*add.waiting_ids, *add.unknown_ids]
         word, rest = await run(
             self._link, "append", name, named, *arguments, purpose="durable", first=first
         )

@@ -8,6 +8,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import hiredis
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import AuthenticationError, RedisError, ResponseError
 
@@ -80,7 +81,7 @@ class Lane:
         if self._min_replicas:
             # WAIT covers the writes of its own connection only, so it travels with them.
             commands.append(("WAIT", self._min_replicas, int(self._timeout_seconds * 500) or 1))
-        packed = connection.pack_commands(commands)
+        packed = [piece for command in commands for piece in self._pack(command)]
         allowed = self._timeout_seconds + sum(map(len, packed)) / _SLOWEST_BYTES_PER_SECOND
         allowed += sum(map(len, commands)) / _SLOWEST_ARGUMENTS_PER_SECOND
         async with asyncio.timeout(allowed):
@@ -96,6 +97,12 @@ class Lane:
                 future.set_result(replies[start : start + len(job)])
             start += len(job)
 
+    def _pack(self, command: Command) -> list[bytes]:
+        if memoryview in map(type, command):
+            return self._connection.pack_command(*command)
+        # redis-py would encode each argument in Python first, and a script has some twenty.
+        return [hiredis.pack_command(tuple(command))]  # type: ignore[arg-type]
+
     async def _connect(self) -> None:
         """Replace a connection that the server closed while it was idle, before using it."""
         connection = self._connection
@@ -104,7 +111,7 @@ class Lane:
                 if not await connection.can_read():
                     return
             await connection.disconnect(nowait=True)
-        await connection.connect()
+        await connection.connect()  # type: ignore[no-untyped-call]
 
     async def _reply(self) -> Any:
         try:

@@ -57,7 +57,7 @@ class Listener:
 
     async def _converse(self, connection: AbstractConnection, node: Node) -> None:
         async with asyncio.timeout(self._link.timeout_seconds):
-            await connection.connect()
+            await connection.connect()  # type: ignore[no-untyped-call]
         self._changed = set(self._handlers)
         async with asyncio.TaskGroup() as group:
             group.create_task(self._receive(connection))
