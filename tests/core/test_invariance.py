@@ -139,8 +139,12 @@ def test_lists_and_objects_may_share_a_batch():
     assert apart.schema.names == ["x2", "x1", "x2_", "b"]
 
 
-def test_every_input_runs_on_the_kernels_that_warm_up_compiled():
+def test_every_input_runs_on_the_kernels_that_warm_up_compiled(monkeypatch):
     warm_up()
+    # These calls skip numba's check of their types, so here they are made with it.
+    monkeypatch.setattr("dogvane.core.model._learn", fold.learn)
+    monkeypatch.setattr("dogvane.core.predicting._predict", fold.predict)
+    monkeypatch.setattr("dogvane.core.vocabulary._look_up", lookup.look_up)
     for rule in RULES:
         model = taught(payments(50, classes="abc"), rule=rule, classes="open", reference={"a": 1})
         model.learn(*[(rows := batch(*payments(5, classes="ab"))), model.serve(rows, True)[1]])

@@ -16,6 +16,7 @@ from dogvane.core.arrays import frozen
 from dogvane.core.batch import Batch, Labels
 from dogvane.core.engine import Engine
 from dogvane.core.kernels import fold, layout
+from dogvane.core.kernels.compiling import unchecked
 from dogvane.core.kernels.layout import Answers
 from dogvane.core.limits import Limits
 from dogvane.core.predicting import predictions
@@ -28,6 +29,7 @@ from dogvane.errors import Conflict, InvalidInput, InvalidSample, InvalidSetting
 
 ALARMS_KEPT = 100
 
+_learn = unchecked(fold.learn)
 _DEFAULT_LIMITS = Limits()
 _NO_WEIGHTS = frozen(np.zeros(0), np.float64)
 _NOT_SERVED = (np.zeros((0, 4), np.int64), np.zeros((0, layout.TOKEN_MARKS)))
@@ -90,9 +92,7 @@ class Model:
         weights = _NO_WEIGHTS if batch.weights is None else frozen(batch.weights, np.float64)
         answers = Answers(self._codes(batch.labels), weights, *late)
         learner, watch, row = engine.arrays.learner, engine.arrays.watch, 0
-        while (
-            row := fold.learn(learner, engine.tuning, watch, rows, answers, row, self._chosen)
-        ) > 0:
+        while (row := _learn(learner, engine.tuning, watch, rows, answers, row, self._chosen)) > 0:
             number = self.alarms[-1].number + 1 if self.alarms else 1
             alarm = reporting.alarm(engine, number, self.version + row)
             self.alarms = [*self.alarms[1 - ALARMS_KEPT :], alarm]

@@ -7,10 +7,13 @@ import numpy as np
 from dogvane.core.batch import Batch
 from dogvane.core.engine import Engine
 from dogvane.core.kernels import fold
+from dogvane.core.kernels.compiling import unchecked
 from dogvane.core.kernels.layout import NO_CLASS, Floats, Rows
 from dogvane.core.report import Contribution, Prediction
 
 CONTRIBUTIONS = 10
+
+_predict = unchecked(fold.predict)
 
 
 def predictions(
@@ -28,7 +31,7 @@ def predictions(
     arrays, tuning = engine.arrays, engine.tuning
     heads = int(arrays.clock["heads"]) if tuning.many else 1
     codes, marks = np.empty(rows.size, np.uint8), np.empty((rows.size, heads, columns))
-    fold.predict(arrays.learner, tuning, rows, codes, marks)
+    _predict(arrays.learner, tuning, rows, codes, marks)
     chosen: list[int] = codes.tolist()
     if tuning.many:
         made, shown = _of_many(engine, chosen, marks[..., -2:].tolist(), version)

@@ -16,6 +16,7 @@ from dogvane.core.arrays import frozen
 from dogvane.core.batch import Cells, Dense
 from dogvane.core.cells import Fields, as_cells, new_target, source_of, with_room
 from dogvane.core.kernels import lookup
+from dogvane.core.kernels.compiling import unchecked
 from dogvane.core.kernels.lanes import WIDTH
 from dogvane.core.kernels.layout import Floats, Rows, Slots
 from dogvane.core.kernels.lookup import Table, Target
@@ -24,6 +25,7 @@ from dogvane.core.text import Strings
 
 LONGEST_SHOWN_VALUE = 100
 
+_look_up = unchecked(lookup.look_up)
 _MOST_REMEMBERED_FIELDS = 256
 _KINDS = {None: lookup.LOOSE, "number": lookup.NUMBER, "category": lookup.CATEGORY}
 _KINDS["text"] = lookup.TEXT
@@ -141,7 +143,7 @@ class Vocabulary:
         target, found = new_target(
             size, room, len(cells.field) + len(strings.points) // 4, learning
         )
-        while not lookup.look_up(self.table, source, target, found, learning):
+        while not _look_up(self.table, source, target, found, learning):
             room = max(room, int(target.progress[2]))
             if learning:
                 self._make_room(self.sizes["named"] + int(target.progress[2]))

@@ -46,6 +46,25 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
+def unchecked(compiled: F) -> F:
+    """A kernel that takes the types of its first call on trust, for callers that fix every one.
+
+    Working out the types of some forty arrays costs numba more than learning fifty rows.
+    """
+    dispatcher: Any = compiled
+    entry: Any = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal entry
+        if entry is not None:
+            return entry(*arguments)
+        result = dispatcher(*arguments)
+        entry = dispatcher.overloads[tuple(map(dispatcher.typeof_pyval, arguments))].entry_point
+        return result
+
+    return cast(F, call)
+
+
 def part(function: F) -> F:
     """Compile a function that only kernels call."""
     return cast(F, _njit(no_cpython_wrapper=True, forceinline=False, **_OPTIONS)(function))

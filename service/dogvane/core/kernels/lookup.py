@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.core.kernels.compiling import inline, kernel, part, widened
+from dogvane.core.kernels.lanes import prefetch
 from dogvane.core.kernels.layout import Floats, Record, Slots
 
 Integers = NDArray[np.int64]
@@ -268,7 +269,10 @@ def look_up(table: Table, source: Source, target: Target, found: Integers, learn
             else:
                 words = _split(source, string + source.folded, seed, found)
             for word in range(words):
-                key, what = _mixed(found[word, 0]), found[word, 1]
+                found[word, 0] = _mixed(found[word, 0])
+                prefetch(table.places, (found[word, 0] * table.salt >> 32) & len(table.places) - 1)
+            for word in range(words):
+                key, what = found[word, 0], found[word, 1]
                 slot, origin = _UNSEEN | (key >> 1 & _UNSEEN - 1), cell
                 if what != FIELD:
                     about = (what, field, found[word, 2], found[word, 3])

@@ -114,13 +114,15 @@ def end_window(watch: Watch, heads: int, slots: int) -> None:
 @part
 def _mistakes(watch: Watch) -> tuple[int, int, int]:
     """In the window: the model's, the majority's and the previous label's."""
-    model, majority, previous = 0, 0, 0
+    # Sums of 32 bits, of which a vector holds twice as many.
+    model, majority, previous = np.int32(0), np.int32(0), np.int32(0)
     for i in range(watch.recent[0].filled):
         outcome = watch.outcomes[i]
-        model += (outcome ^ outcome >> 8) & 255 != 0
-        majority += (outcome ^ outcome >> 16) & 255 != 0
-        previous += (outcome ^ outcome >> 24) & 255 != 0
-    return model, majority, previous
+        truth = np.uint8(outcome)
+        model = np.int32(model + (truth != np.uint8(outcome >> 8)))
+        majority = np.int32(majority + (truth != np.uint8(outcome >> 16)))
+        previous = np.int32(previous + (truth != np.uint8(outcome >> 24)))
+    return widened(model), widened(majority), widened(previous)
 
 
 @part
