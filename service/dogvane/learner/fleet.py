@@ -21,7 +21,6 @@ from dogvane.waking import Waker
 
 log = logging.getLogger(__name__)
 
-_BEATS_PER_LEASE = 5
 _AUDITS_PER_SWEEP = 4
 
 
@@ -41,6 +40,7 @@ class Fleet:
         self._replica = replica
         self._around = around
         self._lease_seconds = around.config.lease_seconds
+        self._beat_seconds = min(0.5, self._lease_seconds / 5)
         self._tasks: dict[Owner, asyncio.Task[None]] = {}
         self._claiming: set[str] = set()
         self._roster = roster.Roster(True, {replica: 0}, b"")
@@ -131,7 +131,7 @@ class Fleet:
 
     async def _keep_beating(self) -> None:
         while True:
-            await self._beat_now.wait(self._lease_seconds / _BEATS_PER_LEASE)
+            await self._beat_now.wait(self._beat_seconds)
             with contextlib.suppress(StoreUnavailable):
                 await self._beat()
                 self._balance_now.wake()
@@ -143,7 +143,7 @@ class Fleet:
         )
         if not self._roster.unbroken or sent > self._lease_until:
             # If the store was away, the others are about to come back too.
-            self._patient_until = time.monotonic() + 2 * self._lease_seconds / _BEATS_PER_LEASE
+            self._patient_until = time.monotonic() + 2 * self._beat_seconds
             self._recheck_all()
         self._lease_until = sent + self._lease_seconds
 
