@@ -1,0 +1,99 @@
+"""A data directory from each release opens whole, entries that were never learned included.
+
+`python -m tests.store.test_released_data FILE.tar.gz` writes one with today's code.
+"""
+
+import contextlib
+import json
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.api import PAPER, Remote, block_of, gaussians, ok, owned, samples_of
+from tests.support.servers import Server, free_port
+from tests.support.stores import private_redis
+from tests.support.waiting import eventually
+
+GOLDEN = sorted((Path(__file__).parent.parent / "golden").glob("data-v*.tar.gz"))
+COUNTS = ("version", "samples", "mistakes", "rejected", "pending", "feature_names")
+
+
+@pytest.mark.parametrize("archive", GOLDEN, ids=lambda path: path.name)
+def test_a_released_data_directory_opens_whole(archive, tmp_path):
+    with tarfile.open(archive) as files:
+        files.extractall(tmp_path, filter="data")
+    server = Server(tmp_path)
+    with contextlib.ExitStack() as stack:
+        stack.callback(server.start().stop)
+        for name, expected in json.loads((tmp_path / "expected.json").read_text()).items():
+            eventually(lambda: name in owned(server))  # noqa: B023
+            state = Remote(server, name).get()
+            assert [state[key] for key in COUNTS] == [expected[key] for key in COUNTS]
+            assert state["settings"].items() >= expected["settings"].items()
+            assert state["weights"] == pytest.approx(expected["weights"])
+        saved = Remote(server, "saved")
+        assert ok(saved.post("/labels", {"id": "waits", "label": "ham"}))["accepted"] == 1
+        assert ok(saved.post("/snapshots/early/restore"), 200)["samples"] == 61
+        assert len(Remote(server, "replayed").get("/snapshots")["snapshots"]) == 2
+
+
+def write(archive, directory, stack):
+    port = free_port()
+    holder = Server(directory / "holder", "--redis-port", port, "--lease-seconds", 600).start()
+    stack.callback(holder.stop)
+    saved = Remote(holder, "saved").create(
+        classes=["ham", "spam"], label_ttl_seconds=1e9, window=20
+    )
+    notes = ["see you at lunch today", "win a free prize now"]
+    saved.learn(
+        [
+            {"features": {"note": notes[n % 2], "size": n % 7}, "label": ["ham", "spam"][n % 2]}
+            for n in range(60)
+        ]
+    )
+    ok(saved.post("/predict", {"id": "waits", "features": {"note": notes[0]}}))
+    ok(saved.post("/snapshots", {"tag": "early"}))
+    Remote(holder, "replayed").create(**PAPER, label_ttl_seconds=1e9, window=20)
+    ok(Remote(holder, "replayed").post("/snapshots", {"tag": "start"}))
+    exported = Remote(holder, "replayed").get("/export")
+    holder.stop()
+    holder.start()
+
+    # With their owner paused, one entry of every kind stays in the stream.
+    other = Server(directory / "other", "--redis-url", f"redis://127.0.0.1:{port}")
+    eventually(lambda: len(owned(holder)) == 2)
+    holder.pause()
+    model = Remote(other.start(), "replayed")
+    stack.callback(other.stop)
+    ok(other.http.put(model.path + "/import?timeout=0", json=exported))
+    ok(model.post("/samples", samples_of(*gaussians(5)), key="k"))
+    ok(model.post("/snapshots/start/restore", timeout=0))
+    ok(model.post("/samples", block_of(*gaussians(600))))
+    ok(model.post("/predict", {"id": "a", "features": [1, 2]}))
+    ok(model.post("/labels", {"id": "a", "label": 0}))
+    ok(other.http.patch(model.path + "?timeout=0", json={"eta": 0.2}))
+    ok(model.post("/snapshots", {"tag": "late"}, timeout=0))
+    with private_redis(holder) as store:
+        store.xadd(model.stream, {"features": "[0.5,-3]", "label": 1})
+        store.xadd(model.stream, {"junk": 1})
+    assert model.get()["backlog"] == 9
+
+    def anonymous(member):
+        return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
+
+    with tarfile.open(archive, "w:gz") as files:
+        for part in ("format", "appendonlydir"):
+            files.add(holder.data_dir / part, f"data/{part}", filter=anonymous)
+        holder.resume()
+        eventually(lambda: model.get()["backlog"] == 0)
+        expected = {name: Remote(other, name).get() for name in ("saved", "replayed")}
+        (directory / "expected.json").write_text(json.dumps(expected))
+        files.add(directory / "expected.json", "expected.json", filter=anonymous)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as servers:
+        write(sys.argv[1], Path(scratch), servers)
