@@ -19,7 +19,7 @@ from dogvane.config import Config
 from dogvane.core import model
 from dogvane.errors import StoreUnavailable
 from dogvane.formats import scanning
-from dogvane.process import tune_process
+from dogvane.process import tune_process, worker_threads
 from dogvane.replica.replica import Replica
 from dogvane.store import roster
 from dogvane.store.address import Address, parse_address
@@ -87,6 +87,7 @@ def serve(config: Config, on_ready: Callable[[str], None]) -> None:
 
     async def until_signalled() -> None:
         task, loop = asyncio.create_task(main()), asyncio.get_running_loop()
+        loop.set_default_executor(worker_threads())
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, lambda: task.cancelling() or task.cancel())
         with contextlib.suppress(asyncio.CancelledError):

@@ -2,11 +2,26 @@
 
 import contextlib
 import ctypes
+import os
 import resource
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 # Of glibc's mallopt.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def worker_threads() -> ThreadPoolExecutor:
+    """When cores are short, long work gives way to the event loop, which answers predictions."""
+
+    def give_way() -> None:
+        if sys.platform == "linux":  # Elsewhere a priority belongs to the whole process.
+            with contextlib.suppress(OSError):
+                thread = threading.get_native_id()
+                os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, thread) + 5)
+
+    return ThreadPoolExecutor(initializer=give_way)
 
 
 def tune_process() -> None:

@@ -29,6 +29,8 @@ _CLOSING = {True: re.compile(rb"[ \t\r\n]*"), False: re.compile(rb"[ \t\r\n]*\][
 
 _POWERS = np.array([float(10**power) for power in range(23)])
 """The powers of ten that a float holds exactly."""
+_SIGNS = np.array([1.0, -1.0])
+"""Looked up, since no processor can predict a sign."""
 _EXACT = 2**53
 _MOST_BEFORE_A_DIGIT = 10**17
 _ZERO, _MINUS, _PLUS, _POINT, _E = b"0-+.e"
@@ -106,7 +108,8 @@ def _roles(texts: list[bytes]) -> tuple[NDArray[np.int64], int, list[str] | None
 
 @inline
 def _byte(data: NDArray[np.uint8], at: int) -> int:
-    return widened(data[at]) if at < len(data) else 0
+    """Unsigned, or each look would first ask whether to count from the end."""
+    return widened(data[np.uint64(at)]) if at < len(data) else 0
 
 
 @inline
@@ -147,7 +150,7 @@ def _number(data: NDArray[np.uint8], at: int, whole: bool) -> tuple[float, int]:
     negative = _byte(data, at) == _MINUS
     first = at + negative
     digits, at = _digits(data, first, 0)
-    if at == first or (data[first] == _ZERO and at > first + 1):
+    if at == first or (at > first + 1 and _byte(data, first) == _ZERO):
         return np.nan, at
     integer_end, power = at, 0
     if _byte(data, at) == _POINT:
@@ -168,7 +171,7 @@ def _number(data: NDArray[np.uint8], at: int, whole: bool) -> tuple[float, int]:
         return np.nan, at
     value = digits * _POWERS[power] if power > 0 else _quotient(digits, _POWERS[-power])
     # A larger value may be an integer that names a category, and its spelling then matters.
-    return (value * (1 - 2 * negative) if value < _EXACT else np.nan), at
+    return (value * _SIGNS[np.uint64(negative)] if value < _EXACT else np.nan), at
 
 
 @inline
@@ -176,12 +179,11 @@ def _past(
     data: NDArray[np.uint8], at: int, pattern: NDArray[np.uint8], start: int, stop: int
 ) -> int:
     """The place after this part of the pattern, or −1 if it does not stand at `at`."""
-    if at + stop - start > len(data):
-        return -1
-    for index in range(start, stop):
-        if data[at + index - start] != pattern[index]:
+    while start < stop:
+        if _byte(data, at) != pattern[np.uint64(start)]:
             return -1
-    return at + stop - start
+        at, start = at + 1, start + 1
+    return at
 
 
 @kernel

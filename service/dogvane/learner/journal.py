@@ -165,7 +165,7 @@ class Journal:
         finally:
             if blob is not None and (receipt is None or receipt.repeated):
                 self.shelf.take(name, blob)
-        self.on_append(name, awaited or blob is not None)
+        self.on_append(name, awaited or addition.large)
         return receipt
 
     def _lock(self, name: str) -> asyncio.Lock:

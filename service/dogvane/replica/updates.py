@@ -23,7 +23,7 @@ from dogvane.store.listener import Listener
 from dogvane.waking import Waker
 
 _LEAST_GAP_SECONDS = 0.05
-_GAP_SECONDS_PER_SUBSCRIBER = 0.0005
+_GAP_SECONDS_PER_SUBSCRIBER = 0.001
 """Many subscribers of busy models get states less often, rather than slow the learning down."""
 _LINGER_SECONDS = 30
 _AUDITS_PER_SECOND = 10

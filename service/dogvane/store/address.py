@@ -1,5 +1,7 @@
 """Reading a Redis URL. No message here repeats the URL, which may hold a password."""
 
+import contextlib
+import socket
 from dataclasses import dataclass, field
 from typing import Any, Literal
 from urllib.parse import parse_qsl, unquote
@@ -38,6 +40,17 @@ _LOGIN_OPTIONS = ("username", "password", "sentinel_username", "sentinel_passwor
 _IGNORED_OPTIONS = ("protocol", "decode_responses", "socket_timeout", "socket_connect_timeout")
 
 
+class _RoomyUnixConnection(UnixDomainSocketConnection):
+    """Unlike TCP's, this buffer does not grow, and a block would take five turns to get through."""
+
+    async def _connect(self) -> None:
+        await super()._connect()  # type: ignore[no-untyped-call]
+        if self._writer is not None:
+            with contextlib.suppress(OSError):
+                raw = self._writer.get_extra_info("socket")
+                raw.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
+
+
 @dataclass(frozen=True)
 class Address:
     kind: Kind
@@ -62,7 +75,7 @@ class Address:
         }
         host, port = endpoint
         if port == 0:
-            return UnixDomainSocketConnection(path=host, **common)
+            return _RoomyUnixConnection(path=host, **common)
         if not self.tls:
             return Connection(host=host, port=port, **common)
         common |= {key: self.options[key] for key in _TLS_OPTIONS if key in self.options}

@@ -51,6 +51,11 @@ class Addition:
     """The ids are forgotten, not remembered as labelled."""
     ttl_seconds: float = 0
 
+    @property
+    def large(self) -> bool:
+        """Worth a read of its own, where small entries wait for the next state to be due."""
+        return len(self.payload) > 1 << 19
+
 
 class Waiting(NamedTuple):
     id: str
@@ -79,6 +84,7 @@ class Appender:
             "blob": add.blob,
             "size": len(add.payload) + _ENTRY_OVERHEAD_BYTES,
             "awaited": str(int(awaited)),
+            "verb": "wake" if awaited or add.large else "nudge",
             "key": key and key.text,
             "digest": key and key.digest,
             "waiting": len(add.waiting_ids),

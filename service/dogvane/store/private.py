@@ -74,14 +74,14 @@ class _Server:
     async def start(self) -> None:
         datadir.drop_zero_tail(self._directory)
         with open(self._log, "wb") as output:
-            # Its own session, so that Ctrl-C leaves it running for our last checkpoints.
+            # Its own process group, so that Ctrl-C leaves it running for our last checkpoints.
             self._process = process = subprocess.Popen(
                 self._command,
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
                 pass_fds=[self._lock],
-                start_new_session=True,
+                process_group=0,
             )
         while not await asyncio.to_thread(self._answers):
             if process.poll() is not None:

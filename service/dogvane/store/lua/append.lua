@@ -42,7 +42,7 @@ if args.kind then
     args.blob and 'blob' or 'data', args.blob or data)
   redis.call('HSET', meta, 'appended_bytes', offset)
   if args.blob then redis.call('ZADD', blob_offsets, offset, args.blob) end
-  tell_owner((args.awaited == '1' or args.blob) and 'wake' or 'nudge')
+  tell_owner(args.verb)
 else
   position = stream_info()['last-generated-id']
   redis.call('HINCRBY', meta, 'barrier', 1)
