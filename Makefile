@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+export OPENBLAS_NUM_THREADS ?= 1
 
 .PHONY: demo serve test lint bench faults experiments lock
 
@@ -17,6 +18,7 @@ lint: .venv/.dev ## Check style, types and the order of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy docs/experiments.py
 	$(BIN)/lint-imports
 
 bench: .venv/.bench ## Measure the product beside its peers

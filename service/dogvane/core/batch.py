@@ -40,7 +40,7 @@ class Cells:
     starts: NDArray[np.int64]
     """[rows + 1]: row r has the cells starts[r] to starts[r + 1]."""
     field: NDArray[np.int32]
-    """[cells]: an index into `fields`. An object's cells are sorted by name, a table's by column."""
+    """[cells]: an index into `fields`. An object's cells go by name, a table's by column."""
     number: NDArray[np.float64]
     string: NDArray[np.int32]
     strings: Sequence[str]
