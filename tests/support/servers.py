@@ -80,7 +80,9 @@ class Server:
     def await_ready(self):
         def ready():
             assert self.process.poll() is None, f"the server exited:\n{self.log}"
-            return b"INFO ready at" in (self.directory / "serve.log").read_bytes()[self._log_start :]
+            return (
+                b"INFO ready at" in (self.directory / "serve.log").read_bytes()[self._log_start :]
+            )
 
         # A first start compiles the kernels, and may install Valkey.
         eventually(ready, seconds=220)
