@@ -19,7 +19,7 @@ from dogvane.config import Config
 from dogvane.core import model
 from dogvane.errors import StoreUnavailable
 from dogvane.formats import scanning
-from dogvane.process import tune_process, worker_threads
+from dogvane.process import log_loop_error, tune_process, worker_threads
 from dogvane.replica.replica import Replica
 from dogvane.store import roster
 from dogvane.store.address import Address, parse_address
@@ -28,6 +28,7 @@ from dogvane.store.lane import LoginRefused
 from dogvane.store.link import Link
 from dogvane.store.private import private_server
 from dogvane.telemetry import Telemetry
+from dogvane.waking import stop
 
 __all__ = ["Config", "Running", "running", "serve", "warm_up"]
 
@@ -40,8 +41,12 @@ _SLOW_START_SECONDS = 3
 @dataclass(frozen=True)
 class Running:
     url: str
-    work: "asyncio.Task[None]"
-    """The replica's loops. They end only by a bug, and then the server should too."""
+    loops: list[asyncio.Task[None]]
+
+    async def until_broken(self) -> None:
+        """Raises if one of the replica's loops does: better to end than to go on without it."""
+        ended, _ = await asyncio.wait(self.loops, return_when=asyncio.FIRST_COMPLETED)
+        ended.pop().result()
 
 
 @contextlib.asynccontextmanager
@@ -63,17 +68,16 @@ async def running(config: Config) -> AsyncIterator[Running]:
             await roster.clear(link)
         with contextlib.suppress(StoreUnavailable):
             await replica.fleet.join()
-        work = asyncio.create_task(replica.run())
+        loops = replica.start()
         api.status = "ready"
         api.started.set()
         try:
-            yield Running(url, work)
+            yield Running(url, loops)
         finally:
             api.status = "stopping"
-            work.cancel()
             replica.updates.close()
+            await stop(*loops)
             await asyncio.gather(http.aclose(), replica.fleet.leave(_HANDOVER_SECONDS))
-            await asyncio.wait([work])
 
 
 def serve(config: Config, on_ready: Callable[[str], None]) -> None:
@@ -83,10 +87,11 @@ def serve(config: Config, on_ready: Callable[[str], None]) -> None:
         async with running(config) as server:
             gc.freeze()  # numba's many objects would make each full collection a long pause.
             on_ready(server.url)
-            await asyncio.shield(server.work)
+            await server.until_broken()
 
     async def until_signalled() -> None:
         task, loop = asyncio.create_task(main()), asyncio.get_running_loop()
+        loop.set_exception_handler(log_loop_error)
         loop.set_default_executor(worker_threads())
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, lambda: task.cancelling() or task.cancel())

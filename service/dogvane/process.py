@@ -1,5 +1,6 @@
 """Settings of the whole process, for one whose only job is to serve."""
 
+import asyncio
 import contextlib
 import ctypes
 import os
@@ -7,9 +8,16 @@ import resource
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 # Of glibc's mallopt.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def log_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """uvloop logs a traceback when a TLS peer hangs up at a bad moment. Its user is told anyway."""
+    if not context["message"].startswith("Fatal error on SSL"):
+        loop.default_exception_handler(context)
 
 
 def worker_threads() -> ThreadPoolExecutor:

@@ -1,10 +1,18 @@
-"""The sleep of a loop that has nothing to do: until it is woken, or a time has passed."""
+"""Waking and stopping the loops that a server runs."""
 
 import asyncio
 
 
+async def stop(*tasks: "asyncio.Task[None] | None") -> None:
+    """Cancel until they end: a cancellation that meets an error or a timeout can be swallowed."""
+    while running := [task for task in tasks if task is not None and not task.done()]:
+        for task in running:
+            task.cancel()
+        await asyncio.wait(running, timeout=0.05)
+
+
 class Waker:
-    """For one sleeper. A wake that comes while it is busy ends its next sleep at once."""
+    """The sleep of one loop. A wake that comes while it is busy ends its next sleep at once."""
 
     __slots__ = ("_sleep", "_woken")
 

@@ -42,6 +42,15 @@ def test_while_redis_is_away_predictions_go_on_and_then_all_resumes(
     assert (state["samples"], state["generation"]) == (2000, generation)
 
 
+@pytest.mark.parametrize("leave", ["kill", "pause"])
+def test_sigterm_ends_a_server_whose_redis_has_just_gone(start_server, start_redis, leave):
+    node = start_redis()
+    server = start_server("--redis-url", node.url)
+    Remote(server, "m").learn(BLOCK)
+    getattr(node, leave)()
+    assert server.stop() == 0
+
+
 def test_a_write_whose_reply_is_lost_is_learned_once_when_sent_again(start_server, start_redis):
     with contextlib.closing(LossyProxy(start_redis().port)) as proxy:
         server = start_server("--redis-url", f"redis://127.0.0.1:{proxy.port}")

@@ -130,7 +130,7 @@ class _Demo:
                 AsyncClient(server.url, token="") as client,
             ):
                 starting = False
-                await _first(self._show(client), stop.wait(), _outlast(server.work))
+                await _first(self._show(client), stop.wait(), server.until_broken())
 
     async def _show(self, client: AsyncClient) -> None:
         self.state = await client.create(MODEL, rule="normalized", eta=0.05, bias=False)
@@ -193,10 +193,6 @@ class _Demo:
             f"  {left}{scale} 180°",
             f"  {' ' * (len(left) + truth)}{styled(arrow, fg='yellow')} the best angle{coming}",
         ]
-
-
-async def _outlast(task: "asyncio.Task[None]") -> None:
-    await asyncio.shield(task)
 
 
 async def _first(*jobs: Coroutine[Any, Any, object]) -> None:

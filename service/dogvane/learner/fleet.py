@@ -17,7 +17,7 @@ from dogvane.store import models, owning, roster
 from dogvane.store.calls import Fenced, Missing
 from dogvane.store.link import Link
 from dogvane.store.owning import Tenure
-from dogvane.waking import Waker
+from dogvane.waking import Waker, stop
 
 log = logging.getLogger(__name__)
 
@@ -79,18 +79,15 @@ class Fleet:
         self._patient_until = 0.0
         await self._balance()
 
-    async def run(self) -> None:
-        async with asyncio.TaskGroup() as group:
-            group.create_task(self._keep_beating())
-            group.create_task(self._keep_balancing())
-            group.create_task(self._keep_sweeping())
+    def start(self) -> list[asyncio.Task[None]]:
+        loops = (self._keep_beating(), self._keep_balancing(), self._keep_sweeping())
+        return [asyncio.create_task(loop) for loop in loops]
 
     async def leave(self, seconds: float) -> None:
-        """Hand every model over. `run` must have been cancelled."""
+        """Hand every model over. The tasks of `start` must have been stopped."""
         self._leaving = True
         await self._release(list(self._tasks), seconds)
-        for task in self._tasks.values():
-            task.cancel()
+        await stop(*self._tasks.values())
         with contextlib.suppress(StoreUnavailable, TimeoutError):
             async with asyncio.timeout(0.3):
                 await roster.leave(self._link, self._replica)

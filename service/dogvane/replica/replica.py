@@ -43,11 +43,10 @@ class Replica:
         self._listener.listen(keys.EVERYONE, self._hear)
         self._listener.listen(keys.INBOX_PREFIX + identity, self._hear)
 
-    async def run(self) -> None:
-        async with asyncio.TaskGroup() as group:
-            group.create_task(self._listener.run())
-            group.create_task(self.fleet.run())
-            group.create_task(self.updates.run())
+    def start(self) -> list[asyncio.Task[None]]:
+        """Its loops, which end only when stopped, or by a bug."""
+        loops = (self._listener.run(), self.updates.run())
+        return [*self.fleet.start(), *map(asyncio.create_task, loops)]
 
     async def create(self, name: str, model: Model) -> bool:
         """False if there is a model of that name already."""

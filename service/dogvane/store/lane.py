@@ -13,11 +13,15 @@ from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import AuthenticationError, RedisError, ResponseError
 
 from dogvane.errors import StoreUnavailable
+from dogvane.waking import stop
 
 Argument = bytes | memoryview | str | int
 """A memoryview is sent without being copied."""
 Command = Sequence[Argument]
 _Job = tuple[Sequence[Command], "asyncio.Future[list[Any]]"]
+
+CONNECTION_ERRORS = (RedisError, OSError, RuntimeError)
+"""The last is uvloop's, for a write to a connection that has just closed."""
 
 _SLOWEST_BYTES_PER_SECOND = 20e6
 _SLOWEST_ARGUMENTS_PER_SECOND = 20e3
@@ -54,9 +58,7 @@ class Lane:
         return future
 
     async def close(self) -> None:
-        if self._task is not None:
-            self._task.cancel()
-            await asyncio.wait([self._task])
+        await stop(self._task)
         await self._connection.disconnect(nowait=True)
 
     async def _drain(self) -> None:
@@ -66,7 +68,7 @@ class Lane:
             while self._queue:
                 jobs, self._queue = self._queue, []
                 await self._exchange(jobs)
-        except (RedisError, OSError) as error:
+        except CONNECTION_ERRORS as error:
             await self._connection.disconnect(nowait=True)
             failure = self._explain(error)
             if self._on_error is not None:

@@ -26,7 +26,7 @@ from dogvane.store.address import Address, Endpoint, shown
 from dogvane.store.discovery import Discovery, Layout
 from dogvane.store.lane import Argument, Command, Lane
 from dogvane.store.scripts import Script
-from dogvane.waking import Waker
+from dogvane.waking import Waker, stop
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +55,7 @@ class Node:
 
     async def close(self) -> None:
         self.failure = StoreUnavailable(f"Redis at {shown(self.endpoint)} is no longer in use")
-        if self._probe is not None:
-            self._probe.cancel()
+        await stop(self._probe)
         await asyncio.gather(*(lane.close() for lane in self.lanes.values()))
 
     def _lane(self, min_replicas: int) -> Lane:
@@ -111,9 +110,7 @@ class Link:
             self._watcher = asyncio.create_task(self._watch())
 
     async def close(self) -> None:
-        if self._watcher is not None:
-            self._watcher.cancel()
-            await asyncio.wait([self._watcher])
+        await stop(self._watcher)
         await self._discovery.close()
         await asyncio.gather(*(node.close() for node in self.nodes.values()))
 

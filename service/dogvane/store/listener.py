@@ -9,9 +9,9 @@ import logging
 from collections.abc import Callable
 
 from redis.asyncio.connection import AbstractConnection
-from redis.exceptions import RedisError
 
 from dogvane.errors import StoreUnavailable
+from dogvane.store.lane import CONNECTION_ERRORS
 from dogvane.store.link import Link, Node
 from dogvane.waking import Waker
 
@@ -21,6 +21,7 @@ Handler = Callable[[bytes | None], None]
 """Gets each message, and None whenever the subscription begins."""
 
 _PING_SECONDS = 1.0
+_LOST = (*CONNECTION_ERRORS, StoreUnavailable)
 
 
 class Listener:
@@ -45,7 +46,7 @@ class Listener:
                 connection = self._link.address.connection(node.endpoint)
                 try:
                     await self._converse(connection, node)
-                except* (RedisError, OSError, StoreUnavailable) as errors:
+                except* _LOST as errors:
                     log.debug("the subscription was lost: %s", errors.exceptions[0])
                 finally:
                     await connection.disconnect(nowait=True)

@@ -15,6 +15,7 @@ from dogvane.errors import Unavailable
 from dogvane.store import datadir
 from dogvane.store.address import Address
 from dogvane.store.binary import server_program
+from dogvane.waking import stop
 
 log = logging.getLogger(__name__)
 
@@ -54,8 +55,7 @@ async def private_server(
         try:
             yield Address("single", ((str(path), 0),))
         finally:
-            keeper.cancel()
-            await asyncio.wait([keeper])
+            await stop(keeper)
 
 
 class _Server:
