@@ -32,7 +32,7 @@ def test_the_readmes_curl_session_works_as_pasted(server):
     replies = run("bash", "-ec", example("README.md", "sh", "curl", server)).splitlines()
     fed, prediction = map(json.loads, replies[:2])
     assert fed["state"]["samples"] == fed["accepted"]
-    assert prediction["label"] == "spam"
+    assert prediction["label"] == 1
 
 
 def test_the_fraud_example_catches_frauds_and_spares_the_rest(server):
