@@ -78,6 +78,17 @@ def contains(strings: Strings, character: bytes) -> bool:
     return data is not None and character in data.to_pybytes()
 
 
+def any_indented(strings: Strings) -> bool:
+    """Whether one begins with a space of any kind. The first bytes nearly always settle it."""
+    _, offsets, data = strings.buffers()
+    if data is None or not data.size:
+        return False
+    starts = np.frombuffer(offsets, np.int32, len(strings), 4 * strings.offset)
+    # As signed bytes, those beyond ASCII are below a space too.
+    firsts = np.frombuffer(data, np.int8).take(starts, mode="clip")
+    return bool(firsts.min() <= ord(" ") and matching(strings, r"^[\pZ\t]").any())
+
+
 def distinct(strings: Strings) -> tuple[list[str], NDArray[np.int32]]:
     """The tidied values, and each cell's index into them. The last value, "", is for nulls."""
     encoded = pc.dictionary_encode(strings)

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from dogvane.formats.reading.cells import Chunk, chosen, matching, strings_of, tidy
+from dogvane.formats.reading.cells import Chunk, any_indented, chosen, matching, strings_of, tidy
 from dogvane.formats.reading.header import MOST_COLUMNS, dialect, find_header, read_line
 from dogvane.formats.reading.names import find
 from dogvane.formats.reading.options import MISSING_WORDS, FileOptions, InvalidLine
@@ -110,7 +110,7 @@ class Delimited:
         if table.num_rows != lines:
             return None
         columns = [pa.concat_arrays(c.chunks) if c.num_chunks > 1 else c.chunk(0) for c in table]
-        suspect = columns[0].null_count or matching(columns[0], r"^[\pZ\t]").any()
+        suspect = columns[0].null_count or any_indented(columns[0])
         if suspect and matching(strings_of([part]), self._blank_row)[0]:
             return None
         return Chunk(columns, np.arange(first, first + lines))
