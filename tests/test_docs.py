@@ -5,20 +5,19 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from dogvane.config import Config
 from dogvane.core.settings import Settings
 from dogvane.formats.state import State
+from tests.support.checkout import ROOT, examples
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def example(page, language, holding, server):
-    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
+    blocks = examples(page, language)
     return next(b for b in blocks if holding in b).replace("127.0.0.1:8421", server.url[7:])
 
 
@@ -29,14 +28,14 @@ def run(*command):
 
 
 def test_the_readmes_curl_session_works_as_pasted(server):
-    replies = run("bash", "-ec", example("README.md", "sh", "curl", server)).splitlines()
+    replies = run("bash", "-ec", example("../README.md", "sh", "curl", server)).splitlines()
     fed, prediction = map(json.loads, replies[:2])
     assert fed["state"]["samples"] == fed["accepted"]
     assert prediction["label"] == 1
 
 
 def test_the_fraud_example_catches_frauds_and_spares_the_rest(server):
-    printed = run(sys.executable, "-c", example("docs/late-labels.md", "python", "Client", server))
+    printed = run(sys.executable, "-c", example("late-labels.md", "python", "Client", server))
     frauds, good = map(float, re.findall(r"([\d.]+)%", printed))
     assert frauds > 60
     assert good < 3

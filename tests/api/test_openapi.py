@@ -5,7 +5,6 @@ import subprocess
 import sys
 import tomllib
 from importlib import resources
-from pathlib import Path
 
 import jsonschema
 from openapi_spec_validator import OpenAPIV31SpecValidator
@@ -17,9 +16,9 @@ from dogvane.errors import DogvaneError
 from dogvane.formats.blocks import Block
 from dogvane.formats.reading.options import FileOptions, options_of_query
 from tests.support.api import Remote, Subscription, ok
+from tests.support.checkout import ROOT
 from tests.support.waiting import eventually
 
-ROOT = Path(__file__).parents[2]
 DESCRIPTION = describe(ROUTES)
 OPERATIONS = {
     (method.upper(), path): operation

@@ -13,9 +13,9 @@ import pytest
 from dogvane.cli import feed
 from dogvane.errors import DogvaneError
 from tests.cli.terminals import Running
-from tests.clients.helpers import examples
 from tests.clients.relay import FORWARD, LOSE_REPLY, Relay, refusal
 from tests.support.api import essence
+from tests.support.checkout import examples
 from tests.support.servers import DOGVANE, clean_environment
 from tests.support.waiting import eventually
 

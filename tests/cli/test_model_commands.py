@@ -9,9 +9,9 @@ import redis
 
 from dogvane_client import Client
 from tests.cli.terminals import Running
-from tests.clients.helpers import examples
 from tests.clients.relay import Nobody, Relay, answer, refusal
 from tests.support.api import essence, gaussians
+from tests.support.checkout import examples
 from tests.support.waiting import eventually
 
 X, Y = gaussians(500)

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from dogvane.cli.options import changes_options, settings_options
 from dogvane.core.settings import Patch, Settings
-from tests.clients.helpers import ROOT
+from tests.support.checkout import ROOT
 
 
 @click.command()

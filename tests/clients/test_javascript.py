@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.clients.helpers import ROOT, examples, lacking, program
 from tests.clients.relay import FORWARD, LOSE_REPLY, Relay, Reply, answer, events, refusal
 from tests.page.browsing import chromium, chromium_path
 from tests.support.api import essence, gaussians, samples_of
+from tests.support.checkout import ROOT, examples, lacking, program
 from tests.support.servers import clean_environment
 
 SOURCE = ROOT / "clients/js"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from tests.clients.helpers import ROOT
+from tests.support.checkout import ROOT
 
 SCRIPT = """
 import importlib.util, sys

@@ -13,8 +13,8 @@ import pytest
 import trustme
 
 import dogvane_client as dc
-from tests.clients.helpers import examples
 from tests.support.api import essence, gaussians
+from tests.support.checkout import examples
 from tests.support.servers import clean_environment
 from tests.support.waiting import eventually
 

@@ -1,11 +1,11 @@
 """The files under deploy/, as the tests read them."""
 
 import json
-from pathlib import Path
 
 import yaml
 
-ROOT = Path(__file__).parents[2]
+from tests.support.checkout import ROOT
+
 DEPLOY = ROOT / "deploy"
 
 

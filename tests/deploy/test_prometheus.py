@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import math
-import os
 import re
 import shutil
 import subprocess
@@ -16,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.deploy.files import DEPLOY, ROOT, alerts, dashboard, load
 from tests.support.api import Remote, block_of, gaussians, ok, owned
+from tests.support.checkout import lacking
 from tests.support.servers import free_port
 from tests.support.waiting import eventually
 
@@ -27,8 +27,7 @@ MANUAL = ROOT / "docs/monitoring.md"
 @pytest.fixture(autouse=True)
 def _needs_prometheus():
     if not (shutil.which("prometheus") and shutil.which("promtool")):
-        lacking = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        lacking("needs prometheus and promtool")
+        lacking("prometheus and promtool")
 
 
 def promtool(*words, given=None):

@@ -14,6 +14,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -56,7 +57,7 @@ class Single:
         self.node.kill()
 
 
-STORES = {"single": Single, "sentinel": Sentinels, "cluster": Cluster}
+STORES = {"single": Single, "sentinel": partial(Sentinels, password="secret"), "cluster": Cluster}
 
 
 class Storm:

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.api import Remote, Subscription, block_of, gaussians, ok, refused, series
 from tests.support.proxy import LossyProxy
+from tests.support.stores import Cluster
 from tests.support.waiting import eventually
 
 BLOCK = block_of(*gaussians(1000))
@@ -114,3 +115,30 @@ def test_a_store_that_went_back_in_time_starts_a_new_generation(start_server, st
     assert state["generation"] != first["generation"]
     assert "the store lost entries" in server.log
     assert model.learn(BLOCK)["samples"] == 2000
+
+
+def test_a_state_that_the_store_lost_is_published_again(start_server, start_redis):
+    node = start_redis()
+    model = Remote(start_server("--redis-url", node.url, "--checkpoint-seconds", 60), "m")
+    model.learn(BLOCK)
+    meta = "dogvane:{m}:meta"
+    fields = ("serial", "state", "version", "consumed")
+    earlier = dict(zip(fields, node.redis.hmget(meta, fields), strict=True))
+    generation = model.learn(BLOCK)["generation"]
+    node.redis.hset(meta, mapping=earlier)
+    state = eventually(lambda: (state := model.get())["samples"] == 2000 and state)
+    assert (state["generation"], state["backlog"]) == (generation, 0)
+
+
+def test_a_model_goes_on_after_its_slot_has_moved(start_server, tmp_path):
+    with contextlib.closing(Cluster(tmp_path)) as cluster:
+        cluster.start()
+        server = start_server("--redis-url", cluster.url, "--min-replicas", 1)
+        model = Remote(server, "m")
+        generation = model.learn(BLOCK)["generation"]
+        with cluster.moving("m"):
+            refused(model.post("/samples", BLOCK, key="k"), 503)
+        eventually(lambda: model.post("/samples", BLOCK, key="k").status_code == 202)
+        state = model.learn(BLOCK, key="k")
+        assert (state["samples"], state["generation"]) == (2000, generation)
+        server.stop()

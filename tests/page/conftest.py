@@ -3,10 +3,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.clients.helpers import lacking
 from tests.page.browsing import chromium, chromium_path
 from tests.support import stores
 from tests.support.api import Remote
+from tests.support.checkout import lacking
 
 expect.set_options(timeout=20_000)
 

@@ -7,7 +7,7 @@ import tarfile
 import zipfile
 
 from dogvane.api import page
-from tests.clients.helpers import ROOT
+from tests.support.checkout import ROOT
 
 CLIENT = (ROOT / "clients/js/dogvane.js").read_bytes()
 PATHS = [route.path for route in page.ROUTES]

@@ -6,9 +6,9 @@ import subprocess
 
 from playwright.sync_api import expect
 
-from tests.clients.helpers import program
 from tests.page.browsing import under_prefix
 from tests.support.api import PAPER, Remote, block_of, gaussians, ok, series
+from tests.support.checkout import program
 from tests.support.waiting import eventually
 
 BLOCK = block_of(*gaussians(1000))

@@ -113,6 +113,13 @@ def test_unsafe_settings_of_an_outside_redis_are_pointed_out(start_server, start
     assert "appendonly" not in log
 
 
+def test_an_acl_user_needs_only_dogvanes_keys_and_channels(start_server, start_redis):
+    node = start_redis("user learner on >pw ~dogvane:* &dogvane:* +@all -@dangerous")
+    server = start_server("--redis-url", node.url.replace("//", "//learner:pw@"))
+    assert Remote(server, "m").learn(BLOCK)["samples"] == 1000
+    assert "does not show its settings" in server.log
+
+
 def test_a_server_waits_for_redis_and_then_gives_up(start_server, start_redis):
     node = start_redis()
     node.kill()

@@ -176,6 +176,20 @@ class Cluster(Group):
         port = next(s[2][1] for s in _cluster(informant, "SLOTS") if s[0] <= slot <= s[1])
         return next(node for node in self.nodes if node.port == port)
 
+    @contextlib.contextmanager
+    def moving(self, name):
+        """A model's slot is on its way to another shard, and arrives at the end."""
+        source = self.primary_of(name)
+        target = next(node for node in self.nodes[:3] if node is not source)
+        slot, identity = _cluster(source, "KEYSLOT", f"{{{name}}}"), _cluster(target, "MYID")
+        _cluster(target, "SETSLOT", slot, "IMPORTING", _cluster(source, "MYID"))
+        _cluster(source, "SETSLOT", slot, "MIGRATING", identity)
+        yield
+        while keys := _cluster(source, "GETKEYSINSLOT", slot, 100):
+            source.redis.migrate("127.0.0.1", target.port, keys, 0, 10_000)
+        for node in (target, source):
+            _cluster(node, "SETSLOT", slot, "NODE", identity)
+
     def whole(self):
         for node in self.nodes:
             members = _cluster(node, "NODES")

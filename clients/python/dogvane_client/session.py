@@ -6,6 +6,7 @@ import random
 import re
 import ssl
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -36,7 +37,7 @@ Steps = Generator[httpx.Request | float, Any, T]
 """Yields a request to send, and is sent its `Outcome`; or yields seconds to sleep."""
 
 
-class Session:
+class Session(ABC):
     """The options and the shared state of a client."""
 
     def __init__(
@@ -79,8 +80,9 @@ class Session:
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=32),
         )
 
+    @abstractmethod
     def _open(self, **options: Any) -> None:
-        raise NotImplementedError
+        """Make the httpx client, blocking or not."""
 
     @property
     def url(self) -> str:

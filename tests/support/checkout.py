@@ -1,4 +1,4 @@
-"""What the tests of the clients and of the commands built on them share."""
+"""The checkout and its docs, and the outside programs that some tests need."""
 
 import os
 import re
