@@ -85,7 +85,7 @@ export class Client {
   }
 
   async label(name, labels, options = {}) {
-    const batches = batchesOf(labels, options.batchSize, LABEL_CHARACTERS);
+    const batches = batchesOf(labels, options.batchSize ?? 100_000, LABEL_CHARACTERS);
     const receipt = { accepted: 0, position: null, duplicate: [], unknown: [] };
     return this.#write(name, "/labels", batches, receipt, options);
   }

@@ -71,6 +71,7 @@ class Config:
     max_subscribers: int = flag(10_000, "Open event streams on this replica.")
     max_backlog_bytes: int = flag(256 * MIB, "A model's samples that wait to be learned.")
     max_pending_bytes: int = flag(256 * MIB, "A model's predictions that wait for a label.")
+    max_labels: int = flag(100_000, "Late labels in one request, which holds Redis up meanwhile.")
     max_keys: int = flag(100_000, "Idempotency keys, and labelled ids, that a model remembers.")
     max_snapshots: int = flag(20, "Snapshots of a model.")
 

@@ -36,6 +36,7 @@ def tight(tmp_path_factory):
         "max-subscribers": 1,
         "max-pending-bytes": 2000,
         "max-keys": 3,
+        "max-labels": 20,
         "max-snapshots": 1,
     }
     flags = [f"--{flag}={value}" for flag, value in limits.items()]
@@ -121,6 +122,8 @@ def test_each_limit_names_its_flag(tight, small):
     assert "--max-features" in refused(wide, 413)
     classes = small.post("/samples", [{"features": [1], "label": name} for name in "abcd"])
     assert "--max-classes" in refused(classes, 413)
+    labels = [{"id": number, "label": "a"} for number in range(21)]
+    assert "--max-labels" in refused(small.post("/labels", labels), 413)
     ok(small.post("/snapshots", {"tag": "a"}), 201)
     assert "--max-snapshots" in refused(small.post("/snapshots", {"tag": "b"}), 413)
     second = Remote(tight, "second").create()

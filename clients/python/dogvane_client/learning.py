@@ -10,6 +10,7 @@ from dogvane_client.records import Packed
 from dogvane_client.shapes import LabelReceipt, LateLabel, Prediction, Receipt
 
 QUERIES_A_REQUEST = 5_000
+LABELS_A_REQUEST = 100_000
 
 
 def feed(
@@ -64,7 +65,9 @@ def label(
         labels = tables.late_labels(labels)
     # The server puts a request's labels back in the order of their predictions: the fewer
     # requests, the less a file sorted by outcome can mislead the model.
-    batches = records.packed(records.late_labels(labels), batch_size, most_bytes=8_000_000)
+    batches = records.packed(
+        records.late_labels(labels), batch_size or LABELS_A_REQUEST, most_bytes=8_000_000
+    )
     receipt = LabelReceipt(accepted=0, position=None, duplicate=[], unknown=[])
     yield from _write(name, "labels", batches, receipt, wait, key)
     return receipt

@@ -12,7 +12,7 @@ from dogvane.core.batch import Batch
 from dogvane.core.report import Prediction
 from dogvane.core.samples import Sample, batch_of
 from dogvane.core.schema import Schema
-from dogvane.errors import NotFound
+from dogvane.errors import NotFound, TooLarge
 from dogvane.formats.blocks import is_block
 from dogvane.formats.bodies import (
     CSV,
@@ -98,6 +98,8 @@ async def _store_alone(
 async def add_labels(call: Call[Waiting]) -> web.Response:
     """Label predictions that were made with an id. The first label of each wins."""
     labels = await compute(lambda: decode_labels(call.body, call.media_type), long=_is_long(call))
+    if len(labels) > (most := call.api.config.max_labels):
+        raise TooLarge(f"the request has {len(labels)} labels; the most is {most} (--max-labels)")
     journal, wait = call.replica.journal, call.query.wait
     tally, receipt = await late.label(journal, call.name, labels, call.key(), wait)
     accepted = LabelsAccepted(tally.accepted, tally.duplicate, tally.unknown, receipt.position)
