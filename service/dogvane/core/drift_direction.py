@@ -12,7 +12,7 @@ import math
 
 from dogvane.core import drift_state as slot
 from dogvane.core.drift_state import Floats
-from dogvane.core.kernels.compiling import part
+from dogvane.core.kernels.compiling import part, unsigned
 
 _SPANS_ROWS = (256.0, 768.0, 2304.0)
 _REFERENCE_ROWS = 24_000.0
@@ -54,15 +54,16 @@ def move_means(
         # Below this the squares have lost their precision, and the direction counts as none.
         shrink = 1 / math.sqrt(length) if length > 1e-300 else 0.0
         short = middle = long = 0.0
+        means = state[slot.HEADER + c * class_slots :]
         for j in range(features + 1):
-            at = slot.HEADER + c * class_slots + j * slot.MEANS
-            value = shrink * (weights[c, j - 1] if j else bias[c])
+            at = unsigned(j * slot.MEANS)
+            value = shrink * (weights[c, unsigned(j - 1)] if j else bias[c])
             for mean in range(slot.MEANS):
-                state[at + mean] += gains[mean] * (value - state[at + mean])
-            reference = state[at + slot.REFERENCE]
-            short += (state[at] - reference) ** 2
-            middle += (state[at + 1] - reference) ** 2
-            long += (state[at + 2] - reference) ** 2
+                means[at + mean] += gains[mean] * (value - means[at + mean])
+            reference = means[at + slot.REFERENCE]
+            short += (means[at] - reference) ** 2
+            middle += (means[at + 1] - reference) ** 2
+            long += (means[at + 2] - reference) ** 2
         squares = (short, middle, long)
         for scale in range(slot.SCALES):
             band = slot.FIRST_SCALE + scale * slot.SCALE_SLOTS

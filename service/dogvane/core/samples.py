@@ -173,15 +173,13 @@ def _table_of(rows: list[Any]) -> Dense | Cells | None:
         return _dense_of(rows, width, None)
     check_names(tuple(first))
     names = tuple(sorted(first))
-
-    def picked() -> Iterable[tuple[Any, ...]]:
-        found = map(itemgetter(*names), rows)
-        return found if width > 1 else zip(found)
-
+    pick = itemgetter(*names)
     try:
-        if dense := _dense_of(picked(), width, names):
+        found = map(pick, rows)
+        if dense := _dense_of(found if width > 1 else zip(found), width, names):
             return dense
-        values = list(chain.from_iterable(picked()))
+        found = map(pick, rows)
+        values = list(chain.from_iterable(found) if width > 1 else found)
     except KeyError:
         return None
     number, string, strings = _coded(values, lambda cell: (cell // width, names[cell % width]))
@@ -244,6 +242,8 @@ def _coded(
     values: list[Any], place_of: Callable[[int], tuple[int, str]]
 ) -> tuple[NDArray[np.float64], NDArray[np.int32], list[str]]:
     """Each cell's number and its index into the strings. `place_of` gives its row and feature."""
+    if _are_distinct_ascii(values):
+        return np.full(len(values), np.nan), np.arange(len(values), dtype=np.int32), values
     number = array("d", [math.nan]) * len(values)
     string = array("i", [-1]) * len(values)
     strings: dict[str, int] = {}
@@ -262,6 +262,15 @@ def _coded(
             if isinstance(value, str) or (isinstance(value, int) and abs(value) > LARGEST_EXACT):
                 string[cell] = strings.setdefault(str(value), len(strings))
     return np.frombuffer(number, np.float64), np.frombuffer(string, np.int32), list(strings)
+
+
+def _are_distinct_ascii(values: list[Any]) -> bool:
+    """As texts mostly are. They need no checking or coding one by one."""
+    try:
+        plain = all(map(str.isascii, values))
+    except TypeError:
+        return False
+    return plain and set(map(type, values)) == {str} and len(set(values)) == len(values)
 
 
 def _list_or_dict(features: object, row: int) -> list[Any] | dict[Any, Any]:

@@ -18,6 +18,8 @@ _njit: Any = numba.njit
 
 widened: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """In a kernel, `int` leaves a byte a byte, and mixing that with a signed integer gives a float."""
+unsigned: Callable[[Any], int] = np.uint32  # type: ignore[assignment]
+"""For an index below 2³². numba tests every signed index, in case it counts from the end."""
 
 
 def _digest_of_sources() -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.core.kernels.compiling import inline, kernel, part, widened
+from dogvane.core.kernels.compiling import inline, kernel, part, unsigned, widened
 from dogvane.core.kernels.lanes import prefetch
 from dogvane.core.kernels.layout import Floats, Record, Slots
 
@@ -111,10 +111,16 @@ def _mixed(key: int) -> int:
 
 
 @inline
+def _home(table: Table, key: int) -> int:
+    """Where the search for a key starts."""
+    return (key * table.salt >> 32) & len(table.places) - 1
+
+
+@inline
 def _place(table: Table, key: int) -> int:
     """Where a key is in `places`, or where it would go."""
     last = len(table.places) - 1
-    at = (key * table.salt >> 32) & last
+    at = _home(table, key)
     while table.places[at] >= 0 and table.keys[table.places[at]] != key:
         at = (at + 1) & last
     return at
@@ -175,8 +181,8 @@ def _split(source: Source, string: int, seed: int, found: Integers) -> int:
     while at < end:
         start, kind, key, digits = at, characters[points[at]], seed, 0
         if kind == LETTER or kind == DIGIT:  # noqa: SIM109
-            while at < end and LETTER <= characters[points[at]] <= DIGIT:
-                point = widened(points[at])
+            while at < end and LETTER <= characters[points[unsigned(at)]] <= DIGIT:
+                point = widened(points[unsigned(at)])
                 digits += characters[point] == DIGIT
                 key, at = (key ^ (point + 32 if 65 <= point <= 90 else point)) * _PRIME, at + 1
         else:
@@ -270,7 +276,9 @@ def look_up(table: Table, source: Source, target: Target, found: Integers, learn
                 words = _split(source, string + source.folded, seed, found)
             for word in range(words):
                 found[word, 0] = _mixed(found[word, 0])
-                prefetch(table.places, (found[word, 0] * table.salt >> 32) & len(table.places) - 1)
+                prefetch(table.places, _home(table, found[word, 0]))
+            for word in range(words):
+                prefetch(table.keys, table.places[_home(table, found[word, 0])])
             for word in range(words):
                 key, what = found[word, 0], found[word, 1]
                 slot, origin = _UNSEEN | (key >> 1 & _UNSEEN - 1), cell
@@ -281,9 +289,9 @@ def look_up(table: Table, source: Source, target: Target, found: Integers, learn
                 slots[count], origins[count] = slot, origin
                 count += 1
 
-        # A word counts once. `seen` is a small hash set of this row's slots.
+        # A word counts once. `seen` is a hash set of this row's slots, with few collisions.
         last = 1
-        while last < 2 * count:
+        while last < 8 * count and 2 * last + 1 < len(seen):
             last = 2 * last + 1
         for at in range(last + 1):
             seen[at] = -1

@@ -28,13 +28,11 @@ def tally(watch: Watch, many: bool, codes: NDArray[np.uint8], chosen: NDArray[np
     leader, lead, wrong, ones = recent.leader, counts[recent.leader], 0, 0
     # Unless the lead can change hands, no row depends on the last and the loops are vectorised.
     close = many or abs(counts[1] - counts[0]) <= len(codes)
+    previous = recent.previous
     for i in range(len(codes)):
-        outcomes[i] = widened(codes[i]) | widened(chosen[i]) << 8 | leader << 16
-        wrong += codes[i] != chosen[i]
-        ones += widened(codes[i])
-    outcomes[0] |= recent.previous << 24
-    for i in range(1, len(codes)):
-        outcomes[i] |= widened(codes[i - 1]) << 24
+        code, guess = widened(codes[i]), widened(chosen[i])
+        outcomes[i] = code | guess << 8 | leader << 16 | previous << 24
+        wrong, ones, previous = wrong + (code != guess), ones + code, code
     if close:
         for i in range(len(codes)):
             outcomes[i] = widened(outcomes[i]) & 0xFF00FFFF | leader << 16

@@ -6,6 +6,10 @@ and sparse rows agree; and the vector is not divided by its length, but the next
 """
 
 import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from dogvane.core.kernels.compiling import inline, part
 from dogvane.core.kernels.lanes import (
@@ -15,6 +19,8 @@ from dogvane.core.kernels.lanes import (
     each,
     lane,
     load,
+    load_some,
+    prefetch,
     store,
     total,
     total_in_order,
@@ -29,17 +35,22 @@ from dogvane.core.kernels.layout import (
     Span,
     Tuning,
 )
-from dogvane.core.kernels.reading import admit, bounds_of, value_at, values_at, weight_of
+from dogvane.core.kernels.reading import AHEAD, admit, bounds_of, value_at, values_at, weight_of
 from dogvane.core.kernels.verdict import choose
 
 # Columns of `factors`. The weights and the bias are those stored, over LENGTH. UNCHECKED counts the
 # values that have gone into them since LENGTH was last computed from the vector itself.
 BIAS, LENGTH, UNCHECKED, FACTORS = range(4)
+HELD = 4 * WIDTH
+"""So many weights fit in registers, beside a row and a step."""
 NARROW = 512
 """Up to this many slots, every step takes the length from the whole vector."""
 SHORTEST = 1e-150
 """A step to a shorter vector is skipped: its squares are lost, and with them its direction."""
 LEAST_LENGTH, LARGEST_LENGTH = 1e-3, 1e30
+
+_Labels = tuple[NDArray[np.uint8], Floats, NDArray[np.uint8]]
+"""Some rows' classes, their weights if they have any, and room for their predictions."""
 
 
 @inline
@@ -193,12 +204,15 @@ def _learn_narrow(learner: Learner, tuning: Tuning, span: Span, pair: bool) -> N
 
 
 @inline
-def _learn_wide(learner: Learner, tuning: Tuning, span: Span) -> None:
-    """What `_learn_any` does for one head and dense rows of more than eight, with less ado."""
+def _learn_wide(learner: Learner, tuning: Tuning, span: Span, done: int) -> None:
+    """What `_learn_any` does for one head and dense rows of more than eight, with less ado.
+
+    The first `done` rows have been learned already.
+    """
     rows, answers, start, stop, chosen = span
     weights, width, codes = learner.weights, rows.width, answers.codes[start:]
     bias, length = learner.factors[0, BIAS], learner.factors[0, LENGTH]
-    for k in range(stop - start):
+    for k in range(done, stop - start):
         at, sums, i = (start + k) * width, each(0.0), 0
         while i < width:
             sums += load(weights, (0, i)) * _present(rows, at + i, width - i)
@@ -228,6 +242,73 @@ def _learn_wide(learner: Learner, tuning: Tuning, span: Span) -> None:
 
 
 @inline
+def _sum_of_products(a: tuple[Lanes, ...], b: tuple[Lanes, ...]) -> float:
+    return total(a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3])
+
+
+@inline
+def _four(values: NDArray[Any], at: int, count: int) -> tuple[Lanes, ...]:
+    """Four vectors that hold `count` values from `at` on, then zeros."""
+    last = at + count - 1
+    return (
+        load_some(values, at, WIDTH),
+        load_some(values, at + WIDTH, count - WIDTH),
+        load_some(values, min(at + 2 * WIDTH, last), count - 2 * WIDTH),
+        load_some(values, min(at + 3 * WIDTH, last), count - 3 * WIDTH),
+    )
+
+
+@part
+def _learn_held(
+    tuning: Tuning, head: tuple[Floats, Floats], values: NDArray[Any], width: int, labels: _Labels
+) -> int:
+    """As `_learn_wide` at a steady rate, with up to HELD weights, all in registers.
+
+    Gives how many rows it learned. It stops at one that has a gap or that calls for a division.
+    """
+    (weights, factors), (codes, importances, chosen) = head, labels
+    bias, length = factors[BIAS], factors[LENGTH]
+    w, done = _four(weights, 0, (width + WIDTH - 1) // WIDTH * WIDTH), 0
+    for k in range(len(codes)):
+        for i in (0, WIDTH, 2 * WIDTH, 3 * WIDTH):
+            prefetch(values, k * width + AHEAD + i)
+        x = _four(values, k * width, width)
+        value = _sum_of_products(w, x) + bias
+        if value != value:
+            break
+        y = chosen[k] = value >= 0
+        if y != codes[k]:
+            rate = tuning.eta * importances[k] if len(importances) else tuning.eta
+            step = rate * (2.0 * codes[k] - 1.0) * length
+            new = (w[0] + step * x[0], w[1] + step * x[1], w[2] + step * x[2], w[3] + step * x[3])
+            new_bias = bias + step * tuning.bias
+            if tuning.rule == NORMALIZED:
+                new_length = math.sqrt(_sum_of_products(new, new) + new_bias * new_bias)
+                if not LEAST_LENGTH < new_length < LARGEST_LENGTH:
+                    break
+                length = new_length
+            w, bias = new, new_bias
+        done = k + 1
+    for i in range(0, width, WIDTH):
+        store(weights, i, w[i // WIDTH])
+    factors[BIAS], factors[LENGTH] = bias, length
+    return done
+
+
+@inline
+def _learn_ordinary(learner: Learner, tuning: Tuning, span: Span) -> int:
+    """Learn as many of the first rows as `_learn_held` can, and count them."""
+    rows, answers, start, stop, chosen = span
+    if rows.width > HELD or tuning.anneal_after != 0:
+        return 0
+    head, at = (learner.weights[0], learner.factors[0]), start * rows.width
+    labels = (answers.codes[start:stop], answers.weights[start:stop], chosen)
+    if len(rows.doubles):
+        return _learn_held(tuning, head, rows.doubles[at:], rows.width, labels)
+    return _learn_held(tuning, head, rows.singles[at:], rows.width, labels)
+
+
+@inline
 def learn_rows(learner: Learner, tuning: Tuning, span: Span) -> None:
     """Test, then train."""
     rows, _, start, stop, _ = span
@@ -236,7 +317,7 @@ def learn_rows(learner: Learner, tuning: Tuning, span: Span) -> None:
     if tuning.many or not (rows.leading and clock.slots == rows.width <= NARROW):
         _learn_any(learner, tuning, span)
     elif rows.width > WIDTH:
-        _learn_wide(learner, tuning, span)
+        _learn_wide(learner, tuning, span, _learn_ordinary(learner, tuning, span))
     # A loop for each, or the compiler would add up both ways on every row and then pick one.
     elif rows.width > 2:
         _learn_narrow(learner, tuning, span, False)

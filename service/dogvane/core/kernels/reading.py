@@ -4,7 +4,7 @@ from dogvane.core.kernels.compiling import inline
 from dogvane.core.kernels.lanes import Lanes, load_some, prefetch
 from dogvane.core.kernels.layout import Answers, Learner, Rows
 
-_AHEAD = 512
+AHEAD = 1024
 
 
 @inline
@@ -27,9 +27,9 @@ def values_at(rows: Rows, at: int, count: int) -> Lanes:
     """Eight values of a dense row, with zeros past its end."""
     # Each mispredicted branch stops the CPU from reading ahead by itself.
     if len(rows.doubles):
-        prefetch(rows.doubles, at + _AHEAD)
+        prefetch(rows.doubles, at + AHEAD)
         return load_some(rows.doubles, at, count)
-    prefetch(rows.singles, at + _AHEAD)
+    prefetch(rows.singles, at + AHEAD)
     return load_some(rows.singles, at, count)
 
 
