@@ -73,10 +73,11 @@ def test_a_full_redis_refuses_samples_and_frees_itself_by_a_checkpoint(start_ser
     server = start_server("--redis-url", node.url, "--checkpoint-seconds", 2)
     model, large = Remote(server, "m"), block_of(*gaussians(400_000))
     model.learn(large)
+    model.learn(large)  # The first was checkpointed at once, so this one stays for a while.
     node.redis.config_set("maxmemory", node.redis.info()["used_memory"] - len(large) // 3)
     assert "maxmemory" in refused(model.post("/samples", BLOCK), 503)
     eventually(lambda: model.post("/samples", BLOCK, key="k").status_code == 202)
-    assert model.learn(BLOCK, key="k")["samples"] == 401_000
+    assert model.learn(BLOCK, key="k")["samples"] == 801_000
 
 
 def test_min_replicas_holds_back_what_no_replica_has(start_server, start_redis):

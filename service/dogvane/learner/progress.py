@@ -16,6 +16,8 @@ class Progress:
     checkpoint_bytes: int
     cursor: Cursor
     saved: Cursor
+    saved_bytes: int
+    """The size of the last checkpoint."""
     goal: int | None = None
     """The stream's length at the takeover. Nothing is published before the cursor is there."""
     unpublished: bool = True
@@ -47,16 +49,20 @@ class Progress:
     def checkpoint_at(self) -> float:
         if self.unsaved_since is None:
             return math.inf
+        unsaved_bytes = self.cursor.offset - self.saved.offset
         if (
-            self.cursor.offset - self.saved.offset >= self.checkpoint_bytes
+            unsaved_bytes >= self.checkpoint_bytes
             or self.cursor.consumed - self.saved.consumed >= _CHECKPOINT_ENTRIES
         ):
             return -math.inf
-        by_age = self.unsaved_since + self.checkpoint_seconds
+        # One that frees more than it writes need not wait, unless the last was only just written.
+        since = self.saved_at if unsaved_bytes > 2 * self.saved_bytes else self.unsaved_since
+        by_age = since + self.checkpoint_seconds
         return min(by_age, self.saved_at + _ASKED_CHECKPOINT_SECONDS) if self.asked else by_age
 
     def published(self, now: float) -> None:
         self.unpublished, self.awaited, self.published_at = False, False, now
 
-    def checkpointed(self, now: float) -> None:
+    def checkpointed(self, size: int, now: float) -> None:
+        self.saved_bytes = size
         self.saved, self.unsaved_since, self.asked, self.saved_at = self.cursor, None, False, now

@@ -49,7 +49,9 @@ class Session:
     def __init__(self, tenure: Tenure, around: Surroundings, fold: Fold, cursor: Cursor) -> None:
         config = around.config
         self.fold = fold
-        self.progress = Progress(config.checkpoint_seconds, config.checkpoint_bytes, cursor, cursor)
+        self.progress = Progress(
+            config.checkpoint_seconds, config.checkpoint_bytes, cursor, cursor, fold.saved_bytes
+        )
         self.state: State | None = None
         """The last one published."""
         self.backlog = 0
@@ -111,7 +113,7 @@ class Session:
         if save:
             fold.must_checkpoint, fold.saved_bytes = False, len(commit.checkpoint)
             fold.snapshots.clear()
-            progress.checkpointed(started)
+            progress.checkpointed(fold.saved_bytes, started)
             self._around.telemetry.checkpoint_seconds.observe(time.monotonic() - started)
         if state is not None:
             self.state = state
