@@ -18,6 +18,7 @@ from dogvane.core.schema import settings_for
 from dogvane.core.settings import parse_patch, parse_settings
 from dogvane.errors import InvalidInput, InvalidSettings
 from dogvane.formats.saved import export_model, import_model, pack_model, unpack_model
+from dogvane.formats.writing import write_whole
 
 _LARGEST = Limits(max_features=2**28, max_classes=MOST_CLASSES)
 
@@ -95,16 +96,7 @@ class Classifier:
         """Write the file that `dogvane import` reads. An old one is replaced all at once."""
         with self._lock:
             data = export_model(self._model)
-        target = Path(path).resolve()
-        partial = target.with_name(f".{target.name}.{os.getpid()}.{threading.get_ident()}")
-        try:
-            with partial.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        write_whole(Path(path), data)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

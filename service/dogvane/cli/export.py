@@ -1,7 +1,6 @@
 """`dogvane export`: write a whole model as JSON."""
 
 import json
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ import click
 
 from dogvane.cli.options import Failure, client_options, json_option
 from dogvane.cli.output import echo, plain, print_json
+from dogvane.formats.writing import write_whole
 
 if TYPE_CHECKING:
     from dogvane_client import Client
@@ -27,7 +27,7 @@ def command(client: "Client", model: str, file: str, as_json: bool) -> None:
     document = client.export(model).rstrip() + b"\n"
     if file != "-":
         try:
-            _write(Path(file), document)
+            write_whole(Path(file), document)
         except OSError as error:
             raise Failure(f"cannot write {file}: {error.strerror}") from None
         if as_json:
@@ -38,22 +38,3 @@ def command(client: "Client", model: str, file: str, as_json: bool) -> None:
         print_json(json.loads(document), one_line=True)
     else:
         click.echo(document, nl=False)
-
-
-def _write(path: Path, document: bytes) -> None:
-    """Replace a file only by a whole new one, since the old one may be the only backup."""
-    if path.exists() and not path.is_file():
-        path.write_bytes(document)
-        return
-    path = path.resolve()
-    partial = path.with_name(f".dogvane-export-{os.getpid()}")
-    try:
-        with partial.open("wb") as stream:
-            if path.exists():
-                partial.chmod(path.stat().st_mode)
-            stream.write(document)
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
