@@ -77,8 +77,7 @@ class Api:
         cors: dict[str, str] | None,
     ) -> Call[Any]:
         right = route.right and self._gate.right(request)
-        if right < route.right:
-            access.require(route.right, right)
+        access.require(route.right, right)
         query = self._no_queries[route.query]
         if request.rel_url.raw_query_string:
             query = parse_query(request, route.query)

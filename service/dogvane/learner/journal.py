@@ -108,9 +108,7 @@ class Journal:
     def forget(self, name: str) -> None:
         self._records.pop(name, None)
 
-    async def record(self, name: str, *, newest: bool = True) -> Record:
-        if not newest and (record := self._records.get(name)) is not None:
-            return record
+    async def record(self, name: str) -> Record:
         async with self._lock(name):
             return await self._refresh(name)
 

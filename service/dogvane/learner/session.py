@@ -100,8 +100,8 @@ class Session:
     async def commit(self, *, final: bool = False) -> None:
         fold, progress, started = self.fold, self.progress, time.monotonic()
         self._report_losses()
-        save = fold.must_checkpoint or progress.checkpoint_at() <= (math.inf if final else started)
-        save &= fold.must_checkpoint or progress.unsaved_since is not None
+        due = progress.unsaved_since is not None if final else progress.checkpoint_at() <= started
+        save = fold.must_checkpoint or due
         publish = progress.publish_at() <= started or (save and progress.publish_at() < math.inf)
         if not save and not publish:
             return
