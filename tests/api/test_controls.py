@@ -1,5 +1,6 @@
 import json
 import math
+import socket
 
 import pytest
 
@@ -72,6 +73,19 @@ def test_a_rollback_undoes_poison_and_rewinds_no_counter(server, model):
     assert model.learn(more)["weights"] == twin.learn(more)["weights"]
     ok(server.http.delete(model.path + "/snapshots/clean"), 204)
     assert ok(model.post("/snapshots/clean/restore", key="undo"), 200)["version"] == 9002
+
+
+def test_a_repeated_rollback_is_the_same_request_however_its_unused_body_arrives(server, model):
+    ok(model.create().post("/snapshots", {"tag": "a"}), 201)
+    head = (
+        f"POST {model.path}/snapshots/a/restore HTTP/1.1\r\nHost: 127.0.0.1\r\n"
+        "Idempotency-Key: k\r\nContent-Length: 2\r\n\r\n"
+    )
+    for body_so_far in ("{}", ""):
+        with socket.create_connection(("127.0.0.1", server.port), timeout=20) as connection:
+            connection.sendall((head + body_so_far).encode())
+            assert connection.recv(100).startswith(b"HTTP/1.1 200")
+    assert model.get()["version"] == 2
 
 
 def test_snapshots_are_listed_and_their_tags_are_not_reused(model):

@@ -86,7 +86,8 @@ class Api:
 
     def _dispatch(self, route: Route, call: Call[Any]) -> Awaitable[web.StreamResponse]:
         if self.status != "starting" and (body := self._uploads.at_hand(call.request)) is not None:
-            call.body = body
+            if route.bodies:
+                call.body = body
             return route.handler(call)
         return self._await_and_serve(route, call)
 
