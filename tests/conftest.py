@@ -5,12 +5,19 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import itertools
 import secrets
+import signal
 
 import pytest
 
 from tests.support.api import Remote
 from tests.support.servers import Server
 from tests.support.stores import Node, private_redis
+
+
+def pytest_configure():
+    # A shell's background job ignores SIGINT, and so would the commands that tests interrupt.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

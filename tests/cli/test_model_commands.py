@@ -159,7 +159,7 @@ def test_watch_redraws_on_a_terminal_and_leaves_it_as_it_was(server, client, nam
         client.feed(name, [{SLY: x} for x in X[:, 0]], Y)
         watch.shows(SLY_SHOWN)
         watch.process.send_signal(signal.SIGINT)
-        assert watch.ends() == 0
+        assert watch.ends(30) == 0
     assert "\x1b]" not in watch.shown
     assert "500 learned" in watch.shown.rpartition("\x1b[?25h")[2]
     assert watch.shown.count("\x1b[?25l") == watch.shown.count("\x1b[?25h") == 1
