@@ -10,6 +10,7 @@ from dogvane.cli.options import json_option, settings_options
 from dogvane.cli.output import print_state
 from dogvane.cli.progress import progress_bar
 from dogvane.formats.reading.options import FileOptions
+from dogvane.formats.writing import write_whole
 
 
 @click.command("evaluate")
@@ -51,7 +52,7 @@ def command(
                 learned += len(batch)
                 progress(learned, samples.rows)
     if save is not None:
-        save.write_bytes(export_model(model))
+        write_whole(save, export_model(model))
     state = State(
         **msgspec.structs.asdict(model.report()),
         name="stdin" if file == "-" else Path(click.format_filename(file)).name.partition(".")[0],

@@ -12,6 +12,7 @@ from dogvane.cli.output import counted, echo, percent, plain, print_json, print_
 from dogvane.cli.progress import progress_bar
 from dogvane.core.settings import DEFAULT_ETA
 from dogvane.formats.reading.options import FileOptions
+from dogvane.formats.writing import write_whole
 
 if TYPE_CHECKING:
     from dogvane.core.fit import Fit, Mode
@@ -140,7 +141,7 @@ def command(
             progress=progress,
         )
     if save is not None:
-        save.write_bytes(export_model(model_of(result, data, eta, not no_bias)))
+        write_whole(save, export_model(model_of(result, data, eta, not no_bias)))
     if plot is not None:
         from dogvane.plots.boundary import plot_fit
 

@@ -10,7 +10,13 @@ def write_whole(path: Path, document: bytes) -> None:
     if path.exists() and not path.is_file():
         path.write_bytes(document)
         return
-    path = path.resolve()
+    try:
+        _replace(path.resolve(), document)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _replace(path: Path, document: bytes) -> None:
     partial = path.with_name(f".dogvane-export-{os.getpid()}-{threading.get_ident()}")
     try:
         with partial.open("wb") as stream:
