@@ -41,6 +41,8 @@ class Gaussian:
     radius: float = 1.0
     classes: int = 2
     positives: float = 0.5
+    flags: int = 0
+    """One-hot columns that say nothing of the class."""
 
     def batch(self, rng, rows, degrees=0.0):
         if self.classes == 2:
@@ -51,6 +53,8 @@ class Gaussian:
         values = rng.standard_normal((rows, self.features))
         values[:, 0] += self.radius * np.cos(angles)
         values[:, 1] += self.radius * np.sin(angles)
+        if self.flags:
+            values = np.hstack([values, np.eye(self.flags)[rng.integers(self.flags, size=rows)]])
         return batch_of_arrays(values, labels)
 
 
@@ -106,6 +110,7 @@ MORE_CASES = {
     "`auto`, 2% positives": Case(Gaussian(8, radius=1.5, positives=0.02)),
     "`auto`, 5 classes": Case(Gaussian(8, radius=3, classes=5)),
     "`auto`, text": Case(Messages(), {"types": {"text": "text"}}),
+    "`auto`, 5 one-hot columns": Case(Gaussian(3, flags=5)),
 }
 
 

@@ -71,6 +71,30 @@ def test_the_label_follows_from_the_weights_shown():
     assert [p.label for p in model.predict(query(*rows))] == [int(total >= 0) for total in sums]
 
 
+def test_a_category_that_says_nothing_gets_little_weight_and_a_new_value_changes_little():
+    values, labels = gaussians(40_000, 2)
+    shops = np.random.default_rng(1).integers(5, size=len(labels))
+    rows = [{"a": a, "b": b, "shop": f"s{n}"} for (a, b), n in zip(values, shops, strict=True)]
+    model = taught(list(zip(rows, labels.tolist(), strict=True)))
+    weights = model.weights().weights
+    assert max(abs(weights[f"shop=s{n}"]) for n in range(5)) < 0.2 * weights["a"]
+    known, new = model.predict(query(*({"a": 0, "b": 0, "shop": s} for s in ("s0", "new"))))
+    assert new.probability == pytest.approx(known.probability, abs=0.1)
+
+
+def test_the_angle_stays_small_on_steady_data_with_one_hot_columns():
+    values, labels = gaussians(100_000, 3)
+    flags = np.eye(5)[np.random.default_rng(1).integers(5, size=len(labels))]
+    model = make(reference=[1] + [0] * 7)
+    model.learn(batch_of_arrays(np.column_stack([values, flags]), labels))
+    assert np.median([point.angle for point in model.history().points]) < 0.25
+
+
+def test_a_model_that_has_learned_nothing_says_no_and_is_unsure():
+    (made,) = make().predict(query({"amount": 5}))
+    assert (made.label, made.probability) == (0, pytest.approx(0.5, abs=0.01))
+
+
 def test_it_recovers_soon_when_the_labels_flip_after_a_long_time():
     model = make(window=500)
     model.learn(gaussian_batch(200_000, 8, separation=3))

@@ -154,8 +154,8 @@ def _new_auto(settings: Settings, heads: int, slots: int) -> Learner:
     factors = aligned(heads, bank.FACTORS)
     factors[:, bank.SCALE : bank.SCALE + WIDTH] = 1.0
     if settings.bias:
-        members[:, 0, : bank.CHAINS] = -1.0
-        factors[:, bank.SQUARED :] = 1.0
+        members[:, 0, : bank.CHAINS] = bank.FIRST_BIAS
+        factors[:, bank.SQUARED :] = bank.FIRST_BIAS**2
     judged = aligned(jury.JURY_ROWS, 2 * WIDTH)
     judged[jury.SLOPE], judged[jury.MIX] = 1.0, 1 / (2 * WIDTH)
     clock, marks = np.zeros(1, layout.CLOCK), aligned(heads + 1, layout.MARKS)

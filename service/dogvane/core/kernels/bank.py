@@ -5,6 +5,10 @@ so follow a changing world. Lanes 5 to 7 are logistic regressions that keep a va
 weight, as a Kalman filter does ("filters"), and so learn a rare feature from few rows. Lane 7 also
 keeps the covariances of the first slots, and is not slowed where features are correlated.
 
+A chain is only ever shortened: to length 1 if it is longer, and by a little at every step. To
+stretch it would magnify whatever the rows do not test, such as raising all of a category's values
+and lowering the bias, until that made up most of the vector.
+
 All take the step w += rate·variance·x; a chain's variances stay at 1. A chain's weights are SCALE
 times those stored, so that normalizing costs nothing, and a sparse row costs only its own slots.
 """
@@ -18,7 +22,6 @@ from dogvane.core.kernels.jury import blend
 from dogvane.core.kernels.lanes import (
     LANE,
     WIDTH,
-    Lanes,
     any_of,
     each,
     greater,
@@ -41,7 +44,7 @@ from dogvane.core.kernels.layout import (
     Slots,
 )
 
-# Columns of `factors`. SQUARED is a chain's squared length: 1, or 0 until its first step.
+# Columns of `factors`. SQUARED is a chain's squared length.
 SCALE, STEPS, SQUARED, FACTORS = 0, 8, 16, 24
 
 CHAINS, JOINT = 5, 7
@@ -49,6 +52,8 @@ WATCHED = 2
 """The chain whose mean the drift detector watches."""
 RATES = np.array([1 / 128, 1 / 32, 1 / 8, 1 / 8, 1 / 4, 0, 0, 0])
 GAPS = np.array([1, 1, 1, 0, 0.5, 0, 0, 0])
+FIRST_BIAS = -1e-3
+"""Just enough for a model that has learned nothing to say no."""
 PRIORS = np.array([1.0, 1, 1, 1, 1, 20, 3, 150])
 NOISES = np.array([0, 0, 0, 0, 0, 1, 1e-4, 0])
 """What a variance regains at each step, which is how a filter forgets."""
@@ -136,7 +141,7 @@ def step(
     rate = greater(load(RATES, 0), 1.0 / root(steps + 1.0))
     move = lesser(rate * weight, LONGEST_STEP) * sign
     squared = load(factors, (head, SQUARED)) + move * (2.0 * margin + move * size)
-    stepping = (lanes < CHAINS) & (sign * margin <= load(GAPS, 0) * rate) & (squared > 1e-6)
+    stepping = (lanes < CHAINS) & (sign * margin <= load(GAPS, 0) * rate)
 
     # A filter learns little from a row that it expected. It takes such a row only by chance, and
     # then with more weight. The costly one grows more choosy as it settles.
@@ -166,9 +171,11 @@ def step(
         moved = variance * inputs[i]
         store(members, (head, place, NOW), load(members, (head, place, NOW)) + push * moved)
         store(members, (head, place, VARIANCE), variance - shrink * moved * moved)
-    store(factors, (head, SCALE), where(stepping, scale / root(squared), scale))
+    divisor = greater(squared, 1.0 + move * move)
+    squared = where(stepping, greater(squared, 0.0) / divisor, load(factors, (head, SQUARED)))
+    store(factors, (head, SCALE), where(stepping, scale / root(divisor), scale))
     store(factors, (head, STEPS), where(stepping, steps + 1.0, steps))
-    store(factors, (head, SQUARED), where(stepping, 1.0, load(factors, (head, SQUARED))))
+    store(factors, (head, SQUARED), squared)
 
 
 @part
@@ -180,8 +187,7 @@ def sweep(learner: Learner) -> None:
     clock, members, factors = learner.clock[0], learner.members, learner.factors
     due = clock.work >= clock.slots
     for head in range(clock.heads):
-        scale = load(factors, (head, SCALE))
-        due |= any_of((scale < 1e-60) | (scale > 100.0))
+        due |= any_of(load(factors, (head, SCALE)) < 1e-60)
     if not due:
         return
     span = lesser(load(MEAN_ROWS, 0), max(clock.age / 3, 256.0))
@@ -195,5 +201,5 @@ def sweep(learner: Learner) -> None:
             store(members, (head, place, NOW), now)
             store(members, (head, place, MEAN), mean + (now - mean) * share)
             squares += now * now
-        moved: Lanes = (load(LANE, 0) < CHAINS) & (squares > 1e-60)
-        store(factors, (head, SCALE), where(moved, 1.0 / root(squares), 1.0))
+        store(factors, (head, SCALE), 1.0)
+        store(factors, (head, SQUARED), where(load(LANE, 0) < CHAINS, squares, 0.0))
