@@ -1,5 +1,6 @@
 """Strings as the kernels read them: code points, and what kind of character each one is."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from itertools import accumulate
@@ -14,6 +15,8 @@ from dogvane.core.kernels import lookup
 CHARACTERS = np.zeros(0x110000, np.uint8)
 """Each code point's kind. Filled as they are met: asking for them all would take a second."""
 _CLASSIFIED = np.zeros(0x110000, np.bool_)
+_INVISIBLE = re.compile("[\u00ad\u034f\u200c\u200d\u2060\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef]")
+"""Soft hyphens, joiners and variation selectors, which neither part words nor belong to them."""
 
 
 class Strings(NamedTuple):
@@ -43,7 +46,11 @@ _classify(np.arange(128, dtype=np.uint32))
 
 
 def _folded(text: str) -> str:
-    return text if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+    if text.isascii():
+        return text
+    # NFKC would join ™ to the word before it, as TM.
+    visible = _INVISIBLE.sub("", text).replace("™", " ™ ")
+    return unicodedata.normalize("NFKC", visible).casefold()
 
 
 def strings_of(strings: Sequence[str], as_text: bool) -> Strings:
