@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dogvane.core.samples import batch_of_arrays
-from dogvane.errors import InvalidSample, TooLarge
+from dogvane.errors import InvalidSample, InvalidSettings, TooLarge
 from tests.core.models import RULES, ask, assert_same, batch, gaussians, make, query, taught
 
 CORNERS = {"east": (3, 0), "north": (0, 3), "west": (-3, 0), "south": (0, -3)}
@@ -94,3 +94,9 @@ def test_the_threshold_is_the_least_probability_labelled_positive(classes, thres
     made = model.predict(query(*([x, 0.5] for x in np.linspace(-3, 3, 200))))
     assert [p.label == "east" for p in made] == [p.probability >= threshold for p in made]
     assert any((p.label == "east") != (p.probability >= 0.5) for p in made)
+
+
+@pytest.mark.parametrize("classes", ["open", ["a", "b", "c"]])
+def test_a_threshold_that_is_for_no_class_is_refused(classes):
+    with pytest.raises(InvalidSettings, match="needs 'positive'"):
+        make(classes=classes, threshold=0.1)

@@ -142,6 +142,12 @@ def _check_classes(settings: Settings, limits: Limits) -> None:
     classes, positive = settings.classes, settings.positive
     if classes is None and positive is not None:
         raise InvalidSettings("'positive' needs 'classes': a list of names, or \"open\"")
+    many = classes == "open" or len(classes or ()) > 2
+    if many and positive is None and settings.threshold != 0.5:
+        raise InvalidSettings(
+            "with open classes or more than two, 'threshold' needs 'positive', the class that it"
+            " is for, which is set when the model is created"
+        )
     if positive is not None and not class_key(positive):
         raise InvalidSettings("'positive' is empty")
     if not isinstance(classes, list):
