@@ -15,6 +15,7 @@ import pytest
 import dogvane
 from dogvane import Classifier, classifier
 from dogvane.errors import InvalidInput, InvalidSample, InvalidSettings
+from dogvane_client import Client
 from tests.core.models import gaussians, payments
 
 
@@ -50,8 +51,23 @@ def test_a_frame_may_hold_strings_and_gaps():
     frame = pd.DataFrame(
         {"c": pd.Categorical(["a", None, "b"]), "n": pd.array([1, 2, None], "Int64")}
     )
-    rows = [{"c": "a", "n": 1}, {"n": 2}, {"c": "b"}]
+    rows = [{"c": "a", "n": 1}, {"n": 2}, {"c": "b", "n": pd.NA}]
     assert learned(frame, [0, 1, 0]).state() == learned(rows, [0, 1, 0]).state()
+
+
+FRAMES = {
+    "unnamed columns": pd.DataFrame([[1.0, 2.0], [-1.0, 0.5], [3.0, None]]),
+    "numbers as categories": pd.DataFrame({"zip": pd.Categorical([1, 2, 1])}),
+    "text that starts short": pd.DataFrame({"t": ["hi", "one two three four", "a b c d e"]}),
+    "mixed, not in order": pd.DataFrame({"z": [1, 2, 3], "c": ["a", None, "b"], "b": [True] * 3}),
+}
+
+
+@pytest.mark.parametrize("frame", FRAMES.values(), ids=FRAMES)
+def test_a_frame_gives_the_state_that_the_server_reaches_from_it(server, name, frame):
+    with Client(server.url) as client:
+        served = client.feed(name, frame, [0, 1, 0], wait=True)["state"]
+    assert learned(frame, [0, 1, 0]).state().items() <= served.items()
 
 
 def test_one_sample_gives_one_prediction_and_many_give_a_list():
@@ -87,6 +103,8 @@ def test_a_saved_or_copied_model_goes_on_as_the_original(tmp_path):
         ([[1], [np.inf]], ["a", "b"], "sample 2"),
         ([[1], [1, 2]], ["a", "b"], "sample 2"),
         ({"a": 1}, None, "label"),
+        (pd.DataFrame({"a": [1, "x"]}), [0, 1], "^sample 2, feature 'a': 'x' stands in"),
+        (pd.DataFrame({"a": ["\ud800"]}, dtype=object), [0], "Unicode"),
     ],
 )
 def test_bad_input_names_its_cause_and_changes_nothing(features, labels, message):

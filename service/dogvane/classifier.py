@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,9 +17,13 @@ from dogvane.core.report import Prediction
 from dogvane.core.samples import Sample, batch_of, batch_of_arrays
 from dogvane.core.schema import settings_for
 from dogvane.core.settings import parse_patch, parse_settings
-from dogvane.errors import InvalidInput, InvalidSettings
+from dogvane.errors import InvalidInput, InvalidSample, InvalidSettings
+from dogvane.formats.blocks import cells_of_columns
 from dogvane.formats.saved import export_model, import_model, pack_model, unpack_model
 from dogvane.formats.writing import write_whole
+from dogvane_client import InvalidInput as ClientInvalidInput
+from dogvane_client import InvalidSample as ClientInvalidSample
+from dogvane_client import columns
 
 _LARGEST = Limits(max_features=2**28, max_classes=MOST_CLASSES)
 
@@ -174,7 +179,7 @@ def _batch_of(rows: Any, labels: Any, weights: Any) -> Batch | None:
         return _batch_of_frame(rows, labels, weights)
     if isinstance(rows, np.ndarray) and (rows.dtype.kind in "biuf" or rows.ndim != 2):
         return batch_of_arrays(rows, labels, weights)
-    samples = [Sample(_without_nan(row)) for row in rows]
+    samples = [Sample(_with_none(row)) for row in rows]
     for sample, label in zip(samples, [] if labels is None else _plain(labels), strict=False):
         sample.label = label
     for sample, weight in zip(samples, [] if weights is None else _plain(weights), strict=False):
@@ -183,25 +188,34 @@ def _batch_of(rows: Any, labels: Any, weights: Any) -> Batch | None:
 
 
 def _batch_of_frame(frame: Any, labels: Any, weights: Any) -> Batch | None:
-    names = [str(name) for name in frame.columns]
-    if len(set(names)) < len(names):
-        raise InvalidInput("two columns of the data frame have one name")
-    columns = [frame[name] for name in frame.columns]
-    if columns and all(np.asarray(column).dtype.kind in "biuf" for column in columns):
-        return batch_of_arrays(np.column_stack(columns), labels, weights, names)
-    if hasattr(frame, "notna"):
-        columns = [column.astype(object).where(column.notna(), None) for column in columns]
-    values = zip(*(column.to_list() for column in columns), strict=True)
-    return _batch_of([dict(zip(names, row, strict=True)) for row in values], labels, weights)
+    """The client reads the columns, so that a frame means the same here as sent to a server."""
+    try:
+        table, _ = columns.split(frame)
+    except ClientInvalidInput as error:
+        if isinstance(error, ClientInvalidSample) and error.row is not None:
+            where = f"sample {error.row + 1}, feature {error.feature!r}: "
+            raise InvalidSample(str(error).removeprefix(where), error.row, error.feature) from None
+        raise InvalidInput(str(error)) from None
+    if table.matrix is not None:
+        return _batch_of(table.matrix, labels, weights)
+    names, cells = list(table.columns), table.columns.items()
+    strings = {name: column.tolist() for name, column in cells if column.dtype == object}
+    gaps = np.full(table.rows, np.nan, np.float32)
+    values = np.column_stack([gaps if name in strings else column for name, column in cells])
+    batch = batch_of_arrays(values, labels, weights, names)
+    if not strings:
+        return batch
+    try:
+        "".join(cell for column in strings.values() for cell in column if cell).encode()
+    except UnicodeError:
+        raise InvalidInput("a string of the data frame is not valid Unicode") from None
+    numbers = values[:, [name not in strings for name in names]]
+    return replace(batch, features=cells_of_columns(names, numbers, strings, table.types))
 
 
-def _without_nan(row: Any) -> Any:
+def _with_none(row: Any) -> Any:
     if isinstance(row, Mapping):
-        return {name: None if _is_nan(value) else value for name, value in row.items()}
+        return {name: None if columns.is_missing(value) else value for name, value in row.items()}
     if isinstance(row, list | tuple) or (isinstance(row, np.ndarray) and row.ndim):
-        return [None if _is_nan(value) else value for value in row]
+        return [None if columns.is_missing(value) else value for value in row]
     return row
-
-
-def _is_nan(value: Any) -> bool:
-    return isinstance(value, float | np.floating) and bool(value != value)

@@ -184,3 +184,10 @@ def test_long_texts_are_cut_by_their_size():
     samples = records.samples(frame.to_dict("records"), None, None)
     for bodies in (tables.labelled(frame, None, None, None), records.packed(samples, None)):
         assert [packed.start for packed in bodies] == [0, 1003, 1006, 1009]
+
+
+def test_nan_in_one_row_of_an_array_or_a_frame_is_a_missing_value(client, name):
+    client.feed(name, X, Y, wait=True)
+    expected = client.predict(name, [1.0, None])
+    assert client.predict(name, np.array([1.0, np.nan])) == expected
+    assert client.predict(name, pd.Series({"x0": 1.0, "x1": np.nan})) == expected

@@ -27,9 +27,16 @@ def builtin(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "to_dict") and getattr(value, "ndim", None) == 1:
-        return {str(name): cell for name, cell in value.to_dict().items()}
+        return {str(name): _or_none(cell) for name, cell in value.to_dict().items()}
+    if getattr(value, "ndim", None) == 1 and hasattr(value, "tolist"):
+        return [_or_none(cell) for cell in value.tolist()]
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Sequence):
         return list(value)
     raise TypeError(f"a {type(value).__name__} is neither a number nor a string")
+
+
+def _or_none(cell: object) -> object:
+    """In one row of an array or a frame, NaN is a missing value, as it is in the whole."""
+    return None if isinstance(cell, float) and cell != cell else cell

@@ -1,6 +1,6 @@
 """The msgpack block: a table of samples in a few arrays, read with no Python loop over its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -66,7 +66,9 @@ def decode_block(body: bytes, labelled: bool) -> Batch:
     values = _array(block.features, block.dtype, rows * width, "features").reshape(rows, width)
     numbered = _numbered(block)
     check_numbers(values, numbered, missing=block.missing)
-    features = _table(block, values) if block.strings else Dense(values, numbered)
+    features: Dense | Cells = Dense(values, numbered)
+    if block.strings:
+        features = cells_of_columns(block.names or [], values, block.strings, block.types or {})
     if not labelled:
         return Batch(features)
     weights = None
@@ -151,8 +153,13 @@ def _numbered(block: Block) -> tuple[str, ...] | None:
     return tuple(name for name in block.names if name not in strings)
 
 
-def _table(block: Block, values: NDArray[Any]) -> Cells:
-    names, columns, types = block.names or [], block.strings or {}, block.types or {}
+def cells_of_columns(
+    names: Sequence[str],
+    values: NDArray[Any],
+    columns: Mapping[str, Sequence[str | None]],
+    types: Mapping[str, Any],
+) -> Cells:
+    """A table, from its columns of strings and from `values`, which has the others in order."""
     number = np.full((len(values), len(names)), np.nan)
     number[:, [name not in columns for name in names]] = values
     string = np.full(number.shape, -1, np.int32)
