@@ -78,6 +78,25 @@ def test_a_stray_word_among_prices_is_refused(read):
         read(column("$1.50", "free", "$3"))
 
 
+@pytest.mark.parametrize(("usual", "odd"), [("${}", "€7.50"), ("{} kg", "7.5 lb")])
+def test_one_cell_in_another_unit_is_refused(read, usual, odd):
+    cells = [usual.format(n + 0.5) for n in range(20)]
+    with pytest.raises(InvalidInput, match=f"line 4, column 'x': '{odd}'"):
+        read(column(*cells[:2], odd, *cells[2:]))
+
+
+def test_a_number_that_marks_a_gap_may_be_written_as_a_float(read):
+    file = read(column(1.5, "-999.0", -999, -9990), missing=("-999",))
+    assert file.column("x") == [1.5, None, None, -9990]
+
+
+def test_the_charset_of_a_body_is_heeded_unless_the_query_names_another():
+    data, kind = "город,label\nМосква,1\n".encode("cp1251"), 'text/csv; charset="{}"'
+    for charset, query in (("windows-1251", {}), ("latin-1", {"encoding": "cp1251"})):
+        batch = decode_samples(data, kind.format(charset), query=query, schema=None)
+        assert features_in(batch) == [{"город": "Москва"}]
+
+
 def test_a_unit_beside_every_number_is_dropped_and_said_so(read):
     file = read(column("1.5 kg", "2 kg", "3.25 kg"))
     assert (file.column("x"), "'kg'" in file.notes) == ([1.5, 2, 3.25], True)

@@ -45,6 +45,8 @@ _FORMATS = {
     "application/csv": CSV,
     "text/tab-separated-values": CSV,
 }
+_CHARSET = re.compile(r';\s*charset="?(?!utf-?(?:8|16)\b|(?:us-)?ascii)([\w.:-]+)', re.I)
+"""Those left out are found from the bytes, and many programs name them without looking."""
 _SCANNED_BYTES = 32_768
 """In a smaller body, finding the pattern of its samples costs more than it saves."""
 _MOST_CONTAINERS = 100_000
@@ -178,7 +180,8 @@ def _decode(
         # Imported here because pyarrow is slow to load, and most servers never see a CSV body.
         from dogvane.formats.files import decode_csv
 
-        return decode_csv(body, query, schema, labelled)
+        charset = _CHARSET.search(media_type)
+        return decode_csv(body, query, schema, labelled, charset and charset[1])
     if form != MSGPACK and labelled and len(body) > _SCANNED_BYTES:
         # Imported here because it loads numba, which the commands that only send must not.
         from dogvane.formats.scanning import scan_samples

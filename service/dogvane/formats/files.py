@@ -106,10 +106,15 @@ def read_file(
 
 
 def decode_csv(
-    body: bytes, query: Mapping[str, str], schema: Schema | None, labelled: bool
+    body: bytes,
+    query: Mapping[str, str],
+    schema: Schema | None,
+    labelled: bool,
+    charset: str | None,
 ) -> Batch:
     """A `text/csv` body, read as a file would be."""
     options = options_of_query(query)
+    options = replace(options, encoding=options.encoding or charset)
     source = Source(io.BytesIO(body), options)
     file = _read(source, Spool(io.BytesIO()), options, {}, schema, labelled, None)
     return _joined(file)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -69,12 +70,16 @@ def unit_of(values: Sequence[str], expected: bool) -> str:
     """
     values = values[:200]
     found = [(parts[1] or parts[2]) for parts in map(_WITH_UNIT.fullmatch, values) if parts]
-    if not found or len(set(found)) > 1 or len(found) <= len(values) / 2:
+    if len(found) <= len(values) / 2:
+        return ""
+    # A rare other unit is then refused as a stray. Varied suffixes, as in 12A and 7C, make names.
+    ((unit, count),) = Counter(found).most_common(1)
+    if count < 0.9 * len(found) and not set(found) <= set(_SYMBOLS):
         return ""
     measured = len(found) >= 10 or any(re.search(r"\d[.,]\d", value) for value in values)
     # One or two values, such as a mistyped 3O, show no habit.
     habit = len(found) >= 3 and (expected or measured)
-    return found[0] if habit or found[0] in _SYMBOLS + "%" else ""
+    return unit if habit or unit in _SYMBOLS + "%" else ""
 
 
 def _respelled(value: str, unit: str) -> str:

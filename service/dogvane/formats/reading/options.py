@@ -70,6 +70,9 @@ class FileOptions:
     def missing_words(self) -> frozenset[str]:
         """In lower case."""
         words = {word.strip().lower() for word in (*MISSING_WORDS, *self.missing)}
+        # A data frame writes -999 as -999.0, since a column with gaps holds floats.
+        whole = [word for word in words if word.removeprefix("-").isdecimal()]
+        words.update(word + end for word in whole for end in (".0", ",0", ".00", ",00"))
         return frozenset(words - {word.strip().lower() for word in self.not_missing} | {""})
 
     def flag(self, name: str, value: str | None = None) -> str:
