@@ -4,13 +4,14 @@ A switch is on by default, and its flag and its help are those that turn it off:
 """
 
 import ipaddress
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 import platformdirs
 
-from dogvane.core.limits import Limits
+from dogvane.core.limits import MOST_CLASSES, Limits
 from dogvane.errors import InvalidInput
 
 MIB = 1 << 20
@@ -66,7 +67,9 @@ class Config:
     upload_timeout_seconds: float = flag(30.0, "How long a body may take to arrive.")
     idle_timeout_seconds: float = flag(120.0, "How long a connection may go without a request.")
     max_features: int = flag(Limits().max_features, "Named weights in a new model.", most=1 << 24)
-    max_classes: int = flag(Limits().max_classes, "Classes in a new model.", least=2, most=256)
+    max_classes: int = flag(
+        Limits().max_classes, "Classes in a new model.", least=2, most=MOST_CLASSES
+    )
     max_models: int = flag(10_000, "Models in the store.")
     max_subscribers: int = flag(10_000, "Open event streams on this replica.")
     max_backlog_bytes: int = flag(256 * MIB, "A model's samples that wait to be learned.")
@@ -86,6 +89,19 @@ class Config:
             )
         if self.tls_key and not self.tls_cert:
             raise InvalidInput("--tls-key needs --tls-cert")
+        for name, value in vars(self).items():
+            if value != value:
+                raise InvalidInput(f"--{name.replace('_', '-')} must be a number")
+        for origin in self.allow_origin:
+            if not re.fullmatch(r"\*|null|[\w+.-]+://[^/*\s]+/?", origin):
+                raise InvalidInput(
+                    f"--allow-origin takes * or a site such as https://app.example, not {origin!r}"
+                )
+        for name in self.allow_host:
+            if not re.fullmatch(r"\*|[\w.-]+(:\d+)?", name):
+                raise InvalidInput(
+                    f"--allow-host takes * or a name such as learn.example, not {name!r}"
+                )
         guarded = self.token or self.read_token or self.token_file or self.read_token_file
         if self.auth and not guarded and not _is_loopback(self.host):
             raise InvalidInput(

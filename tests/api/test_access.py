@@ -17,7 +17,7 @@ def bearer(token):
 
 def test_tokens_decide_who_reads_and_who_writes_and_stay_out_of_the_log(start_server, tmp_path):
     file = tmp_path / "readers"
-    file.write_bytes(b"\xef\xbb\xbf# dashboards\r\n\r\n reader-secret \r\n")
+    file.write_bytes(b"\xef\xbb\xbf# dashboards\r\n\r\n reader-secret # Grafana\r\n")
     server = start_server("--read-token-file", file, env={"DOGVANE_TOKEN": "writer-secret"})
     http, reader, writer = server.http, bearer("reader-secret"), bearer("writer-secret")
     for path in ("/healthz", "/readyz", "/openapi.json"):
@@ -67,7 +67,7 @@ def test_a_site_that_points_its_name_at_this_machine_is_refused(server):
 
 
 def test_an_origin_and_a_host_can_be_allowed(start_server):
-    server = start_server("--allow-origin=https://app.example/", "--allow-host=learn.example")
+    server = start_server("--allow-origin=https://App.example:443/", "--allow-host=learn.example:1")
     headers = {"Origin": "https://app.example", "Host": "learn.example"}
     asked = server.http.options("/v1/models/m/samples", headers=headers)
     assert "Idempotency-Key" in asked.headers["Access-Control-Allow-Headers"]

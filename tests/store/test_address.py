@@ -19,6 +19,10 @@ def test_the_url_chooses_the_set_up(url, kind, seeds, db, tls):
     assert (address.kind, list(address.seeds), address.db, address.tls) == (kind, seeds, db, tls)
 
 
+def test_the_checks_of_a_certificate_may_be_named_as_python_does():
+    assert parse_address("rediss://h?ssl_cert_reqs=CERT_NONE").options["ssl_cert_reqs"] == "none"
+
+
 def test_a_password_is_decoded_and_never_shown():
     address = parse_address("redis://me:s%2Fec:r@et@host")
     assert address.options == {"username": "me", "password": "s/ec:r@et"}
@@ -34,6 +38,9 @@ def test_a_password_is_decoded_and_never_shown():
         "redis://:x?secret=1@host",
         "redis://:secret@a,b",
         "redis+sentinel://:secret@host",
+        "redis://:secret@host?ssl_cert_reqs=required",
+        "rediss://:secret@host?ssl_cert_reqs=bad",
+        "rediss://:secret@host?ssl_ca_certs=no-such-file",
     ],
 )
 def test_a_bad_url_is_refused_without_repeating_it(url):

@@ -1,12 +1,15 @@
 """Starting a server: on its private Valkey, on an outside Redis, and where it must refuse."""
 
+import re
 import subprocess
 import time
 
 import psutil
 import pytest
 import trustme
+from click.testing import CliRunner
 
+from dogvane.cli import cli
 from tests.support.api import Remote, Subscription, block_of, essence, gaussians, ok
 from tests.support.servers import DOGVANE, Server, clean_environment, free_port
 from tests.support.stores import connect, private_redis
@@ -118,6 +121,33 @@ def test_an_acl_user_needs_only_dogvanes_keys_and_channels(start_server, start_r
     server = start_server("--redis-url", node.url.replace("//", "//learner:pw@"))
     assert Remote(server, "m").learn(BLOCK)["samples"] == 1000
     assert "does not show its settings" in server.log
+
+
+def test_a_command_that_the_acl_denies_is_named(start_server, start_redis):
+    node = start_redis("user learner on >pw ~dogvane:* &dogvane:* +@all -xadd")
+    server = start_server("--redis-url", node.url.replace("//", "//learner:pw@"))
+    refusal = ok(Remote(server, "m").post("/samples", BLOCK), 503)["error"]["message"]
+    assert re.search("'xadd'|can't run this command", refusal)  # Redis 7.0 does not say which.
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--lease-seconds", "nan"),
+        ("--max-classes", 256),
+        ("--token-file", "no-such-file"),
+        ("--tls-key", "no-such-file", "--tls-cert", __file__),
+        ("--data-dir", __file__),
+        ("--allow-origin", "app.example"),
+        ("--allow-host", "https://app.example"),
+    ],
+    ids=lambda flags: flags[0],
+)
+def test_a_flag_that_cannot_work_is_wrong_usage(flags, tmp_path):
+    arguments = ("serve", "--port", 0, "--data-dir", tmp_path, *flags)
+    result = CliRunner().invoke(cli, list(map(str, arguments)))
+    assert result.exit_code == 2
+    assert flags[0] in result.stderr.splitlines()[-1]
 
 
 def test_a_server_waits_for_redis_and_then_gives_up(start_server, start_redis):

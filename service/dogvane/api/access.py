@@ -2,6 +2,7 @@
 
 import hashlib
 import ipaddress
+import re
 from collections.abc import Iterable
 from enum import IntEnum
 from functools import lru_cache
@@ -15,6 +16,7 @@ from dogvane.errors import InvalidInput, quoted
 
 # Nobody can register a name under these, so nobody can point one at a visitor's own machine.
 _PRIVATE_SUFFIXES = (".localhost", ".local", ".internal", ".svc", ".home.arpa")
+_COMMENT = re.compile(r"(^|\s)#.*")
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
     "Access-Control-Allow-Headers": (
@@ -35,8 +37,8 @@ class Gate:
         readers = _tokens(config.read_token, config.read_token_file)
         writers = _tokens(config.token, config.token_file)
         self._rights = dict.fromkeys(readers, Right.READ) | dict.fromkeys(writers, Right.WRITE)
-        self._origins = {origin.rstrip("/").lower() for origin in config.allow_origin}
-        self._hosts = {host.lower() for host in config.allow_host}
+        self._origins = {_as_browsers_send(origin) for origin in config.allow_origin}
+        self._hosts = {host.lower().partition(":")[0].rstrip(".") for host in config.allow_host}
 
     def foreign_origin(self, request: web.BaseRequest) -> str | None:
         """The origin of a page from another site, if it is allowed in."""
@@ -85,6 +87,12 @@ def preflight() -> web.Response:
     return web.Response(status=204, headers=_PREFLIGHT)
 
 
+def _as_browsers_send(origin: str) -> str:
+    origin = origin.rstrip("/").lower()
+    usual_port = {"http": ":80", "https": ":443"}.get(origin.partition(":")[0], "")
+    return origin.removesuffix(usual_port)
+
+
 def _digest(token: str) -> bytes:
     """Tokens are looked up by digest, so that the time of a lookup says nothing about them."""
     return hashlib.sha256(token.encode(errors="surrogateescape")).digest()
@@ -94,10 +102,10 @@ def _tokens(given: Iterable[str], file: Path | None) -> list[bytes]:
     tokens = [token.strip() for token in given]
     if file is not None:
         try:
-            lines = [line.strip() for line in file.read_text("utf-8-sig").splitlines()]
+            lines = [_COMMENT.sub("", line) for line in file.read_text("utf-8-sig").splitlines()]
         except UnicodeError:
             raise InvalidInput(f"the token file {file} is not UTF-8 text") from None
-        if not (found := [line for line in lines if line and not line.startswith("#")]):
+        if not (found := [line.strip() for line in lines if line.strip()]):
             raise InvalidInput(f"the token file {file} holds no token")
         tokens += found
     if not all(token and token.isascii() and token.isprintable() for token in tokens):

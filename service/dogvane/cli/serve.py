@@ -25,7 +25,8 @@ def _option(field: dataclasses.Field[Any]) -> click.Option:
     elif field.type is float:
         kind = click.FloatRange(0, 1e6, min_open=True)
     elif field.type in (Path, Path | None):
-        kind = click.Path(path_type=Path)
+        folder = field.name.endswith("_dir")
+        kind = click.Path(exists=not folder, file_okay=not folder, dir_okay=folder, path_type=Path)
     return click.Option([flag], type=kind, multiple=field.type == tuple[str, ...], **common)
 
 

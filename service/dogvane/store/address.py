@@ -1,6 +1,7 @@
 """Reading a Redis URL. No message here repeats the URL, which may hold a password."""
 
 import contextlib
+import os
 import socket
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -123,7 +124,21 @@ def parse_address(url: str) -> Address:
         raise InvalidInput("--redis-url must name the service: redis+sentinel://HOST:PORT/SERVICE")
     if kind == "single" and len(seeds) > 1:
         raise InvalidInput("--redis-url lists several hosts: use redis+sentinel or redis+cluster")
-    return Address(kind, seeds, unquote(service), db, scheme.startswith("rediss"), options)
+    tls = scheme.startswith("rediss")
+    _check_tls(options, tls)
+    return Address(kind, seeds, unquote(service), db, tls, options)
+
+
+def _check_tls(options: dict[str, str], tls: bool) -> None:
+    if not tls and options.keys() & _TLS_OPTIONS:
+        raise InvalidInput("--redis-url has options for TLS, so it must begin with rediss")
+    if "ssl_cert_reqs" in options:
+        wanted = options["ssl_cert_reqs"] = options["ssl_cert_reqs"].lower().removeprefix("cert_")
+        if wanted not in ("none", "optional", "required"):
+            raise InvalidInput("in --redis-url, ssl_cert_reqs must be none, optional or required")
+    for key in ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile"):
+        if key in options and not os.access(options[key], os.R_OK):
+            raise InvalidInput(f"the file that --redis-url gives as {key} cannot be read")
 
 
 def _endpoint(text: str, default_port: int) -> Endpoint:

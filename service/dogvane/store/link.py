@@ -7,6 +7,7 @@ routes over its bare connections: three to each primary, however many models the
 import asyncio
 import bisect
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -29,6 +30,8 @@ from dogvane.store.scripts import Script
 from dogvane.waking import Waker, stop
 
 log = logging.getLogger(__name__)
+
+_SCRIPT_PLACE = re.compile(r" script: (?:[0-9a-f]{40}|on @).*")
 
 Purpose = Literal["quick", "durable", "bulk"]
 """Large transfers and waits for replication never hold up a heartbeat or a read."""
@@ -180,7 +183,7 @@ class Link:
                 self.suspect()
                 raise StoreUnavailable("Redis is changing its primary, or this one is a replica")
             if isinstance(reply, ResponseError):
-                raise StoreUnavailable(f"Redis refused: {str(reply).partition(' script: ')[0]}")
+                raise StoreUnavailable(f"Redis refused: {_SCRIPT_PLACE.sub('', str(reply))}")
         return replies
 
     async def _look(self) -> None:
