@@ -170,6 +170,13 @@ def test_a_run_that_broke_off_is_finished_by_its_key(run, ask, saved, server, na
     )
 
 
+def test_a_file_that_has_grown_is_not_learned_again_under_its_key(run, ask, saved, name):
+    ask("feed", name, saved(ROWS[:120]), "--key", "monday")
+    failed = run("feed", name, saved(ROWS), "--key", "monday", status=1)
+    assert "--key monday was used for a file that differs" in failed.stderr
+    assert ask("show", name)["samples"] == 120
+
+
 def test_requests_shrink_to_the_servers_limits(ask, saved, start_server, name):
     small = start_server("--max-body-bytes", 2000, "--max-backlog-bytes", 8000)
     fed = ask("feed", name, saved(ROWS), url=small.url)
@@ -188,6 +195,7 @@ def test_a_model_saved_by_evaluate_can_be_imported(run, ask, saved, tmp_path, na
     state = ask("evaluate", saved(ROWS), "--save", tmp_path / "model.json")
     assert ask("import", name, tmp_path / "model.json")["weights"] == state["weights"]
     assert "overwrite" in run("evaluate", saved(ROWS), "--save", saved(ROWS), status=2).stderr
+    assert "name a file" in run("evaluate", saved(ROWS), "--save", "-", status=2).stderr
 
 
 def test_predict_ignores_labels_and_gives_the_servers_answers(run, ask, saved, server, name):
@@ -236,3 +244,10 @@ def test_the_block_in_the_docs_is_accepted(server, name):
     (code,) = examples("samples.md", "python")
     exec(code.replace("http://127.0.0.1:8421", server.url).replace("sensors", name), {})
     assert eventually(lambda: server.http.get(f"/v1/models/{name}").json()["samples"]) == 1000
+
+
+@pytest.mark.parametrize("twin", ["DOGVANE_TYPE", "DOGVANE_TYPES"])
+def test_each_spelling_of_a_flag_has_its_twin(ask, saved, monkeypatch, twin):
+    monkeypatch.setenv(twin, "zip=category")
+    state = ask("evaluate", saved([{"zip": 3000, "label": 1}, {"zip": 4000, "label": 0}]))
+    assert state["feature_names"] == ["zip=3000", "zip=4000"]

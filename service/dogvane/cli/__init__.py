@@ -45,8 +45,8 @@ class _Commands(click.Group):
         command: click.Command = importlib.import_module(f"dogvane.cli.{module}").command
         for option in command.params:
             if isinstance(option, click.Option):
-                flag = max(option.opts, key=len)
-                option.envvar = "DOGVANE_" + flag.lstrip("-").replace("-", "_").upper()
+                flags = [flag[2:] for flag in option.opts if flag.startswith("--")]
+                option.envvar = ["DOGVANE_" + flag.replace("-", "_").upper() for flag in flags]
         return command
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from dogvane.cli.file_options import checked_file, file_options
+from dogvane.cli.file_options import check_output, checked_file, file_options
 from dogvane.cli.options import json_option, settings_options
 from dogvane.cli.output import print_state
 from dogvane.cli.progress import progress_bar
@@ -31,10 +31,7 @@ def command(
 
     FILE is CSV, JSON or JSON Lines, or - for stdin. No server is needed.
     """
-    if save is not None and not save.parent.is_dir():
-        raise click.BadParameter(f"there is no folder {str(save.parent)!r}", param_hint="--save")
-    if save is not None and save.exists() and Path(file).exists() and save.samefile(file):
-        raise click.BadParameter("that would overwrite the samples", param_hint="--save")
+    check_output("--save", save, file)
     with checked_file(file, options, settings=settings) as samples:
         # Imported only now, so that a fault in the file is reported without waiting for numba.
         import msgspec

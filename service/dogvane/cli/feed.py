@@ -107,7 +107,7 @@ class _Sender:
     def _send(self, batch: "Batch", progress: Callable[[int, int], None]) -> None:
         from dogvane.core.samples import rows_of
         from dogvane.formats.outgoing import encode_batch
-        from dogvane_client import NotLearnedYet, Overloaded, TooLarge
+        from dogvane_client import Conflict, NotLearnedYet, Overloaded, TooLarge
 
         start, stop = self._stored, self._stored + len(batch)
         body, media_type = encode_batch(batch)
@@ -119,9 +119,18 @@ class _Sender:
                     body,
                     media_type,
                     wait=stop == self._file.rows,
-                    key=f"{self._key}:{start}-{stop}",
+                    # Not by its end too, or a file that had grown would send its old rows again.
+                    key=f"{self._key}:{start}",
                 )
                 break
+            except Conflict as error:
+                if error.code != "conflict":
+                    raise
+                raise Failure(
+                    f"--key {self._key} was used for a file that differs from this one somewhere"
+                    f" after the first {counted(start, 'row')}; send only the new rows, under"
+                    " another key"
+                ) from None
             except TooLarge:
                 # The server may have a smaller limit on bodies than the default.
                 if len(batch) == 1:

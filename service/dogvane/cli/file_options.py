@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -53,6 +54,18 @@ def file_options(command: Command) -> Command:
 def query_file_options(command: Command) -> Command:
     """The same, for a file of rows to predict."""
     return _with_flags(command, [n for n in _FLAGS if n not in ("weight", "skip_unlabelled")])
+
+
+def check_output(flag: str, path: Path | None, samples: str) -> None:
+    """Refuse a file that cannot be written before the work is done, not after."""
+    if path is None:
+        return
+    if str(path) == "-":
+        raise click.BadParameter("name a file; stdout is for the result", param_hint=flag)
+    if not path.parent.is_dir():
+        raise click.BadParameter(f"there is no folder {str(path.parent)!r}", param_hint=flag)
+    if path.exists() and Path(samples).exists() and path.samefile(samples):
+        raise click.BadParameter("that would overwrite the samples", param_hint=flag)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dogvane.cli.file_options import checked_file, file_options
+from dogvane.cli.file_options import check_output, checked_file, file_options
 from dogvane.cli.options import Failure, json_option
 from dogvane.cli.output import counted, echo, percent, plain, print_json, print_table
 from dogvane.cli.progress import progress_bar
@@ -180,11 +180,8 @@ def command(
 
 
 def _check_outputs(file: str, save: Path | None, plot: Path | None) -> None:
-    for flag, path in (("--save", save), ("--plot", plot)):
-        if path is not None and not path.parent.is_dir():
-            raise click.BadParameter(f"there is no folder {str(path.parent)!r}", param_hint=flag)
-        if path is not None and path.exists() and Path(file).exists() and path.samefile(file):
-            raise click.BadParameter("that would overwrite the samples", param_hint=flag)
+    check_output("--save", save, file)
+    check_output("--plot", plot, file)
     if plot is not None:
         from dogvane.plots.canvas import format_of
 
