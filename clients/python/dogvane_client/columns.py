@@ -70,7 +70,7 @@ def array_of(given: Any) -> NDArray[Any]:
 
 
 def is_missing(cell: object) -> bool:
-    return is_absent(cell) or (isinstance(cell, float | np.floating) and cell != cell)
+    return bool(cell != cell) if isinstance(cell, float | np.floating) else is_absent(cell)
 
 
 def named_columns(given: Any) -> dict[str, Any] | None:
