@@ -17,7 +17,9 @@ def bearer(token):
 
 def test_tokens_decide_who_reads_and_who_writes_and_stay_out_of_the_log(start_server, tmp_path):
     file = tmp_path / "readers"
-    file.write_bytes(b"\xef\xbb\xbf# dashboards\r\n\r\n reader-secret # Grafana\r\n")
+    file.write_bytes(
+        b"\xef\xbb\xbf# dashboards\r\n\r\n reader-secret \r\nnoted-secret # Grafana\r\n"
+    )
     server = start_server("--read-token-file", file, env={"DOGVANE_TOKEN": "writer-secret"})
     http, reader, writer = server.http, bearer("reader-secret"), bearer("writer-secret")
     for path in ("/healthz", "/readyz", "/openapi.json"):
@@ -29,6 +31,7 @@ def test_tokens_decide_who_reads_and_who_writes_and_stay_out_of_the_log(start_se
             assert response.headers["WWW-Authenticate"] == "Bearer"
     ok(http.post("/v1/models/m/samples", json=ONE, headers=writer), 202)
     ok(http.get("/v1/models/m", headers=reader), 200)
+    ok(http.get("/v1/models/m", headers=bearer("noted-secret")), 200)
     ok(http.post("/v1/models/m/predict", json={"features": [1, 2]}, headers=reader), 200)
     kept = http.post("/v1/models/m/predict", json={"features": [1, 2], "id": "a"}, headers=reader)
     refused(kept, 403)
@@ -66,8 +69,12 @@ def test_a_site_that_points_its_name_at_this_machine_is_refused(server):
         ok(server.http.get("/v1/models", headers={"Host": host}), 200)
 
 
-def test_an_origin_and_a_host_can_be_allowed(start_server):
-    server = start_server("--allow-origin=https://App.example:443/", "--allow-host=learn.example:1")
+@pytest.mark.parametrize(
+    ("origin", "host"),
+    [("https://app.example/", "learn.example"), ("https://App.example:443/", "learn.example:1")],
+)
+def test_an_origin_and_a_host_can_be_allowed(start_server, origin, host):
+    server = start_server(f"--allow-origin={origin}", f"--allow-host={host}")
     headers = {"Origin": "https://app.example", "Host": "learn.example"}
     asked = server.http.options("/v1/models/m/samples", headers=headers)
     assert "Idempotency-Key" in asked.headers["Access-Control-Allow-Headers"]
