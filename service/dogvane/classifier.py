@@ -17,6 +17,7 @@ from dogvane.core.report import Prediction
 from dogvane.core.samples import Sample, batch_of, batch_of_arrays
 from dogvane.core.schema import settings_for
 from dogvane.core.settings import parse_patch, parse_settings
+from dogvane.core.values import text_fault
 from dogvane.errors import InvalidInput, InvalidSample, InvalidSettings
 from dogvane.formats.blocks import cells_of_columns
 from dogvane.formats.saved import export_model, import_model, pack_model, unpack_model
@@ -205,10 +206,8 @@ def _batch_of_frame(frame: Any, labels: Any, weights: Any) -> Batch | None:
     batch = batch_of_arrays(values, labels, weights, names)
     if not strings:
         return batch
-    try:
-        "".join(cell for column in strings.values() for cell in column if cell).encode()
-    except UnicodeError:
-        raise InvalidInput("a string of the data frame is not valid Unicode") from None
+    if text_fault("".join(cell for column in strings.values() for cell in column if cell)):
+        raise InvalidInput("a string of the data frame is not valid Unicode")
     numbers = values[:, [name not in strings for name in names]]
     return replace(batch, features=cells_of_columns(names, numbers, strings, table.types))
 

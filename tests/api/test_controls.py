@@ -1,10 +1,9 @@
 import json
 import math
-import socket
 
 import pytest
 
-from tests.support.api import PAPER, Remote, block_of, essence, gaussians, ok, refused
+from tests.support.api import PAPER, Remote, block_of, essence, gaussians, ok, open_request, refused
 
 
 def patch(model, **changes):
@@ -77,13 +76,10 @@ def test_a_rollback_undoes_poison_and_rewinds_no_counter(server, model):
 
 def test_a_repeated_rollback_is_the_same_request_however_its_unused_body_arrives(server, model):
     ok(model.create().post("/snapshots", {"tag": "a"}), 201)
-    head = (
-        f"POST {model.path}/snapshots/a/restore HTTP/1.1\r\nHost: 127.0.0.1\r\n"
-        "Idempotency-Key: k\r\nContent-Length: 2\r\n\r\n"
-    )
-    for body_so_far in ("{}", ""):
-        with socket.create_connection(("127.0.0.1", server.port), timeout=20) as connection:
-            connection.sendall((head + body_so_far).encode())
+    head = f"POST {model.path}/snapshots/a/restore HTTP/1.1\r\n"
+    head += "Idempotency-Key: k\r\nContent-Length: 2"
+    for body_so_far in (b"{}", b""):
+        with open_request(server, head, body_so_far) as connection:
             assert connection.recv(100).startswith(b"HTTP/1.1 200")
     assert model.get()["version"] == 2
 

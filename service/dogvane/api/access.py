@@ -38,7 +38,7 @@ class Gate:
         writers = _tokens(config.token, config.token_file)
         self._rights = dict.fromkeys(readers, Right.READ) | dict.fromkeys(writers, Right.WRITE)
         self._origins = {_as_browsers_send(origin) for origin in config.allow_origin}
-        self._hosts = {host.lower().partition(":")[0].rstrip(".") for host in config.allow_host}
+        self._hosts = set(map(_bare_host, config.allow_host))
 
     def foreign_origin(self, request: web.BaseRequest) -> str | None:
         """The origin of a page from another site, if it is allowed in."""
@@ -113,12 +113,16 @@ def _tokens(given: Iterable[str], file: Path | None) -> list[bytes]:
     return [_digest(token) for token in tokens]
 
 
+def _bare_host(text: str) -> str:
+    host = text.lower()
+    host = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    return host.rstrip(".")
+
+
 @lru_cache(maxsize=64)
 def _public_name(header: str) -> str | None:
     """The host's name, if it is one that a site could rebind to this machine."""
-    host = header.lower()
-    host = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-    host = host.rstrip(".")
+    host = _bare_host(header)
     try:
         ipaddress.ip_address(host)
     except ValueError:

@@ -56,7 +56,7 @@ def query_file_options(command: Command) -> Command:
     return _with_flags(command, [n for n in _FLAGS if n not in ("weight", "skip_unlabelled")])
 
 
-def check_output(flag: str, path: Path | None, samples: str) -> None:
+def check_output(flag: str, path: Path | None, samples: str | None = None) -> None:
     """Refuse a file that cannot be written before the work is done, not after."""
     if path is None:
         return
@@ -64,7 +64,7 @@ def check_output(flag: str, path: Path | None, samples: str) -> None:
         raise click.BadParameter("name a file; stdout is for the result", param_hint=flag)
     if not path.parent.is_dir():
         raise click.BadParameter(f"there is no folder {str(path.parent)!r}", param_hint=flag)
-    if path.exists() and Path(samples).exists() and path.samefile(samples):
+    if samples and path.exists() and Path(samples).exists() and path.samefile(samples):
         raise click.BadParameter("that would overwrite the samples", param_hint=flag)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from dogvane.cli.file_options import check_output
 from dogvane.cli.options import json_option
 from dogvane.cli.output import echo, print_json, warn
 from dogvane.errors import InvalidInput
@@ -84,10 +85,7 @@ def command(
         from dogvane.plots.canvas import format_of
 
         format_of(plot)
-        if not plot.parent.is_dir():
-            raise click.BadParameter(
-                f"there is no folder {str(plot.parent)!r}", param_hint="--plot"
-            )
+        check_output("--plot", plot)
     if eta is None and excess is not None:
         eta = largest_eta(separation, excess, features)
     elif eta is None or excess is not None:

@@ -20,7 +20,7 @@ class Engine:
     def __init__(self, settings: Settings, limits: Limits) -> None:
         self.schema = Schema(settings, limits)
         self.schema.check_reference(settings.reference)
-        self.many = settings.classes == "open" or len(self.schema.classes) > 2
+        self.many = settings.many
         self.flipped = not self.many and self._positive() == 0
         """Whether the one head stands for the first of two classes."""
         self.started = len(starting_weights(settings)[0])

@@ -50,6 +50,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     default_label: Label | None = None
     drift_sensitivity: Sensitivity = 1.0
 
+    @property
+    def many(self) -> bool:
+        """Whether each class has weights of its own."""
+        return self.classes == "open" or len(self.classes or ()) > 2
+
     def shown(self) -> dict[str, Any]:
         """The settings in force, as JSON values, without those that are unset."""
         return {key: value for key, value in msgspec.to_builtins(self).items() if value is not None}
@@ -142,8 +147,7 @@ def _check_classes(settings: Settings, limits: Limits) -> None:
     classes, positive = settings.classes, settings.positive
     if classes is None and positive is not None:
         raise InvalidSettings("'positive' needs 'classes': a list of names, or \"open\"")
-    many = classes == "open" or len(classes or ()) > 2
-    if many and positive is None and settings.threshold != 0.5:
+    if settings.many and positive is None and settings.threshold != 0.5:
         raise InvalidSettings(
             "with open classes or more than two, 'threshold' needs 'positive', the class that it"
             " is for, which is set when the model is created"

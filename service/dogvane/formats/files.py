@@ -113,8 +113,7 @@ def decode_csv(
     charset: str | None,
 ) -> Batch:
     """A `text/csv` body, read as a file would be."""
-    options = options_of_query(query)
-    options = replace(options, encoding=options.encoding or charset)
+    options = options_of_query(query, charset)
     source = Source(io.BytesIO(body), options)
     file = _read(source, Spool(io.BytesIO()), options, {}, schema, labelled, None)
     return _joined(file)

@@ -87,9 +87,9 @@ class FileOptions:
         return InvalidInput(f"the {name} must be {wanted}, not {quoted(getattr(self, name))}")
 
 
-def options_of_query(query: Mapping[str, str]) -> FileOptions:
+def options_of_query(query: Mapping[str, str], charset: str | None = None) -> FileOptions:
     """The query may be a multidict, in which a key is repeated. Other keys are passed over."""
-    given: dict[str, Any] = {"over_http": True, "types": {}}
+    given: dict[str, Any] = {"over_http": True, "types": {}, "encoding": charset}
     for key, value in query.items():
         if key in ("label", "weight", "delimiter", "decimal", "encoding"):
             given[key] = value
