@@ -20,11 +20,11 @@ except DogvaneError as error:
 
 from PIL import Image
 
-from dogvane.core.fit import Mode, fit
 from dogvane.plots.canvas import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, picture
 from dogvane.plots.law import draw_law
 from dogvane.plots.simulation import Run, simulate
 from dogvane.theory import distance_to_law, jump_density, limit_angle, stationary_law
+from dogvane.theory.batch_fit import Mode, fit
 
 Floats = NDArray[np.float64]
 COLOURS = (BLUE, ORANGE, GREEN, PINK)

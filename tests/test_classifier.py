@@ -16,7 +16,7 @@ import dogvane
 from dogvane import Classifier, classifier
 from dogvane.errors import InvalidInput, InvalidSample, InvalidSettings
 from dogvane_client import Client
-from tests.core.models import gaussians, payments
+from tests.support.models import gaussians, payments
 
 
 def learned(features, labels, weights=None, **settings):

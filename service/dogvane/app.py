@@ -16,9 +16,8 @@ import uvloop
 from dogvane.api.listening import listening
 from dogvane.api.server import Api
 from dogvane.config import Config
-from dogvane.core import model
 from dogvane.errors import StoreUnavailable
-from dogvane.formats import scanning
+from dogvane.model import model
 from dogvane.process import log_loop_error, tune_process, worker_threads
 from dogvane.replica.replica import Replica
 from dogvane.store import roster
@@ -29,6 +28,7 @@ from dogvane.store.link import Link
 from dogvane.store.private import private_server
 from dogvane.telemetry import Telemetry
 from dogvane.waking import stop
+from dogvane.wire import scanning
 
 __all__ = ["Config", "Running", "running", "serve", "warm_up"]
 

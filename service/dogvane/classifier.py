@@ -10,18 +10,18 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from dogvane.core.batch import Batch
-from dogvane.core.limits import MOST_CLASSES, Limits
-from dogvane.core.model import Model
-from dogvane.core.report import Prediction
-from dogvane.core.samples import Sample, batch_of, batch_of_arrays
-from dogvane.core.schema import settings_for
-from dogvane.core.settings import parse_patch, parse_settings
-from dogvane.core.values import text_fault
 from dogvane.errors import InvalidInput, InvalidSample, InvalidSettings
-from dogvane.formats.blocks import cells_of_columns
-from dogvane.formats.saved import export_model, import_model, pack_model, unpack_model
-from dogvane.formats.writing import write_whole
+from dogvane.features.schema import settings_for
+from dogvane.files.writing import write_whole
+from dogvane.model.model import Model
+from dogvane.model.report import Prediction
+from dogvane.samples.batch import Batch
+from dogvane.samples.building import Sample, batch_of, batch_of_arrays
+from dogvane.samples.limits import MOST_CLASSES, Limits
+from dogvane.samples.values import text_fault
+from dogvane.settings import parse_patch, parse_settings
+from dogvane.stored.models import export_model, import_model, pack_model, unpack_model
+from dogvane.wire.blocks import cells_of_columns
 from dogvane_client import InvalidInput as ClientInvalidInput
 from dogvane_client import InvalidSample as ClientInvalidSample
 from dogvane_client import columns

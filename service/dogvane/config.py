@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import platformdirs
 
-from dogvane.core.limits import MOST_CLASSES, Limits
 from dogvane.errors import InvalidInput
+from dogvane.samples.limits import MOST_CLASSES, Limits
 
 MIB = 1 << 20
 T = TypeVar("T")

@@ -21,8 +21,8 @@ from river import datasets, linear_model, multiclass, preprocessing
 from river.datasets import synth
 
 from dogvane import Classifier
-from dogvane.core.batch import Dense
-from dogvane.formats.files import FileOptions, read_file
+from dogvane.files.reading import FileOptions, read_file
+from dogvane.samples.batch import Dense
 
 _LARGEST_WINDOW = 1_000_000
 _LEAST_PROBABILITY = 1 / (1 + math.exp(16))

@@ -19,12 +19,12 @@ from pathlib import Path
 import click
 import numpy as np
 
-from dogvane.core.drift import LOOK_ROWS
-from dogvane.core.limits import Limits
-from dogvane.core.model import Model
-from dogvane.core.samples import Sample, batch_of, batch_of_arrays, rows_of
-from dogvane.core.settings import parse_settings
-from dogvane.formats.files import read_file
+from dogvane.files.reading import read_file
+from dogvane.model.model import Model
+from dogvane.monitors.drift.detector import LOOK_ROWS
+from dogvane.samples.building import Sample, batch_of, batch_of_arrays, rows_of
+from dogvane.samples.limits import Limits
+from dogvane.settings import parse_settings
 
 STEADY_ROWS = 20_000
 IN_TIME_ROWS = 2000

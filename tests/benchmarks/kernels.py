@@ -3,7 +3,7 @@
 from functools import partial
 from statistics import median
 
-from dogvane.core.model import warm_up
+from dogvane.model.model import warm_up
 from tests.benchmarks.harness import data, engine
 from tests.benchmarks.harness.figures import at_least, figure
 from tests.benchmarks.peers import river, scikit

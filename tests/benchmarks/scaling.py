@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from dogvane.core.model import warm_up
+from dogvane.model.model import warm_up
 from tests.benchmarks.harness import data, engine
 from tests.benchmarks.harness.figures import at_most, figure
 

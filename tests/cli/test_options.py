@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from dogvane.cli.options import changes_options, settings_options
-from dogvane.core.settings import Patch, Settings
+from dogvane.settings import Patch, Settings
 from tests.support.checkout import ROOT
 
 

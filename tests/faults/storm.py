@@ -20,10 +20,10 @@ from pathlib import Path
 import httpx
 import msgspec
 
-from dogvane.core.limits import Limits
-from dogvane.core.model import Model
-from dogvane.core.samples import batch_of_arrays
-from dogvane.core.settings import parse_settings
+from dogvane.model.model import Model
+from dogvane.samples.building import batch_of_arrays
+from dogvane.samples.limits import Limits
+from dogvane.settings import parse_settings
 from tests.support.api import PAPER, Remote, Subscription, block_of, essence, gaussians, owned
 from tests.support.proxy import LossyProxy
 from tests.support.servers import Server

@@ -6,7 +6,7 @@ import sys
 import tarfile
 import zipfile
 
-from dogvane.api import page
+from dogvane.api.routes import page
 from tests.support.checkout import ROOT
 
 CLIENT = (ROOT / "clients/js/dogvane.js").read_bytes()

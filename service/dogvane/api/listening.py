@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from dogvane.api.events import watch_subscribers
+from dogvane.api.routes.events import watch_subscribers
 from dogvane.api.server import Api
 from dogvane.config import Config
 from dogvane.errors import InvalidInput, Unavailable

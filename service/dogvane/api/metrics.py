@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from dogvane.core.report import ClassState
-from dogvane.formats.state import State
-from dogvane.learner.fleet import Fleet
+from dogvane.model.report import ClassState
+from dogvane.owner.fleet import Fleet
+from dogvane.wire.state import State
 
 _MOST_WEIGHTS = 32
 

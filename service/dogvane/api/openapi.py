@@ -4,6 +4,7 @@ import functools
 import inspect
 import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from http import HTTPStatus
 from importlib import metadata, resources
@@ -15,9 +16,9 @@ from aiohttp import web
 from dogvane.api.access import Right
 from dogvane.api.refusals import Error
 from dogvane.api.routing import LONGEST_KEY, NAME_PATTERN, Call, NoQuery, Route, reply
-from dogvane.core.report import Alarm
-from dogvane.formats.bodies import CSV, JSON, MSGPACK
-from dogvane.formats.state import State
+from dogvane.model.report import Alarm
+from dogvane.wire.bodies import CSV, JSON, MSGPACK
+from dogvane.wire.state import State
 
 Node = dict[str, Any]
 
@@ -58,7 +59,12 @@ def describe(routes: Sequence[Route]) -> Node:
 
 @functools.cache
 def _words() -> Node:
-    return tomllib.loads(resources.files("dogvane.api").joinpath("openapi.toml").read_text("utf-8"))
+    package, words = resources.files("dogvane.api"), defaultdict[str, Node](dict)
+    for file in (package / "openapi.toml", *(package / "routes").iterdir()):
+        if file.name.endswith(".toml"):
+            for table, entries in tomllib.loads(file.read_text("utf-8")).items():
+                words[table] |= entries
+    return dict(words)
 
 
 def _types_in(routes: Iterable[Route]) -> Iterator[object]:

@@ -11,9 +11,10 @@ from urllib.parse import unquote
 
 from aiohttp import hdrs, web
 
-from dogvane.api import access, controls, events, health, models, openapi, page, samples
+from dogvane.api import access, openapi
 from dogvane.api.access import Gate
 from dogvane.api.refusals import Internal, MethodNotAllowed, refusal
+from dogvane.api.routes import controls, events, health, labels, models, page, predictions, samples
 from dogvane.api.routing import Call, Route, checked_name, parse_query
 from dogvane.api.uploads import Upload, Uploads
 from dogvane.config import Config
@@ -23,8 +24,8 @@ from dogvane.telemetry import Telemetry
 
 log = logging.getLogger(__name__)
 
-ROUTES = [*models.ROUTES, *samples.ROUTES, *events.ROUTES, *controls.ROUTES, *health.ROUTES]
-ROUTES += [*openapi.ROUTES, *page.ROUTES]
+ROUTES = [*models.ROUTES, *samples.ROUTES, *predictions.ROUTES, *labels.ROUTES]
+ROUTES += [*events.ROUTES, *controls.ROUTES, *health.ROUTES, *openapi.ROUTES, *page.ROUTES]
 
 _BY_PATH: defaultdict[tuple[str, ...], dict[str, Route]] = defaultdict(dict)
 for _route in ROUTES:

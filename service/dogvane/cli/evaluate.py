@@ -9,8 +9,8 @@ from dogvane.cli.file_options import check_output, checked_file, file_options
 from dogvane.cli.options import json_option, settings_options
 from dogvane.cli.output import print_state
 from dogvane.cli.progress import progress_bar
-from dogvane.formats.reading.options import FileOptions
-from dogvane.formats.writing import write_whole
+from dogvane.files.options import FileOptions
+from dogvane.files.writing import write_whole
 
 
 @click.command("evaluate")
@@ -36,11 +36,11 @@ def command(
         # Imported only now, so that a fault in the file is reported without waiting for numba.
         import msgspec
 
-        from dogvane.core.limits import Limits
-        from dogvane.core.model import Model
-        from dogvane.core.settings import parse_settings
-        from dogvane.formats.saved import export_model
-        from dogvane.formats.state import State, timestamp
+        from dogvane.model.model import Model
+        from dogvane.samples.limits import Limits
+        from dogvane.settings import parse_settings
+        from dogvane.stored.models import export_model
+        from dogvane.wire.state import State, timestamp
 
         model, learned = Model(parse_settings(samples.settings, Limits())), 0
         with progress_bar("learning") as progress:

@@ -11,11 +11,11 @@ from dogvane.cli.file_options import checked_file, file_options
 from dogvane.cli.options import Failure, client_options, json_option, settings_options
 from dogvane.cli.output import counted, print_state
 from dogvane.cli.progress import progress_bar
-from dogvane.formats.reading.options import FileOptions
+from dogvane.files.options import FileOptions
 
 if TYPE_CHECKING:
-    from dogvane.core.batch import Batch
-    from dogvane.formats.files import SampleFile
+    from dogvane.files.reading import SampleFile
+    from dogvane.samples.batch import Batch
     from dogvane_client import Client
 
 ROWS_A_REQUEST = 65_536
@@ -50,7 +50,7 @@ def command(
     if key is not None and not re.fullmatch(r"[!-~]{1,64}", key):
         raise click.BadParameter("use 1 to 64 visible ASCII characters", param_hint="--key")
     from dogvane.cli.remote import schema_of
-    from dogvane.formats.reading.names import respelled
+    from dogvane.files.names import respelled
     from dogvane_client import NotFound
 
     try:
@@ -88,7 +88,7 @@ class _Sender:
         self._state: Mapping[str, Any] = {}
 
     def send(self) -> Mapping[str, Any]:
-        from dogvane.formats.outgoing import pieces
+        from dogvane.wire.outgoing import pieces
         from dogvane_client import DogvaneError, Overloaded, Unavailable
 
         try:
@@ -105,8 +105,8 @@ class _Sender:
         return self._state
 
     def _send(self, batch: "Batch", progress: Callable[[int, int], None]) -> None:
-        from dogvane.core.samples import rows_of
-        from dogvane.formats.outgoing import encode_batch
+        from dogvane.samples.building import rows_of
+        from dogvane.wire.outgoing import encode_batch
         from dogvane_client import Conflict, NotLearnedYet, Overloaded, TooLarge
 
         start, stop = self._stored, self._stored + len(batch)

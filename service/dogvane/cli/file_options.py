@@ -10,11 +10,11 @@ import click
 
 from dogvane.cli.progress import progress_bar
 from dogvane.errors import InvalidInput
-from dogvane.formats.reading.options import FileOptions
+from dogvane.files.options import FileOptions
 
 if TYPE_CHECKING:
-    from dogvane.core.schema import Schema
-    from dogvane.formats.files import SampleFile
+    from dogvane.features.schema import Schema
+    from dogvane.files.reading import SampleFile
 
 Command = Callable[..., Any]
 
@@ -79,7 +79,7 @@ def checked_file(
 ) -> Iterator["SampleFile"]:
     """`read_file`, with a progress bar and then what it inferred, on stderr."""
     # Imported here so that --help need not wait for pyarrow.
-    from dogvane.formats.files import read_file
+    from dogvane.files.reading import read_file
 
     with ExitStack() as stack:
         with progress_bar("checking") as progress:

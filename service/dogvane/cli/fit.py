@@ -10,12 +10,12 @@ from dogvane.cli.file_options import check_output, checked_file, file_options
 from dogvane.cli.options import Failure, json_option
 from dogvane.cli.output import counted, echo, percent, plain, print_json, print_table
 from dogvane.cli.progress import progress_bar
-from dogvane.core.settings import DEFAULT_ETA
-from dogvane.formats.reading.options import FileOptions
-from dogvane.formats.writing import write_whole
+from dogvane.files.options import FileOptions
+from dogvane.files.writing import write_whole
+from dogvane.settings import DEFAULT_ETA
 
 if TYPE_CHECKING:
-    from dogvane.core.fit import Fit, Mode
+    from dogvane.theory.batch_fit import Fit, Mode
 
 LINES_NAMED = 6
 WEIGHTS_SHOWN = 20
@@ -116,11 +116,11 @@ def command(
     given = {} if positive is None else {"positive": positive}
     with checked_file(file, options, settings=given) as samples:
         # Imported only now, so that a fault in the file is reported without waiting for numba.
-        from dogvane.core.fit import fit
-        from dogvane.core.fit_set import finite_set, model_of
-        from dogvane.core.limits import Limits
-        from dogvane.core.settings import parse_settings
-        from dogvane.formats.saved import export_model
+        from dogvane.model.fitting import finite_set, model_of
+        from dogvane.samples.limits import Limits
+        from dogvane.settings import parse_settings
+        from dogvane.stored.models import export_model
+        from dogvane.theory.batch_fit import fit
 
         data = finite_set(samples.batches(), parse_settings(samples.settings, Limits()))
         lines = [int(line) for part in samples.parts() for line in part.lines]

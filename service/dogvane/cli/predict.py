@@ -12,11 +12,11 @@ import click
 from dogvane.cli.file_options import checked_file, query_file_options
 from dogvane.cli.options import client_options, json_option
 from dogvane.cli.output import echo, plain
-from dogvane.formats.reading.options import FileOptions
+from dogvane.files.options import FileOptions
 
 if TYPE_CHECKING:
-    from dogvane.core.batch import Batch
-    from dogvane.formats.files import SampleFile
+    from dogvane.files.reading import SampleFile
+    from dogvane.samples.batch import Batch
     from dogvane_client import Client
 
 ROWS_A_REQUEST = 4096
@@ -53,7 +53,7 @@ def command(
 def _predictions(
     client: "Client", model: str, file: "SampleFile", explain: bool
 ) -> Iterator[_Predictions]:
-    from dogvane.formats.outgoing import pieces
+    from dogvane.wire.outgoing import pieces
 
     for part in file.parts():
         ids = iter(part.ids or ())
@@ -63,8 +63,8 @@ def _predictions(
 
 
 def _ask(client: "Client", model: str, batch: "Batch", explain: bool) -> _Predictions:
-    from dogvane.core.samples import rows_of
-    from dogvane.formats.outgoing import encode_batch
+    from dogvane.samples.building import rows_of
+    from dogvane.wire.outgoing import encode_batch
     from dogvane_client import TooLarge
 
     try:

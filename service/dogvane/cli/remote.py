@@ -2,10 +2,10 @@
 
 import msgspec
 
-from dogvane.core.limits import Limits
-from dogvane.core.schema import Growth, Schema
-from dogvane.core.settings import Settings
 from dogvane.errors import UnreadableModel
+from dogvane.features.schema import Growth, Schema
+from dogvane.samples.limits import Limits
+from dogvane.settings import Settings
 from dogvane_client import Client
 
 

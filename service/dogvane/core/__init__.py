@@ -1,1 +1,1 @@
-"""The learner itself: arrays in, arrays out, with no clock and no I/O."""
+"""The released import path of `fit`, which lives in `dogvane.theory.batch_fit`."""

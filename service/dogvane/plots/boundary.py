@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from dogvane.core.fit import EVERY_STEP_UNTIL, Fit
 from dogvane.plots.canvas import BLUE, GREEN, GREY, INK, ORANGE, literal, picture
+from dogvane.theory.batch_fit import EVERY_STEP_UNTIL, Fit
 
 MOST_POINTS = 3000
 MOST_LINES = 30

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.core.batch import Batch, Dense, Labels
-from dogvane.core.limits import Limits
-from dogvane.core.model import Model
-from dogvane.core.settings import Rule, parse_settings
+from dogvane.model.model import Model
+from dogvane.samples.batch import Batch, Dense, Labels
+from dogvane.samples.limits import Limits
+from dogvane.settings import Rule, parse_settings
 
 BLOCK_VALUES = 1 << 19
 

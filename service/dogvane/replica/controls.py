@@ -5,18 +5,18 @@ import secrets
 
 import msgspec
 
-from dogvane.core.model import Model
-from dogvane.core.schema import Growth
-from dogvane.core.settings import Patch, patched
 from dogvane.errors import BrokenModel, Conflict, NotFound, TooLarge, UnreadableModel, quoted
-from dogvane.formats import entries
-from dogvane.formats.entries import Kind, SnapshotOrder
-from dogvane.formats.saved import pack_model, unpack_model
-from dogvane.formats.state import Snapshot, timestamp
-from dogvane.learner.journal import Journal, Maker, Record, change_of, first_change
+from dogvane.features.schema import Growth
+from dogvane.model.model import Model
+from dogvane.owner.journal import Journal, Maker, Record, change_of, first_change
+from dogvane.settings import Patch, patched
 from dogvane.store import models
 from dogvane.store.appending import Addition, Key
 from dogvane.store.link import Link
+from dogvane.stored import entries
+from dogvane.stored.entries import Kind, SnapshotOrder
+from dogvane.stored.models import pack_model, unpack_model
+from dogvane.wire.state import Snapshot, timestamp
 
 
 class Controls:

@@ -3,17 +3,17 @@
 from collections.abc import Awaitable, Callable
 
 from dogvane.config import Config
-from dogvane.core.batch import Batch
-from dogvane.core.model import Model
-from dogvane.core.samples import Sample, batch_of
-from dogvane.core.schema import settings_for
-from dogvane.core.settings import parse_settings
-from dogvane.formats.entries import Kind
-from dogvane.formats.packed import pack_batch
-from dogvane.learner.journal import Journal, Record, change_of
+from dogvane.features.schema import settings_for
+from dogvane.model.model import Model
+from dogvane.owner.journal import Journal, Record, change_of
 from dogvane.replica.merging import Merger
+from dogvane.samples.batch import Batch
+from dogvane.samples.building import Sample, batch_of
+from dogvane.settings import parse_settings
 from dogvane.store.appending import Addition, Key
 from dogvane.store.calls import Missing
+from dogvane.stored.batches import pack_batch
+from dogvane.stored.entries import Kind
 
 
 class Intake:

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 
-from dogvane.core.samples import Sample
 from dogvane.errors import InvalidInput, TooLarge
+from dogvane.samples.building import Sample
 
 K = TypeVar("K", bound=Hashable)
 R = TypeVar("R")

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from dogvane.core.batch import Batch
-from dogvane.core.report import Prediction
-from dogvane.core.samples import Sample, batch_of
-from dogvane.learner.guarded import Guarded
-from dogvane.learner.journal import Journal
-from dogvane.replica import late
+from dogvane.model.report import Prediction
+from dogvane.owner.guarded import Guarded
+from dogvane.owner.journal import Journal
+from dogvane.replica import late_labels
 from dogvane.replica.merging import Merger
+from dogvane.samples.batch import Batch
+from dogvane.samples.building import Sample, batch_of
 
 _MANY_ROWS = 500
 
@@ -27,7 +27,7 @@ class Predicting:
         if not has_ids(samples):
             return await found.use(lambda model: model.predict(batch, explain), long=long)
         predictions, served = await found.use(lambda model: model.serve(batch, explain), long=long)
-        await late.hold(self._journal, name, samples, predictions, served)
+        await late_labels.hold(self._journal, name, samples, predictions, served)
         return predictions
 
     async def _together(

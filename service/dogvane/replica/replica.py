@@ -5,14 +5,12 @@ import contextlib
 import secrets
 
 from dogvane.config import Config
-from dogvane.core.model import Model
 from dogvane.errors import Conflict, DogvaneError, quoted
-from dogvane.formats import entries
-from dogvane.formats.state import Rejection, State, ordinal
-from dogvane.learner.fleet import Fleet
-from dogvane.learner.guarded import Guarded
-from dogvane.learner.journal import Journal
-from dogvane.learner.session import Surroundings
+from dogvane.model.model import Model
+from dogvane.owner.fleet import Fleet
+from dogvane.owner.guarded import Guarded
+from dogvane.owner.journal import Journal
+from dogvane.owner.session import Surroundings
 from dogvane.replica.controls import Controls
 from dogvane.replica.intake import Intake
 from dogvane.replica.predicting import Predicting
@@ -21,7 +19,9 @@ from dogvane.replica.updates import Updates, fetch
 from dogvane.store import keys, models
 from dogvane.store.link import Link
 from dogvane.store.listener import Listener
+from dogvane.stored import entries
 from dogvane.telemetry import Telemetry
+from dogvane.wire.state import Rejection, State, ordinal
 
 _QUEUES_SECONDS = 0.5
 

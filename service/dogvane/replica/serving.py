@@ -10,12 +10,12 @@ import time
 from collections import OrderedDict
 
 from dogvane.errors import BrokenModel, StoreUnavailable, UnreadableModel, quoted
-from dogvane.formats.saved import unpack_model
-from dogvane.learner.fleet import Fleet
-from dogvane.learner.guarded import Guarded
+from dogvane.owner.fleet import Fleet
+from dogvane.owner.guarded import Guarded
 from dogvane.store import models, owning, roster
 from dogvane.store.calls import Missing
 from dogvane.store.link import Link
+from dogvane.stored.models import unpack_model
 
 _RENEW_SECONDS = 0.4
 _OLDEST_SECONDS = 1.0

@@ -11,16 +11,16 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
-from dogvane.core.report import Alarm
 from dogvane.errors import BrokenModel, DogvaneError, UnreadableModel, quoted
-from dogvane.formats import entries
-from dogvane.formats.state import State
+from dogvane.model.report import Alarm
 from dogvane.store import models
 from dogvane.store.calls import Missing
 from dogvane.store.keys import updates_channel
 from dogvane.store.link import Link
 from dogvane.store.listener import Listener
+from dogvane.stored import entries
 from dogvane.waking import Waker
+from dogvane.wire.state import State
 
 _LEAST_GAP_SECONDS = 0.05
 _GAP_SECONDS_PER_SUBSCRIBER = 0.001

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from dogvane.config import Config
 from dogvane.errors import BacklogFull, Conflict, quoted
-from dogvane.formats.entries import FORMAT
 from dogvane.store.calls import run
 from dogvane.store.keys import keys_of
 from dogvane.store.lane import Argument
 from dogvane.store.link import Link
+from dogvane.stored.entries import FORMAT
 
 LARGEST_INLINE_BYTES = 8192
 """A larger payload is a blob: Lua would copy and hash it at every look at the stream."""

@@ -4,10 +4,10 @@ import time
 
 import msgspec
 
-from dogvane.core.limits import Limits
-from dogvane.core.model import Model
-from dogvane.core.samples import batch_of_arrays, rows_of
-from dogvane.core.settings import parse_settings
+from dogvane.model.model import Model
+from dogvane.samples.building import batch_of_arrays, rows_of
+from dogvane.samples.limits import Limits
+from dogvane.settings import parse_settings
 from tests.benchmarks.harness.checks import require_learned
 from tests.benchmarks.harness.data import BLOCK_BYTES
 

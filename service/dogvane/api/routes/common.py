@@ -1,0 +1,63 @@
+"""What the routes that take rows have in common."""
+
+from typing import Annotated, Any, Protocol
+
+import msgspec
+from aiohttp import web
+from msgspec import UNSET, Meta, UnsetType
+
+from dogvane.api.routing import Call, reply
+from dogvane.owner.guarded import SMALL_BYTES
+from dogvane.samples.building import Sample
+from dogvane.wire.blocks import is_block
+from dogvane.wire.bodies import (
+    CSV,
+    JSON,
+    MSGPACK,
+    NDJSON,
+    is_table,
+)
+from dogvane.wire.state import State
+
+Timeout = Annotated[float, Meta(ge=0, le=3600, description="Seconds to wait at most.")]
+
+NO_QUERY: dict[str, str] = {}
+_MERGED_BYTES = 4096
+_QUICK_BLOCK_BYTES = 1 << 21
+"""A block is only checked and copied, which takes less time than a trip to a thread."""
+
+
+class Waiting(msgspec.Struct, frozen=True):
+    wait: Annotated[bool, Meta(description="Answer once it is learned, with the state.")] = False
+    timeout: Timeout = 30
+
+
+class Accepted(msgspec.Struct, gc=False):
+    accepted: int
+    position: str
+    state: State | UnsetType = UNSET
+
+
+def is_small(call: Call[Any]) -> bool:
+    return len(call.body) <= _MERGED_BYTES and not is_table(call.media_type)
+
+
+def is_long(call: Call[Any]) -> bool:
+    if is_table(call.media_type):
+        return True
+    block = "msgpack" in call.media_type and is_block(call.body)
+    return len(call.body) > (_QUICK_BLOCK_BYTES if block else SMALL_BYTES)
+
+
+class Receipt(Protocol):
+    position: str
+    state: State | UnsetType
+
+
+async def once_learned(call: Call[Waiting], accepted: Receipt) -> web.Response:
+    state = await call.replica.learned(call.name, accepted.position, call.query.timeout)
+    accepted.state = state or UNSET
+    return reply(accepted, 200 if state else 202)
+
+
+SAMPLE_BODIES = {JSON: Sample | list[Sample], NDJSON: str, CSV: str, MSGPACK: bytes}

@@ -1,0 +1,119 @@
+"""Server-sent events. A subscriber has no queue: whenever it can take more, it gets the newest."""
+
+import asyncio
+import contextlib
+import time
+from dataclasses import dataclass
+
+import msgspec
+from aiohttp import web
+
+from dogvane.api.access import Right
+from dogvane.api.routing import Call, NoQuery, Route
+from dogvane.errors import Overloaded
+from dogvane.replica.updates import Topic
+from dogvane.waking import Waker
+from dogvane.wire.state import State
+
+_HEARTBEAT_SECONDS = 10
+_STALLED_SECONDS = 30
+_BEHIND_SECONDS = 5
+_HEADERS = {
+    "Content-Type": "text/event-stream",
+    "Cache-Control": "no-store",
+    "X-Accel-Buffering": "no",
+}
+
+
+@dataclass(eq=False, slots=True)
+class Subscriber:
+    transport: asyncio.Transport
+    waker: Waker
+    written_at: float
+    sent: State | None = None
+    alarms: int = 0
+    """The number of the last alarm that it has been told of, or need not be."""
+
+
+async def watch_subscribers(subscribers: set[Subscriber]) -> None:
+    """aiohttp does not tell a handler that its peer has gone, nor free one that is stuck."""
+    while True:
+        await asyncio.sleep(0.5)
+        now = time.monotonic()
+        for subscriber in subscribers:
+            silent_seconds = now - subscriber.written_at
+            if silent_seconds > _STALLED_SECONDS and subscriber.transport.get_write_buffer_size():
+                subscriber.transport.abort()
+            if silent_seconds > _HEARTBEAT_SECONDS or subscriber.transport.is_closing():
+                subscriber.waker.wake()
+
+
+async def events(call: Call[NoQuery]) -> web.StreamResponse:
+    """Follow the model: `state` now and after changes, `drift` on an alarm, `deleted` at the end.
+
+    Alarms after the version in the header Last-Event-ID are sent again.
+    """
+    updates, subscribers = call.replica.updates, call.api.subscribers
+    topic, seen = await updates.current(call.name), _last_event_id(call.request)
+    if seen is not None and topic.state and topic.state.backlog:
+        # Just after a failover, the stored state may be behind one that was already sent.
+        await updates.until(
+            call.name, lambda s: s.version >= seen or not s.backlog, _BEHIND_SECONDS
+        )
+    if len(subscribers) >= (most := call.api.config.max_subscribers):
+        raise Overloaded(f"this server has {most} subscribers already (--max-subscribers)")
+    response = web.StreamResponse(headers=_HEADERS | (call.cors or {}))
+    if (transport := call.request.transport) is None:
+        return response
+    with updates.subscription(topic) as waker, contextlib.suppress(ConnectionError):
+        subscriber = Subscriber(transport, waker, time.monotonic())
+        subscriber.alarms = _alarms_seen(topic, seen)
+        subscribers.add(subscriber)
+        try:
+            await response.prepare(call.request)
+            while not (updates.closed or transport.is_closing() or topic.deleted):
+                await response.write(_news(topic, subscriber) or b":\n\n")
+                subscriber.written_at = time.monotonic()
+                await waker.wait()
+            if topic.deleted:
+                await response.write(_event(b"deleted", msgspec.json.encode({"name": call.name})))
+        finally:
+            subscribers.discard(subscriber)
+    return response
+
+
+def _last_event_id(request: web.BaseRequest) -> int | None:
+    text = request.headers.get("Last-Event-ID", "")
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 20 else None
+
+
+def _alarms_seen(topic: Topic, version: int | None) -> int:
+    if topic.state is None or version is None:
+        return topic.state.drift.alarms if topic.state else 0
+    if version > topic.state.version:
+        return 0  # It was following an earlier generation.
+    return max((alarm.number for alarm in topic.alarms if alarm.version <= version), default=0)
+
+
+def _news(topic: Topic, subscriber: Subscriber) -> bytes:
+    state, sent = topic.state, subscriber.sent
+    if state is None or state is sent:
+        return b""
+    if sent is not None and sent.generation != state.generation:
+        subscriber.alarms = state.drift.alarms
+    news = b""
+    if state.drift.alarms > subscriber.alarms:
+        missed = [alarm for alarm in topic.alarms if alarm.number > subscriber.alarms]
+        news = b"".join(_event(b"drift", msgspec.json.encode(a), a.version) for a in missed)
+    subscriber.sent, subscriber.alarms = state, max(subscriber.alarms, state.drift.alarms)
+    return news + _event(b"state", topic.encoded(state), state.version)
+
+
+def _event(kind: bytes, data: bytes, version: int | None = None) -> bytes:
+    marker = b"" if version is None else b"id: %d\n" % version
+    return b"event: %b\n%bdata: %b\n\n" % (kind, marker, data)
+
+
+ROUTES = [
+    Route("GET", "/v1/models/{name}/events", events, Right.READ, {200: "text/event-stream"}),
+]

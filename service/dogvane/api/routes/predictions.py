@@ -1,0 +1,77 @@
+"""The route that gives predictions."""
+
+from typing import Annotated
+
+import msgspec
+from aiohttp import web
+from msgspec import Meta
+
+from dogvane.api.access import Right, require
+from dogvane.api.routes.common import NO_QUERY, SAMPLE_BODIES, Timeout, is_long, is_small
+from dogvane.api.routing import Call, Route, reply
+from dogvane.model.report import Prediction
+from dogvane.owner.guarded import Guarded, compute
+from dogvane.replica.predicting import has_ids
+from dogvane.samples.batch import Batch
+from dogvane.samples.building import Sample, batch_of
+from dogvane.wire.bodies import (
+    decode_queries,
+)
+
+
+class Asking(msgspec.Struct, frozen=True):
+    explain: Annotated[bool, Meta(description="Add the largest contributions.")] = False
+    min_version: Annotated[int, Meta(ge=0, description="Wait for this version.")] = 0
+    timeout: Timeout = 30
+
+
+async def predict(call: Call[Asking]) -> web.Response:
+    """Predict one row or a list. One with an id is kept for its label, which needs write access."""
+    name, query, replica = call.name, call.query, call.replica
+    found = replica.serving.at_hand(name)
+    if found is None or query.min_version:
+        found = await replica.model(name, query.min_version, query.timeout)
+    if is_small(call) and not query.explain:
+        rows, single = decode_queries(call.body, call.media_type, query=NO_QUERY, schema=None)
+        if type(rows) is list:
+            held = _may_hold(call, rows)
+            group, start = await replica.predicting.merger.add((name, found, held), rows)
+            return reply(group[start] if single else group[start : start + len(rows)])
+    return await _predict_alone(call, found)
+
+
+async def _predict_alone(call: Call[Asking], found: Guarded) -> web.Response:
+    def decode() -> tuple[list[Sample], Batch, bool]:
+        rows, single = decode_queries(
+            call.body, call.media_type, query=call.request.query, schema=found.model.schema
+        )
+        if isinstance(rows, Batch):
+            return [], rows, single
+        return rows, batch_of(rows, labelled=False), single
+
+    samples, batch, single = await compute(decode, long=is_long(call))
+    _may_hold(call, samples)
+    made = await call.replica.predicting.predict(
+        call.name, found, batch, samples, call.query.explain
+    )
+    return reply(made[0] if single else made)
+
+
+def _may_hold(call: Call[Asking], samples: list[Sample]) -> bool:
+    """Whether there are ids, for which the caller must have write access."""
+    if held := has_ids(samples):
+        require(Right.WRITE, call.right)
+    return held
+
+
+ROUTES = [
+    Route(
+        "POST",
+        "/v1/models/{name}/predict",
+        predict,
+        Right.READ,
+        {200: Prediction | list[Prediction]},
+        Asking,
+        SAMPLE_BODIES,
+    ),
+]

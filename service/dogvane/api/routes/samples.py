@@ -1,0 +1,78 @@
+"""The route that takes samples."""
+
+from aiohttp import web
+
+from dogvane.api.access import Right
+from dogvane.api.routes.common import (
+    NO_QUERY,
+    SAMPLE_BODIES,
+    Accepted,
+    Waiting,
+    is_long,
+    is_small,
+    once_learned,
+)
+from dogvane.api.routing import Call, Route, reply
+from dogvane.errors import NotFound
+from dogvane.features.schema import Schema
+from dogvane.owner.guarded import compute
+from dogvane.samples.batch import Batch
+from dogvane.samples.building import Sample, batch_of
+from dogvane.store.appending import Key
+from dogvane.stored.batches import pack_batch
+from dogvane.wire.bodies import (
+    decode_samples,
+    is_table,
+)
+
+
+async def add_samples(call: Call[Waiting]) -> web.Response:
+    """Add samples. They are accepted whole or refused whole; 202 means that they are durable."""
+    key, wait, rows = call.key(), call.query.wait, None
+    if is_small(call):
+        rows = decode_samples(call.body, call.media_type, query=NO_QUERY, schema=None)
+    if key is None and type(rows) is list:
+        position, _ = await call.replica.intake.merger.add((call.name, wait), rows)
+        accepted = Accepted(len(rows), position)
+    else:
+        accepted = await _store_alone(call, rows, key)
+    return await once_learned(call, accepted) if wait else reply(accepted, 202)
+
+
+async def _store_alone(
+    call: Call[Waiting], decoded: list[Sample] | Batch | None, key: Key | None
+) -> Accepted:
+    schema = await _known_schema(call) if is_table(call.media_type) else None
+
+    def pack() -> tuple[Batch, bytes]:
+        rows = decoded or decode_samples(
+            call.body, call.media_type, query=call.request.query, schema=schema
+        )
+        batch = rows if isinstance(rows, Batch) else batch_of(rows)
+        return batch, pack_batch(batch)
+
+    batch, payload = await compute(pack, long=is_long(call))
+    position = await call.replica.intake.store(call.name, batch, payload, key, call.query.wait)
+    return Accepted(len(batch), position)
+
+
+async def _known_schema(call: Call[Waiting]) -> Schema | None:
+    """A table's cells are all text, so the types that the model knows decide how they are read."""
+    try:
+        return (await call.replica.journal.record(call.name)).schema
+    except NotFound:
+        return None
+
+
+ROUTES = [
+    Route(
+        "POST",
+        "/v1/models/{name}/samples",
+        add_samples,
+        Right.WRITE,
+        {202: Accepted, 200: Accepted},
+        Waiting,
+        SAMPLE_BODIES,
+        keyed=True,
+    ),
+]

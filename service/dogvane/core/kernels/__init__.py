@@ -1,5 +1,0 @@
-"""The compiled loops. Nothing here allocates, holds the GIL or checks a bound.
-
-The arithmetic has one order, fixed by the slots of a row's features and never by the form in which
-the row came or by the rows around it. That is what makes every replay equal, bit for bit.
-"""

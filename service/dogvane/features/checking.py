@@ -1,0 +1,282 @@
+"""Whether a batch suits a schema, and what it would add. Nothing here changes the schema."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from dogvane.errors import InvalidSample, TooLarge, quoted
+from dogvane.samples.batch import Cells, Dense, FeatureType, Labels
+from dogvane.samples.labels import class_key, class_name
+
+if TYPE_CHECKING:
+    from dogvane.features.schema import Schema
+
+# Scripts written without spaces: Thai and Lao, Myanmar, Khmer, kana and Han.
+UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
+)
+
+
+class Growth(msgspec.Struct, omit_defaults=True):
+    """What a batch adds to a schema."""
+
+    width: int | None = None
+    fields: list[tuple[str, FeatureType | None]] = []
+    """In order. A feature that has only been missing so far has no type yet."""
+    classes: list[str] = []
+    declared: dict[str, FeatureType] = {}
+
+
+def type_of_string(value: str) -> FeatureType:
+    """Four words or more are text. Where a script has no spaces, two characters are a word."""
+    words = len(value.split(None, 3))
+    if words < 4 and not value.isascii():
+        words += len(UNSPACED.findall(value, 0, 200)) // 2 - 1
+    return "text" if words >= 4 else "category"
+
+
+def check_dense(schema: "Schema", rows: Dense) -> Growth:
+    width = rows.values.shape[1]
+    _check_size(schema, width, 0)
+    growth = Growth()
+    names = rows.names if rows.names is not None else _list_names(schema, width, 0, {}, growth)
+    found: dict[str, FeatureType | None] = {}
+    for column, name in enumerate(names):
+        kind, values = schema.types.get(name), rows.values[:, column]
+        if kind is None and not (np.isnan(values[0]) and np.isnan(values).all()):
+            kind = "number"
+        elif kind in ("category", "text"):
+            wrong = ~np.isnan(values)
+            if kind == schema.declared.get(name) == "category":
+                wrong &= values != np.floor(values)
+            if wrong.any():
+                row = int(wrong.argmax())
+                raise _mismatch(name, kind, float(values[row]), row)
+        found[name] = kind
+    growth.fields = _news(schema, found)
+    return growth
+
+
+def check_cells(schema: "Schema", rows: Cells) -> Growth:
+    growth = Growth()
+    _check_size(schema, len(rows.field), None, rows)
+    names, found = _name_fields(schema, rows, growth)
+    is_number = rows.number == rows.number
+    has_string = rows.string >= 0
+    kinds = [schema.types.get(name) if name is not None else None for name in names]
+    if None in kinds:
+        _infer(schema, rows, names, kinds, found, is_number | has_string)
+    for name, kind in zip(names, kinds, strict=True):
+        if name in found:
+            found[name] = kind
+
+    # Each cell is a bare number (1), a bare string (2), or suits any type (0).
+    refused = np.array([_REFUSED[kind] for kind in kinds], np.int8)[rows.field]
+    suspects = np.flatnonzero((is_number != has_string) & (refused == 1 + has_string))
+    if len(suspects):
+        _check_suspects(schema, rows, suspects, names, kinds)
+    growth.fields = _news(schema, found)
+    return growth
+
+
+def _name_fields(
+    schema: "Schema", rows: Cells, growth: Growth
+) -> tuple[list[str | None], dict[str, FeatureType | None]]:
+    """Each field's name (None if it is hashed), and the names met, in the order of the rows."""
+    lists = np.flatnonzero(rows.widths >= 0)
+    found: dict[str, FeatureType | None] = {}
+    listed: list[str] = []
+    late = []
+    if any(isinstance(name, str) and name not in schema.index for name in rows.fields):
+        first_list = rows.starts[lists[0]] if len(lists) else len(rows.field)
+        for cell in _firsts(rows.field, len(rows.fields)).tolist():
+            name = rows.fields[rows.field[cell]]
+            if isinstance(name, str) and name not in schema.index:
+                if cell < first_list:
+                    found[name] = None
+                else:
+                    late.append(name)
+    if len(lists):
+        widths = rows.widths[lists]
+        listed = _list_names(schema, int(widths[0]), int(lists[0]), found, growth)
+        if (widths != len(listed)).any():
+            row = int(lists[(widths != len(listed)).argmax()])
+            raise _other_width(int(rows.widths[row]), len(listed), row)
+        found.update(dict.fromkeys(name for name in listed if name not in schema.index))
+    found.update(dict.fromkeys(late))
+    found = dict.fromkeys(list(found)[: schema.limits.max_features - len(schema.names)])
+    names: list[str | None] = []
+    for field in rows.fields:
+        known = field if isinstance(field, str) else None
+        if isinstance(field, int) and field < len(listed):
+            known = listed[field]
+        if known in schema.index and known not in schema.types:
+            found[known] = None
+        kept = known in schema.index or known in found or known in schema.declared
+        names.append(known if kept else None)
+    for new in found:
+        found[new] = schema.types.get(new)
+    return names, found
+
+
+def _infer(
+    schema: "Schema",
+    rows: Cells,
+    names: list[str | None],
+    kinds: list[FeatureType | None],
+    found: dict[str, FeatureType | None],
+    given: NDArray[np.bool_],
+) -> None:
+    """Type each new feature by its first value. A name and a position may be one feature."""
+    cells = np.flatnonzero(given)
+    for cell in cells[_firsts(rows.field[cells], len(names))].tolist():
+        field = rows.field[cell]
+        name = names[field]
+        if name is None or kinds[field] is not None:
+            continue
+        kind = found[name] or (rows.types[field] if rows.types else None)
+        if kind is None and np.isnan(rows.number[cell]):
+            kind = type_of_string(rows.strings[rows.string[cell]])
+        found[name] = kind or "number"
+    kinds[:] = [k or found.get(n) if n is not None else None for n, k in zip(names, kinds)]  # noqa: B905
+
+
+def _check_suspects(
+    schema: "Schema",
+    rows: Cells,
+    cells: NDArray[np.intp],
+    names: list[str | None],
+    kinds: list[FeatureType | None],
+) -> None:
+    hints = rows.types or (None,) * len(names)
+    takes_integers = [
+        kind == "category" and "category" in (hint, schema.declared.get(name or ""))
+        for name, kind, hint in zip(names, kinds, hints, strict=True)
+    ]
+    numbers = rows.number[cells]
+    fine = np.array(takes_integers)[rows.field[cells]] & (numbers == np.floor(numbers))
+    if not fine.all():
+        cell = int(cells[fine.argmin()])
+        field, string = rows.field[cell], rows.string[cell]
+        value = rows.strings[string] if string >= 0 else float(rows.number[cell])
+        raise _mismatch(names[field], kinds[field], value, _row_of(rows, cell))
+
+
+def _list_names(
+    schema: "Schema", width: int, row: int, found: Mapping[str, object], growth: Growth
+) -> list[str]:
+    """The features that a list gives: the first `width`, made up where there are fewer."""
+    if schema.width is not None:
+        if width != schema.width:
+            raise _other_width(width, schema.width, row)
+        return schema.names[:width]
+    _check_size(schema, width, row)
+    if width == 0:
+        raise InvalidSample("the list of features is empty", row)
+    for key in ("initial_weights", "reference"):
+        given = getattr(schema.settings, key)
+        if isinstance(given, list) and len(given) != width:
+            raise InvalidSample(f"it has {width} features, but '{key}' has {len(given)}", row)
+    growth.width = width
+    names = [*schema.names, *found][:width]
+    for position in range(len(names), width):
+        name = f"x{position}"
+        while name in schema.index or name in found:
+            name += "_"
+        names.append(name)
+    return names
+
+
+def _check_size(schema: "Schema", size: int, row: int | None, rows: Cells | None = None) -> None:
+    most = schema.limits.max_features
+    if size > most and rows is not None:
+        sizes = np.diff(rows.starts)
+        size, row = int(sizes.max()), int(sizes.argmax())
+    if size > most:
+        raise TooLarge(
+            f"sample {(row or 0) + 1} has {size} features; the most is {most} (--max-features)"
+        )
+
+
+def _news(
+    schema: "Schema", found: dict[str, FeatureType | None]
+) -> list[tuple[str, FeatureType | None]]:
+    room = schema.limits.max_features - len(schema.names)
+    news = []
+    for name, kind in found.items():
+        if name not in schema.index:
+            room -= 1
+            if room >= 0:
+                news.append((name, kind))
+        elif kind is not None and name not in schema.types:
+            news.append((name, kind))
+    return news
+
+
+def _mismatch(name: str | None, kind: object, value: object, row: int) -> InvalidSample:
+    shown = int(value) if isinstance(value, float) and value.is_integer() else value
+    return InvalidSample(
+        f"{quoted(shown)} does not suit a feature of type '{kind}'; a feature's first value"
+        " fixes its type, unless the setting 'types' declares it",
+        row,
+        name,
+    )
+
+
+def check_labels(schema: "Schema", labels: Labels) -> list[str]:
+    """The classes that are new, in the order of the rows."""
+    classes, codes = schema.settings.classes, labels.codes
+    if classes is None and labels.values in ((0, 1), (1, 0), (0,), (1,)):
+        return []
+    if labels.values is None and classes != "open":
+        count = len(schema.classes) or 2
+        if (codes[0] if len(codes) == 1 else codes.max()) >= count:
+            row = int((codes >= count).argmax())
+            raise InvalidSample(
+                f"the label is {codes[row]}, but this model's are 0 to {count - 1}", row
+            )
+        return []
+    values = labels.values or range(int(codes.max()) + 1)
+    try:
+        if all(schema.class_of(value) is not None for value in values):
+            return []
+    except InvalidSample:
+        pass  # It is raised again below, with its row, unless no row has that label.
+    new: dict[str, str] = {}
+    for row in _firsts(codes, len(values)).tolist():
+        value = values[codes[row]]
+        if schema.class_of(value, row) is not None:
+            continue
+        if classes != "open":
+            known = quoted(schema.classes, 200)
+            raise InvalidSample(f"the label {quoted(value)} is not among {known}", row)
+        name = class_name(value, row)
+        new.setdefault(class_key(name), name)
+        if len(schema.classes) + len(new) > schema.most_classes:
+            raise TooLarge(
+                f"sample {row + 1}: the label {quoted(value)} is one class too many;"
+                f" the most is {schema.most_classes} (--max-classes)"
+            )
+    return list(new.values())
+
+
+_REFUSED = {None: 0, "category": 1, "text": 1, "number": 2}
+
+
+def _firsts(codes: NDArray[np.integer[Any]], count: int) -> NDArray[np.intp]:
+    """Where each code that occurs first does so, in order."""
+    first = np.full(count, len(codes), np.intp)
+    np.minimum.at(first, codes, np.arange(len(codes)))
+    return np.sort(first[first < len(codes)])
+
+
+def _row_of(rows: Cells, cell: int) -> int:
+    return int(np.searchsorted(rows.starts, cell, side="right")) - 1
+
+
+def _other_width(width: int, expected: int, row: int) -> InvalidSample:
+    return InvalidSample(f"it has {width} features, but this model's lists have {expected}", row)

@@ -1,0 +1,194 @@
+"""What a model knows of its input: the width of a list, each feature's type, and the classes.
+
+A schema only grows, and a batch grows it exactly as its rows would, one at a time. It holds at
+most `max_features` features; one that comes later is typed by each of its values, and hashed.
+"""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from dogvane.errors import InvalidSettings, quoted
+from dogvane.features.checking import Growth, check_cells, check_dense, check_labels, type_of_string
+from dogvane.samples.batch import Batch, Cells, Dense, FeatureType
+from dogvane.samples.labels import Label, binary_code, class_key, class_name
+from dogvane.samples.limits import MOST_CLASSES, Limits
+from dogvane.settings import Reference, Settings
+
+__all__ = ["Growth", "Schema", "settings_for", "type_of_string"]
+
+_FEW_CELLS = 128
+
+
+def settings_for(batch: Batch) -> dict[str, Any]:
+    """The settings of a model that is created by its first samples."""
+    labels = batch.labels
+    if labels is None or labels.values is None or not len(labels.codes):
+        return {}
+    return {"classes": "open"} if isinstance(labels.values[labels.codes[0]], str) else {}
+
+
+class Schema:
+    def __init__(self, settings: Settings, limits: Limits) -> None:
+        self.settings = settings
+        self.limits = limits
+        self.width: int | None = None
+        self.names: list[str] = []
+        self.index: dict[str, int] = {}
+        self.declared: dict[str, FeatureType] = dict(settings.types or {})
+        self.classes: list[str] = []
+        self.worded: list[int] = []
+        """The places of the features that are categories or text."""
+        self._class_index: dict[str, int] = {}
+        self.types: dict[str, FeatureType] = dict(self.declared)
+        self._numeric: set[tuple[str, ...] | int] = set()
+        """Dense layouts whose every feature is known to be a number."""
+        names = settings.feature_names or []
+        classes = settings.classes if isinstance(settings.classes, list) else []
+        self.extend(Growth(len(names) or None, [(name, None) for name in names], classes))
+
+    def type_of(self, name: str) -> FeatureType | None:
+        return self.types.get(name)
+
+    def class_of(self, label: Label, row: int = 0) -> int | None:
+        """A label's code, or None for a class that is not known."""
+        if self.settings.classes is None:
+            return binary_code(label, row)
+        return self._class_index.get(class_key(class_name(label, row)))
+
+    def copy(self) -> "Schema":
+        twin = copy.copy(self)
+        for key, value in vars(self).items():
+            if isinstance(value, list | dict | set):
+                setattr(twin, key, value.copy())
+        return twin
+
+    def extend(self, growth: Growth) -> None:
+        for name, kind in growth.declared.items():
+            self._set_type(name, kind)
+            if self.types[name] == kind:
+                self.declared[name] = kind
+        for name, found in growth.fields:
+            if name not in self.index:
+                if len(self.names) >= self.limits.max_features:
+                    continue
+                self.index[name] = len(self.names)
+                self.names.append(name)
+                if self.types.get(name, "number") != "number":
+                    self.worded.append(self.index[name])
+            if found is not None:
+                self._set_type(name, found)
+        if self.width is None and growth.width is not None and growth.width <= len(self.names):
+            self.width = growth.width
+        for name in growth.classes:
+            if class_key(name) not in self._class_index and len(self.classes) < self.most_classes:
+                self._class_index[class_key(name)] = len(self.classes)
+                self.classes.append(name)
+
+    def declare(self, types: Mapping[str, FeatureType]) -> None:
+        for name, kind in types.items():
+            if self.types.get(name, kind) != kind:
+                raise InvalidSettings(
+                    f"'types' cannot make {quoted(name)} a {kind}: it is a {self.types[name]}"
+                    " already, and only a feature that has not been seen can be given a type"
+                )
+        if len(self.declared.keys() | types.keys()) > self.limits.max_features:
+            raise InvalidSettings(
+                f"'types' has more than {self.limits.max_features} features (--max-features)"
+            )
+        self.extend(Growth(declared=dict(types)))
+
+    def beyond(self, other: "Schema") -> Growth | None:
+        growth = Growth(
+            self.width if other.width is None else None,
+            [
+                (name, self.types.get(name))
+                for name in self.names
+                if name not in other.index or (name in self.types and name not in other.types)
+            ],
+            [name for name in self.classes if class_key(name) not in other._class_index],
+            {name: kind for name, kind in self.declared.items() if name not in other.declared},
+        )
+        return None if growth == _NOTHING else growth
+
+    def whole(self) -> Growth:
+        """All that it knows, which would make a new schema of the same settings equal to it."""
+        fields = [(name, self.types.get(name)) for name in self.names]
+        return Growth(self.width, fields, list(self.classes), dict(self.declared))
+
+    def continues(self, past: "Schema") -> bool:
+        """Whether `past` could have grown into this one."""
+        return (
+            self.names[: len(past.names)] == past.names
+            and self.classes[: len(past.classes)] == past.classes
+            and past.width in (None, self.width)
+            and past.types.items() <= self.types.items()
+        )
+
+    def check_reference(self, reference: Reference | None) -> None:
+        if isinstance(reference, list) and (
+            not reference or self.width not in (None, len(reference))
+        ):
+            raise InvalidSettings(
+                f"'reference' has {len(reference)} values, but this model's lists have"
+                f" {self.width or 'at least one'}; give one for each, or an object by name"
+            )
+
+    def _set_type(self, name: str, kind: FeatureType) -> None:
+        if name not in self.types:
+            self.types[name] = kind
+            if kind != "number" and name in self.index:
+                self.worded.append(self.index[name])
+
+    def check(self, batch: Batch) -> Growth | None:
+        """What the batch would add, if it suits the model."""
+        rows = batch.features
+        if not len(batch):
+            return None
+        growth = None
+        if not self._is_familiar(rows):
+            growth = check_dense(self, rows) if isinstance(rows, Dense) else check_cells(self, rows)
+        classes = check_labels(self, batch.labels) if batch.labels is not None else None
+        if classes:
+            growth = msgspec.structs.replace(growth or _NOTHING, classes=classes)
+        return None if growth is None or growth == _NOTHING else growth
+
+    def _is_familiar(self, rows: Dense | Cells) -> bool:
+        """A quick way to tell that most batches suit the schema and add nothing to it."""
+        if isinstance(rows, Cells):
+            return len(rows.field) <= _FEW_CELLS and self._are_familiar(rows)
+        layout = rows.values.shape[1] if rows.names is None else rows.names
+        if layout in self._numeric:
+            return True
+        if isinstance(layout, int) and layout != self.width:
+            return False
+        for name in self.names[:layout] if isinstance(layout, int) else layout:
+            if name not in self.index or self.types.get(name) != "number":
+                return False
+        if len(self._numeric) >= 8:
+            self._numeric.clear()
+        self._numeric.add(layout)
+        return True
+
+    def _are_familiar(self, cells: Cells) -> bool:
+        """On a few cells, a loop is quicker than NumPy."""
+        index, types = self.index, self.types
+        kinds = [types.get(name) if name in index else None for name in cells.fields]
+        if None in kinds or max(cells.widths.tolist()) >= 0:
+            return False
+        values = zip(
+            cells.field.tolist(), cells.number.tolist(), cells.string.tolist(), strict=True
+        )
+        for field, number, string in values:
+            if (number == number) != (string >= 0) and (kinds[field] == "number") == (string >= 0):
+                return False
+        return True
+
+    @property
+    def most_classes(self) -> int:
+        return min(self.limits.max_classes, MOST_CLASSES)
+
+
+_NOTHING = Growth()

@@ -1,0 +1,222 @@
+"""Which slot each feature, category value and word has, and the rows that the kernels read.
+
+Every feature of the schema has a slot. A value or a word gets one, and a name, while there are
+fewer than `max_features` names in all. Those that come later share a block of hash buckets.
+"""
+
+import secrets
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from dogvane.features import lookup
+from dogvane.features.lookup import Table, Target
+from dogvane.features.lookup_buffers import Fields, as_cells, new_target, source_of, with_room
+from dogvane.features.rows import Rows
+from dogvane.features.schema import Growth, Schema
+from dogvane.features.text import Strings
+from dogvane.jit.arrays import Floats, Slots, frozen
+from dogvane.jit.compiling import unchecked
+from dogvane.jit.lanes import WIDTH
+from dogvane.samples.batch import Cells, Dense
+
+LONGEST_SHOWN_VALUE = 100
+
+_look_up = unchecked(lookup.look_up)
+_MOST_REMEMBERED_FIELDS = 256
+_KINDS = {None: lookup.LOOSE, "number": lookup.NUMBER, "category": lookup.CATEGORY}
+_KINDS["text"] = lookup.TEXT
+_SALT = secrets.randbits(63) | 1
+_NO_DOUBLES, _NO_SINGLES = frozen(np.zeros(0), np.float64), frozen(np.zeros(0), np.float32)
+_NO_STARTS = np.zeros(0, np.int64)
+
+
+class _Columns(NamedTuple):
+    """How to read dense rows of one layout."""
+
+    order: NDArray[np.intp] | None
+    leading: bool
+    tail: tuple[NDArray[np.int64], Slots, Slots, Slots, Floats]
+    """The last fields of their `Rows`."""
+
+
+class Vocabulary:
+    def __init__(self, max_features: int, spare: int) -> None:
+        """No slot below `spare` is free of weight, whether it has a name yet or not."""
+        self.names: list[str] = []
+        self.slot_of: dict[str, int] = {}
+        sizes, keys = np.array([(0, 0, 0, -1)], lookup.SIZES), np.zeros(0, np.int64)
+        places, field_slots = np.full(1, -1, np.int32), np.zeros(0, np.int32)
+        buckets = max(16, max_features // 4)
+        self.table = Table(sizes, max_features, buckets, spare, _SALT, places, keys, field_slots)
+        self.sizes: Any = sizes[0]
+        self._fields: dict[object, Fields] = {}
+        self._columns: dict[tuple[str, ...] | int, _Columns] = {}
+
+    @property
+    def field_slots(self) -> Slots:
+        return self.table.field_slots[: self.sizes["fields"]]
+
+    def saved(self) -> tuple[list[str], Slots, NDArray[np.int64], int]:
+        """The arguments of `restore`."""
+        keys = np.trim_zeros(self.table.keys, "b")
+        return self.names, self.field_slots, keys, int(self.sizes["buckets_at"])
+
+    def restore(
+        self, names: Sequence[str], field_slots: Slots, keys: NDArray[np.int64], buckets_at: int
+    ) -> None:
+        """Take on a saved vocabulary, which the caller has checked."""
+        named = len(names) - (self.table.buckets if buckets_at >= 0 else 0)
+        self.table.sizes[0] = (len(names), len(field_slots), named, buckets_at)
+        self.table = self.table._replace(field_slots=field_slots.copy(), keys=keys.copy())
+        self._make_room(len(keys))
+        self._name(names)
+
+    def admit(self, schema: Schema) -> None:
+        """Give a slot to each of the schema's features that has none."""
+        fields, slots = int(self.sizes["fields"]), len(self.names)
+        if new := schema.names[fields:]:
+            added = np.arange(slots, slots + len(new), dtype=np.int32)
+            self.table = self.table._replace(field_slots=np.concatenate([self.field_slots, added]))
+            for size in ("slots", "fields", "named"):
+                self.sizes[size] += len(new)
+            self._name(new)
+
+    def rows_of(
+        self, features: Dense | Cells, schema: Schema, learning: bool, growth: Growth | None = None
+    ) -> Rows:
+        """What the features add must be in `schema` to learn them, or in `growth` to predict."""
+        if isinstance(features, Cells):
+            return self._sparse(features, schema, learning, growth)
+        values = features.values
+        size, width = values.shape
+        layout = width if features.names is None else features.names
+        columns = self._columns.get(layout)
+        if columns is None:
+            if learning:
+                self.admit(schema)
+            columns = self._lay_out(layout, schema) if growth is None else None
+            if columns is None:
+                return self._sparse(as_cells(features), schema, learning, growth)
+        if columns.order is not None:
+            values = values[:, columns.order]
+        doubles, singles = _NO_DOUBLES, _NO_SINGLES
+        if values.itemsize == 4:
+            singles = frozen(values.ravel(), np.float32)
+        else:
+            doubles = frozen(values.ravel(), np.float64)
+        return Rows(size, width, columns.leading, doubles, singles, *columns.tail)
+
+    def _lay_out(self, layout: tuple[str, ...] | int, schema: Schema) -> _Columns | None:
+        names = schema.names[:layout] if isinstance(layout, int) else layout
+        places, kinds = (
+            [schema.index.get(name, -1) for name in names],
+            set(map(schema.type_of, names)),
+        )
+        if (
+            not names
+            or kinds != {"number"}
+            or min(places) < 0
+            or max(places) >= self.sizes["fields"]
+        ):
+            return None
+        slots = self.field_slots[places]
+        order = None if places == sorted(places) else np.argsort(slots)
+        ordered = np.append(np.sort(slots), -1).astype(np.int32)
+        extents, room = np.array([len(self.names)], np.int32), len(names) + WIDTH
+        tail = (_NO_STARTS, ordered, extents, np.empty(room, np.int32), np.empty(room))
+        columns = _Columns(order, int(slots.max()) < len(names), tail)
+        _remember(self._columns, layout, columns)
+        return columns
+
+    def _sparse(self, cells: Cells, schema: Schema, learning: bool, growth: Growth | None) -> Rows:
+        described = self._describe(cells, schema, growth)
+        source, strings = source_of(cells, described, bool(schema.declared))
+        size, fields = len(cells.widths), self.table.field_slots
+        if learning and len(fields) < len(schema.names):
+            self.table = self.table._replace(field_slots=np.resize(fields, len(schema.names)))
+        # Most rows are no longer than this, so a small batch is done at the first try.
+        room = min(len(cells.field) + 2 * len(strings.points), 1024) + 1
+        target, found = new_target(
+            size, room, len(cells.field) + len(strings.points) // 4, learning
+        )
+        while not _look_up(self.table, source, target, found, learning):
+            room = max(room, int(target.progress[2]))
+            if learning:
+                self._make_room(self.sizes["named"] + int(target.progress[2]))
+            target, found = with_room(target, room, learning)
+        if learning:
+            self._name(self._new_names(target, described.names, strings, schema))
+            self.admit(schema)
+        values, room = frozen(target.values, np.float64), room + WIDTH
+        scratch = (np.empty(room, np.int32), np.empty(room))
+        parts = (target.starts, target.slots, target.extents)
+        return Rows(size, -1, False, values, _NO_SINGLES, *parts, *scratch)
+
+    def _describe(self, cells: Cells, schema: Schema, growth: Growth | None) -> Fields:
+        if known := self._fields.get(cells.fields):
+            return known
+        coming = dict(growth.fields) if growth else {}
+        listed = schema.names
+        if growth and growth.width:
+            listed = [*listed, *(name for name in coming if name not in schema.index)]
+        names = [name if isinstance(name, str) else listed[name] for name in cells.fields]
+        described, settled = [], len(names) <= _MOST_REMEMBERED_FIELDS
+        for name, hint in zip(names, cells.types or [None] * len(names), strict=True):
+            place = schema.index.get(name, lookup.NEW if name in coming else lookup.HASHED)
+            kind = _KINDS[schema.type_of(name) or coming.get(name) or hint]
+            described.append((place, kind, xxhash.xxh3_64_intdigest(name.encode()) >> 1))
+            settled = settled and place >= 0 and name in schema.types
+        kinds = {kind for _, kind, _ in described}
+        fields = Fields(names, np.array(described, np.int64).reshape(-1, 3), kinds)
+        if settled and growth is None:
+            _remember(self._fields, cells.fields, fields)
+        return fields
+
+    def _new_names(
+        self, target: Target, fields: list[str], strings: Strings, schema: Schema
+    ) -> list[str]:
+        names: list[str] = []
+        joined, news = strings.joined, target.news[: target.progress[1]].T.tolist()
+        for what, field, start, stop in zip(*news, strict=True):
+            if what == lookup.WORD and stop - start <= LONGEST_SHOWN_VALUE:
+                names.append(f"{fields[field]}:{joined[start:stop].lower()}")
+            elif what == lookup.FIELD:
+                names.append(schema.names[field])
+            elif what == lookup.BUCKETS:
+                names += [f"#{bucket}" for bucket in range(self.table.buckets)]
+            elif what == lookup.DIGITS:
+                names.append(f"{fields[field]}:<{stop - start} digits>")
+            else:
+                value = joined[start : min(stop, start + LONGEST_SHOWN_VALUE)]
+                shown = f":{value.lower()}" if what == lookup.WORD else f"={value}"
+                names.append(fields[field] + shown + "…" * (stop - start > LONGEST_SHOWN_VALUE))
+        return names
+
+    def _name(self, names: Sequence[str]) -> None:
+        if not names:
+            return
+        for slot, name in enumerate(names, len(self.names)):
+            while self.slot_of.setdefault(name, slot) != slot:
+                name += f"#{slot}"
+            self.names.append(name)
+        self.table = self.table._replace(spare=max(self.table.spare, len(self.names)))
+
+    def _make_room(self, named: int) -> None:
+        table = self.table
+        named = min(named, table.most_named)
+        if 4 * named > len(table.places):
+            length = 1 << int(4 * named - 1).bit_length()
+            keys = np.zeros(length // 4, np.int64)
+            keys[: len(table.keys)] = table.keys
+            self.table = table._replace(places=np.full(length, -1, np.int32), keys=keys)
+            lookup.place_keys(self.table)
+
+
+def _remember(layouts: dict[Any, Any], key: object, value: object) -> None:
+    if len(layouts) >= 8:
+        layouts.clear()
+    layouts[key] = value

@@ -1,0 +1,126 @@
+"""What a user may say about a file, as flags or as query parameters, and how faults point to it."""
+
+import codecs
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, get_args
+from urllib.parse import quote
+
+from dogvane.errors import InvalidInput, quoted
+from dogvane.samples.batch import FeatureType
+
+MISSING_WORDS = ("", "NA", "N/A", "NaN", "null", "?", "#N/A", "<NA>", "\\N")
+
+_DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
+_DECIMALS = {"point": ".", ".": ".", "comma": ",", ",": ","}
+# Python counts these among its text encodings, but no file is saved in them.
+_NOT_ENCODINGS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7", "undefined")
+
+
+class InvalidLine(InvalidInput):
+    """A fault at one place in a file. Lines count from 1, as an editor shows them."""
+
+    code = "invalid_sample"
+
+    def __init__(self, reason: str, line: int, column: str | None = None) -> None:
+        where = f"line {line}" + ("" if column is None else f", column {quoted(column)}")
+        super().__init__(f"{where}: {reason}")
+        self.line = line
+        self.column = column
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    """None means that the file itself decides."""
+
+    label: str | None = None
+    weight: str | None = None
+    id: str | None = None
+    """A column that is no feature, and is handed back beside each row."""
+    ignore: tuple[str, ...] = ()
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: int | None = None
+    """The header's line; 0 if there is none."""
+    missing: tuple[str, ...] = ()
+    not_missing: tuple[str, ...] = ()
+    quotes: bool = True
+    skip_unlabelled: bool = False
+    types: Mapping[str, FeatureType] = field(default_factory=dict)
+    over_http: bool = False
+    """Whether messages should name query parameters in place of flags."""
+
+    def __post_init__(self) -> None:
+        if self.delimiter is not None:
+            delimiter = _DELIMITERS.get(self.delimiter.lower(), self.delimiter)
+            if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
+                raise self._refuse("delimiter", "comma, semicolon, tab, space or one character")
+            object.__setattr__(self, "delimiter", delimiter)
+        if self.decimal is not None:
+            if self.decimal.lower() not in _DECIMALS:
+                raise self._refuse("decimal", "point or comma")
+            object.__setattr__(self, "decimal", _DECIMALS[self.decimal.lower()])
+        if self.encoding is not None and not _is_encoding(self.encoding):
+            raise self._refuse("encoding", "the name of an encoding, such as utf-8 or cp1252")
+
+    @cached_property
+    def missing_words(self) -> frozenset[str]:
+        """In lower case."""
+        words = {word.strip().lower() for word in (*MISSING_WORDS, *self.missing)}
+        # A data frame writes -999 as -999.0, since a column with gaps holds floats.
+        whole = [word for word in words if word.removeprefix("-").isdecimal()]
+        words.update(word + end for word in whole for end in (".0", ",0", ".00", ",00"))
+        return frozenset(words - {word.strip().lower() for word in self.not_missing} | {""})
+
+    def flag(self, name: str, value: str | None = None) -> str:
+        """How this user would give an option: `--label y`, or `?label=y`."""
+        if value is not None and not (value.isprintable() and len(value) <= 60):
+            value = "…"
+        if self.over_http:
+            return f"?{name}={quote(value or 'true', safe='=…')}"
+        return f"--{name.replace('_', '-')}" + ("" if value is None else f" {shlex.quote(value)}")
+
+    def _refuse(self, name: str, wanted: str) -> InvalidInput:
+        return InvalidInput(f"the {name} must be {wanted}, not {quoted(getattr(self, name))}")
+
+
+def options_of_query(query: Mapping[str, str], charset: str | None = None) -> FileOptions:
+    """The query may be a multidict, in which a key is repeated. Other keys are passed over."""
+    given: dict[str, Any] = {"over_http": True, "types": {}, "encoding": charset}
+    for key, value in query.items():
+        if key in ("label", "weight", "delimiter", "decimal", "encoding"):
+            given[key] = value
+        elif key in ("ignore", "missing", "not_missing"):
+            given[key] = (*given.get(key, ()), value)
+        elif key == "header":
+            if not (value.isascii() and value.isdigit() and len(value) < 10):
+                raise InvalidInput(f"?header= must be a line number or 0, not {quoted(value)}")
+            given[key] = int(value)
+        elif key == "no_quotes":
+            given["quotes"] = not _truth(key, value)
+        elif key == "skip_unlabelled":
+            given[key] = _truth(key, value)
+        elif key == "type":
+            name, _, kind = value.rpartition("=")
+            if not name or kind not in get_args(FeatureType):
+                raise InvalidInput(
+                    f"?type= must be COLUMN=number, =category or =text, not {quoted(value)}"
+                )
+            given["types"][name] = kind
+    return FileOptions(**given)
+
+
+def _truth(key: str, value: str) -> bool:
+    if value.lower() not in ("", "true", "1", "false", "0"):
+        raise InvalidInput(f"?{key}= must be true or false, not {quoted(value)}")
+    return value.lower() not in ("false", "0")
+
+
+def _is_encoding(name: str) -> bool:
+    try:
+        return codecs.lookup(name).name not in _NOT_ENCODINGS and bool("a".encode(name))
+    except (LookupError, ValueError):
+        return False

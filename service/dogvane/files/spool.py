@@ -1,0 +1,55 @@
+"""Where checked rows wait until the whole file has been read, so that memory stays constant."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from typing import IO, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from dogvane.samples.batch import Batch
+from dogvane.stored.batches import pack_batch, unpack_batch
+
+_SIZES = struct.Struct("<QQQ")
+
+
+class Part(NamedTuple):
+    """Some rows of a file."""
+
+    batch: Batch
+    lines: NDArray[np.int64]
+    """The line on which each row starts."""
+    ids: Sequence[str] | None = None
+
+
+class Spool:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._end = 0
+        self.rows = 0
+
+    def clear(self) -> None:
+        self._end = self.rows = 0
+
+    def add(self, part: Part) -> None:
+        lines = part.lines
+        if (np.diff(lines) == 1).all():
+            lines = lines[:1]
+        pieces = pack_batch(part.batch), lines.tobytes(), msgspec.msgpack.encode(part.ids)
+        self._file.seek(self._end)
+        self._file.writelines((_SIZES.pack(*map(len, pieces)), *pieces))
+        self._end = self._file.tell()
+        self.rows += len(part.lines)
+
+    def __iter__(self) -> Iterator[Part]:
+        offset = 0
+        while offset < self._end:
+            self._file.seek(offset)
+            sizes = _SIZES.unpack(self._file.read(_SIZES.size))
+            packed, numbers, ids = map(self._file.read, sizes)
+            offset = self._file.tell()
+            batch, lines = unpack_batch(packed), np.frombuffer(numbers, np.int64)
+            if len(lines) < len(batch):
+                lines = lines[0] + np.arange(len(batch))
+            yield Part(batch, lines, msgspec.msgpack.decode(ids))

@@ -1,1 +1,0 @@
-"""Bytes to samples and models, and back."""

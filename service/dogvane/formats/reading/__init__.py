@@ -1,1 +1,0 @@
-"""The parts of `formats.files`: bytes to text, text to cells, and cells to typed columns."""

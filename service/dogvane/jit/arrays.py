@@ -1,0 +1,29 @@
+"""Arrays as kernels take them."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from dogvane.jit.lanes import WIDTH
+
+Floats = NDArray[np.float64]
+Slots = NDArray[np.int32]
+Record = NDArray[Any]
+"""An array of one record, so that a kernel can change its fields."""
+
+
+def frozen(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    """A read-only view. To numba that is a type of its own, and each type is compiled apart."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.setflags(write=False)
+    return view
+
+
+def aligned(*shape: int) -> Floats:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    spacious = np.zeros(size + WIDTH)
+    skip = -spacious.ctypes.data % 64 // 8
+    return spacious[skip : skip + size].reshape(shape)

@@ -1,1 +1,0 @@
-"""Owning models: claim, read, fold, publish, checkpoint."""

@@ -1,0 +1,112 @@
+"""Predictions, as users see them. Nothing here changes a model."""
+
+from typing import Any
+
+import numpy as np
+
+from dogvane.features.rows import Rows
+from dogvane.jit.arrays import Floats
+from dogvane.jit.compiling import unchecked
+from dogvane.model import fold
+from dogvane.model.engine import Engine
+from dogvane.model.report import Contribution, Prediction
+from dogvane.rules.layout import NO_CLASS
+from dogvane.samples.batch import Batch
+
+CONTRIBUTIONS = 10
+
+_predict = unchecked(fold.predict)
+
+
+def predictions(
+    engine: Engine, batch: Batch, version: int, explain: bool, columns: int
+) -> tuple[list[Prediction], list[int], Floats]:
+    """Also gives the kernel's own findings: each row's class, and its last `columns` marks."""
+    schema, features = engine.schema, batch.features
+    growth = schema.check(batch if batch.labels is None else Batch(features))
+    if growth is not None and len(schema.names) < engine.started:
+        # The starting weights belong to features that the model has yet to meet.
+        engine = _having_met(engine, batch)
+        schema = engine.schema
+        growth = schema.check(Batch(features))
+    rows = engine.vocabulary.rows_of(features, schema, False, growth)
+    arrays, tuning = engine.arrays, engine.tuning
+    heads = int(arrays.clock["heads"]) if tuning.many else 1
+    codes, marks = np.empty(rows.size, np.uint8), np.empty((rows.size, heads, columns))
+    _predict(arrays.learner, tuning, rows, codes, marks)
+    chosen: list[int] = codes.tolist()
+    if tuning.many:
+        made, shown = _of_many(engine, chosen, marks[..., -2:].tolist(), version)
+    else:
+        made, shown = _of_two(engine, chosen, marks[:, 0, -2:].tolist(), version), [0] * rows.size
+    if explain:
+        for row, prediction in enumerate(made):
+            prediction.contributions = _contributions(engine, rows, row, shown[row])
+    return made, chosen, marks
+
+
+def _having_met(engine: Engine, batch: Batch) -> Engine:
+    twin = Engine(engine.schema.settings, engine.schema.limits)
+    twin.schema = engine.schema.copy()
+    twin.rewind(engine)
+    if growth := twin.schema.check(Batch(batch.features)):
+        twin.schema.extend(growth)
+    twin.vocabulary.admit(twin.schema)
+    twin.make_room()
+    return twin
+
+
+def _of_two(engine: Engine, chosen: list[int], found: list[Any], version: int) -> list[Prediction]:
+    auto, classes = engine.arrays.auto, engine.classes
+    made = [
+        Prediction(label=code, score=score, probability=p if auto else None, version=version)
+        for code, (score, p) in zip(chosen, found, strict=True)
+    ]
+    if classes:
+        for code, prediction in zip(chosen, made, strict=True):
+            prediction.label, p = classes[code], prediction.probability
+            prediction.probabilities = None if p is None else {classes[0]: 1 - p, classes[1]: p}
+    return made
+
+
+def _of_many(
+    engine: Engine, chosen: list[int], found: list[Any], version: int
+) -> tuple[list[Prediction], list[int]]:
+    auto, classes, positive = engine.arrays.auto, engine.classes, engine.tuning.positive
+    own = engine.schema.settings.positive is None
+    made, shown = [], []
+    for code, marks in zip(chosen, found, strict=True):
+        head = code if own else positive
+        prediction = Prediction(
+            label=None if code == NO_CLASS else classes[code],
+            score=0.0,
+            probability=0.0 if auto and marks else None,
+            version=version,
+            probabilities=None,
+        )
+        common = 0.0
+        if auto:
+            mass = sum(p for _, p in marks)
+            prediction.probabilities = {
+                n: p / mass for n, (_, p) in zip(classes, marks, strict=False)
+            }
+            common = sum(score for score, _ in marks) / len(marks) if len(marks) > 1 else 0.0
+        if 0 <= head < len(marks):
+            prediction.score = marks[head][0] - common
+            if prediction.probabilities:
+                prediction.probability = prediction.probabilities[classes[head]]
+        made.append(prediction)
+        shown.append(head if head < len(marks) else -1)
+    return made, shown
+
+
+def _contributions(engine: Engine, rows: Rows, row: int, head: int) -> list[Contribution]:
+    if head < 0:
+        return []
+    count = fold.explain(engine.arrays.learner, engine.tuning, rows, row, head)
+    shares, names = rows.inputs[:count], engine.vocabulary.names
+    return [
+        Contribution(names[rows.places[at]], float(shares[at]))
+        for at in np.argsort(-np.abs(shares), kind="stable")[:CONTRIBUTIONS].tolist()
+        if shares[at] != 0
+    ]

@@ -1,0 +1,224 @@
+"""The models that this replica owns, and how it shares them with the other replicas.
+
+The lease only says who may be presumed dead. Safety does not rest on it: an owner's every read and
+write is fenced on its tenure, which the next claim replaces.
+"""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Mapping
+
+from dogvane.errors import BrokenModel, StoreUnavailable
+from dogvane.owner.owner import Owner
+from dogvane.owner.session import Surroundings
+from dogvane.store import models, owning, roster
+from dogvane.store.calls import Fenced, Missing
+from dogvane.store.link import Link
+from dogvane.store.owning import Tenure
+from dogvane.waking import Waker, stop
+
+log = logging.getLogger(__name__)
+
+_AUDITS_PER_SWEEP = 4
+
+
+def fair_share(replica: str, owned: Mapping[str, int], total: int) -> int:
+    """Shares differ by one at most. The larger go to those who have most, so that few move."""
+    each, extra = divmod(total, len(owned))
+    ranked = sorted(owned, key=lambda other: (-owned[other], other))
+    return each + (replica in ranked[:extra])
+
+
+class Fleet:
+    def __init__(self, link: Link, replica: str, around: Surroundings) -> None:
+        self.owners: dict[str, Owner] = {}
+        self.unreadable: set[str] = set()
+        """Models in a newer format, which this release cannot even claim."""
+        self._link = link
+        self._replica = replica
+        self._around = around
+        self._lease_seconds = around.config.lease_seconds
+        self._beat_seconds = min(0.5, self._lease_seconds / 5)
+        self._tasks: dict[Owner, asyncio.Task[None]] = {}
+        self._claiming: set[str] = set()
+        self._roster = roster.Roster(True, {replica: 0}, b"")
+        self._names: set[str] = set()
+        self._revision: bytes | None = None
+        self._disturbances = link.disturbances
+        self._lease_until = 0.0
+        self._patient_until = 0.0
+        self._beat_now = Waker()
+        self._balance_now = Waker()
+        self._leaving = False
+
+    @property
+    def current(self) -> bool:
+        """False after a pause, until it is known whether others have taken the models."""
+        return time.monotonic() < self._lease_until or not self._link.up
+
+    @property
+    def listed(self) -> int:
+        """How many models the store has, as of the last look."""
+        return len(self._names | self.owners.keys())
+
+    def notify(self, name: str, urgent: bool) -> None:
+        if (owner := self.owners.get(name)) is None:
+            return
+        if urgent:
+            owner.wake()
+        else:
+            owner.nudge()
+
+    def hurry(self) -> None:
+        self._beat_now.wake()
+
+    async def join(self) -> None:
+        await self._beat()
+        self._patient_until = 0.0
+        await self._balance()
+
+    def start(self) -> list[asyncio.Task[None]]:
+        loops = (self._keep_beating(), self._keep_balancing(), self._keep_sweeping())
+        return [asyncio.create_task(loop) for loop in loops]
+
+    async def leave(self, seconds: float) -> None:
+        """Hand every model over. The tasks of `start` must have been stopped."""
+        self._leaving = True
+        await self._release(list(self._tasks), seconds)
+        await stop(*self._tasks.values())
+        with contextlib.suppress(StoreUnavailable, TimeoutError):
+            async with asyncio.timeout(0.3):
+                await roster.leave(self._link, self._replica)
+
+    async def adopt(self, name: str, previous: str = "") -> None:
+        """Become a model's owner, unless another is quicker."""
+        if name in self._claiming or self._leaving:
+            return
+        self._claiming.add(name)
+        try:
+            tenure = await Tenure(self._link, name, self._replica).claim(previous)
+        except (Fenced, Missing, StoreUnavailable):
+            return
+        except BrokenModel as error:
+            log.error("%s", error)
+            self.unreadable.add(name)
+            return
+        finally:
+            self._claiming.discard(name)
+        self.drop(name)
+        owner = self.owners[name] = Owner(tenure, self._around)
+        self._around.journal.shelf.open(name)
+        self._tasks[owner] = asyncio.create_task(self._own(owner))
+
+    def drop(self, name: str) -> None:
+        """Stop serving from a model that is known to be gone."""
+        if (owner := self.owners.pop(name, None)) is not None:
+            self._around.journal.shelf.close(name)
+            owner.stop()
+
+    async def _own(self, owner: Owner) -> None:
+        try:
+            await owner.run()
+        finally:
+            del self._tasks[owner]
+            if self.owners.get(owner.name) is owner:
+                self.drop(owner.name)
+
+    async def _keep_beating(self) -> None:
+        while True:
+            await self._beat_now.wait(self._beat_seconds)
+            with contextlib.suppress(StoreUnavailable):
+                await self._beat()
+                self._balance_now.wake()
+
+    async def _beat(self) -> None:
+        sent = time.monotonic()
+        self._roster = await roster.heartbeat(
+            self._link, self._replica, self._lease_seconds, len(self.owners)
+        )
+        if not self._roster.unbroken or sent > self._lease_until:
+            # If the store was away, the others are about to come back too.
+            self._patient_until = time.monotonic() + 2 * self._beat_seconds
+            self._recheck_all()
+        self._lease_until = sent + self._lease_seconds
+
+    def _recheck_all(self) -> None:
+        self._revision = None
+        for owner in self.owners.values():
+            owner.recheck()
+
+    async def _keep_balancing(self) -> None:
+        while True:
+            await self._balance_now.wait()
+            with contextlib.suppress(StoreUnavailable):
+                await self._balance()
+
+    async def _balance(self) -> None:
+        if (revision := self._roster.revision) != self._revision:
+            self._names = set(await models.names(self._link))
+            self.unreadable &= self._names
+            for name in self.owners.keys() - self._names:
+                await models.reconcile(self._link, name)
+            self._revision = revision
+        owned = self._roster.owned | {self._replica: len(self.owners)}
+        names = (self._names | self.owners.keys()) - self.unreadable
+        room = fair_share(self._replica, owned, len(names)) - len(self.owners)
+        if room < 0:
+            await self._release(list(self.owners.values())[room:], self._lease_seconds)
+            await self._beat()
+            await roster.announce_vacancy(self._link)
+        elif sum(owned.values()) < len(names):
+            await self._claim_orphans(sorted(names - self.owners.keys()), room)
+
+    async def _claim_orphans(self, names: list[str], room: int) -> None:
+        tenures = await owning.owners(self._link, names)
+        # The roster must be newer than the tenures, or one who has just joined would seem dead.
+        await self._beat()
+        patient = time.monotonic() < self._patient_until
+        ours, orphans = [], []
+        for name, tenure in tenures.items():
+            replica = (tenure or "").partition(":")[0]
+            if tenure is None:
+                await models.reconcile(self._link, name)
+            elif replica == self._replica:
+                # The reply to a claim was lost, or a release was.
+                ours.append((name, tenure))
+            elif not tenure or (replica not in self._roster.owned and not patient):
+                orphans.append((name, tenure))
+        # Replicas start at different places, so that they seldom reach for the same model.
+        orphans.sort(key=lambda orphan: hash((self._replica, orphan[0])))
+        wanted = [claim for claim in ours + orphans[:room] if claim[0] not in self.owners]
+        await asyncio.gather(*(self.adopt(name, tenure) for name, tenure in wanted))
+        if any(name not in self.owners for name, _ in wanted) and self._link.up:
+            self.hurry()
+
+    async def _release(self, owners: list[Owner], seconds: float) -> None:
+        for owner in owners:
+            owner.stop()
+        if tasks := [self._tasks[owner] for owner in owners]:
+            await asyncio.wait(tasks, timeout=seconds)
+
+    async def _keep_sweeping(self) -> None:
+        """Find plain XADDs, which nobody announces. A blocking read cannot span cluster slots."""
+        turn = 0
+        while True:
+            await asyncio.sleep(min(0.5, 0.05 + len(self.owners) / 2000))
+            if self._disturbances != self._link.disturbances:
+                self._disturbances = self._link.disturbances
+                self._recheck_all()
+                self.hurry()
+            positions = {
+                name: owner.session.progress.cursor.position
+                for name, owner in self.owners.items()
+                if owner.session is not None and not owner.session.backlog
+            }
+            names = list(positions)
+            # A full read, for a few in turn, notices what leaves no entry: a trim, a lost notice.
+            turn += _AUDITS_PER_SWEEP
+            start = turn % max(len(names), 40)
+            for name in await owning.with_news(self._link, positions):
+                self.notify(name, False)
+            for name in names[start : start + _AUDITS_PER_SWEEP]:
+                self.notify(name, False)

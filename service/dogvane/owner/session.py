@@ -1,0 +1,206 @@
+"""One model from a loaded checkpoint onwards: read, fold, publish, checkpoint.
+
+The cursor always matches the model in memory, and a commit stores both or neither. So any call
+here may fail, and be made again.
+"""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import msgspec
+
+from dogvane.config import Config
+from dogvane.errors import Overloaded
+from dogvane.model.model import Model
+from dogvane.model.report import Alarm
+from dogvane.owner import upkeep
+from dogvane.owner.applying import Entry, Fold
+from dogvane.owner.guarded import SMALL_BYTES, compute
+from dogvane.owner.journal import Journal
+from dogvane.owner.progress import Progress
+from dogvane.store import owning
+from dogvane.store.owning import LAST_POSSIBLE, Commit, Cursor, Page, Tenure
+from dogvane.stored import entries
+from dogvane.stored.models import pack_model, unpack_model
+from dogvane.telemetry import Telemetry
+from dogvane.wire.state import Rejection, State
+
+log = logging.getLogger(__name__)
+
+_OUTSIDE_POLL_SECONDS = 0.01
+"""Nobody announces a plain XADD, but where there was one there are likely to be more."""
+_EXPIRY_SECONDS = 0.1
+"""Predictions that expire within this time of each other share an entry."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    config: Config
+    journal: Journal
+    telemetry: Telemetry
+    on_publish: Callable[[State, list[Alarm]], None]
+
+
+class Session:
+    def __init__(self, tenure: Tenure, around: Surroundings, fold: Fold, cursor: Cursor) -> None:
+        config = around.config
+        self.fold = fold
+        self.progress = Progress(
+            config.checkpoint_seconds, config.checkpoint_bytes, cursor, cursor, fold.saved_bytes
+        )
+        self.state: State | None = None
+        """The last one published."""
+        self.backlog = 0
+        self.pending = 0
+        self.lag_seconds: float | None = None
+        self._tenure = tenure
+        self._around = around
+        self._stream_exhausted = False
+
+    @classmethod
+    async def load(cls, tenure: Tenure, around: Surroundings) -> Self:
+        saved = await owning.load(tenure.link, tenure.name)
+        model = await compute(lambda: unpack_model(saved.model), long=True)
+        rejections = entries.decode(saved.rejected, list[Rejection])
+        fold = Fold(model, len(saved.model), saved.generation, rejections)
+        return cls(tenure, around, fold, saved.cursor)
+
+    async def step(self) -> float:
+        """Do what there is to do, and say how many seconds may pass until the next step."""
+        progress = self.progress
+        page = await self._tenure.read(progress.cursor)
+        if progress.goal is None:
+            progress.goal = page.added
+        self.backlog, self.pending = page.added - progress.cursor.consumed, page.pending
+        if page.commits_lost:
+            progress.advance(progress.cursor, time.monotonic())
+            self.fold.must_checkpoint = True
+        outside = bool(page.entries or page.lost) and await self._learn(page)
+        self.backlog = page.added - progress.cursor.consumed
+        if progress.cursor.position == LAST_POSSIBLE:
+            self._stream_exhausted = True
+            self.restart("an outside entry took the last possible id, so the stream was renewed")
+        await self.commit()
+        expiry_seconds = await self._chores(page)
+        if self.backlog > 0:
+            return 0
+        due_seconds = min(progress.publish_at(), progress.checkpoint_at()) - time.monotonic()
+        return min(due_seconds, expiry_seconds, _OUTSIDE_POLL_SECONDS if outside else math.inf)
+
+    def restart(self, reason: str) -> None:
+        """Keep the model, and read the stream from its beginning."""
+        self.fold.lose(self.progress.cursor.position, reason)
+        self.progress.advance(Cursor(offset=self.progress.cursor.offset), time.monotonic())
+        self.progress.goal = 0
+
+    async def commit(self, *, final: bool = False) -> None:
+        fold, progress, started = self.fold, self.progress, time.monotonic()
+        self._report_losses()
+        due = progress.unsaved_since is not None if final else progress.checkpoint_at() <= started
+        save = fold.must_checkpoint or due
+        publish = progress.publish_at() <= started or (save and progress.publish_at() < math.inf)
+        if not save and not publish:
+            return
+        commit, state = await fold.use(
+            lambda model: self._prepare(model, save, publish), long=fold.large
+        )
+        await self._tenure.commit(commit)
+        self._stream_exhausted = False
+        if save:
+            fold.must_checkpoint, fold.saved_bytes = False, len(commit.checkpoint)
+            fold.snapshots.clear()
+            progress.checkpointed(fold.saved_bytes, started)
+            self._around.telemetry.checkpoint_seconds.observe(time.monotonic() - started)
+        if state is not None:
+            self.state = state
+            progress.published(started)
+            self._around.on_publish(state, list(fold.model.alarms))
+
+    def _prepare(self, model: Model, save: bool, publish: bool) -> tuple[Commit, State | None]:
+        fold, cursor, encode = self.fold, self.progress.cursor, msgspec.json.encode
+        commit, state = Commit(cursor, drop_stream=self._stream_exhausted), None
+        if save:
+            commit.checkpoint, commit.snapshots = pack_model(model), fold.snapshots
+            commit.fields |= {
+                "checkpoint_generation": fold.generation,
+                "checkpoint_version": str(model.version),
+                "rejected": encode(list(fold.rejections)).decode(),
+            }
+        if publish:
+            state = fold.state(self._tenure.name, cursor.position, self.backlog, self.pending)
+            commit.state = encode(state)
+            commit.fields |= {"generation": fold.generation, "version": str(model.version)}
+            last = self.state
+            if save or not last or last.drift.alarms != state.drift.alarms:
+                commit.fields["alarms"] = encode(model.alarms).decode()
+        return commit, state
+
+    async def _learn(self, page: Page) -> bool:
+        """Fold a page. True if it has entries from other programs."""
+        fold, progress = self.fold, self.progress
+        found = await self._entries(page)
+
+        def apply(_: Model) -> None:
+            if page.lost:
+                reason = f"{page.lost} entries were removed from the stream before being learned"
+                fold.lose(progress.cursor.position, reason)
+            fold.apply(found)
+
+        outside = not all(entry.ours for entry in found)
+        size = page.cursor.offset - progress.cursor.offset
+        await fold.use(apply, long=outside or fold.large or size > SMALL_BYTES)
+        progress.advance(page.cursor, time.monotonic())
+        progress.awaited |= any(entry.fields.get(b"awaited") == b"1" for entry in found)
+        if found and (at_us := found[0].fields.get(b"at_us", b"")[:20]).isdigit():
+            self.lag_seconds = max(0, time.time() - int(at_us) / 1e6)
+            self._around.telemetry.lag_seconds.observe(self.lag_seconds)
+        return outside
+
+    async def _entries(self, page: Page) -> list[Entry]:
+        found, absent = [], []
+        for position, fields in page.entries:
+            version = entries.version_of(fields)
+            entry = Entry(position, fields, version is not None, fields.get(b"data", b""))
+            found.append(entry)
+            if version is not None:
+                entries.require_known(version)
+                if blob := fields.get(b"blob"):
+                    shelf = self._around.journal.shelf
+                    entry.payload = shelf.take(self._tenure.name, blob.decode("latin-1"))
+                    if entry.payload is None:
+                        absent.append(entry)
+        if absent:
+            payloads = await self._tenure.blobs([entry.fields[b"blob"] for entry in absent])
+            if None in payloads:
+                # A new owner may have dropped it. Then this raises, and nothing was lost.
+                await self._tenure.read(page.cursor)
+            for entry, payload in zip(absent, payloads, strict=True):
+                entry.payload = payload
+        return found
+
+    async def _chores(self, page: Page) -> float:
+        """Returns the seconds until the next prediction expires."""
+        journal, name = self._around.journal, self._tenure.name
+        try:
+            if self.fold.grew_unchecked:
+                await upkeep.share_schema(journal, name, self.fold)
+                self.fold.grew_unchecked = False
+            if page.longest_wait_seconds is None:
+                return math.inf
+            left_seconds = self.fold.model.settings.label_ttl_seconds - page.longest_wait_seconds
+            if left_seconds > 0:
+                return left_seconds + _EXPIRY_SECONDS
+            await upkeep.expire_predictions(journal, name)
+        except Overloaded:
+            return 1.0
+        return 0
+
+    def _report_losses(self) -> None:
+        for reason in self.fold.losses:
+            log.error("model %s: %s", self._tenure.name, reason)
+            self._around.telemetry.losses.inc()
+        self.fold.losses.clear()

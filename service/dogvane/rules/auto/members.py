@@ -1,0 +1,196 @@
+"""The eight learners behind `auto`, one in each lane, and their running means.
+
+Lanes 0 to 4 are normalized perceptrons with a margin ("chains"), which forget at a steady rate and
+so follow a changing world. Lanes 5 to 7 are logistic regressions that keep a variance for each
+weight, as a Kalman filter does ("filters"), and so learn a rare feature from few rows. Lane 7 also
+keeps the covariances of the first slots, and is not slowed where features are correlated.
+
+A chain is only ever shortened: to length 1 if it is longer, and by a little at every step. To
+stretch it would magnify whatever the rows do not test, such as raising all of a category's values
+and lowering the bias, until that made up most of the vector.
+
+All take the step w += rate·variance·x; a chain's variances stay at 1. A chain's weights are SCALE
+times those stored, so that normalizing costs nothing, and a sparse row costs only its own slots.
+"""
+
+import math
+
+import numpy as np
+
+from dogvane.jit.arrays import Floats, Slots
+from dogvane.jit.compiling import inline, part
+from dogvane.jit.lanes import (
+    LANE,
+    WIDTH,
+    any_of,
+    each,
+    greater,
+    lane,
+    lesser,
+    load,
+    root,
+    store,
+    where,
+)
+from dogvane.rules.auto.blend import blend
+from dogvane.rules.layout import BELIEF, MEAN, NOW, SCORE, SPREAD, VARIANCE, Learner
+
+# Columns of `factors`. SQUARED is a chain's squared length.
+SCALE, STEPS, SQUARED, FACTORS = 0, 8, 16, 24
+
+CHAINS, JOINT = 5, 7
+WATCHED = 2
+"""The chain whose mean the drift detector watches."""
+RATES = np.array([1 / 128, 1 / 32, 1 / 8, 1 / 8, 1 / 4, 0, 0, 0])
+GAPS = np.array([1, 1, 1, 0, 0.5, 0, 0, 0])
+FIRST_BIAS = -1e-3
+"""Just enough for a model that has learned nothing to say no."""
+PRIORS = np.array([1.0, 1, 1, 1, 1, 20, 3, 150])
+NOISES = np.array([0, 0, 0, 0, 0, 1, 1e-4, 0])
+"""What a variance regains at each step, which is how a filter forgets."""
+JOINT_NOISE = 3e-3
+LARGEST_VARIANCE = 1000.0
+LONGEST_STEP = 4.0
+JOINT_SLOTS = 40
+MEAN_ROWS = np.array([4096.0, 256, 256, 256, 256, 256, 4096, 4096])
+"""The slow learners' means are long, to average out noisy labels; but never beyond a third of the
+model's life, or the first guesses would linger in them."""
+
+
+@inline
+def mark(
+    learner: Learner, head: int, slots: Slots, inputs: Floats, count: int, unit: float
+) -> None:
+    """Every member's margin on a row, which `unit` scales, and the blend's score."""
+    members, marks = learner.members, learner.marks
+    now, mean, spread = each(0.0), each(0.0), each(0.0)
+    for i in range(count):
+        place, x = slots[i] + 1, each(inputs[i])
+        now += load(members, (head, place, NOW)) * x
+        mean += load(members, (head, place, MEAN)) * x
+        spread += load(members, (head, place, VARIANCE)) * (x * x)
+    now, mean = now * (load(learner.factors, (head, SCALE)) * unit), mean * unit
+    store(marks, (head, NOW), now)
+    store(marks, (head, MEAN), mean)
+    store(marks, (head, SPREAD), spread * (unit * unit) + load(NOISES, 0))
+    marks[head, SCORE] = blend(learner.jury, now, mean)
+
+
+@part
+def _joint_step(
+    members: Floats,
+    covariance: Floats,
+    moves: Floats,
+    row: tuple[Slots, Floats, int, float],
+    used: int,
+    surprise: tuple[float, float, float],
+) -> float:
+    """Step the slots that have covariances. Gives the variance of the row's whole margin."""
+    slots, inputs, count, unit = row
+    error, curve, spread = surprise
+    for j in range(0, used, WIDTH):
+        move = each(0.0)
+        for i in range(count):
+            if slots[i] + 1 < JOINT_SLOTS:
+                move += load(covariance, (slots[i] + 1, j)) * inputs[i]
+        store(moves, j, move * unit)
+    for i in range(count):
+        if slots[i] + 1 < JOINT_SLOTS:
+            spread += moves[slots[i] + 1] * inputs[i] * unit
+    spread = max(spread, 0.0)
+    damping = 1 / (1 + curve * spread)
+    # Both factors carry the root, so that the matrix stays symmetric to the last bit.
+    shrink = math.sqrt(curve * damping)
+    for j in range(used):
+        members[j, NOW + JOINT] += error * damping * moves[j]
+    for j in range(0, used, WIDTH):
+        move = load(moves, j) * shrink
+        for k in range(used):
+            store(covariance, (k, j), load(covariance, (k, j)) - move * (moves[k] * shrink))
+    for j in range(used):
+        if covariance[j, j] < PRIORS[JOINT]:
+            covariance[j, j] += JOINT_NOISE
+    return spread
+
+
+@inline
+def step(
+    learner: Learner,
+    head: int,
+    row: tuple[Slots, Floats, int, float],
+    size: float,
+    sign: float,
+    weight: float,
+    luck: float,
+) -> None:
+    """Learn a marked row of squared length `size`. `sign` is 1 if it is of this head's class."""
+    members, factors, marks = learner.members, learner.factors, learner.marks
+    slots, inputs, count, unit = row
+    lanes, margin = load(LANE, 0), load(marks, (head, NOW))
+
+    steps, scale = load(factors, (head, STEPS)), load(factors, (head, SCALE))
+    rate = greater(load(RATES, 0), 1.0 / root(steps + 1.0))
+    move = lesser(rate * weight, LONGEST_STEP) * sign
+    squared = load(factors, (head, SQUARED)) + move * (2.0 * margin + move * size)
+    stepping = (lanes < CHAINS) & (sign * margin <= load(GAPS, 0) * rate)
+
+    # A filter learns little from a row that it expected. It takes such a row only by chance, and
+    # then with more weight. The costly one grows more choosy as it settles.
+    miss = load(marks, (head, BELIEF))
+    keenness = where(lanes == JOINT, max(0.25, 16384 / (learner.clock[0].age + 64)), 128.0)
+    chance = lesser(miss * keenness * weight, 1.0)
+    taking = (lanes >= CHAINS) & (chance > luck)
+    if not any_of(stepping | taking):
+        return
+    error = where(taking, miss * weight / chance, 0.0)
+    # The loss is flat where a filter was sure and wrong, and a true Newton step would be wild.
+    curve = error * greater(1.0 - miss, 0.15 * miss)
+    spread = load(marks, (head, SPREAD))
+    if lane(error, JOINT) > 0:
+        used = min(learner.clock[0].slots + 1, JOINT_SLOTS)
+        surprise = (sign * lane(error, JOINT), lane(curve, JOINT), lane(spread, JOINT))
+        # The spare row of `marks` is as long as the covariance is wide.
+        whole = _joint_step(members[head], learner.covariance[head], marks[-1], row, used, surprise)
+        spread = where(lanes == JOINT, whole, spread)
+
+    damping = unit / where(taking, 1.0 + curve * spread, scale)
+    push = where(stepping, move, sign * error) * damping
+    shrink, noise = curve * damping * unit, where(taking, load(NOISES, 0), 0.0)
+    for i in range(count):
+        place = slots[i] + 1
+        variance = lesser(load(members, (head, place, VARIANCE)) + noise, LARGEST_VARIANCE)
+        moved = variance * inputs[i]
+        store(members, (head, place, NOW), load(members, (head, place, NOW)) + push * moved)
+        store(members, (head, place, VARIANCE), variance - shrink * moved * moved)
+    divisor = greater(squared, 1.0 + move * move)
+    squared = where(stepping, greater(squared, 0.0) / divisor, load(factors, (head, SQUARED)))
+    store(factors, (head, SCALE), where(stepping, scale / root(divisor), scale))
+    store(factors, (head, STEPS), where(stepping, steps + 1.0, steps))
+    store(factors, (head, SQUARED), squared)
+
+
+@part
+def sweep(learner: Learner) -> None:
+    """Move the means, and take each chain's length from its vector, so that no error builds up.
+
+    This touches every slot, so it waits until the rows since the last sweep have cost as much.
+    """
+    clock, members, factors = learner.clock[0], learner.members, learner.factors
+    due = clock.work >= clock.slots
+    for head in range(clock.heads):
+        due |= any_of(load(factors, (head, SCALE)) < 1e-60)
+    if not due:
+        return
+    span = lesser(load(MEAN_ROWS, 0), max(clock.age / 3, 256.0))
+    share = lesser((clock.age - clock.swept_at) / span, 0.5)
+    clock.work, clock.swept_at = 0, clock.age
+    for head in range(clock.heads):
+        scale, squares = load(factors, (head, SCALE)), each(0.0)
+        for place in range(clock.slots + 1):
+            now = load(members, (head, place, NOW)) * scale
+            mean = load(members, (head, place, MEAN))
+            store(members, (head, place, NOW), now)
+            store(members, (head, place, MEAN), mean + (now - mean) * share)
+            squares += now * now
+        store(factors, (head, SCALE), 1.0)
+        store(factors, (head, SQUARED), where(load(LANE, 0) < CHAINS, squares, 0.0))

@@ -1,0 +1,1 @@
+"""Samples as users give them, and the batch in which they travel."""

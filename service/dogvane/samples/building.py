@@ -1,0 +1,349 @@
+"""Samples as users give them, one by one or as arrays, and how they become a well-formed batch."""
+
+import math
+import struct
+from array import array
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, starmap
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dogvane.errors import InvalidInput, InvalidSample, TooLarge
+from dogvane.samples.batch import Batch, Cells, Dense, FeatureType, Labels
+from dogvane.samples.labels import Label
+from dogvane.samples.values import (
+    LARGEST_EXACT,
+    MOST_LABELS,
+    check_names,
+    check_numbers,
+    checked_weights,
+    id_fault,
+    label_fault,
+    surely_within,
+    text_fault,
+    value_fault,
+    weight_fault,
+)
+
+Value = float | int | bool | str | None
+Features = list[Value] | dict[str, Value]
+
+_MOST_VALUES = 2**20
+"""In one sample. The model's own limit is checked only after the sample has been laid out."""
+
+
+class Sample(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """One event. Its values are checked when it joins a batch."""
+
+    features: Features
+    label: Label | None = None
+    weight: float = 1.0
+    id: str | int | None = None
+
+
+def batch_of(samples: Sequence[Sample], labelled: bool = True) -> Batch:
+    """Lay samples out in columns, or raise InvalidSample. Rows of numbers become dense."""
+    if not samples:
+        raise InvalidInput("there are no samples")
+    rows = [sample.features for sample in samples]
+    features = _table_of(rows) or _cells_of(rows)
+    for row, sample in enumerate(samples):
+        if sample.id is not None and (fault := id_fault(sample.id)):
+            raise InvalidSample(fault, row)
+    if not labelled:
+        return Batch(features)
+    labels = labels_of([sample.label for sample in samples])
+    return Batch(features, labels, _weights_of([sample.weight for sample in samples]))
+
+
+def batch_of_arrays(
+    values: ArrayLike,
+    labels: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    names: Sequence[str] | None = None,
+    *,
+    missing: bool = True,
+) -> Batch:
+    """A batch of a [rows, width] array of numbers. NaN is a missing value, if `missing` allows."""
+    table = _numbers(values, "the features")
+    if table.ndim != 2 or not table.size:
+        raise InvalidInput(f"the features must have rows and columns, not the shape {table.shape}")
+    rows, width = table.shape
+    if names is not None:
+        if len(names) != width:
+            raise InvalidInput(f"there are {len(names)} names for {width} columns")
+        check_names(names)
+        names = tuple(map(str, names))
+    table = np.require(table, np.float32 if table.dtype == np.float32 else np.float64, ["C", "A"])
+    check_numbers(table, names, missing=missing)
+    batch = Batch(Dense(table, names))
+    if labels is not None:
+        given = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
+        batch = replace(batch, labels=_labels_of_array(_one_a_row(given, rows, "label")))
+    if weights is not None:
+        given = _one_a_row(_numbers(weights, "the weights"), rows, "weight")
+        batch = replace(batch, weights=checked_weights(given.astype(np.float64)))
+    return batch
+
+
+def rows_of(batch: Batch, start: int, stop: int) -> Batch:
+    """The rows start to stop, as they would be had they come alone. Dense rows are not copied."""
+    start, stop, _ = slice(start, stop).indices(len(batch))
+    stop = max(start, stop)
+    if stop - start == len(batch):
+        return batch
+    features, labels = batch.features, batch.labels
+    if isinstance(features, Dense):
+        features = Dense(features.values[start:stop], features.names)
+    else:
+        features = _some_cells(features, start, stop)
+    if labels is not None and labels.values is not None:
+        labels = coded_labels(labels.codes[start:stop], labels.values)
+    elif labels is not None:
+        labels = Labels(labels.codes[start:stop])
+    return Batch(features, labels, None if batch.weights is None else batch.weights[start:stop])
+
+
+def labels_of(labels: Sequence[Any]) -> Labels:
+    """Code labels in order of first appearance."""
+    # 1, 1.0 and True are one key to a dict, and need not be one label to a model.
+    mixed = len(set(map(type, labels))) > 1
+    keys = list(zip(map(type, labels), labels, strict=True)) if mixed else labels
+    try:
+        distinct = dict.fromkeys(keys)
+    except TypeError:
+        row = next(row for row, label in enumerate(labels) if label_fault(_plain(label)))
+        raise InvalidSample(str(label_fault(labels[row])), row) from None
+    values = []
+    for code, key in enumerate(distinct):
+        label = _plain(key[1] if mixed else key)
+        fault = label_fault(label)
+        if code == MOST_LABELS:
+            fault = f"more than {MOST_LABELS} different labels; a label must name a class"
+        if fault:
+            raise InvalidSample(fault, keys.index(key))
+        distinct[key] = code
+        values.append(label)
+    codes = bytes(map(distinct.__getitem__, keys))  # type: ignore[arg-type]
+    return Labels(np.frombuffer(codes, np.uint8), tuple(values))
+
+
+def coded_labels(codes: NDArray[Any], values: Sequence[Label]) -> Labels:
+    """Labels from codes into `values`, keeping only those that occur, in the order met."""
+    used, recoded = _in_order_met(codes)
+    return Labels(recoded.astype(np.uint8), tuple(values[code] for code in used))
+
+
+def cells_of_table(
+    names: Sequence[str],
+    number: NDArray[np.float64],
+    string: NDArray[np.int32],
+    strings: Sequence[str],
+    types: Sequence[FeatureType | None] | None = None,
+) -> Cells:
+    """Cells from [rows, columns] arrays that are already checked."""
+    rows, width = number.shape
+    return Cells(
+        fields=tuple(names),
+        widths=np.full(rows, -1, np.int32),
+        starts=np.arange(rows + 1, dtype=np.int64) * width,
+        field=np.tile(np.arange(width, dtype=np.int32), rows),
+        number=number.ravel(),
+        string=string.ravel(),
+        strings=strings,
+        types=None if types is None else tuple(types),
+    )
+
+
+def _table_of(rows: list[Any]) -> Dense | Cells | None:
+    """Rows of one shape, laid out at C speed. None leaves the rows to `_cells_of`."""
+    first = rows[0]
+    shape = type(first)
+    if shape not in (list, dict) or not first or set(map(type, rows)) != {shape}:
+        return None
+    width = len(first)
+    if set(map(len, rows)) != {width} or width > _MOST_VALUES:
+        return None
+    if shape is list:
+        return _dense_of(rows, width, None)
+    check_names(tuple(first))
+    names = tuple(sorted(first))
+    pick = itemgetter(*names)
+    try:
+        found = map(pick, rows)
+        if dense := _dense_of(found if width > 1 else zip(found), width, names):
+            return dense
+        found = map(pick, rows)
+        values = list(chain.from_iterable(found) if width > 1 else found)
+    except KeyError:
+        return None
+    number, string, strings = _coded(values, lambda cell: (cell // width, names[cell % width]))
+    return cells_of_table(list(map(str, names)), number.reshape(-1, width), string, strings)
+
+
+def _dense_of(rows: Iterable[Any], width: int, names: tuple[str, ...] | None) -> Dense | None:
+    try:
+        packed = b"".join(starmap(struct.Struct(f"{width}d").pack, rows))
+    except (struct.error, TypeError, OverflowError):
+        return None
+    values = np.frombuffer(packed).reshape(-1, width)
+    exact = surely_within(values, LARGEST_EXACT) or np.abs(values).max() < LARGEST_EXACT
+    return Dense(values, names) if exact else None
+
+
+def _cells_of(rows: list[Any]) -> Cells:
+    fields: dict[str | int, int] = {}
+    layouts: dict[object, tuple[list[str], array[int]]] = {}
+    field = array("i")
+    values: list[Any] = []
+    widths, starts = [], [0]
+    for row, features in enumerate(rows):
+        given: Any = features if type(features) in (dict, list) else _list_or_dict(features, row)
+        named = type(given) is dict
+        if len(given) > _MOST_VALUES:
+            raise TooLarge(f"sample {row + 1} has {len(given)} features, too many (--max-features)")
+        key = tuple(given) if named else len(given)
+        if (layout := layouts.get(key)) is None:
+            if named:
+                check_names(tuple(given), row)
+            elif not given:
+                raise InvalidSample("the list of features is empty", row)
+            names = sorted(map(str, given)) if named else []
+            places = [fields.setdefault(name, len(fields)) for name in names or range(len(given))]
+            layout = layouts[key] = names, array("i", places)
+        values += [given[name] for name in layout[0]] if named else given
+        field += layout[1]
+        widths.append(-1 if named else len(given))
+        starts.append(len(values))
+
+    def place_of(cell: int) -> tuple[int, str]:
+        name = list(fields)[field[cell]]
+        row = int(np.searchsorted(starts, cell, side="right")) - 1
+        return row, name if isinstance(name, str) else f"x{name}"
+
+    number, string, strings = _coded(values, place_of)
+    return Cells(
+        fields=tuple(fields),
+        widths=np.array(widths, np.int32),
+        starts=np.array(starts, np.int64),
+        field=np.frombuffer(field, np.int32),
+        number=number,
+        string=string,
+        strings=strings,
+    )
+
+
+def _coded(
+    values: list[Any], place_of: Callable[[int], tuple[int, str]]
+) -> tuple[NDArray[np.float64], NDArray[np.int32], list[str]]:
+    """Each cell's number and its index into the strings. `place_of` gives its row and feature."""
+    if _are_distinct_ascii(values):
+        return np.full(len(values), np.nan), np.arange(len(values), dtype=np.int32), values
+    number = array("d", [math.nan]) * len(values)
+    string = array("i", [-1]) * len(values)
+    strings: dict[str, int] = {}
+    for cell, value in enumerate(values):
+        kind = type(value)
+        if (kind is float or kind is int) and -LARGEST_EXACT < value < LARGEST_EXACT:
+            number[cell] = value
+        elif kind is str and (value.isascii() or not text_fault(value)):
+            string[cell] = strings.setdefault(value, len(strings))
+        elif value is not None:
+            value = _plain(value)
+            if fault := value_fault(value):
+                raise InvalidSample(fault, *place_of(cell))
+            if not isinstance(value, str):
+                number[cell] = float(value)
+            if isinstance(value, str) or (isinstance(value, int) and abs(value) > LARGEST_EXACT):
+                string[cell] = strings.setdefault(str(value), len(strings))
+    return np.frombuffer(number, np.float64), np.frombuffer(string, np.int32), list(strings)
+
+
+def _are_distinct_ascii(values: list[Any]) -> bool:
+    """As texts mostly are. They need no checking or coding one by one."""
+    try:
+        plain = all(map(str.isascii, values))
+    except TypeError:
+        return False
+    return plain and set(map(type, values)) == {str} and len(set(values)) == len(values)
+
+
+def _list_or_dict(features: object, row: int) -> list[Any] | dict[Any, Any]:
+    if isinstance(features, Mapping):
+        return dict(features)
+    if isinstance(features, list | tuple) or (isinstance(features, np.ndarray) and features.ndim):
+        return list(features)
+    raise InvalidSample(f"features must be a list or an object, not {type(features).__name__}", row)
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _weights_of(weights: list[Any]) -> NDArray[np.float64] | None:
+    if weights.count(1.0) == len(weights):
+        return None
+    for row, weight in enumerate(weights):
+        if fault := weight_fault(weight):
+            raise InvalidSample(fault, row)
+    return np.array(weights, np.float64)
+
+
+def _numbers(given: ArrayLike, what: str) -> NDArray[Any]:
+    try:
+        numbers = np.asarray(given)
+    except ValueError:
+        raise InvalidInput(f"{what} must be rows of one length") from None
+    if numbers.dtype.kind not in "biuf":
+        raise InvalidInput(f"{what} must be an array of numbers, not of {numbers.dtype}")
+    return numbers
+
+
+def _one_a_row(given: NDArray[Any], rows: int, what: str) -> NDArray[Any]:
+    if given.shape != (rows,):
+        raise InvalidInput(f"{rows} rows need one {what} each, not the shape {given.shape}")
+    return given
+
+
+def _labels_of_array(labels: NDArray[Any]) -> Labels:
+    if labels.dtype.kind in "biuf" and ((ones := labels == 1) | (labels == 0)).all():
+        both = np.array([0, 1], labels.dtype).tolist()
+        return coded_labels(ones.view(np.uint8), both)
+    return labels_of(labels.tolist())
+
+
+def _in_order_met(codes: NDArray[Any]) -> tuple[list[int], NDArray[np.int32]]:
+    """The distinct codes in order of first appearance, and each code's place among them."""
+    if codes.dtype == np.uint8:
+        # Searching bytes is far quicker than sorting them.
+        raw = codes.tobytes()
+        used = sorted((c for c in range(int(codes.max(initial=0)) + 1) if c in raw), key=raw.find)
+    else:
+        distinct, first = np.unique(codes, return_index=True)
+        used = distinct[np.argsort(first)].tolist()
+    places = np.zeros(max(used, default=0) + 1, np.int32)
+    places[used] = np.arange(len(used))
+    return used, places.take(codes)
+
+
+def _some_cells(cells: Cells, start: int, stop: int) -> Cells:
+    part = slice(cells.starts[start], cells.starts[stop])
+    fields, field = _in_order_met(cells.field[part])
+    string = cells.string[part].copy()
+    spelled = string >= 0
+    strings, string[spelled] = _in_order_met(string[spelled])
+    return Cells(
+        fields=tuple(cells.fields[index] for index in fields),
+        widths=cells.widths[start:stop],
+        starts=cells.starts[start : stop + 1] - cells.starts[start],
+        field=field,
+        number=cells.number[part],
+        string=string,
+        strings=[cells.strings[index] for index in strings],
+        types=cells.types and tuple(cells.types[index] for index in fields),
+    )

@@ -1,0 +1,1 @@
+"""What dogvane stores: entries, batches, checkpoints and exports. Each has a version."""

@@ -1,0 +1,216 @@
+"""Request bodies and outside stream entries, decoded by their content type.
+
+Whatever the bytes, these functions return or raise a DogvaneError. Samples are returned with the
+right shape; their values are checked by `batch_of`, once many small requests have been merged.
+"""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
+
+from dogvane.errors import InvalidInput, InvalidSample, TooLarge, UnsupportedFormat, quoted
+from dogvane.samples.batch import Batch
+from dogvane.samples.building import Features, Sample, batch_of
+from dogvane.samples.labels import Label
+from dogvane.samples.values import id_fault, label_fault, weight_fault
+from dogvane.wire.blocks import decode_block, is_block
+from dogvane.wire.documents import DECODE_ERRORS, Documents, syntax_fault, utf8_of
+
+if TYPE_CHECKING:
+    from dogvane.features.schema import Schema
+
+JSON = "application/json"
+NDJSON = "application/x-ndjson"
+MSGPACK = "application/msgpack"
+CSV = "text/csv"
+
+_FORMATS = {
+    JSON: JSON,
+    # No type at all, as aiohttp reports it; curl's default; and the default of fetch().
+    "": JSON,
+    "application/octet-stream": JSON,
+    "application/x-www-form-urlencoded": JSON,
+    "text/plain": JSON,
+    NDJSON: NDJSON,
+    "application/ndjson": NDJSON,
+    "application/jsonl": NDJSON,
+    "application/x-jsonlines": NDJSON,
+    MSGPACK: MSGPACK,
+    "application/x-msgpack": MSGPACK,
+    "application/vnd.msgpack": MSGPACK,
+    CSV: CSV,
+    "application/csv": CSV,
+    "text/tab-separated-values": CSV,
+}
+_CHARSET = re.compile(r';\s*charset="?(?!utf-?(?:8|16)\b|(?:us-)?ascii)([\w.:-]+)', re.I)
+"""Those left out are found from the bytes, and many programs name them without looking."""
+_SCANNED_BYTES = 32_768
+"""In a smaller body, finding the pattern of its samples costs more than it saves."""
+_MOST_CONTAINERS = 100_000
+"""An empty list takes a byte or two to send, and 56 to hold."""
+_MOST_VALUES = 2**22
+"""Where msgpack spends a single byte on each, as on small integers and nil."""
+
+
+class LateLabel(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    id: str | int
+    label: Label
+    features: Features | None = None
+    weight: float = 1.0
+
+
+_samples = Documents(Sample)
+_late_labels = Documents(LateLabel)
+T = TypeVar("T")
+
+
+@lru_cache(maxsize=64)
+def is_table(media_type: str) -> bool:
+    return _FORMATS.get(media_type.partition(";")[0].strip().lower()) == CSV
+
+
+def decode_samples(
+    body: bytes,
+    media_type: str,
+    *,
+    query: Mapping[str, str],
+    schema: "Schema | None",
+    labelled: bool = True,
+) -> list[Sample] | Batch:
+    decoded = _decode(body, media_type, query, schema, labelled)
+    return [decoded] if isinstance(decoded, Sample) else decoded
+
+
+def decode_queries(
+    body: bytes, media_type: str, *, query: Mapping[str, str], schema: "Schema | None"
+) -> tuple[list[Sample] | Batch, bool]:
+    """Rows to predict, and whether the body was one object, which is answered by one."""
+    decoded = _decode(body, media_type, query, schema, labelled=False)
+    return ([decoded], True) if isinstance(decoded, Sample) else (decoded, False)
+
+
+def decode_labels(body: bytes, media_type: str) -> list[LateLabel]:
+    """Late labels, fully checked. An id that came as an integer is given as its digits."""
+    decoded = _records(_late_labels, body, _format(media_type, JSON, NDJSON, MSGPACK), "labels")
+    labels = decoded if isinstance(decoded, list) else [decoded]
+    for row, late in enumerate(labels):
+        if fault := id_fault(late.id) or label_fault(late.label) or weight_fault(late.weight):
+            raise InvalidSample(fault, row)
+        late.id = str(late.id)
+    if any(late.features is not None for late in labels):
+        rows = [{} if late.features is None else late.features for late in labels]
+        batch_of([Sample(features) for features in rows], labelled=False)
+    return labels
+
+
+def decode_object(body: bytes, media_type: str) -> object:
+    """Settings, or another small document. An empty body is an empty object."""
+    packed = _format(media_type, JSON, MSGPACK) == MSGPACK
+    if not body.strip():
+        return {}
+    try:
+        if packed:
+            if len(body) > 10 * _MOST_CONTAINERS:
+                raise TooLarge("a msgpack document may have at most 1 MB; send it as JSON")
+            return msgspec.msgpack.decode(body)
+        body = utf8_of(body)
+        if body.count(b"[") + body.count(b"{") > _MOST_CONTAINERS:
+            raise InvalidInput("the body has too many lists and objects, or is nested too deeply")
+        return msgspec.json.decode(body)
+    except (*DECODE_ERRORS, TypeError) as error:
+        name = "msgpack" if packed else "JSON"
+        raise InvalidInput(f"the body is not valid {name}: {syntax_fault(error)}") from None
+
+
+def decode_outside(fields: Mapping[bytes, bytes]) -> Sample:
+    """An entry that another program added with a plain XADD."""
+    for key in fields:
+        if key not in (b"features", b"label", b"weight"):
+            shown = quoted(key.decode(errors="replace"))
+            raise InvalidSample(f"unknown field {shown}; the fields are features, label, weight", 0)
+    if b"features" not in fields or b"label" not in fields:
+        absent = "label" if b"features" in fields else "features"
+        raise InvalidSample(f"the field '{absent}' is missing", 0)
+    features = fields[b"features"]
+    try:
+        sample = Sample(_decode_features(features))
+    except DECODE_ERRORS as error:
+        _samples.line(b'{"features":%b}' % features, 0)
+        raise InvalidSample(f"'features' is not valid JSON: {syntax_fault(error)}", 0) from None
+    sample.label = _outside_label(fields[b"label"])
+    try:
+        sample.weight = float(fields.get(b"weight", 1.0))
+    except ValueError:
+        raise InvalidSample("the weight must be a number", 0) from None
+    return sample
+
+
+_decode_features = msgspec.json.Decoder(Features).decode
+_decode_label = msgspec.json.Decoder(Label).decode
+_NO_LABEL = re.compile(rb"[\[{]|(null|NaN|nan|-?Infinity|-?inf)\Z")
+
+
+def _outside_label(given: bytes) -> Label:
+    """Redis has only strings: `1` and `true` are read as in JSON, and `spam` as it stands."""
+    try:
+        label: Label = _decode_label(given.lower() if given in (b"True", b"False") else given)
+    except DECODE_ERRORS:
+        if _NO_LABEL.match(given):
+            shown = quoted(given.decode(errors="replace"))
+            raise InvalidSample(
+                f"the label {shown} is not a number, a boolean or a name", 0
+            ) from None
+        try:
+            return given.decode()
+        except UnicodeError:
+            raise InvalidSample("the label is not UTF-8", 0) from None
+    return label
+
+
+def _decode(
+    body: bytes, media_type: str, query: Mapping[str, str], schema: "Schema | None", labelled: bool
+) -> Sample | list[Sample] | Batch:
+    form = _FORMATS.get(media_type) or _format(media_type, JSON, NDJSON, CSV, MSGPACK)
+    if form == MSGPACK and is_block(body):
+        return decode_block(body, labelled)
+    if form == CSV:
+        # Imported here because pyarrow is slow to load, and most servers never see a CSV body.
+        from dogvane.files.reading import decode_csv
+
+        charset = _CHARSET.search(media_type)
+        return decode_csv(body, query, schema, labelled, charset and charset[1])
+    if form != MSGPACK and labelled and len(body) > _SCANNED_BYTES:
+        # Imported here because it loads numba, which the commands that only send must not.
+        from dogvane.wire.scanning import scan_samples
+
+        if (scanned := scan_samples(body, lines=form == NDJSON)) is not None:
+            return scanned
+    decoded = _records(_samples, body, form, "samples")
+    if form == MSGPACK and len(body) > _MOST_VALUES and isinstance(decoded, list):
+        values = sum(len(sample.features) for sample in decoded)
+        if values > max(_MOST_VALUES, len(body) // 2):
+            raise TooLarge(f"the body has {values:,} values; send fewer, or send them as a block")
+    return decoded
+
+
+def _records(documents: Documents[T], body: bytes, form: str, what: str) -> T | list[T]:
+    if form == JSON:
+        decoded = documents.json(body)
+    else:
+        decoded = documents.lines(body) if form == NDJSON else documents.msgpack(body)
+    if isinstance(decoded, list) and not decoded:
+        raise InvalidInput(f"the body has no {what}")
+    return decoded
+
+
+def _format(media_type: str, *allowed: str) -> str:
+    name = media_type.partition(";")[0].strip().lower()
+    form = JSON if name.endswith("+json") else _FORMATS.get(name)
+    if form is None or form not in allowed:
+        raise UnsupportedFormat(
+            f"the content type {quoted(media_type)} is not read here; send {', '.join(allowed)}"
+        )
+    return form

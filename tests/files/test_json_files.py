@@ -1,0 +1,78 @@
+import json
+
+import pytest
+
+from dogvane.errors import InvalidInput
+from dogvane.features.schema import Schema
+from dogvane.files import records
+from dogvane.samples.limits import Limits
+from dogvane.settings import Settings
+
+
+def lines(*objects):
+    return "".join(json.dumps(one) + "\n" for one in objects)
+
+
+def sample(label=1, **features):
+    return {"features": features, "label": label}
+
+
+@pytest.mark.parametrize("size", [8, 64, 2**18])
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("array", [True, False])
+def test_samples_are_read_wherever_the_buffer_ends(read, monkeypatch, size, indent, array):
+    monkeypatch.setattr(records, "_READ_CHARACTERS", size)
+    given = [
+        {"features": {"a": 1.25, "s": 'x]},"\n'}, "label": "yes", "weight": 2},
+        {"features": {"b": 12345678, "s": "007"}, "label": False, "id": "k"},
+    ]
+    parts = [json.dumps(one, indent=indent) for one in given]
+    file = read(f"// a long remark\n[{','.join(parts)}]" if array else "\n".join(parts))
+    assert file.features == [one["features"] for one in given]
+    assert (file.labels, file.weights) == ([1, 0], [2, 1])
+
+
+def test_a_feature_is_text_by_all_its_values_and_the_model_is_told(read):
+    file = read(lines(sample(note="ok"), sample(note="are you there yet")))
+    assert file.settings == {"types": {"note": "text"}}
+    assert read(lines(sample(note="are you there yet"), sample(note="ok"))).settings == {}
+
+
+def test_samples_take_a_models_spellings_and_the_flags(read):
+    known = Schema(Settings(feature_names=["amount"]), Limits())
+    given = lines({"features": {"Amount": "n/a", "user": 7}, "y": 0, "at": 5}, {"features": {}})
+    flags = {"label": "y", "ignore": ("USER", "at"), "missing": ("n/a",), "skip_unlabelled": True}
+    assert read(given, schema=known, **flags).features == [{"amount": None}]
+
+
+def test_flat_objects_may_gain_keys_and_ignored_ones_may_be_nested(read):
+    given = lines({"a": 1, "label": "x", "meta": {}}, {"A": True, "b": "red", "Label": "y"})
+    file = read(given, ignore=("meta",))
+    assert file.features == [{"a": 1, "b": None}, {"a": 1, "b": "red"}]
+    assert file.labels == ["x", "y"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[]", "no rows"),
+        ("[[1, 0]]", "line 1: a row must be an object"),
+        ('[\n{"a": 1, "label": 1}', "line 1: the list .* never closed"),
+        ('{"a": 1, "label": 1}\n{"a": 1,\n"label"}', "line 3: it is not valid JSON"),
+        ('{"a": 1, "label": 1}\n{"a": 1', "line 2: it is not valid JSON"),
+        ('{"a": ' + "[" * 100_000, "line 1: it is nested too deeply"),
+        ('{"features": [%s], "label": 1}' % ("9" * 5000), "line 1: a number has too many digits"),
+        (lines({"a": [1], "label": 1}), "line 1, column 'a'.*--ignore a"),
+        (lines({"a": "\ud800", "label": 1}), "line 1, column 'a'.*surrogate"),
+        (lines(sample(a=1), sample(a=1e200)), "line 2, column 'a'.*out of range"),
+        (lines(sample(a="n/a"), sample(a=1), sample(a=2)), "line 1, column 'a'.*--missing n/a"),
+        (lines(sample(a=1), sample([1], a=1)), "line 2, column 'label'"),
+        (lines(sample(a=1), {**sample(a=1), "wieght": 2}), "line 2: the key 'wieght'"),
+        (lines(sample(a=1), {"label": 1}), "line 2: the key 'features' is missing"),
+        (lines(*({"features": [1] * n, "label": 1} for n in (2, 3))), "line 2: it has 3 features"),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_a_bad_json_file_is_refused_at_its_line(read, text, message):
+    with pytest.raises(InvalidInput, match=message):
+        read(text)

@@ -1,0 +1,60 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+
+from dogvane.errors import UnreadableModel
+from dogvane.samples.building import Sample, batch_of, batch_of_arrays
+from dogvane.stored.batches import pack_batch, unpack_batch
+from tests.support import strategies
+from tests.support.rows import rows_in
+from tests.support.strategies import quick, rows_given
+
+GOLDEN = Path(__file__).parents[1] / "golden"
+CELLS = [({"amount": 18.5, "país": "NZ", "note": None}, "fraud", 2.0), ([1.0, "two"], True, 1.0)]
+DENSE = [({"b": 0.5, "a": None}, 1, 1.0), ({"b": -2.0, "a": 3.0}, 0, 1.0)]
+
+
+@quick
+@given(strategies.samples)
+def test_a_batch_comes_back_as_it_was(samples):
+    assert rows_in(unpack_batch(pack_batch(batch_of(samples)))) == rows_given(samples)
+
+
+@pytest.mark.parametrize(("name", "rows"), [("cells", CELLS), ("dense", DENSE)])
+def test_batches_stored_by_the_first_release_are_read(name, rows):
+    assert rows_in(unpack_batch((GOLDEN / f"batch-v1-{name}.bin").read_bytes())) == rows
+
+
+def test_dense_values_are_read_where_they_lie_unless_they_are_not_aligned():
+    data = pack_batch(batch_of_arrays(np.ones((5, 3)), [1] * 5))
+    assert np.shares_memory(unpack_batch(data).features.values, np.frombuffer(data, np.uint8))
+    assert unpack_batch(memoryview(b"." + data)[1:]).features.values.flags.aligned
+
+
+def test_a_newer_format_is_told_from_a_corrupt_one():
+    data = pack_batch(batch_of([Sample([1], 1)]))
+    with pytest.raises(UnreadableModel, match="format 2"):
+        unpack_batch(data[:3] + b"\2" + data[4:])
+    for damaged in (b"", data[:-1], data + b"\0", b"junk" * 10):
+        with pytest.raises(UnreadableModel, match="corrupt"):
+            unpack_batch(damaged)
+
+
+@pytest.mark.parametrize("name", ["cells", "dense"])
+def test_with_any_byte_changed_a_batch_is_refused_or_is_safe_to_index(name):
+    data = (GOLDEN / f"batch-v1-{name}.bin").read_bytes()
+    refused = 0
+    for at in range(len(data)):
+        for byte in (0, 3, 0x7F, 0xFF):
+            try:
+                batch = unpack_batch(data[:at] + bytes([byte]) + data[at + 1 :])
+            except UnreadableModel:
+                refused += 1
+                continue
+            for features, _, weight in rows_in(batch):
+                values = features.values() if isinstance(features, dict) else features
+                assert all(abs(value) <= 1e30 for value in values if isinstance(value, float))
+                assert weight > 0
+    assert refused > len(data)
