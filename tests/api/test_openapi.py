@@ -11,7 +11,7 @@ from openapi_spec_validator import OpenAPIV31SpecValidator
 
 from dogvane.api.openapi import describe
 from dogvane.api.refusals import refusal
-from dogvane.api.server import ROUTES
+from dogvane.api.routes import ROUTES
 from dogvane.errors import DogvaneError
 from dogvane.files.options import FileOptions, options_of_query
 from dogvane.wire.blocks import Block

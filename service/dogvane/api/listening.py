@@ -10,8 +10,8 @@ from collections.abc import AsyncIterator
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from dogvane.api.routes.events import watch_subscribers
 from dogvane.api.server import Api
+from dogvane.api.subscribers import watch_subscribers
 from dogvane.config import Config
 from dogvane.errors import InvalidInput, Unavailable
 

@@ -11,11 +11,10 @@ from importlib import metadata, resources
 from typing import Any
 
 import msgspec
-from aiohttp import web
 
 from dogvane.api.access import Right
 from dogvane.api.refusals import Error
-from dogvane.api.routing import LONGEST_KEY, NAME_PATTERN, Call, NoQuery, Route, reply
+from dogvane.api.routing import LONGEST_KEY, NAME_PATTERN, Route
 from dogvane.model.report import Alarm
 from dogvane.wire.bodies import CSV, JSON, MSGPACK
 from dogvane.wire.state import State
@@ -25,11 +24,6 @@ Node = dict[str, Any]
 _EVENT_STREAM = "text/event-stream"
 _EVENTS = {"state": State, "drift": Alarm}
 _SCHEMA = "#/components/schemas/{name}"
-
-
-async def describe_api(call: Call[NoQuery]) -> web.Response:
-    """This description, in OpenAPI 3.1."""
-    return reply(describe(call.api.routes))
 
 
 def describe(routes: Sequence[Route]) -> Node:
@@ -192,6 +186,3 @@ def _refusal(status: int, schema: Node) -> Node:
     if name := words.get("header"):
         response["headers"] = {name: _words()["reply_header"][name] | {"required": True}}
     return response
-
-
-ROUTES = [Route("GET", "/openapi.json", describe_api, Right.NONE, {200: dict[str, Any]})]

@@ -1,21 +1,21 @@
 """Routes: each declares its types once, for its handler and for the API description."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 import msgspec
 import xxhash
 from aiohttp import hdrs, web
 
 from dogvane.api.access import Right
+from dogvane.api.subscribers import Subscriber
+from dogvane.config import Config
 from dogvane.errors import InvalidInput, quoted
 from dogvane.replica.replica import Replica
 from dogvane.store.appending import Key
-
-if TYPE_CHECKING:
-    from dogvane.api.server import Api
+from dogvane.telemetry import Telemetry
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 LONGEST_KEY = 255
@@ -32,11 +32,21 @@ class NoQuery(msgspec.Struct, frozen=True):
 Q = TypeVar("Q", bound=msgspec.Struct)
 
 
+class Host(Protocol):
+    """What a route may know of the server that it runs in."""
+
+    config: Config
+    telemetry: Telemetry
+    routes: Sequence["Route"]
+    status: Literal["starting", "ready", "stopping"]
+    subscribers: set[Subscriber]
+
+
 @dataclass(slots=True)
 class Call(Generic[Q]):
     """A request that has been let in, with its path, query and body read."""
 
-    api: "Api"
+    api: Host
     replica: Replica
     request: web.BaseRequest
     right: Right

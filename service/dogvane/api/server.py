@@ -4,18 +4,19 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 from urllib.parse import unquote
 
 from aiohttp import hdrs, web
 
-from dogvane.api import access, openapi
+from dogvane.api import access
 from dogvane.api.access import Gate
 from dogvane.api.refusals import Internal, MethodNotAllowed, refusal
-from dogvane.api.routes import controls, events, health, labels, models, page, predictions, samples
+from dogvane.api.routes import ROUTES
 from dogvane.api.routing import Call, Route, checked_name, parse_query
+from dogvane.api.subscribers import Subscriber
 from dogvane.api.uploads import Upload, Uploads
 from dogvane.config import Config
 from dogvane.errors import DogvaneError, NotFound, quoted
@@ -23,9 +24,6 @@ from dogvane.replica.replica import Replica
 from dogvane.telemetry import Telemetry
 
 log = logging.getLogger(__name__)
-
-ROUTES = [*models.ROUTES, *samples.ROUTES, *predictions.ROUTES, *labels.ROUTES]
-ROUTES += [*events.ROUTES, *controls.ROUTES, *health.ROUTES, *openapi.ROUTES, *page.ROUTES]
 
 _BY_PATH: defaultdict[tuple[str, ...], dict[str, Route]] = defaultdict(dict)
 for _route in ROUTES:
@@ -36,10 +34,10 @@ class Api:
     def __init__(self, config: Config, replica: Replica, telemetry: Telemetry) -> None:
         self.config = config
         self.telemetry = telemetry
-        self.routes = ROUTES
+        self.routes: Sequence[Route] = ROUTES
         self.status: Literal["starting", "ready", "stopping"] = "starting"
         self.started = asyncio.Event()
-        self.subscribers: set[events.Subscriber] = set()
+        self.subscribers: set[Subscriber] = set()
         self._replica = replica
         self._gate = Gate(config)
         self._uploads = Uploads(config)

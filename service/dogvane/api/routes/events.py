@@ -1,51 +1,23 @@
 """Server-sent events. A subscriber has no queue: whenever it can take more, it gets the newest."""
 
-import asyncio
 import contextlib
 import time
-from dataclasses import dataclass
 
 import msgspec
 from aiohttp import web
 
 from dogvane.api.access import Right
 from dogvane.api.routing import Call, NoQuery, Route
+from dogvane.api.subscribers import Subscriber
 from dogvane.errors import Overloaded
 from dogvane.replica.updates import Topic
-from dogvane.waking import Waker
-from dogvane.wire.state import State
 
-_HEARTBEAT_SECONDS = 10
-_STALLED_SECONDS = 30
 _BEHIND_SECONDS = 5
 _HEADERS = {
     "Content-Type": "text/event-stream",
     "Cache-Control": "no-store",
     "X-Accel-Buffering": "no",
 }
-
-
-@dataclass(eq=False, slots=True)
-class Subscriber:
-    transport: asyncio.Transport
-    waker: Waker
-    written_at: float
-    sent: State | None = None
-    alarms: int = 0
-    """The number of the last alarm that it has been told of, or need not be."""
-
-
-async def watch_subscribers(subscribers: set[Subscriber]) -> None:
-    """aiohttp does not tell a handler that its peer has gone, nor free one that is stuck."""
-    while True:
-        await asyncio.sleep(0.5)
-        now = time.monotonic()
-        for subscriber in subscribers:
-            silent_seconds = now - subscriber.written_at
-            if silent_seconds > _STALLED_SECONDS and subscriber.transport.get_write_buffer_size():
-                subscriber.transport.abort()
-            if silent_seconds > _HEARTBEAT_SECONDS or subscriber.transport.is_closing():
-                subscriber.waker.wake()
 
 
 async def events(call: Call[NoQuery]) -> web.StreamResponse:
