@@ -15,11 +15,11 @@ from dogvane.features.schema import settings_for
 from dogvane.files.writing import write_whole
 from dogvane.model.model import Model
 from dogvane.model.report import Prediction
+from dogvane.model.validation import parse_patch, parse_settings
 from dogvane.samples.batch import Batch
 from dogvane.samples.building import Sample, batch_of, batch_of_arrays
 from dogvane.samples.limits import MOST_CLASSES, Limits
 from dogvane.samples.values import text_fault
-from dogvane.settings import parse_patch, parse_settings
 from dogvane.stored.models import export_model, import_model, pack_model, unpack_model
 from dogvane.wire.blocks import cells_of_columns
 from dogvane_client import InvalidInput as ClientInvalidInput

@@ -1,26 +1,35 @@
-"""A model's settings, and the changes that may be made to them later."""
+"""A model's settings, each declared once: its type and range, its default and its words.
 
-from typing import Annotated, Any, Literal, TypeVar
+Its flag, its entry in /openapi.json, its place in `Patch` and the check of its value all follow
+from that. What depends on the rule or on another setting is checked in `model.validation`.
+"""
+
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_type_hints
 
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
-from dogvane.errors import InvalidSettings, quoted
 from dogvane.samples.batch import FeatureType
-from dogvane.samples.labels import Label, class_key
-from dogvane.samples.limits import LARGEST_VALUE, MOST_CLASSES, Limits
-from dogvane.samples.values import LONGEST_NAME
-
-Rule = Literal["auto", "normalized", "standard"]
+from dogvane.samples.labels import Label
+from dogvane.samples.limits import LARGEST_VALUE
 
 Finite = Annotated[float, Meta(ge=-LARGEST_VALUE, le=LARGEST_VALUE)]
-Rate = Annotated[float, Meta(gt=0, le=1e6)]
-Threshold = Annotated[float, Meta(gt=0, lt=1)]
-Window = Annotated[int, Meta(ge=1, le=1_000_000)]
-Sensitivity = Annotated[float, Meta(ge=0, le=10)]
+Seconds = Annotated[float, Meta(gt=0, le=1e9)]
 Reference = list[Finite] | dict[str, Finite]
+_Rate = Annotated[float, Meta(gt=0, le=1e6)]
+_Order = Literal["prediction", "arrival"]
 
 DEFAULT_ETA = 0.05
+
+
+class About(NamedTuple):
+    text: str
+    metavar: str = ""
+    """How its flag's value is written."""
+    changes: Any = False
+    """True if a patch may change it; or the type that a patch takes, where that is another."""
+    repeats: bool = False
+    """Whether its flag may be given again, to add to it."""
 
 
 class Anneal(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -34,21 +43,106 @@ class Anneal(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """How a model learns. Every key is optional."""
 
-    rule: Rule = "auto"
-    eta: Rate | None = None
-    anneal: Anneal | None = None
-    bias: bool = True
-    initial_weights: list[Finite] | None = None
-    reference: Reference | None = None
-    window: Window = 1000
-    classes: list[str] | Literal["open"] | None = None
-    feature_names: list[str] | None = None
-    positive: str | None = None
-    threshold: Threshold = 0.5
-    types: dict[str, FeatureType] | None = None
-    label_ttl_seconds: Annotated[float, Meta(gt=0, le=1e9)] = 7 * 24 * 3600.0
-    default_label: Label | None = None
-    drift_sensitivity: Sensitivity = 1.0
+    rule: Annotated[str, About("How the model learns.")] = "auto"
+    pace: Annotated[
+        Literal["auto", "steady"],
+        About("auto follows fast change where that has paid; steady never does.", changes=True),
+    ] = "auto"
+    eta: Annotated[
+        _Rate | None,
+        About(f"A perceptron's learning rate, {DEFAULT_ETA} unless given.", "RATE", _Rate),
+    ] = None
+    anneal: Annotated[
+        Anneal | None,
+        About(
+            "Lower the rate at sample n to max(floor, eta*(1 + n/after)^-power).",
+            "AFTER[,POWER[,FLOOR]]",
+            True,
+        ),
+    ] = None
+    bias: Annotated[bool, About("Learn a threshold, or else the boundary meets the origin.")] = True
+    initial_weights: Annotated[
+        list[Finite] | None,
+        About("Where a perceptron's weights start: the first axis, unless given.", "W,W,..."),
+    ] = None
+    reference: Annotated[
+        Reference | None,
+        About(
+            "The direction that the angles are measured from, as a list or by name."
+            " A patch may say current, to pin the present weights.",
+            "W,W,...|NAME=W,...",
+            Reference | Literal["current"],
+        ),
+    ] = None
+    window: Annotated[
+        int, Meta(ge=1, le=1_000_000), About("Samples in the rolling metrics.", "N", True)
+    ] = 1000
+    classes: Annotated[
+        list[str] | Literal["open"] | None,
+        About(
+            "The classes' names, or open to take new ones as they come."
+            " Without it, labels are binary.",
+            "A,B,...|open",
+        ),
+    ] = None
+    feature_names: Annotated[
+        list[str] | None,
+        About("The order of the features; otherwise the order in which they are met.", "A,B,..."),
+    ] = None
+    positive: Annotated[
+        str | None,
+        About("The class that probability, score, precision and recall refer to.", "CLASS"),
+    ] = None
+    threshold: Annotated[
+        float,
+        Meta(gt=0, lt=1),
+        About("The least probability that is labelled positive.", "P", True),
+    ] = 0.5
+    types: Annotated[
+        dict[str, FeatureType] | None,
+        About(
+            "Types by feature name. An undeclared feature takes the type of its first value,"
+            " and a patch can type only one that has not been seen.",
+            "NAME=TYPE",
+            dict[str, FeatureType],
+            repeats=True,
+        ),
+    ] = None
+    ignore: Annotated[
+        list[str] | None,
+        About(
+            "Features that are dropped, with their weights. A patch replaces the list.",
+            "NAME,...",
+            True,
+            repeats=True,
+        ),
+    ] = None
+    label_ttl_seconds: Annotated[
+        Seconds, About("How long a prediction with an id waits for its label.", "SECONDS", True)
+    ] = 7 * 24 * 3600.0
+    default_label: Annotated[
+        Label | None, About("The label with which a prediction is learned if it expires.", "LABEL")
+    ] = None
+    label_order: Annotated[
+        _Order | None,
+        About(
+            "Learn late labels in the order of their predictions, or of their arrival."
+            " Unless given: prediction with a default_label, else arrival.",
+            changes=_Order,
+        ),
+    ] = None
+    paused: Annotated[
+        bool, About("Predict and keep what arrives, but learn it only on resuming.", changes=True)
+    ] = False
+    snapshot_every_seconds: Annotated[
+        Seconds | None,
+        About("Take a snapshot this often, while the model changes.", "SECONDS", True),
+    ] = None
+    drift_sensitivity: Annotated[
+        float,
+        Meta(ge=0, le=10),
+        About("Higher raises drift alarms sooner; 0 turns them off.", "S", True),
+    ] = 1.0
 
     @property
     def many(self) -> bool:
@@ -60,103 +154,34 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         return {key: value for key, value in msgspec.to_builtins(self).items() if value is not None}
 
 
-class Patch(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """The settings that may change while a model learns."""
-
-    eta: Rate | UnsetType = UNSET
-    anneal: Anneal | UnsetType | None = UNSET
-    threshold: Threshold | UnsetType = UNSET
-    window: Window | UnsetType = UNSET
-    reference: Reference | Literal["current"] | UnsetType = UNSET
-    types: dict[str, FeatureType] | UnsetType = UNSET
-    drift_sensitivity: Sensitivity | UnsetType = UNSET
+class Declared(NamedTuple):
+    kind: Any
+    about: About
 
 
-def parse_settings(given: object, limits: Limits) -> Settings:
-    """Check a JSON object of settings and fill in the defaults."""
-    settings = _convert(given, Settings)
-    if settings.rule != "auto" and settings.eta is None:
-        settings = msgspec.structs.replace(settings, eta=DEFAULT_ETA)
-    _check(settings, limits)
-    return settings
+def _declared(hint: Any) -> Declared:
+    kind, *bounds, about = get_args(hint)
+    return Declared(Annotated[kind, *bounds] if bounds else kind, about)
 
 
-def parse_patch(given: object) -> Patch:
-    if isinstance(given, dict):
-        for key in given:
-            if key in Settings.__struct_fields__ and key not in Patch.__struct_fields__:
-                raise InvalidSettings(f"{quoted(key)} is fixed when a model is created")
-    return _convert(given, Patch)
+SETTINGS = {
+    key: _declared(hint) for key, hint in get_type_hints(Settings, include_extras=True).items()
+}
+CHANGES = {
+    key: Declared(kind if about.changes is True else about.changes, about)
+    for key, (kind, about) in SETTINGS.items()
+    if about.changes
+}
+CHANGES["remove_classes"] = Declared(
+    list[str], About("Open classes to forget, such as a mistyped one.", "A,B,...", repeats=True)
+)
 
-
-def patched(settings: Settings, patch: Patch, limits: Limits) -> Settings:
-    """The settings after a patch. A pinned reference lives in the model, not in its settings."""
-    changes = {k: v for k, v in msgspec.structs.asdict(patch).items() if v is not UNSET}
-    if "types" in changes:
-        changes["types"] = {**(settings.types or {}), **changes["types"]}
-    if changes.get("reference") == "current":
-        changes["reference"] = None
-    result = msgspec.structs.replace(settings, **changes)
-    _check(result, limits)
-    return result
-
-
-T = TypeVar("T")
-
-
-def _convert(given: object, shape: type[T]) -> T:
-    try:
-        value = msgspec.convert(given, shape)
-        msgspec.json.encode(value)
-    except msgspec.ValidationError as error:
-        raise InvalidSettings(f"settings: {error}") from None
-    except UnicodeError:
-        raise InvalidSettings("settings: a name is not valid Unicode") from None
-    return value
-
-
-def _check(settings: Settings, limits: Limits) -> None:
-    if settings.rule == "auto":
-        for key in ("eta", "anneal", "initial_weights"):
-            if getattr(settings, key) is not None:
-                raise InvalidSettings(
-                    f"the rule 'auto' tunes itself and takes no '{key}';"
-                    " leave it out, or choose the rule 'normalized' or 'standard'"
-                )
-    elif settings.threshold != 0.5:
-        raise InvalidSettings("'threshold' needs probabilities, which only the rule 'auto' gives")
-    for key in ("feature_names", "types", "initial_weights", "reference"):
-        if len(getattr(settings, key) or ()) > limits.max_features:
-            raise InvalidSettings(
-                f"'{key}' has more than {limits.max_features} features (--max-features)"
-            )
-    names = settings.feature_names
-    if max(map(len, [*(names or ()), *(settings.types or ())]), default=0) > LONGEST_NAME:
-        raise InvalidSettings(f"a feature's name may have at most {LONGEST_NAME} characters")
-    if names is not None and (not names or len(set(names)) < len(names)):
-        raise InvalidSettings("'feature_names' must list at least one name, and none twice")
-    _check_classes(settings, limits)
-
-
-def _check_classes(settings: Settings, limits: Limits) -> None:
-    classes, positive = settings.classes, settings.positive
-    if classes is None and positive is not None:
-        raise InvalidSettings("'positive' needs 'classes': a list of names, or \"open\"")
-    if settings.many and positive is None and settings.threshold != 0.5:
-        raise InvalidSettings(
-            "with open classes or more than two, 'threshold' needs 'positive', the class that it"
-            " is for, which is set when the model is created"
-        )
-    if positive is not None and not class_key(positive):
-        raise InvalidSettings("'positive' is empty")
-    if not isinstance(classes, list):
-        return
-    keys = {class_key(name) for name in classes}
-    if len(classes) < 2 or len(keys) < len(classes) or "" in keys:
-        raise InvalidSettings("'classes' must list at least two names, all different, none empty")
-    if max(map(len, classes)) > LONGEST_NAME:
-        raise InvalidSettings(f"a class's name may have at most {LONGEST_NAME} characters")
-    if len(classes) > (most := min(limits.max_classes, MOST_CLASSES)):
-        raise InvalidSettings(f"'classes' has more than {most} names (--max-classes)")
-    if positive is not None and class_key(positive) not in keys:
-        raise InvalidSettings(f"'positive' is {quoted(positive)}, which is not among 'classes'")
+Patch: Any = msgspec.defstruct(
+    "Patch",
+    [(key, kind | UnsetType, UNSET) for key, (kind, _) in CHANGES.items()],
+    namespace={"__doc__": "The settings that may change while a model learns."},
+    module=__name__,
+    frozen=True,
+    forbid_unknown_fields=True,
+    kw_only=True,
+)

@@ -21,10 +21,10 @@ import numpy as np
 
 from dogvane.files.reading import read_file
 from dogvane.model.model import Model
+from dogvane.model.validation import parse_settings
 from dogvane.monitors.drift.detector import LOOK_ROWS
 from dogvane.samples.building import Sample, batch_of, batch_of_arrays, rows_of
 from dogvane.samples.limits import Limits
-from dogvane.settings import parse_settings
 
 STEADY_ROWS = 20_000
 IN_TIME_ROWS = 2000

@@ -21,9 +21,9 @@ import httpx
 import msgspec
 
 from dogvane.model.model import Model
+from dogvane.model.validation import parse_settings
 from dogvane.samples.building import batch_of_arrays
 from dogvane.samples.limits import Limits
-from dogvane.settings import parse_settings
 from tests.support.api import PAPER, Remote, Subscription, block_of, essence, gaussians, owned
 from tests.support.proxy import LossyProxy
 from tests.support.servers import Server

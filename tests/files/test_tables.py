@@ -13,8 +13,8 @@ from dogvane.errors import InvalidInput, TooLarge
 from dogvane.features.schema import Schema
 from dogvane.files import delimited
 from dogvane.files.reading import read_file
+from dogvane.model.validation import parse_settings
 from dogvane.samples.limits import Limits
-from dogvane.settings import parse_settings
 from dogvane.wire.bodies import CSV, decode_samples
 from tests.support.rows import features_in, labels_in, rows_in
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from dogvane.model.model import Model
+from dogvane.model.validation import parse_patch, parse_settings
 from dogvane.samples.building import Sample, batch_of, batch_of_arrays, cells_of_table
 from dogvane.samples.limits import Limits
-from dogvane.settings import parse_patch, parse_settings
 from dogvane.stored.models import pack_model
 
 RULES = ("auto", "normalized", "standard")

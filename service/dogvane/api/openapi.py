@@ -16,6 +16,8 @@ from dogvane.api.access import Right
 from dogvane.api.refusals import Error
 from dogvane.api.routing import LONGEST_KEY, NAME_PATTERN, Route
 from dogvane.model.report import Alarm
+from dogvane.rules.registry import RULES
+from dogvane.settings import CHANGES, SETTINGS
 from dogvane.wire.bodies import CSV, JSON, MSGPACK
 from dogvane.wire.state import State
 
@@ -30,6 +32,7 @@ def describe(routes: Sequence[Route]) -> Node:
     words = _words()
     types = list(dict.fromkeys([Error, *_EVENTS.values(), *_types_in(routes)]))
     found, components = msgspec.json.schema_components(types, ref_template=_SCHEMA)
+    components["Settings"]["properties"]["rule"]["enum"] = list(RULES)
     schemas = dict(zip(types, found, strict=True))
     paths: dict[str, Node] = {}
     for route in routes:
@@ -56,8 +59,10 @@ def _words() -> Node:
     package, words = resources.files("dogvane.api"), defaultdict[str, Node](dict)
     for file in (package / "openapi.toml", *(package / "routes").iterdir()):
         if file.name.endswith(".toml"):
-            for table, entries in tomllib.loads(file.read_text("utf-8")).items():
-                words[table] |= entries
+            for name, entries in tomllib.loads(file.read_text("utf-8")).items():
+                words[name] |= entries
+    for shape, table in (("Settings", SETTINGS), ("Patch", CHANGES)):
+        words["fields"][shape] = {key: about.text for key, (_, about) in table.items()}
     return dict(words)
 
 

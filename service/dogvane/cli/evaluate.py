@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 from dogvane.cli.file_options import check_output, checked_file, file_options
-from dogvane.cli.options import json_option, settings_options
+from dogvane.cli.options import json_option
 from dogvane.cli.output import print_state
 from dogvane.cli.progress import progress_bar
+from dogvane.cli.setting_flags import settings_options_but
 from dogvane.files.options import FileOptions
 from dogvane.files.writing import write_whole
 
@@ -22,7 +23,7 @@ from dogvane.files.writing import write_whole
     metavar="FILE",
     help="Write the model as JSON, which `dogvane import` reads.",
 )
-@settings_options
+@settings_options_but("ignore")
 @json_option
 def command(
     file: str, options: FileOptions, save: Path | None, settings: dict[str, Any], as_json: bool
@@ -37,8 +38,8 @@ def command(
         import msgspec
 
         from dogvane.model.model import Model
+        from dogvane.model.validation import parse_settings
         from dogvane.samples.limits import Limits
-        from dogvane.settings import parse_settings
         from dogvane.stored.models import export_model
         from dogvane.wire.state import State, timestamp
 

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dogvane.cli.file_options import checked_file, file_options
-from dogvane.cli.options import Failure, client_options, json_option, settings_options
+from dogvane.cli.options import Failure, client_options, json_option
 from dogvane.cli.output import counted, print_state
 from dogvane.cli.progress import progress_bar
+from dogvane.cli.setting_flags import settings_options_but
 from dogvane.files.options import FileOptions
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ BYTES_A_REQUEST = 2**20
     metavar="NAME",
     help="Name this run. Repeating it with the same file sends only what is not yet stored.",
 )
-@settings_options
+@settings_options_but("ignore")
 @json_option
 @client_options
 def command(

@@ -117,8 +117,8 @@ def command(
     with checked_file(file, options, settings=given) as samples:
         # Imported only now, so that a fault in the file is reported without waiting for numba.
         from dogvane.model.fitting import finite_set, model_of
+        from dogvane.model.validation import parse_settings
         from dogvane.samples.limits import Limits
-        from dogvane.settings import parse_settings
         from dogvane.stored.models import export_model
         from dogvane.theory.batch_fit import fit
 

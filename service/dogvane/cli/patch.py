@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dogvane.cli.options import changes_options, client_options, json_option
+from dogvane.cli.options import client_options, json_option
 from dogvane.cli.output import print_state
+from dogvane.cli.setting_flags import changes_options
 
 if TYPE_CHECKING:
     from dogvane_client import Client

@@ -33,10 +33,11 @@ from dogvane.files.spool import Part, Spool
 from dogvane.files.summary import describe
 from dogvane.files.table import read_table
 from dogvane.files.task import Findings, Task
+from dogvane.model.validation import parse_settings
 from dogvane.samples.batch import Batch, Cells, Dense, Labels
 from dogvane.samples.building import cells_of_table
 from dogvane.samples.limits import Limits
-from dogvane.settings import Settings, parse_settings
+from dogvane.settings import Settings
 
 __all__ = ["FileOptions", "InvalidLine", "SampleFile", "decode_csv", "read_file"]
 

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from dogvane.errors import InvalidInput, TooLarge, quoted
 from dogvane.features.schema import Schema
 from dogvane.model.model import Model
+from dogvane.model.validation import parse_settings
 from dogvane.samples.batch import Batch, Cells, Dense
 from dogvane.samples.labels import class_key
 from dogvane.samples.limits import LARGEST_VALUE, Limits
-from dogvane.settings import Settings, parse_settings
+from dogvane.settings import Settings
 from dogvane.theory.batch_fit import Fit, Floats
 
 MOST_VALUES = 20_000_000

@@ -20,13 +20,14 @@ from dogvane.model.engine import Engine
 from dogvane.model.report import Alarm, History, Prediction, Report, Weights
 from dogvane.model.scoring import predictions
 from dogvane.model.served import make_tokens, read_tokens
+from dogvane.model.validation import patched
 from dogvane.monitors.drift import detector as drift
 from dogvane.rules import layout
 from dogvane.rules.layout import Answers
 from dogvane.samples.batch import Batch, Labels
 from dogvane.samples.building import Sample, batch_of
 from dogvane.samples.limits import Limits
-from dogvane.settings import Patch, Settings, patched
+from dogvane.settings import CHANGES, Patch, Settings
 
 ALARMS_KEPT = 100
 
@@ -135,7 +136,7 @@ class Model:
     def rollback(self, snapshot: "Model") -> None:
         """Take a snapshot's weights, scaler, windows and detector. All else stays as it is."""
         ours, theirs = self.schema, snapshot.schema
-        fixed = set(Settings.__struct_fields__) - set(Patch.__struct_fields__)
+        fixed = set(Settings.__struct_fields__) - CHANGES.keys()
         if (
             any(getattr(ours.settings, key) != getattr(theirs.settings, key) for key in fixed)
             or ours.limits != theirs.limits

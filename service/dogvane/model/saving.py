@@ -21,6 +21,7 @@ from dogvane.model.arrays import FIRST_STRIDE, HISTORY_POINTS, Arrays
 from dogvane.model.engine import Engine
 from dogvane.model.model import ALARMS_KEPT, Model
 from dogvane.model.report import Alarm
+from dogvane.model.validation import stored_settings
 from dogvane.monitors.drift import detector as drift
 from dogvane.rules import layout
 from dogvane.rules.auto import blend as jury
@@ -29,7 +30,6 @@ from dogvane.rules.auto import scaler
 from dogvane.rules.perceptron import learning as plain
 from dogvane.samples.limits import Limits
 from dogvane.samples.values import LONGEST_NAME
-from dogvane.settings import parse_settings
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 Named = Mapping[str, NDArray[Any]]
@@ -84,7 +84,7 @@ def put_together(header: Header, given: Named) -> Model:
     limits = header.limits
     _require(0 < limits.max_features <= 2**28 and limits.max_classes > 0, "its limits")
     try:
-        model = Model(parse_settings(header.settings, limits), limits)
+        model = Model(stored_settings(header.settings, limits), limits)
     except InvalidSettings as error:
         raise UnreadableModel(f"the saved model cannot be used: {error}") from None
     engine = model.engine

@@ -24,11 +24,12 @@ from dogvane.errors import (
 )
 from dogvane.features.schema import Growth, Schema
 from dogvane.model.model import Model
+from dogvane.model.validation import stored_settings
 from dogvane.owner.applying import Fold, new_generation
 from dogvane.owner.decoded import Shelf
 from dogvane.samples.batch import Batch
 from dogvane.samples.limits import Limits
-from dogvane.settings import Settings, parse_settings
+from dogvane.settings import Settings
 from dogvane.store import models
 from dogvane.store.appending import LARGEST_INLINE_BYTES, Addition, Appender, Key, Receipt
 from dogvane.store.calls import Missing, Raced, Stale
@@ -48,12 +49,12 @@ class Record:
         self.epoch = epoch
         self.length = 0
         self.limits = first.limits or Limits()
-        self.settings = parse_settings(first.settings, self.limits)
+        self.settings = stored_settings(first.settings, self.limits)
         self.schema = Schema(self.settings, self.limits)
 
     def apply(self, change: Change) -> None:
         if change.settings is not None:
-            self.settings = parse_settings(change.settings, self.limits)
+            self.settings = stored_settings(change.settings, self.limits)
             self.schema.settings = self.settings
         if change.growth is not None:
             self.schema.extend(change.growth)

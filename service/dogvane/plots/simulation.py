@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.model.model import Model
+from dogvane.model.validation import parse_settings
+from dogvane.rules.registry import RULES
 from dogvane.samples.batch import Batch, Dense, Labels
 from dogvane.samples.limits import Limits
-from dogvane.settings import Rule, parse_settings
 
 BLOCK_VALUES = 1 << 19
 
@@ -27,7 +28,7 @@ def simulate(
     *,
     readings: int,
     stride: int = 1,
-    rule: Rule = "normalized",
+    rule: str = "normalized",
     features: int = 2,
     start: float = 0.0,
     noise_sd: float = 1.0,
@@ -35,11 +36,13 @@ def simulate(
 ) -> Run:
     """Learn readings × stride samples from the angle `start`. `noise_sd` scales all but x0.
 
-    The rule `auto` runs at its defaults, and so without `eta` or `start`.
+    A rule that tunes itself runs at its defaults, and so without `eta` or `start`.
     """
     limits = Limits(max_features=max(features, Limits().max_features))
     weights = [math.cos(start), math.sin(start)] + [0.0] * (features - 2)
-    given = {} if rule == "auto" else {"eta": eta, "bias": False, "initial_weights": weights}
+    given = {"eta": eta, "bias": False, "initial_weights": weights}
+    if "eta" not in RULES[rule].takes:
+        given = {}
     model = Model(parse_settings({**given, "rule": rule, "drift_sensitivity": 0}, limits), limits)
     random = np.random.default_rng(seed)
     block = max(1, BLOCK_VALUES // features)

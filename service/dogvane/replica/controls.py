@@ -8,8 +8,9 @@ import msgspec
 from dogvane.errors import BrokenModel, Conflict, NotFound, TooLarge, UnreadableModel, quoted
 from dogvane.features.schema import Growth
 from dogvane.model.model import Model
+from dogvane.model.validation import patched
 from dogvane.owner.journal import Journal, Maker, Record, change_of, first_change
-from dogvane.settings import Patch, patched
+from dogvane.settings import Patch
 from dogvane.store import models
 from dogvane.store.appending import Addition, Key
 from dogvane.store.link import Link

@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable
 from dogvane.config import Config
 from dogvane.features.schema import settings_for
 from dogvane.model.model import Model
+from dogvane.model.validation import parse_settings
 from dogvane.owner.journal import Journal, Record, change_of
 from dogvane.replica.merging import Merger
 from dogvane.samples.batch import Batch
 from dogvane.samples.building import Sample, batch_of
-from dogvane.settings import parse_settings
 from dogvane.store.appending import Addition, Key
 from dogvane.store.calls import Missing
 from dogvane.stored.batches import pack_batch

@@ -12,3 +12,5 @@ class Limits(msgspec.Struct, frozen=True):
 
     max_features: int = 65_536
     max_classes: int = 64
+    max_bytes: int = 512 << 20
+    """Of memory, for the weights and all that is kept beside them."""

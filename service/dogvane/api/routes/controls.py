@@ -10,7 +10,8 @@ from dogvane.api.access import Right
 from dogvane.api.routes.common import Accepted, Timeout
 from dogvane.api.routing import NAME_PATTERN, Call, NoQuery, Route, checked_name, reply
 from dogvane.errors import Conflict, InvalidInput, NotFound
-from dogvane.settings import Patch, parse_patch
+from dogvane.model.validation import parse_patch
+from dogvane.settings import Patch
 from dogvane.stored.models import export_model, import_model
 from dogvane.wire.bodies import JSON, decode_object
 from dogvane.wire.state import Snapshot, State

@@ -11,10 +11,11 @@ from dogvane.api.routing import Call, NoQuery, Route, reply
 from dogvane.errors import BrokenModel, Conflict, InvalidSettings, NotFound, quoted
 from dogvane.model.model import Model
 from dogvane.model.report import History, Weights
+from dogvane.model.validation import parse_settings
 from dogvane.replica.replica import Replica
 from dogvane.samples.batch import FeatureType
 from dogvane.samples.limits import Limits
-from dogvane.settings import Settings, parse_settings
+from dogvane.settings import Settings
 from dogvane.wire.bodies import JSON, decode_object
 from dogvane.wire.state import Rejection, State
 

@@ -8,7 +8,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from dogvane.cli.options import changes_options, settings_options
+from dogvane.cli.setting_flags import changes_options, settings_options
 from dogvane.settings import Patch, Settings
 from tests.support.checkout import ROOT
 
@@ -36,7 +36,8 @@ def test_the_manual_shows_a_working_flag_for_every_setting():
 
 def test_every_setting_that_may_change_has_a_flag():
     flags = click.command()(changes_options(lambda changes: None)).params
-    assert {flag.name.removeprefix("setting_") for flag in flags} == set(Patch.__struct_fields__)
+    names = {flag.name.removeprefix("setting_") for flag in flags}
+    assert names == {*Patch.__struct_fields__, "no_paused"}
 
 
 @pytest.mark.parametrize(
