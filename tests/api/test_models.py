@@ -5,7 +5,7 @@ from tests.support.api import PAPER, Remote, gaussians, ok, refused, samples_of
 CONTRACT_KEYS = {
     *("name", "settings", "generation", "version", "position", "samples", "mistakes", "rejected"),
     *("feature_names", "weights", "bias", "angle", "rotation", "error", "metrics", "drift"),
-    *("backlog", "pending", "updated_at"),
+    *("backlog", "pending", "held", "unstored", "updated_at"),
 }
 
 

@@ -13,7 +13,16 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.servers import PLAIN_HTTP
 
 PAPER = {"rule": "normalized", "eta": 0.1, "bias": False}
-_INCIDENTAL = {"name", "generation", "position", "updated_at", "backlog", "pending"}
+_INCIDENTAL = {
+    "name",
+    "generation",
+    "position",
+    "updated_at",
+    "backlog",
+    "pending",
+    "held",
+    "unstored",
+}
 
 
 def essence(state):

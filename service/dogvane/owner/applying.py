@@ -14,14 +14,16 @@ from dogvane.owner.guarded import Guarded
 from dogvane.samples.batch import Batch
 from dogvane.samples.building import Sample, batch_of
 from dogvane.settings import Patch
+from dogvane.store.waiting import Summary
 from dogvane.stored import entries
 from dogvane.stored.batches import unpack_batch
-from dogvane.stored.entries import Kind, Labelled, SnapshotOrder
+from dogvane.stored.entries import Kind, Labelled, Rollback, SnapshotOrder
 from dogvane.stored.models import pack_model, unpack_model
 from dogvane.wire.bodies import decode_outside
 from dogvane.wire.state import Rejection, Snapshot, State, timestamp
 
 _REJECTIONS_KEPT = 100
+_ROLLBACKS_KEPT = 100
 _SHOWN_FIELDS = 8
 _SHOWN_BYTES = 1000
 
@@ -44,11 +46,18 @@ class Fold(Guarded):
     """A model, and what its entries have left for the next commit."""
 
     def __init__(
-        self, model: Model, saved_bytes: int, generation: str, rejections: Sequence[Rejection] = ()
+        self,
+        model: Model,
+        saved_bytes: int,
+        generation: str,
+        rejections: Sequence[Rejection] = (),
+        rollbacks: Sequence[Rollback] = (),
     ) -> None:
         super().__init__(model, saved_bytes)
         self.generation = generation
         self.rejections = deque(rejections, _REJECTIONS_KEPT)
+        """Newest first."""
+        self.rollbacks = deque(rollbacks, _ROLLBACKS_KEPT)
         """Newest first."""
         self.snapshots: list[tuple[str, bytes, bytes]] = []
         self.losses: list[str] = []
@@ -56,14 +65,16 @@ class Fold(Guarded):
         self.grew_unchecked = False
         """Whether an entry that passed no check on its way in has added to the schema."""
 
-    def state(self, name: str, position: str, backlog: int, pending: int) -> State:
+    def state(self, name: str, position: str, backlog: int, waiting: Summary) -> State:
         return State(
             **msgspec.structs.asdict(self.model.report()),
             name=name,
             generation=self.generation,
             position=position,
             backlog=backlog,
-            pending=pending,
+            pending=waiting.pending,
+            held=waiting.held,
+            unstored=waiting.unstored,
             updated_at=timestamp(),
         )
 

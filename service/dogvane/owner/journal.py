@@ -35,6 +35,7 @@ from dogvane.store.appending import LARGEST_INLINE_BYTES, Addition, Appender, Ke
 from dogvane.store.calls import Missing, Raced, Stale
 from dogvane.store.link import Link
 from dogvane.store.owning import START
+from dogvane.store.waiting import Summary
 from dogvane.stored import entries
 from dogvane.stored.entries import FORMAT, Change
 from dogvane.stored.models import pack_model
@@ -98,7 +99,7 @@ class Journal:
                 model.version,
                 first_change(model),
                 pack_model(model),
-                encode(fold.state(name, START, 0, 0)),
+                encode(fold.state(name, START, 0, Summary())),
                 encode(model.alarms).decode(),
                 encode(rejections).decode(),
             )

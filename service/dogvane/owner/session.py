@@ -14,16 +14,16 @@ from typing import Self
 import msgspec
 
 from dogvane.config import Config
-from dogvane.errors import Overloaded
 from dogvane.model.model import Model
 from dogvane.model.report import Alarm
-from dogvane.owner import upkeep
 from dogvane.owner.applying import Entry, Fold
 from dogvane.owner.guarded import SMALL_BYTES, compute
 from dogvane.owner.journal import Journal
 from dogvane.owner.progress import Progress
+from dogvane.owner.upkeep import Upkeep
 from dogvane.store import owning
 from dogvane.store.owning import LAST_POSSIBLE, Commit, Cursor, Page, Tenure
+from dogvane.store.waiting import Summary
 from dogvane.stored import entries
 from dogvane.stored.models import pack_model, unpack_model
 from dogvane.telemetry import Telemetry
@@ -33,8 +33,6 @@ log = logging.getLogger(__name__)
 
 _OUTSIDE_POLL_SECONDS = 0.01
 """Nobody announces a plain XADD, but where there was one there are likely to be more."""
-_EXPIRY_SECONDS = 0.1
-"""Predictions that expire within this time of each other share an entry."""
 
 
 @dataclass(frozen=True)
@@ -55,10 +53,11 @@ class Session:
         self.state: State | None = None
         """The last one published."""
         self.backlog = 0
-        self.pending = 0
+        self.waiting = Summary()
         self.lag_seconds: float | None = None
         self._tenure = tenure
         self._around = around
+        self._upkeep = Upkeep(around.journal, tenure.name)
         self._stream_exhausted = False
 
     @classmethod
@@ -66,7 +65,8 @@ class Session:
         saved = await owning.load(tenure.link, tenure.name)
         model = await compute(lambda: unpack_model(saved.model), long=True)
         rejections = entries.decode(saved.rejected, list[Rejection])
-        fold = Fold(model, len(saved.model), saved.generation, rejections)
+        rollbacks = entries.decode(saved.rollbacks, list[entries.Rollback])
+        fold = Fold(model, len(saved.model), saved.generation, rejections, rollbacks)
         return cls(tenure, around, fold, saved.cursor)
 
     async def step(self) -> float:
@@ -75,7 +75,7 @@ class Session:
         page = await self._tenure.read(progress.cursor)
         if progress.goal is None:
             progress.goal = page.added
-        self.backlog, self.pending = page.added - progress.cursor.consumed, page.pending
+        self.backlog, self.waiting = page.added - progress.cursor.consumed, page.waiting
         if page.commits_lost:
             progress.advance(progress.cursor, time.monotonic())
             self.fold.must_checkpoint = True
@@ -85,11 +85,11 @@ class Session:
             self._stream_exhausted = True
             self.restart("an outside entry took the last possible id, so the stream was renewed")
         await self.commit()
-        expiry_seconds = await self._chores(page)
+        upkeep_seconds = await self._upkeep.run(self.fold, progress.cursor, page.waiting)
         if self.backlog > 0:
             return 0
         due_seconds = min(progress.publish_at(), progress.checkpoint_at()) - time.monotonic()
-        return min(due_seconds, expiry_seconds, _OUTSIDE_POLL_SECONDS if outside else math.inf)
+        return min(due_seconds, upkeep_seconds, _OUTSIDE_POLL_SECONDS if outside else math.inf)
 
     def restart(self, reason: str) -> None:
         """Keep the model, and read the stream from its beginning."""
@@ -129,9 +129,10 @@ class Session:
                 "checkpoint_generation": fold.generation,
                 "checkpoint_version": str(model.version),
                 "rejected": encode(list(fold.rejections)).decode(),
+                "rollbacks": encode(list(fold.rollbacks)).decode(),
             }
         if publish:
-            state = fold.state(self._tenure.name, cursor.position, self.backlog, self.pending)
+            state = fold.state(self._tenure.name, cursor.position, self.backlog, self.waiting)
             commit.state = encode(state)
             commit.fields |= {"generation": fold.generation, "version": str(model.version)}
             last = self.state
@@ -181,23 +182,6 @@ class Session:
             for entry, payload in zip(absent, payloads, strict=True):
                 entry.payload = payload
         return found
-
-    async def _chores(self, page: Page) -> float:
-        """Returns the seconds until the next prediction expires."""
-        journal, name = self._around.journal, self._tenure.name
-        try:
-            if self.fold.grew_unchecked:
-                await upkeep.share_schema(journal, name, self.fold)
-                self.fold.grew_unchecked = False
-            if page.longest_wait_seconds is None:
-                return math.inf
-            left_seconds = self.fold.model.settings.label_ttl_seconds - page.longest_wait_seconds
-            if left_seconds > 0:
-                return left_seconds + _EXPIRY_SECONDS
-            await upkeep.expire_predictions(journal, name)
-        except Overloaded:
-            return 1.0
-        return 0
 
     def _report_losses(self) -> None:
         for reason in self.fold.losses:

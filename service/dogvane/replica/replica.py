@@ -67,12 +67,14 @@ class Replica:
     async def queues(self) -> dict[str, tuple[int, int]]:
         """The backlog and the waiting predictions of each owned model, even one that is stuck."""
         owners = list(self.fleet.owners.values())
-        found = {o.name: (o.session.backlog, o.session.pending) for o in owners if o.session}
+        found = {
+            o.name: (o.session.backlog, o.session.waiting.pending) for o in owners if o.session
+        }
 
         async def ask(name: str) -> None:
             with contextlib.suppress(DogvaneError):
                 head = await models.head(self.link, name)
-                found[name] = head.backlog, head.pending
+                found[name] = head.backlog, head.waiting.pending
 
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_QUEUES_SECONDS):

@@ -37,7 +37,9 @@ async def fetch(link: Link, name: str) -> tuple[State, list[Alarm]]:
         raise BrokenModel(f"model {quoted(name)} cannot be read: {error}") from None
     now = {
         "backlog": head.backlog,
-        "pending": head.pending,
+        "pending": head.waiting.pending,
+        "held": head.waiting.held,
+        "unstored": head.waiting.unstored,
         "problem": head.problem or msgspec.UNSET,
     }
     return msgspec.structs.replace(state, **now), alarms

@@ -25,6 +25,12 @@ class Key(NamedTuple):
 
     text: str
     digest: str
+    formerly: str | None = None
+    """The text under which an earlier release kept the same key, if that is another."""
+
+    def fits(self, digest: str) -> bool:
+        """An earlier release kept only the digest's first part."""
+        return digest in (self.digest, self.digest.partition(".")[0])
 
 
 class Receipt(NamedTuple):
@@ -86,6 +92,7 @@ class Appender:
             "awaited": str(int(awaited)),
             "verb": "wake" if awaited or add.large else "nudge",
             "key": key and key.text,
+            "former_key": key and key.formerly,
             "digest": key and key.digest,
             "waiting": len(add.waiting_ids),
             "expired": add.expired,
@@ -111,13 +118,14 @@ class Appender:
         if word == b"appended":
             return Receipt(rest[0].decode(), add.reply)
         digest, position, reply = rest[0].split(b" ", 2)
-        if key is not None and digest.decode() != key.digest:
+        if key is not None and not key.fits(digest.decode()):
             raise Conflict(f"the Idempotency-Key {quoted(key.text)} was used for another request")
         return Receipt(position.decode(), reply, repeated=True)
 
     async def knows(self, name: str, key: Key) -> bool:
         receipts = keys_of(name).receipts
-        return bool((await self._link.call(receipts, ("HEXISTS", receipts, key.text)))[0])
+        texts = (key.text, key.formerly or key.text)
+        return any((await self._link.call(receipts, ("HMGET", receipts, *texts)))[0])
 
     async def hold(
         self, name: str, predictions: Sequence[tuple[str, bytes, bytes]]

@@ -23,12 +23,21 @@ class Keys(NamedTuple):
     receipts: str
     """Hash: the reply to each idempotency key."""
     receipt_times: str
-    answers: str
-    """Hash: the prediction served for each id, waiting or labelled."""
     pending: str
-    """Hash: the features of each id that waits for its label."""
-    pending_times: str
+    """Hash: each prediction that waits to be learned, by its id."""
+    queue: str
+    """Stream: those ids, oldest first."""
+    held: str
+    """Hash: the labels that wait for earlier predictions."""
+    labelled: str
+    """Hash: the predictions that were labelled, and where in the stream."""
     labelled_times: str
+    shapes: str
+    """Hash: the names that predictions share, and how many use them."""
+    answers: str
+    """Hash: the answers of predictions that were kept in format 1."""
+    pending_times: str
+    """Sorted set: format 1's `queue`."""
     snapshots: str
     snapshot_notes: str
     tombstone: str

@@ -9,6 +9,7 @@ from dogvane.store.calls import Missing, run
 from dogvane.store.keys import keys_of
 from dogvane.store.link import Link
 from dogvane.store.scripts import script
+from dogvane.store.waiting import Summary
 
 
 class Head(NamedTuple):
@@ -16,7 +17,7 @@ class Head(NamedTuple):
     alarms: bytes
     problem: str
     backlog: int
-    pending: int
+    waiting: Summary
 
 
 class Versions(NamedTuple):
@@ -77,8 +78,10 @@ async def names(link: Link, after: str = "", limit: int = -1) -> list[str]:
 
 
 async def head(link: Link, name: str) -> Head:
-    _, (state, alarms, problem, backlog, pending) = await run(link, "head", name, {})
-    return Head(state or b"", alarms or b"[]", (problem or b"").decode(), backlog, pending)
+    _, (state, alarms, problem, backlog, waiting) = await run(link, "head", name, {})
+    return Head(
+        state or b"", alarms or b"[]", (problem or b"").decode(), backlog, Summary(*waiting)
+    )
 
 
 async def versions(link: Link, name: str) -> Versions:

@@ -10,6 +10,7 @@ from dogvane.errors import StoreUnavailable
 from dogvane.store.calls import run
 from dogvane.store.keys import keys_of, updates_channel
 from dogvane.store.link import Link, Purpose
+from dogvane.store.waiting import Summary
 
 START = "0-0"
 LAST_POSSIBLE = f"{2**64 - 1}-{2**64 - 1}"
@@ -32,6 +33,7 @@ class Checkpoint(NamedTuple):
     generation: str
     cursor: Cursor
     rejected: bytes
+    rollbacks: bytes
 
 
 class Page(NamedTuple):
@@ -40,8 +42,7 @@ class Page(NamedTuple):
     """Entries that were removed before they were read."""
     cursor: Cursor
     added: int
-    pending: int
-    longest_wait_seconds: float | None
+    waiting: Summary
     commits_lost: bool
     """A failover has undone commits of this tenure that had succeeded."""
 
@@ -59,9 +60,11 @@ class Commit:
 
 async def load(link: Link, name: str) -> Checkpoint:
     _, found = await run(link, "load", name, {}, purpose="bulk")
-    model, generation, position, consumed, offset, rejected = found
+    model, generation, position, consumed, offset, rejected, rollbacks = found
     cursor = Cursor(position.decode(), int(consumed), int(offset or 0))
-    return Checkpoint(model or b"", generation.decode(), cursor, rejected or b"[]")
+    return Checkpoint(
+        model or b"", generation.decode(), cursor, rejected or b"[]", rollbacks or b"[]"
+    )
 
 
 async def owners(link: Link, names: Sequence[str]) -> dict[str, str | None]:
@@ -140,12 +143,11 @@ class Tenure:
         _, found = await run(
             self.link, "read", self.name, named, purpose="durable" if barrier else "quick"
         )
-        raw, lost, added, offset, pending, longest_wait_us, serial = found
+        raw, lost, added, offset, waiting, serial = found
         entries = [(id_.decode(), dict(zip(f[::2], f[1::2], strict=True))) for id_, f in raw]
         position = entries[-1][0] if entries else cursor.position
         after = Cursor(position, cursor.consumed + lost + len(entries), offset)
-        waited = None if longest_wait_us < 0 else longest_wait_us / 1e6
-        return Page(entries, lost, after, added, pending, waited, serial < self._committed)
+        return Page(entries, lost, after, added, Summary(*waiting), serial < self._committed)
 
     async def blobs(self, names: Sequence[bytes]) -> list[bytes | None]:
         key = keys_of(self.name).blobs

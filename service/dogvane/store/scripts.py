@@ -1,13 +1,14 @@
 """Loading the Lua scripts in lua/."""
 
 import hashlib
+import re
 from functools import cache
 from importlib import resources
 from typing import NamedTuple
 
 from dogvane.store import keys
 
-_INCLUDE = "-- include model"
+_INCLUDE = re.compile(r"^-- include (\w+)$", re.MULTILINE)
 
 
 class Script(NamedTuple):
@@ -17,13 +18,15 @@ class Script(NamedTuple):
 
 @cache
 def script(name: str) -> Script:
-    """The script, with the names of a model's keys and model.lua in place of its include line."""
+    """The script, with its includes. model.lua comes after the names of a model's keys."""
     declared = (
         f"local {', '.join(keys.Keys._fields)} = unpack(KEYS)\n"
         f"local FORMAT, EVERYONE, INBOX_PREFIX = '{keys.FORMAT}',"
         f" '{keys.EVERYONE}', '{keys.INBOX_PREFIX}'\n"
     )
-    text = _source(name).replace(_INCLUDE, declared + _source("model"))
+    text = _INCLUDE.sub(
+        lambda line: (declared if line[1] == "model" else "") + _source(line[1]), _source(name)
+    )
     return Script(text, hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest())
 
 

@@ -55,6 +55,13 @@ class SnapshotOrder(msgspec.Struct):
     taken_at: str
 
 
+class Rollback(msgspec.Struct, array_like=True):
+    """What the stream had after one offset, up to another, is no longer in the model."""
+
+    after: int
+    until: int
+
+
 class Change(msgspec.Struct, omit_defaults=True):
     """One item of a model's record. The first has all of the parts."""
 

@@ -15,6 +15,8 @@ class State(Report, frozen=True, kw_only=True):
     position: str
     backlog: int
     pending: int
+    held: int = 0
+    unstored: int = 0
     updated_at: str
     problem: str | UnsetType = UNSET
     """Why the model has stopped learning, if it has."""

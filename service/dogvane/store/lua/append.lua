@@ -10,6 +10,7 @@ local function refusal()
   local refused = unusable()
   if refused then return refused end
   local receipt = args.key and redis.call('HGET', receipts, args.key)
+    or args.former_key and redis.call('HGET', receipts, args.former_key)
   if receipt then
     -- The first write may not have reached the replicas; WAIT covers it by covering this one.
     redis.call('HINCRBY', meta, 'barrier', 1)

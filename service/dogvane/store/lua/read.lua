@@ -1,6 +1,7 @@
 #!lua flags=allow-oom
 -- The entries after the owner's cursor, within a number and a size, and how many have vanished.
 -- include model
+-- include waiting
 local refused = fenced()
 if refused then return refused end
 local info = stream_info()
@@ -27,6 +28,4 @@ if ended then
 end
 -- WAIT then covers every entry that was read, whoever added it.
 if args.barrier and #entries > 0 then redis.call('HINCRBY', meta, 'barrier', 1) end
-local oldest = redis.call('ZRANGE', pending_times, 0, 0, 'WITHSCORES')[2]
-return {'read', entries, lost, info['entries-added'], offset, redis.call('ZCARD', pending_times),
-  oldest and math.max(0, now_us() - oldest) or -1, count('serial')}
+return {'read', entries, lost, info['entries-added'], offset, waiting_summary(), count('serial')}
