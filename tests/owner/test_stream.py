@@ -141,7 +141,7 @@ def test_a_broken_model_is_reported_and_kept_and_stops_no_other(start_server, st
     if damage == "corrupt checkpoint":
         node.redis.setrange(key, len(good) // 2, b"damage")
     else:
-        node.redis.xadd(broken.stream, {"dogvane": 2, "kind": "new", "offset": 0})
+        node.redis.xadd(broken.stream, {"dogvane": 99, "kind": "new", "offset": 0})
     kept = node.redis.get(key)
     server.start()
     problem = eventually(lambda: broken.get().get("problem"))
@@ -162,7 +162,7 @@ def test_a_model_in_a_newer_layout_is_listed_and_not_touched(start_server):
     server = start_server()
     model = Remote(server, "future").create()
     with private_redis(server) as store:
-        store.hset("dogvane:{future}:meta", "format", 2)
+        store.hset("dogvane:{future}:meta", "format", 99)
         assert "newer release" in refused(model.post("/samples", BLOCK), 409)
         assert not store.exists(model.stream, "dogvane:{future}:blobs")
     assert [one["name"] for one in ok(server.http.get("/v1/models"))["unreadable"]] == ["future"]

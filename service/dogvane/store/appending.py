@@ -10,6 +10,7 @@ from dogvane.store.calls import run
 from dogvane.store.keys import keys_of
 from dogvane.store.lane import Argument
 from dogvane.store.link import Link
+from dogvane.store.pieces import stage_blob
 from dogvane.stored.entries import FORMAT
 
 LARGEST_INLINE_BYTES = 8192
@@ -102,9 +103,7 @@ class Appender:
             "max_keys": self._config.max_keys,
         }
         inline = b"" if add.blob else add.payload
-        first = (
-            [("HSET", keys_of(name).blobs, add.blob, memoryview(add.payload))] if add.blob else []
-        )
+        first = await stage_blob(self._link, name, add.blob, add.payload) if add.blob else []
         arguments: list[Argument] = [inline, add.change, add.reply]
         arguments += [*add.waiting_ids, *add.unknown_ids]
         word, rest = await run(

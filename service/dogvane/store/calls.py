@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from dogvane.errors import BrokenModel, NotFound, quoted
+from dogvane.errors import BrokenModel, NotFound, StoreUnavailable, quoted
 from dogvane.store.keys import keys_of
 from dogvane.store.lane import Argument, Command
 from dogvane.store.link import Link, Purpose
@@ -68,4 +68,6 @@ async def run(
             raise Stale
         case b"raced":
             raise Raced
+        case b"incomplete":
+            raise StoreUnavailable("Redis lost pieces of a model while it was being written")
     return word, rest

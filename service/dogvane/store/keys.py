@@ -3,8 +3,8 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-FORMAT = 1
-"""The version of this layout, kept in each model's `meta`."""
+FORMAT = 2
+"""The version of this layout, kept in each model's `meta`. It only adds to version 1."""
 
 
 class Keys(NamedTuple):
@@ -15,6 +15,7 @@ class Keys(NamedTuple):
     meta: str
     """Hash: owner, generation, the published state, cursors and byte counts."""
     checkpoint: str
+    """String. Like a blob or a snapshot, it may be a reference to pieces (pieces.py)."""
     record: str
     """List: the changes of settings and schema against which new samples are checked."""
     blobs: str
@@ -44,13 +45,17 @@ class Keys(NamedTuple):
     """Tells an owner that its model was deleted, and not lost."""
 
 
+def model_key(name: str, part: str) -> str:
+    return f"dogvane:{{{name}}}:{part}"
+
+
 @lru_cache(maxsize=16_384)
 def keys_of(name: str) -> Keys:
-    return Keys(*(f"dogvane:{{{name}}}:{field}" for field in Keys._fields))
+    return Keys(*(model_key(name, field) for field in Keys._fields))
 
 
 def updates_channel(name: str) -> str:
-    return f"dogvane:{{{name}}}:updates"
+    return model_key(name, "updates")
 
 
 # No model's name begins with an underscore.

@@ -37,6 +37,10 @@ Purpose = Literal["quick", "durable", "bulk"]
 """Large transfers and waits for replication never hold up a heartbeat or a read."""
 
 
+class OutOfMemory(StoreUnavailable):
+    """Redis has reached its `maxmemory`."""
+
+
 class Node:
     """A primary. Once it has failed, calls fail at once until it answers a PING again."""
 
@@ -178,7 +182,7 @@ class Link:
     def _accepted(self, replies: list[Any]) -> list[Any]:
         for reply in replies:
             if isinstance(reply, OutOfMemoryError):
-                raise StoreUnavailable("Redis is out of memory (its maxmemory setting)")
+                raise OutOfMemory("Redis is out of memory (its maxmemory setting)")
             if isinstance(reply, AskError | ReadOnlyError):
                 self.suspect()
                 raise StoreUnavailable("Redis is changing its primary, or this one is a replica")

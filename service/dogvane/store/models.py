@@ -4,7 +4,7 @@ import secrets
 from typing import NamedTuple
 
 from dogvane.errors import TooLarge
-from dogvane.store import keys
+from dogvane.store import keys, pieces
 from dogvane.store.calls import Missing, run
 from dogvane.store.keys import keys_of
 from dogvane.store.link import Link
@@ -52,7 +52,7 @@ async def create(link: Link, name: str, seed: Seed, max_models: int) -> bool:
         "alarms": seed.alarms,
         "rejected": seed.rejected,
     }
-    stored = (seed.record, seed.checkpoint, seed.state)
+    stored = (seed.record, await pieces.stage(link, name, seed.checkpoint), seed.state)
     word, _ = await run(link, "create", name, named, *stored, purpose="durable")
     await reconcile(link, name)
     return word == b"created"
@@ -120,8 +120,8 @@ async def snapshot_notes(link: Link, name: str) -> list[bytes]:
 
 async def snapshot(link: Link, name: str, tag: str) -> bytes | None:
     key = keys_of(name).snapshots
-    model: bytes | None = (await link.call(key, ("HGET", key, tag), purpose="bulk"))[0]
-    return model
+    (stored,) = await link.call(key, ("HGET", key, tag), purpose="bulk")
+    return await pieces.resolve(link, name, stored)
 
 
 async def delete_snapshot(link: Link, name: str, tag: str) -> bool:

@@ -4,11 +4,14 @@ import secrets
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 from dogvane.errors import StoreUnavailable
+from dogvane.store import pieces
 from dogvane.store.calls import run
 from dogvane.store.keys import keys_of, updates_channel
+from dogvane.store.lane import Command
 from dogvane.store.link import Link, Purpose
 from dogvane.store.waiting import Summary
 
@@ -59,12 +62,31 @@ class Commit:
 
 
 async def load(link: Link, name: str) -> Checkpoint:
-    _, found = await run(link, "load", name, {}, purpose="bulk")
-    model, generation, position, consumed, offset, rejected, rollbacks = found
+    async def look() -> list[Any]:
+        named = {"most_bytes": pieces.LARGEST_SCRIPTED_BYTES}
+        return (await run(link, "load", name, named, purpose="bulk"))[1]
+
+    found = await look()
+    while True:
+        stored, generation, position, consumed, offset, rejected, rollbacks = found
+        if isinstance(stored, int):
+            model = await _unsplit_checkpoint(link, name, stored)
+        elif (model := await pieces.resolve(link, name, stored)) is not None:
+            break
+        # Unless the owner has replaced it meanwhile, what was read is all that there is.
+        before, found = found, await look()
+        if found == before:
+            break
     cursor = Cursor(position.decode(), int(consumed), int(offset or 0))
     return Checkpoint(
         model or b"", generation.decode(), cursor, rejected or b"[]", rollbacks or b"[]"
     )
+
+
+async def _unsplit_checkpoint(link: Link, name: str, size: int) -> bytes | None:
+    key, step = keys_of(name).checkpoint, pieces.PIECE_BYTES
+    reads: list[Command] = [("GETRANGE", key, at, at + step - 1) for at in range(0, size, step)]
+    return await pieces.join(link, key, reads)
 
 
 async def owners(link: Link, names: Sequence[str]) -> dict[str, str | None]:
@@ -151,9 +173,14 @@ class Tenure:
 
     async def blobs(self, names: Sequence[bytes]) -> list[bytes | None]:
         key = keys_of(self.name).blobs
-        return list((await self.link.call(key, ("HMGET", key, *names), purpose="bulk"))[0])
+        (found,) = await self.link.call(key, ("HMGET", key, *names), purpose="bulk")
+        return [await pieces.resolve(self.link, self.name, stored) for stored in found]
 
     async def commit(self, commit: Commit) -> None:
+        stage = partial(pieces.stage, self.link, self.name, frees_memory=True)
+        arguments = [commit.state, await stage(commit.checkpoint)]
+        for tag, note, model in commit.snapshots:
+            arguments += [tag.encode(), note, await stage(model)]
         self._serial += 1
         named = {
             "tenure": self._id,
@@ -163,8 +190,6 @@ class Tenure:
             "drop_stream": commit.drop_stream and LAST_POSSIBLE,
             **commit.cursor._asdict(),
         }
-        snapshots = (part for snapshot in commit.snapshots for part in snapshot)
-        arguments = (commit.state, commit.checkpoint and memoryview(commit.checkpoint), *snapshots)
         # All else can be made again from the stream or from memory, but a snapshot cannot.
         purpose: Purpose = (
             "durable" if commit.snapshots else "bulk" if commit.checkpoint else "quick"

@@ -18,14 +18,15 @@ class Script(NamedTuple):
 
 @cache
 def script(name: str) -> Script:
-    """The script, with its includes. model.lua comes after the names of a model's keys."""
+    """The script, with its includes. `model` is the names of its keys, model.lua and pieces.lua."""
     declared = (
         f"local {', '.join(keys.Keys._fields)} = unpack(KEYS)\n"
         f"local FORMAT, EVERYONE, INBOX_PREFIX = '{keys.FORMAT}',"
         f" '{keys.EVERYONE}', '{keys.INBOX_PREFIX}'\n"
     )
+    shared = declared + _source("model") + _source("pieces")
     text = _INCLUDE.sub(
-        lambda line: (declared if line[1] == "model" else "") + _source(line[1]), _source(name)
+        lambda line: shared if line[1] == "model" else _source(line[1]), _source(name)
     )
     return Script(text, hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest())
 

@@ -24,14 +24,14 @@ local function refusal()
       return {'raced'}
     end
   end
-  if args.blob and redis.call('HEXISTS', blobs, args.blob) == 0 then return {'raced'} end
+  if args.blob and not blob_is_complete(args.blob) then return {'raced'} end
   local backlog = count('appended_bytes') - count('learned_bytes')
   if args.kind and backlog > 0 and backlog + args.size > args.max_backlog then return {'full'} end
 end
 
 local refused = refusal()
 if refused then
-  if args.blob then redis.call('HDEL', blobs, args.blob) end
+  if args.blob then drop_from(blobs, args.blob) end
   return refused
 end
 
@@ -42,7 +42,7 @@ if args.kind then
     'offset', offset, 'awaited', args.awaited, 'at_us', whole(now_us()),
     args.blob and 'blob' or 'data', args.blob or data)
   redis.call('HSET', meta, 'appended_bytes', offset)
-  if args.blob then redis.call('ZADD', blob_offsets, offset, args.blob) end
+  if args.blob then keep_blob(args.blob, offset) end
   tell_owner(args.verb)
 else
   position = stream_info()['last-generated-id']

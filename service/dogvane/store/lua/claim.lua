@@ -4,5 +4,6 @@
 local refused = unusable()
 if refused then return refused end
 if (field('owner') or '') ~= args.previous then return {'fenced'} end
+upgrade()
 redis.call('HSET', meta, 'owner', args.tenure, 'serial', 0)
 return {'claimed'}

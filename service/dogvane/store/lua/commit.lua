@@ -3,20 +3,35 @@
 -- then tag, note and model for each snapshot. `args.fields` go into meta.
 -- include model
 local state, model = ARGV[2], ARGV[3]
-local refused = fenced()
-if refused then return refused end
--- A commit that was given up on may still arrive, after a later one.
-if args.serial <= count('serial') then return {'overtaken'} end
-if args.drop_stream and stream_info()['last-generated-id'] == args.drop_stream then
-  redis.call('DEL', samples)
+local info
+
+local function refusal()
+  local refused = fenced()
+  if refused then return refused end
+  -- A commit that was given up on may still arrive, after a later one.
+  if args.serial <= count('serial') then return {'overtaken'} end
+  for i = 3, #ARGV, 3 do
+    if not complete(ARGV[i]) then return {'incomplete'} end
+  end
+  if args.drop_stream and stream_info()['last-generated-id'] == args.drop_stream then
+    redis.call('DEL', samples)
+  end
+  info = stream_info()
+  if not continues(info) then return {'diverged', info['entries-added']} end
 end
-local info = stream_info()
-if not continues(info) then return {'diverged', info['entries-added']} end
+
+local refused = refusal()
+if refused then
+  for i = 3, #ARGV, 3 do discard(ARGV[i]) end
+  return refused
+end
 
 redis.call('HSET', meta, 'serial', whole(args.serial), 'learned_bytes', whole(args.offset))
 for key, value in pairs(args.fields) do redis.call('HSET', meta, key, value) end
 
 if model ~= '' then
+  discard(checkpoint_reference())
+  keep(model)
   redis.call('SET', checkpoint, model)
   redis.call('HSET', meta, 'checkpoint_position', args.position, 'checkpoint_bytes', whole(args.offset),
     'checkpoint_consumed', whole(args.consumed))
@@ -25,11 +40,14 @@ if model ~= '' then
   redis.call('ZREMRANGEBYSCORE', blob_offsets, '-inf', whole(args.offset))
   -- This also drops a blob whose entry never came. If that is still on its way, it is sent again.
   for _, blob in ipairs(redis.call('HKEYS', blobs)) do
-    if not redis.call('ZSCORE', blob_offsets, blob) then redis.call('HDEL', blobs, blob) end
+    if not redis.call('ZSCORE', blob_offsets, blob) then drop_from(blobs, blob) end
   end
   for i = 4, #ARGV, 3 do
     if redis.call('HSETNX', snapshot_notes, ARGV[i], ARGV[i + 1]) == 1 then
+      keep(ARGV[i + 2])
       redis.call('HSET', snapshots, ARGV[i], ARGV[i + 2])
+    else
+      discard(ARGV[i + 2])
     end
   end
 end

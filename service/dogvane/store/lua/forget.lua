@@ -2,4 +2,4 @@
 -- Delete a snapshot.
 -- include model
 return unusable() or {'forgotten',
-  redis.call('HDEL', snapshots, args.tag) + redis.call('HDEL', snapshot_notes, args.tag)}
+  drop_from(snapshots, args.tag) + redis.call('HDEL', snapshot_notes, args.tag)}

@@ -1,6 +1,8 @@
 #!lua flags=no-writes
--- The checkpoint, with all that belongs to it.
+-- The checkpoint, with all that belongs to it. Format 1 kept even a large one in a single string,
+-- of which only the length is given.
 -- include model
-return unusable() or {'loaded', redis.call('GET', checkpoint), unpack(redis.call('HMGET', meta,
-  'checkpoint_generation', 'checkpoint_position', 'checkpoint_consumed', 'checkpoint_bytes', 'rejected',
-  'rollbacks'))}
+local size = redis.call('STRLEN', checkpoint)
+return unusable() or {'loaded', size <= args.most_bytes and (redis.call('GET', checkpoint) or '') or size,
+  unpack(redis.call('HMGET', meta, 'checkpoint_generation', 'checkpoint_position',
+    'checkpoint_consumed', 'checkpoint_bytes', 'rejected', 'rollbacks'))}

@@ -34,9 +34,14 @@ local function unusable()
   local format = field('format')
   if not format then
     return {'missing', redis.call('EXISTS', tombstone)}
-  elseif format ~= FORMAT then
+  elseif format ~= FORMAT and format ~= '1' then
     return {'newer', format}
   end
+end
+
+-- Before anything is written that an older release would misread.
+local function upgrade()
+  redis.call('HSET', meta, 'format', FORMAT)
 end
 
 local function stream_info()

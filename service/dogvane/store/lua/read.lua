@@ -9,7 +9,10 @@ if not continues(info) then return {'diverged', info['entries-added']} end
 
 local entries, size, from, offset = {}, 0, args.position, args.offset
 local ended = from == info['last-generated-id']
-while not ended and #entries < args.most_entries and size + offset - args.offset < args.most_bytes do
+local function has_room()
+  return #entries < args.most_entries and size + offset - args.offset < args.most_bytes
+end
+while not ended and has_room() do
   local chunk = redis.call('XRANGE', samples, '(' .. from, '+', 'COUNT', math.min(#entries + 1, 64))
   for _, entry in ipairs(chunk) do
     local fields = entry[2]
@@ -18,6 +21,7 @@ while not ended and #entries < args.most_entries and size + offset - args.offset
       offset = math.max(offset, math.min(tonumber(fields[6]) or 0, count('appended_bytes')))
     end
     entries[#entries + 1], from = entry, entry[1]
+    if not has_room() then break end
   end
   ended = #chunk == 0 or from == info['last-generated-id']
 end
