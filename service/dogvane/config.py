@@ -62,7 +62,9 @@ class Config:
     )
 
     max_body_bytes: int = flag(16 * MIB, "The largest body, after decompression.")
-    max_import_bytes: int = flag(256 * MIB, "The largest model to import.")
+    max_import_bytes: int = flag(
+        0, "The largest export to import. By default, any that fits --max-model-bytes."
+    )
     max_upload_bytes: int = flag(512 * MIB, "All the bodies being handled at one time.")
     upload_timeout_seconds: float = flag(30.0, "How long a body may take to arrive.")
     idle_timeout_seconds: float = flag(120.0, "How long a connection may go without a request.")
@@ -70,7 +72,11 @@ class Config:
     max_classes: int = flag(
         Limits().max_classes, "Classes in a new model.", least=2, most=MOST_CLASSES
     )
+    max_model_bytes: int = flag(Limits().max_bytes, "The memory of a new model.", least=MIB)
     max_models: int = flag(10_000, "Models in the store.")
+    max_metric_models: int = flag(
+        500, "Models with Prometheus series of their own; the rest are summed as _other.", least=0
+    )
     max_subscribers: int = flag(10_000, "Open event streams on this replica.")
     max_backlog_bytes: int = flag(256 * MIB, "A model's samples that wait to be learned.")
     max_pending_bytes: int = flag(256 * MIB, "A model's predictions that wait for a label.")
@@ -79,6 +85,9 @@ class Config:
     max_snapshots: int = flag(20, "Snapshots of a model.")
 
     def __post_init__(self) -> None:
+        if not self.max_import_bytes:
+            # Base64 adds a third to arrays that do not compress, and small ones are spelled out.
+            object.__setattr__(self, "max_import_bytes", self.max_model_bytes * 3 // 2 + 16 * MIB)
         if self.redis_url is not None and self.redis_port is not None:
             raise InvalidInput(
                 "--redis-port is for the private Valkey; it cannot go with --redis-url"
@@ -111,7 +120,7 @@ class Config:
 
     @property
     def limits(self) -> Limits:
-        return Limits(self.max_features, self.max_classes)
+        return Limits(self.max_features, self.max_classes, self.max_model_bytes)
 
 
 def _is_loopback(host: str) -> bool:

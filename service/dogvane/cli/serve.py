@@ -15,7 +15,9 @@ log = logging.getLogger("dogvane")
 
 def _option(field: dataclasses.Field[Any]) -> click.Option:
     flag, facts = "--" + field.name.replace("_", "-"), field.metadata
-    common = {"help": facts["help"], "default": field.default, "show_default": bool(field.default)}
+    common = {"help": facts["help"], "show_default": bool(field.default)}
+    # A default of 0 that the flag may not be given stands for one that Config works out.
+    common["default"] = None if field.default == 0 and "least" not in facts else field.default
     if field.type is bool:
         negative = "--no-" + flag[2:]
         return click.Option([negative], is_flag=True, help=facts["help"])
@@ -39,6 +41,7 @@ def command(**flags: Any) -> None:
     given: dict[str, Any] = {
         name.removeprefix("no_"): not value if name.startswith("no_") else value
         for name, value in flags.items()
+        if value is not None
     }
     try:
         config = Config(**given)

@@ -63,6 +63,10 @@ class Fleet:
         """How many models the store has, as of the last look."""
         return len(self._names | self.owners.keys())
 
+    def knows(self, name: str) -> bool:
+        """Whether the store had a model of this name, as of the last look."""
+        return name in self.owners or name in self._names
+
     def notify(self, name: str, urgent: bool) -> None:
         if (owner := self.owners.get(name)) is None:
             return

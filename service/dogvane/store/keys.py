@@ -41,6 +41,8 @@ class Keys(NamedTuple):
     """Sorted set: format 1's `queue`."""
     snapshots: str
     snapshot_notes: str
+    inputs: str
+    """Hash: what the predicted rows are usually like, and the input alarms that stand."""
     tombstone: str
     """Tells an owner that its model was deleted, and not lost."""
 
