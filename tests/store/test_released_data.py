@@ -1,6 +1,7 @@
 """A data directory from each release opens whole, entries that were never learned included.
 
-`python -m tests.store.test_released_data FILE.tar.gz` writes one with today's code.
+`python -m tests.store.test_released_data FILE.tar.gz` writes one, with the dogvane that is
+first on PYTHONPATH.
 """
 
 import contextlib
@@ -38,6 +39,60 @@ def test_a_released_data_directory_opens_whole(archive, tmp_path):
         assert ok(saved.post("/labels", {"id": "waits", "label": "ham"}))["accepted"] == 1
         assert ok(saved.post("/snapshots/early/restore"), 200)["samples"] == 61
         assert len(Remote(server, "replayed").get("/snapshots")["snapshots"]) == 2
+        if (kept := tmp_path / "payments.json").exists():
+            check_payments(server, json.loads(kept.read_text()))
+
+
+def payment(number):
+    return {"amount": 20.5 + number % 9 + 300 * (number % 7 == 0), "shop": f"s{number % 4}"}
+
+
+def verdict(number):
+    return "good" if number % 7 else "fraud"
+
+
+def probabilities(model):
+    return [model.predict(payment(number))["probability"] for number in range(8)]
+
+
+def serve(model, numbers):
+    return ok(model.post("/predict", [{"id": n, "features": payment(n)} for n in numbers]))
+
+
+def check_payments(server, kept):
+    model, copy = Remote(server, "payments"), Remote(server, "copy")
+    ok(server.http.put(copy.path + "/import", json=kept["export"]), 201)
+    for one in (model, copy):
+        assert one.get()["feature_names"] == kept["feature_names"]
+        assert probabilities(one) == pytest.approx(kept["probabilities"], abs=1e-6)
+    assert serve(model, range(10)) == kept["served"]
+    labels = [{"id": number, "label": verdict(number)} for number in range(7)]
+    reply = ok(model.post("/labels", labels, wait="true"), 200)
+    assert (reply["accepted"], reply["duplicate"]) == (4, ["0", "1", "2"])
+    assert (reply["state"]["samples"], reply["state"]["pending"]) == (207, 3)
+    assert serve(model, range(10)) == kept["served"]
+    assert ok(model.post("/labels", labels[:3], key="first"))["accepted"] == 3
+    ok(model.post("/snapshots/before/restore"), 200)
+    assert probabilities(model) == pytest.approx(kept["before"], abs=1e-6)
+
+
+def write_payments(holder):
+    """A model of the default rule, with labelled and waiting predictions, and what it answers."""
+    model = Remote(holder, "payments")
+    model.create(classes=["good", "fraud"], default_label="good", label_ttl_seconds=1e9, window=50)
+    model.learn([{"features": payment(n), "label": verdict(n)} for n in range(200)])
+    ok(model.post("/snapshots", {"tag": "before"}), 201)
+    before, served = probabilities(model), serve(model, range(10))
+    labels = [{"id": number, "label": verdict(number)} for number in range(3)]
+    ok(model.post("/labels", labels, key="first"))
+    eventually(lambda: model.get()["samples"] == 203)
+    return {
+        "before": before,
+        "served": served,
+        "probabilities": probabilities(model),
+        "feature_names": model.get()["feature_names"],
+        "export": model.get("/export"),
+    }
 
 
 def write(archive, directory, stack):
@@ -59,12 +114,13 @@ def write(archive, directory, stack):
     Remote(holder, "replayed").create(**PAPER, label_ttl_seconds=1e9, window=20)
     ok(Remote(holder, "replayed").post("/snapshots", {"tag": "start"}))
     exported = Remote(holder, "replayed").get("/export")
+    payments = write_payments(holder)
     holder.stop()
     holder.start()
 
     # With their owner paused, one entry of every kind stays in the stream.
     other = Server(directory / "other", "--redis-url", f"redis://127.0.0.1:{port}")
-    eventually(lambda: len(owned(holder)) == 2)
+    eventually(lambda: len(owned(holder)) == 3)
     holder.pause()
     model = Remote(other.start(), "replayed")
     stack.callback(other.stop)
@@ -90,8 +146,9 @@ def write(archive, directory, stack):
         holder.resume()
         eventually(lambda: model.get()["backlog"] == 0)
         expected = {name: Remote(other, name).get() for name in ("saved", "replayed")}
-        (directory / "expected.json").write_text(json.dumps(expected))
-        files.add(directory / "expected.json", "expected.json", filter=anonymous)
+        for name, kept in {"expected.json": expected, "payments.json": payments}.items():
+            (directory / name).write_text(json.dumps(kept))
+            files.add(directory / name, name, filter=anonymous)
 
 
 if __name__ == "__main__":
