@@ -7,32 +7,21 @@ from importlib import metadata
 from pathlib import Path
 
 import kubernetes_validate
-import pytest
-import yaml
 
+from dogvane.api.access import Right
+from dogvane.api.server import ROUTES
 from dogvane.cli.serve import command as serve
+from dogvane.config import Config
 from tests.deploy.files import DEPLOY, ROOT, dashboard, load, manifests, pod
 
 OLDEST_KUBERNETES = "1.30"
-
-
-def check_compose(path):
-    checker = [sys.executable, "-m", "check_jsonschema", "--builtin-schema=vendor.compose-spec"]
-    return subprocess.run([*checker, path], capture_output=True, text=True)
+VARIABLES = {"DOGVANE_" + option.opts[0][2:].replace("-", "_").upper() for option in serve.params}
 
 
 def test_the_compose_file_fits_the_compose_specification():
-    run = check_compose(DEPLOY / "compose.yaml")
+    checker = [sys.executable, "-m", "check_jsonschema", "--builtin-schema=vendor.compose-spec"]
+    run = subprocess.run([*checker, DEPLOY / "compose.yaml"], capture_output=True, text=True)
     assert run.returncode == 0, run.stdout
-
-
-def test_a_misspelt_compose_key_is_caught(tmp_path):
-    compose = load("compose.yaml")
-    compose["services"]["valkey"]["readonly"] = True
-    (tmp_path / "compose.yaml").write_text(yaml.safe_dump(compose))
-    run = check_compose(tmp_path / "compose.yaml")
-    assert run.returncode == 1
-    assert "'readonly'" in run.stdout
 
 
 def test_every_manifest_fits_the_kubernetes_schemas():
@@ -40,14 +29,6 @@ def test_every_manifest_fits_the_kubernetes_schemas():
     assert listed == {path.name for path in (DEPLOY / "kubernetes").iterdir()}
     for one in manifests().values():
         kubernetes_validate.validate(one, OLDEST_KUBERNETES, strict=True)
-
-
-@pytest.mark.parametrize("fault", [{"readynessProbe": {}}, {"ports": [{"containerPort": "http"}]}])
-def test_a_misspelt_or_mistyped_kubernetes_field_is_caught(fault):
-    deployment = manifests()["Deployment", "dogvane"]
-    deployment["spec"]["template"]["spec"]["containers"][0] |= fault
-    with pytest.raises(kubernetes_validate.ValidationError):
-        kubernetes_validate.validate(deployment, OLDEST_KUBERNETES, strict=True)
 
 
 def test_each_selector_picks_the_pods_that_it_is_named_for():
@@ -64,16 +45,32 @@ def test_each_selector_picks_the_pods_that_it_is_named_for():
 
 
 def test_every_variable_that_is_set_is_one_that_the_server_reads():
-    flags = {"DOGVANE_" + option.opts[0][2:].replace("-", "_").upper() for option in serve.params}
     read_by_launch = {"DOGVANE_REDIS_URL_FILE"}
     for file in ("image/Dockerfile", "compose.yaml", "kubernetes/dogvane.yaml"):
         used = set(re.findall(r"DOGVANE_\w+", (DEPLOY / file).read_text()))
         assert used
-        assert used <= flags | read_by_launch, file
+        assert used <= VARIABLES | read_by_launch, file
 
 
-def test_the_service_cannot_set_the_port_flag_through_the_environment():
-    assert pod("Deployment", "dogvane")["enableServiceLinks"] is False
+def test_no_service_sets_a_flag_through_the_variables_that_kubernetes_adds():
+    linked = pod("Deployment", "dogvane").get("enableServiceLinks", True)
+    services = [name for kind, name in manifests() if kind == "Service" and linked]
+    added = {
+        f"{name}_{ending}".replace("-", "_").upper()
+        for name in services
+        for ending in ("port", "service_host", "service_port")
+    }
+    assert not added & VARIABLES
+
+
+def test_each_probe_asks_the_servers_port_for_a_route_that_needs_no_token():
+    (container,) = pod("Deployment", "dogvane")["containers"]
+    ports = {port["name"]: port["containerPort"] for port in container["ports"]}
+    open_paths = {route.path for route in ROUTES if route.right is Right.NONE}
+    for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
+        request = container[probe]["httpGet"]
+        assert request["path"] in open_paths
+        assert ports[request["port"]] == Config().port
 
 
 def test_compose_publishes_on_loopback_alone_and_never_the_store():

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.api import Remote, Subscription, block_of, gaussians, ok, refused, series
 from tests.support.proxy import LossyProxy
-from tests.support.stores import Cluster
-from tests.support.waiting import eventually
+from tests.support.stores import Cluster, ask_for_checkpoint
+from tests.support.waiting import NEVER, eventually
 
 BLOCK = block_of(*gaussians(1000))
 
@@ -23,7 +23,7 @@ def test_while_redis_is_away_predictions_go_on_and_then_all_resumes(
     node = start_redis()
     servers = [start_server("--redis-url", node.url, "--redis-timeout-seconds", 1) for _ in "ab"]
     models = [Remote(server, "m") for server in servers]
-    generation = models[0].learn(BLOCK)["generation"]
+    generation = models[0].learn_at_last(BLOCK, key="first")["generation"]
     before = [model.predict([1, 2]) for model in models]
     with Subscription(servers[1], "m") as subscription:
         getattr(node, leave)()
@@ -38,7 +38,7 @@ def test_while_redis_is_away_predictions_go_on_and_then_all_resumes(
             assert series(server)["dogvane_store_up",] == 0
         getattr(node, come_back)()
         eventually(lambda: all(store_is(server, "up") for server in servers))
-        state = models[1].learn(BLOCK, key="k")
+        state = models[1].learn_at_last(BLOCK, key="k")
         eventually(lambda: subscription.versions()[-1] == 2000)
     assert (state["samples"], state["generation"]) == (2000, generation)
 
@@ -70,14 +70,14 @@ def test_a_write_whose_reply_is_lost_is_learned_once_when_sent_again(start_serve
 
 def test_a_full_redis_refuses_samples_and_frees_itself_by_a_checkpoint(start_server, start_redis):
     node = start_redis()
-    server = start_server("--redis-url", node.url, "--checkpoint-seconds", 2)
+    server = start_server("--redis-url", node.url, "--checkpoint-seconds", NEVER)
     model, large = Remote(server, "m"), block_of(*gaussians(400_000))
     model.learn(large)
-    model.learn(large)  # The first was checkpointed at once, so this one stays for a while.
+    model.learn(large)  # The first was checkpointed at once, and this one stays until asked.
     node.redis.config_set("maxmemory", node.redis.info()["used_memory"] - len(large) // 3)
     assert "maxmemory" in refused(model.post("/samples", BLOCK), 503)
-    eventually(lambda: model.post("/samples", BLOCK, key="k").status_code == 202)
-    assert model.learn(BLOCK, key="k")["samples"] == 801_000
+    ask_for_checkpoint(node.redis, "m")
+    assert model.learn_at_last(BLOCK, key="k")["samples"] == 801_000
 
 
 def test_min_replicas_holds_back_what_no_replica_has(start_server, start_redis):
@@ -87,7 +87,7 @@ def test_min_replicas_holds_back_what_no_replica_has(start_server, start_redis):
     flags = ("--min-replicas", 1, "--redis-timeout-seconds", 1)
     server = start_server("--redis-url", primary.url, *flags)
     model = Remote(server, "m")
-    model.learn(BLOCK)
+    model.learn_at_last(BLOCK, key="first")
     replica.pause()
     primary.redis.xadd(model.stream, {"features": "[1,2]", "label": 1})
     for _first_and_repeated in range(2):
@@ -96,13 +96,13 @@ def test_min_replicas_holds_back_what_no_replica_has(start_server, start_redis):
     assert model.predict([1, 2])["version"] == 1000
     eventually(lambda: series(server)["dogvane_backlog_entries", ("model", "m")] == 2)
     replica.resume()
-    assert model.learn(BLOCK, key="k")["samples"] == 2001
+    assert model.learn_at_last(BLOCK, key="k")["samples"] == 2001
 
 
 def test_a_store_that_went_back_in_time_starts_a_new_generation(start_server, start_redis):
     """As after a failover without --min-replicas, or a restore from a backup."""
     node = start_redis()
-    server = start_server("--redis-url", node.url, "--checkpoint-seconds", 60)
+    server = start_server("--redis-url", node.url, "--checkpoint-seconds", NEVER)
     model = Remote(server, "m")
     first = model.learn(BLOCK)
     (log,) = node.directory.glob("appendonlydir/*.incr.aof")
@@ -120,7 +120,7 @@ def test_a_store_that_went_back_in_time_starts_a_new_generation(start_server, st
 
 def test_a_state_that_the_store_lost_is_published_again(start_server, start_redis):
     node = start_redis()
-    model = Remote(start_server("--redis-url", node.url, "--checkpoint-seconds", 60), "m")
+    model = Remote(start_server("--redis-url", node.url, "--checkpoint-seconds", NEVER), "m")
     model.learn(BLOCK)
     meta = "dogvane:{m}:meta"
     fields = ("serial", "state", "version", "consumed")
@@ -139,7 +139,6 @@ def test_a_model_goes_on_after_its_slot_has_moved(start_server, tmp_path):
         generation = model.learn(BLOCK)["generation"]
         with cluster.moving("m"):
             refused(model.post("/samples", BLOCK, key="k"), 503)
-        eventually(lambda: model.post("/samples", BLOCK, key="k").status_code == 202)
-        state = model.learn(BLOCK, key="k")
+        state = model.learn_at_last(BLOCK, key="k")
         assert (state["samples"], state["generation"]) == (2000, generation)
         server.stop()

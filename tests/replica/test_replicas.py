@@ -15,7 +15,7 @@ from tests.support.api import (
     owned,
     refused,
 )
-from tests.support.waiting import eventually
+from tests.support.waiting import NEVER, eventually
 
 BLOCK = block_of(*gaussians(1000))
 
@@ -45,20 +45,20 @@ def owner_first(servers, name):
 
 def test_models_spread_evenly_and_move_at_once_when_a_replica_joins_or_leaves(start_replicas):
     # The lease is so long that waiting for it would fail the test.
-    first, second = start_replicas(2, "--lease-seconds", 60)
+    first, second = start_replicas(2, "--lease-seconds", NEVER)
     states = {f"m{n}": Remote(first, f"m{n}").learn(BLOCK) for n in range(7)}
-    eventually(lambda: shares(first, second) == [3, 4], seconds=10)
-    (third,) = start_replicas(1, "--lease-seconds", 60)
-    eventually(lambda: shares(first, second, third) == [2, 2, 3], seconds=10)
+    eventually(lambda: shares(first, second) == [3, 4])
+    (third,) = start_replicas(1, "--lease-seconds", NEVER)
+    eventually(lambda: shares(first, second, third) == [2, 2, 3])
     assert first.stop() == 0
-    eventually(lambda: shares(second, third) == [3, 4], seconds=10)
+    eventually(lambda: shares(second, third) == [3, 4])
     assert owned(second) | owned(third) == states.keys()
     for name, state in states.items():
         assert essence(Remote(third, name).get()) == essence(state)
 
 
 def test_a_replica_that_does_not_own_a_model_serves_all_of_it(start_replicas):
-    servers = start_replicas(2)
+    servers = start_replicas(2, "--checkpoint-seconds", NEVER, "--lease-seconds", NEVER)
     Remote(servers[0], "m").create(**PAPER | {"eta": 0.05}).learn(block_of(*gaussians(30_000)))
     owner, other = owner_first(servers, "m")
     there, here = Remote(owner, "m"), Remote(other, "m")
@@ -72,7 +72,7 @@ def test_a_replica_that_does_not_own_a_model_serves_all_of_it(start_replicas):
     for route in ("", "/weights", "/history", "/export"):
         assert here.get(route) == there.get(route)
     there.learn(BLOCK)
-    eventually(lambda: here.predict([1, 2])["version"] == 42_000, seconds=3)
+    eventually(lambda: here.predict([1, 2])["version"] == 42_000)
     assert ok(here.post("/predict", {"id": "a", "features": [1, 2]}))["stored"]
     assert ok(there.post("/labels", {"id": "a", "label": 0}, wait="true"))["accepted"] == 1
     ok(owner.http.delete(there.path), 204)
@@ -98,7 +98,7 @@ def test_a_killed_owners_model_goes_on_with_its_waiting_predictions(start_replic
 
 
 def test_a_paused_owner_that_wakes_neither_commits_nor_publishes(node, start_replicas):
-    servers = start_replicas(2, "--lease-seconds", 1, "--checkpoint-seconds", 1)
+    servers = start_replicas(2, "--checkpoint-seconds", 1)
     Remote(servers[0], "m").create()
     owner, other = owner_first(servers, "m")
     with Subscription(other, "m") as subscription, node.redis.pubsub() as listener:
@@ -117,7 +117,7 @@ def test_a_paused_owner_that_wakes_neither_commits_nor_publishes(node, start_rep
 
 
 def test_a_full_backlog_is_a_429_and_drops_nothing(start_replicas):
-    servers = start_replicas(2, "--max-backlog-bytes", 40_000, "--lease-seconds", 60)
+    servers = start_replicas(2, "--max-backlog-bytes", 40_000, "--lease-seconds", NEVER)
     Remote(servers[0], "m").create()
     owner, other = owner_first(servers, "m")
     model = Remote(other, "m")

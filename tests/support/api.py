@@ -11,6 +11,7 @@ import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.servers import PLAIN_HTTP
+from tests.support.waiting import eventually
 
 PAPER = {"rule": "normalized", "eta": 0.1, "bias": False}
 _INCIDENTAL = {
@@ -96,6 +97,15 @@ class Remote:
     def learn(self, body, **options):
         """The state once the samples are learned."""
         return ok(self.post("/samples", body, wait="true", **options), 200)["state"]
+
+    def learn_at_last(self, body, *, key):
+        """As `learn`, sending again after each 503, as a producer would."""
+
+        def answered():
+            response = self.post("/samples", body, key=key, wait="true")
+            return response.status_code != 503 and response
+
+        return ok(eventually(answered), 200)["state"]
 
     def predict(self, features, **query):
         return ok(self.post("/predict", {"features": features}, **query), 200)

@@ -11,6 +11,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from dogvane.store.binary import server_program
+from dogvane.store.keys import INBOX_PREFIX, keys_of
 from tests.support.servers import free_port
 from tests.support.waiting import eventually
 
@@ -28,6 +29,12 @@ def connect(**where):
 
 def private_redis(server):
     return connect(unix_socket_path=server.socket_path)
+
+
+def ask_for_checkpoint(store, name):
+    """As another replica would."""
+    owner = store.hget(keys_of(name).meta, "owner").decode().partition(":")[0]
+    store.publish(INBOX_PREFIX + owner, f"checkpoint {name}")
 
 
 class Node:

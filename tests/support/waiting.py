@@ -2,6 +2,9 @@
 
 import time
 
+NEVER = 3600
+"""Seconds, for a timer that must not fire during a test."""
+
 
 def eventually(check, seconds=20, interval=0.02):
     """The first true value that `check` gives."""
