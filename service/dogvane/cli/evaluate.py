@@ -1,58 +1,174 @@
-"""`dogvane evaluate`: test-then-train on a file, with the server's engine and no server."""
+"""`dogvane evaluate`: a file through the server's engine, with no server."""
 
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+import msgspec
 
 from dogvane.cli.file_options import check_output, checked_file, file_options
-from dogvane.cli.options import json_option
-from dogvane.cli.output import print_state
+from dogvane.cli.options import Decorator, json_option
+from dogvane.cli.output import NOTHING, counted, echo, percent, print_state, print_table
 from dogvane.cli.progress import progress_bar
 from dogvane.cli.setting_flags import settings_options_but
+from dogvane.errors import InvalidInput
+from dogvane.evaluation.delays import seconds_in
 from dogvane.files.options import FileOptions
 from dogvane.files.writing import write_whole
+from dogvane.rules.registry import RULES
+from dogvane.samples.limits import MOST_CLASSES, Limits
+
+if TYPE_CHECKING:
+    from dogvane.evaluation.ranking import Backtest
+    from dogvane.evaluation.trial import Trial
+
+
+def _duration(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+    try:
+        return None if text is None else seconds_in(text)
+    except InvalidInput as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _share(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = 0
+    if not 0 < share <= 1:
+        raise click.BadParameter(f"expected a share such as 0.01 or 1%, not {text!r}")
+    return share
+
+
+def _rules(context: click.Context, flag: click.Parameter, given: Sequence[str]) -> list[str]:
+    names = dict.fromkeys(name.strip() for text in given for name in text.split(","))
+    return [click.Choice(list(RULES)).convert(name, flag, context) for name in names]
+
+
+def _output(flag: str, text: str) -> Decorator:
+    path = click.Path(dir_okay=False, readable=False, path_type=Path)
+    return click.option(flag, type=path, metavar="FILE", help=text)
 
 
 @click.command("evaluate")
 @click.argument("file")
 @file_options
+@click.option("--time", metavar="COLUMN", help="When each row happened: ISO times or seconds.")
 @click.option(
-    "--save",
-    type=click.Path(dir_okay=False, readable=False, path_type=Path),
-    metavar="FILE",
-    help="Write the model as JSON, which `dogvane import` reads.",
+    "--label-delay",
+    metavar="DURATION",
+    callback=_duration,
+    help="How long a label takes by the clock of --time, such as 7d or 90m.",
 )
-@settings_options_but("ignore")
+@click.option("--delay", type=click.IntRange(0), metavar="ROWS", help="The same, in rows.")
+@click.option(
+    "--budget",
+    metavar="SHARE",
+    callback=_share,
+    help="The share of rows that can be reviewed.  [default with a delay: 0.01]",
+)
+@click.option(
+    "--rule",
+    "rules",
+    metavar="RULE[,RULE]",
+    multiple=True,
+    callback=_rules,
+    help=f"How the model learns: {', '.join(RULES)}. Several are compared.  [default: auto]",
+)
+@click.option("--compare", is_flag=True, help="Compare every rule.")
+@_output("--predictions", "Write each row's prediction as CSV.")
+@_output("--plot", "Draw the backtest: .png, .svg or .pdf.")
+@_output("--save", "Write the model as JSON, which `dogvane import` reads.")
+@click.option(
+    "--max-classes",
+    type=click.IntRange(2, MOST_CLASSES),
+    default=Limits().max_classes,
+    show_default=True,
+    metavar="N",
+    help="The most classes that the model takes.",
+)
+@settings_options_but("ignore", "rule")
 @json_option
 def command(
-    file: str, options: FileOptions, save: Path | None, settings: dict[str, Any], as_json: bool
+    file: str,
+    options: FileOptions,
+    time: str | None,
+    label_delay: float | None,
+    delay: int | None,
+    budget: float | None,
+    rules: list[str],
+    compare: bool,
+    predictions: Path | None,
+    plot: Path | None,
+    save: Path | None,
+    max_classes: int,
+    settings: dict[str, Any],
+    as_json: bool,
 ) -> None:
-    """Predict each row of FILE and then learn it, and print the state that `feed` would give.
+    """Predict each row of FILE, learn it when its label comes, and print the model's state.
 
-    FILE is CSV, JSON or JSON Lines, or - for stdin. No server is needed.
+    FILE is CSV, Parquet, Arrow, JSON or JSON Lines, or - for stdin. No server is needed.
     """
-    check_output("--save", save, file)
-    with checked_file(file, options, settings=settings) as samples:
+    if label_delay is not None and time is None:
+        raise click.UsageError("--label-delay needs --time COLUMN; for rows, use --delay")
+    if label_delay is not None and delay is not None:
+        raise click.UsageError("give --label-delay or --delay, not both")
+    rules = list(dict.fromkeys([*rules, *RULES])) if compare else rules
+    if len(rules) > 1 and (predictions or save):
+        raise click.UsageError("--predictions and --save are for one rule at a time")
+    for flag, path in {"--predictions": predictions, "--plot": plot, "--save": save}.items():
+        check_output(flag, path, file)
+    if plot is not None:
+        from dogvane.plots.canvas import format_of
+
+        format_of(plot)
+    limits, options = Limits(max_classes=max_classes), replace(options, time=time)
+    each = [{"rule": rule} for rule in rules] or [{}]
+    with ExitStack() as stack:
+        reading = checked_file(file, options, settings=settings | each[0], limits=limits)
+        samples = stack.enter_context(reading)
         # Imported only now, so that a fault in the file is reported without waiting for numba.
-        import msgspec
-
-        from dogvane.model.model import Model
-        from dogvane.model.validation import parse_settings
-        from dogvane.samples.limits import Limits
+        from dogvane.evaluation.doubts import doubts
+        from dogvane.evaluation.history import History
+        from dogvane.evaluation.trial import DEFAULT_BUDGET, Plan, run_trial
         from dogvane.stored.models import export_model
-        from dogvane.wire.state import State, timestamp
 
-        model, learned = Model(parse_settings(samples.settings, Limits())), 0
-        with progress_bar("learning") as progress:
-            for batch in samples.batches():
-                model.learn(batch)
-                learned += len(batch)
-                progress(learned, samples.rows)
+        history = History(samples)
+        _print_notes(history.notes + doubts(history, options))
+        budget = budget or (plot and DEFAULT_BUDGET)
+        plan = Plan(delay_seconds=label_delay, delay_rows=delay, budget=budget)
+        output = predictions and stack.enter_context(predictions.open("w", encoding="utf-8"))
+        trials = []
+        for rule in each:
+            with progress_bar("learning") as progress:
+                given = samples.settings | rule
+                trials.append(run_trial(history, given, limits, plan, progress, output))
+    _print_notes(trials[0].notes)
     if save is not None:
-        write_whole(save, export_model(model))
+        write_whole(save, export_model(trials[0].model))
+    if plot is not None:
+        from dogvane.plots.backtest import draw_backtest
+
+        draw_backtest(plot, {t.model.settings.rule: t.backtest for t in trials if t.backtest})
+    _print_trials(trials, file, as_json)
+
+
+def _print_notes(notes: Sequence[str]) -> None:
+    for note in notes:
+        echo(f"note: {note}", err=True)
+
+
+def _print_trials(trials: Sequence["Trial"], file: str, as_json: bool) -> None:
+    """The first one's state, as `feed` would give it, and then how they all did."""
+    from dogvane.wire.state import State, timestamp
+
     state = State(
-        **msgspec.structs.asdict(model.report()),
+        **msgspec.structs.asdict(trials[0].model.report()),
         name="stdin" if file == "-" else Path(click.format_filename(file)).name.partition(".")[0],
         generation="00000000",
         position="0-0",
@@ -60,4 +176,35 @@ def command(
         pending=0,
         updated_at=timestamp(),
     )
-    print_state(msgspec.to_builtins(state), as_json)
+    shown, backtest = msgspec.to_builtins(state), trials[0].backtest
+    if backtest:
+        shown["backtest"] = msgspec.to_builtins(backtest)
+    if len(trials) > 1:
+        shown["comparison"] = [trial.summary() for trial in trials]
+    print_state(shown, as_json)
+    if as_json or not (backtest or len(trials) > 1):
+        return
+    header = ["rule", "error", "CPU"]
+    echo("")
+    if backtest:
+        header += ["average precision", "AUC", "precision", "recall", "flagged a day"]
+        echo(
+            f"backtest of {counted(backtest.rows, 'row')}, {backtest.positives:,} positive;"
+            f" the top {100 * backtest.budget:g}% by score are flagged"
+        )
+    print_table(header, list(map(_row, trials)), "<" + ">" * (len(header) - 1))
+
+
+def _row(trial: "Trial") -> list[str]:
+    summary = trial.summary()
+    row = [summary["rule"], percent(summary["error"]), f"{trial.cpu_seconds:.2f} s"]
+    return row + (_figures(trial.backtest) if trial.backtest else [])
+
+
+def _figures(found: "Backtest") -> list[str]:
+    areas = [
+        NOTHING if area is None else f"{area:.3f}" for area in (found.average_precision, found.auc)
+    ]
+    shares = found.flagged_by_day.values()
+    days = f"{percent(min(shares))} to {percent(max(shares))}" if shares else NOTHING
+    return [*areas, percent(found.precision), percent(found.recall), days]

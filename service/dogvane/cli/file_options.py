@@ -15,6 +15,7 @@ from dogvane.files.options import FileOptions
 if TYPE_CHECKING:
     from dogvane.features.schema import Schema
     from dogvane.files.reading import SampleFile
+    from dogvane.samples.limits import Limits
 
 Command = Callable[..., Any]
 
@@ -75,6 +76,7 @@ def checked_file(
     *,
     settings: Mapping[str, Any] | None = None,
     schema: "Schema | None" = None,
+    limits: "Limits | None" = None,
     labelled: bool = True,
 ) -> Iterator["SampleFile"]:
     """`read_file`, with a progress bar and then what it inferred, on stderr."""
@@ -88,6 +90,7 @@ def checked_file(
                 options,
                 settings=settings,
                 schema=schema,
+                limits=limits,
                 labelled=labelled,
                 progress=progress,
             )

@@ -1,18 +1,16 @@
 """`dogvane predict`: a prediction for each row of a file."""
 
-import csv
-import io
 import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from dogvane.cli.file_options import checked_file, query_file_options
 from dogvane.cli.options import client_options, json_option
-from dogvane.cli.output import echo, plain
+from dogvane.cli.output import echo
 from dogvane.files.options import FileOptions
+from dogvane.files.predictions import cells, csv_lines, header
 
 if TYPE_CHECKING:
     from dogvane.files.reading import SampleFile
@@ -23,7 +21,6 @@ ROWS_A_REQUEST = 4096
 BYTES_A_REQUEST = 2**19
 
 _Predictions = list[dict[str, Any]]
-_FORMULA = re.compile(r"\s*[=+\-@](?!\d+(\.\d+)?$)|\s*[=@]")
 
 
 @click.command("predict")
@@ -38,7 +35,7 @@ def command(
 ) -> None:
     """Print MODEL's prediction for each row of FILE, as CSV. The model is not changed.
 
-    FILE is CSV, JSON or JSON Lines, or - for stdin. A column of labels is ignored.
+    FILE is CSV, Parquet, Arrow, JSON or JSON Lines, or - for stdin. A column of labels is ignored.
     """
     from dogvane.cli.remote import schema_of
 
@@ -88,31 +85,18 @@ def _print_json(groups: Iterator[_Predictions]) -> None:
 def _print_csv(groups: Iterator[_Predictions], id_column: str | None) -> None:
     classes: list[str] | None = None
     for group in groups:
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
+        rows: list[Sequence[object]] = []
         if classes is None:
             classes = list(group[0].get("probabilities") or ())
-            header = [id_column] if id_column else []
-            header += ["label", "score", "probability", *(f"p({name})" for name in classes)]
-            header += ["contributions"] if "contributions" in group[0] else []
-            writer.writerow(map(_inert, header))
-        writer.writerows(_row(prediction, classes) for prediction in group)
-        echo(text.getvalue().removesuffix("\n"))
+            explained = ["contributions"] if "contributions" in group[0] else []
+            rows.append([*filter(None, [id_column]), *header(classes), *explained])
+        rows += [_row(prediction, classes) for prediction in group]
+        echo(csv_lines(rows).removesuffix("\n"))
 
 
 def _row(prediction: dict[str, Any], classes: list[str]) -> list[object]:
-    row = [_inert(prediction["id"])] if "id" in prediction else []
-    row += [_inert(prediction["label"]), prediction["score"], prediction["probability"]]
-    row += [prediction["probabilities"].get(name) for name in classes]
+    row = ([prediction["id"]] if "id" in prediction else []) + cells(prediction, classes)
     if "contributions" in prediction:
         shown = (f"{c['feature']} {c['contribution']:+.3g}" for c in prediction["contributions"])
-        row.append(_inert("; ".join(shown)))
+        row.append("; ".join(shown))
     return row
-
-
-def _inert(cell: object) -> object:
-    """A user's text, such that neither a terminal nor a spreadsheet would run it."""
-    if not isinstance(cell, str):
-        return cell
-    text = cell if cell.isprintable() else plain(cell)
-    return f"'{text}" if _FORMULA.match(text) else text

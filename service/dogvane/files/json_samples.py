@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dogvane.errors import InvalidSample, quoted
 from dogvane.features.schema import type_of_string
-from dogvane.files.chunks import tidy
+from dogvane.files.chunks import strings_of, tidy
 from dogvane.files.columns import TEXT_SHARE
 from dogvane.files.label_column import LabelColumn
 from dogvane.files.names import name_key, respelled
@@ -21,6 +21,7 @@ from dogvane.files.remarks import ROWS_JUDGED, remarks
 from dogvane.files.source import Source
 from dogvane.files.spool import Part
 from dogvane.files.task import Findings, Task
+from dogvane.files.times import seconds_of
 from dogvane.samples.batch import Cells, Dense, FeatureType, Labels
 from dogvane.samples.building import Sample, batch_of
 from dogvane.samples.values import label_fault
@@ -59,8 +60,9 @@ class _Reader:
         self._options = options = task.options
         self._label = options.label or "label"
         self._weight = options.weight or "weight"
-        self._keys = {"features", self._label, self._weight, "id", options.id, *options.ignore}
-        self._ignored = set(map(name_key, options.ignore))
+        left_out = [*options.ignore, *filter(None, [options.time])]
+        self._keys = {"features", self._label, self._weight, "id", options.id, *left_out}
+        self._ignored = set(map(name_key, left_out))
         self._known = {name_key(name): name for name in task.known_names}
         self._labels = LabelColumn(self._label, options) if task.labelled else None
         self._first_types: dict[str, FeatureType] = {}
@@ -73,13 +75,14 @@ class _Reader:
     def take(self, records: list[_Record]) -> None:
         lines = np.array([line for _, line in records], np.int64)
         samples = [self._sample(record, line) for record, line in records]
-        coded = None
+        coded, times = None, self._times(records, lines)
         if self._labels is not None:
             places: dict[str, int] = {}
             spelled = (self._spelled(record.get(self._label), line) for record, line in records)
             local = np.array([places.setdefault(s, len(places)) for s in spelled], np.int32)
             codes = self._labels.take(list(places), local, lines)
             samples = [sample for sample, code in zip(samples, codes, strict=True) if code >= 0]
+            times = None if times is None else times[codes >= 0]
             lines, coded = lines[codes >= 0], Labels(codes[codes >= 0].astype(np.uint8))
         if not samples:
             return
@@ -94,7 +97,18 @@ class _Reader:
         if (key := self._options.id) is not None:
             ids = [json.dumps(r.get(key, ""), ensure_ascii=False).strip('"') for r, _ in records]
             ids = [text.encode(errors="replace").decode() for text in ids]
-        self._task.spool.add(Part(replace(batch, labels=coded), lines, ids))
+        self._task.spool.add(Part(replace(batch, labels=coded), lines, ids, times))
+
+    def _times(
+        self, records: list[_Record], lines: NDArray[np.int64]
+    ) -> NDArray[np.float64] | None:
+        """A sample's time may stand beside its features or among them."""
+        if (key := self._options.time) is None:
+            return None
+        holders = (record if key in record else record["features"] for record, _ in records)
+        given = (one.get(key) if isinstance(one, dict) else None for one in holders)
+        spelled = ["" if time is None else json.dumps(time).strip('"') for time in given]
+        return seconds_of(strings_of(spelled), lines, key)
 
     def findings(self) -> Findings:
         types, declare = {}, {}

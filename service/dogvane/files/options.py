@@ -39,6 +39,8 @@ class FileOptions:
     weight: str | None = None
     id: str | None = None
     """A column that is no feature, and is handed back beside each row."""
+    time: str | None = None
+    """A column that is no feature, and says when each row happened."""
     ignore: tuple[str, ...] = ()
     delimiter: str | None = None
     decimal: str | None = None

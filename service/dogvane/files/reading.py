@@ -20,11 +20,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import IO, Any
 
-import numpy as np
-
 from dogvane.errors import InvalidInput, InvalidSample, TooLarge
 from dogvane.features.schema import Schema
 from dogvane.files.delimited import Delimited
+from dogvane.files.joining import joined
 from dogvane.files.json_samples import read_samples
 from dogvane.files.options import FileOptions, InvalidLine, options_of_query
 from dogvane.files.records import Records, holds_samples, is_json
@@ -34,8 +33,7 @@ from dogvane.files.summary import describe
 from dogvane.files.table import read_table
 from dogvane.files.task import Findings, Task
 from dogvane.model.validation import parse_settings
-from dogvane.samples.batch import Batch, Cells, Dense, Labels
-from dogvane.samples.building import cells_of_table
+from dogvane.samples.batch import Batch, Cells
 from dogvane.samples.limits import Limits
 from dogvane.settings import Settings
 
@@ -56,6 +54,10 @@ class SampleFile:
         self.rows = task.spool.rows
         self.types = found.types
         """The type of each feature, in the file's order."""
+        labels = found.labels
+        self.label = labels and labels.name
+        self.classes = labels.values if labels and labels.binary is None else None
+        """As they are first spelled; None if the labels are binary."""
         self.settings = settings
         """For a new model: the settings that were given, and those that the file calls for."""
         self.declare = found.declare
@@ -89,20 +91,23 @@ def read_file(
     *,
     settings: Mapping[str, Any] | None = None,
     schema: Schema | None = None,
+    limits: Limits | None = None,
     labelled: bool = True,
     progress: Progress | None = None,
 ) -> Iterator[SampleFile]:
     """Read a file, or standard input for `-`, and check that a model would take all of it.
 
-    The model is the one with this `schema`, or else a new one with these `settings`. A fault is
-    an InvalidInput that names the line, the column and the flag that settles it.
+    The model is the one with this `schema`, or else a new one with these `settings` and `limits`.
+    A fault is an InvalidInput that names the line, the column and the flag that settles it.
     """
+    limits = limits or Limits()
     with ExitStack() as stack:
         spool = Spool(stack.enter_context(tempfile.SpooledTemporaryFile(2**22)))
         with _seekable(path) as raw:
             source = Source(raw, options := options or FileOptions())
-            file = _read(source, spool, options, dict(settings or {}), schema, labelled, progress)
-        _check(file, schema)
+            given = dict(settings or {})
+            file = _read(source, spool, options, given, limits, schema, labelled, progress)
+        _check(file, schema, limits)
         yield file
 
 
@@ -116,8 +121,8 @@ def decode_csv(
     """A `text/csv` body, read as a file would be."""
     options = options_of_query(query, charset)
     source = Source(io.BytesIO(body), options)
-    file = _read(source, Spool(io.BytesIO()), options, {}, schema, labelled, None)
-    return _joined(file)
+    file = _read(source, Spool(io.BytesIO()), options, {}, Limits(), schema, labelled, None)
+    return joined(list(file.batches()))
 
 
 @contextmanager
@@ -139,6 +144,7 @@ def _read(
     spool: Spool,
     options: FileOptions,
     settings: dict[str, Any],
+    limits: Limits,
     schema: Schema | None,
     labelled: bool,
     progress: Progress | None,
@@ -147,8 +153,8 @@ def _read(
     if schema is None:
         if settings.get("positive") is not None:
             settings.setdefault("classes", "open")
-        declared = parse_settings(settings, Limits()) if settings else Settings()
-        schema, named = Schema(declared, Limits()), (declared.classes is not None or None)
+        declared = parse_settings(settings, limits) if settings else Settings()
+        schema, named = Schema(declared, limits), (declared.classes is not None or None)
 
     def advance() -> None:
         if progress is not None:
@@ -185,14 +191,14 @@ def _read_any(source: Source, task: Task) -> Findings:
     return read_table(records, task)
 
 
-def _check(file: SampleFile, schema: Schema | None) -> None:
+def _check(file: SampleFile, schema: Schema | None, limits: Limits) -> None:
     """Grow a copy of the schema by every batch, as the model will."""
     if schema is None:
-        schema = Schema(parse_settings(file.settings, Limits()), Limits())
+        schema = Schema(parse_settings(file.settings, limits), limits)
     else:
         schema = schema.copy()
         schema.declare(file.declare)
-    for batch, lines, _ in file.parts():
+    for batch, lines, *_ in file.parts():
         try:
             growth = schema.check(batch)
         except InvalidSample as error:
@@ -204,42 +210,3 @@ def _check(file: SampleFile, schema: Schema | None) -> None:
             raise TooLarge(f"line {lines[int(sample[1]) - 1]}{rest}") from None
         if growth is not None:
             schema.extend(growth)
-
-
-def _joined(file: SampleFile) -> Batch:
-    """A table's batches as one. They have the same columns, and all are dense or none is."""
-    batches = list(file.batches())
-    if len(batches) == 1:
-        return batches[0]
-    names = tuple(file.types)
-    dense = [batch.features.values for batch in batches if isinstance(batch.features, Dense)]
-    cells = [batch.features for batch in batches if isinstance(batch.features, Cells)]
-    features: Dense | Cells
-    if dense:
-        features = Dense(np.concatenate(dense, dtype=np.float64), names)
-    else:
-        strings: list[str] = []
-        indices = []
-        for rows in cells:
-            indices.append(np.where(rows.string < 0, -1, rows.string + len(strings)))
-            strings += rows.strings
-        number = np.concatenate([rows.number for rows in cells]).reshape(-1, len(names))
-        features = cells_of_table(names, number, np.concatenate(indices), strings, cells[0].types)
-    weights = [batch.weights for batch in batches if batch.weights is not None]
-    labels = [batch.labels for batch in batches if batch.labels is not None]
-    return Batch(
-        features,
-        _joined_labels(labels) if labels else None,
-        np.concatenate(weights) if weights else None,
-    )
-
-
-def _joined_labels(parts: list[Labels]) -> Labels:
-    if parts[0].values is None:
-        return Labels(np.concatenate([labels.codes for labels in parts]))
-    values = tuple(dict.fromkeys(value for labels in parts for value in labels.values or ()))
-    codes = [
-        np.array([values.index(value) for value in labels.values or ()], np.uint8)[labels.codes]
-        for labels in parts
-    ]
-    return Labels(np.concatenate(codes), values)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dogvane.samples.batch import Batch
 from dogvane.stored.batches import pack_batch, unpack_batch
 
-_SIZES = struct.Struct("<QQQ")
+_SIZES = struct.Struct("<QQQQ")
 
 
 class Part(NamedTuple):
@@ -21,6 +21,8 @@ class Part(NamedTuple):
     lines: NDArray[np.int64]
     """The line on which each row starts."""
     ids: Sequence[str] | None = None
+    times: NDArray[np.float64] | None = None
+    """In seconds."""
 
 
 class Spool:
@@ -36,7 +38,8 @@ class Spool:
         lines = part.lines
         if (np.diff(lines) == 1).all():
             lines = lines[:1]
-        pieces = pack_batch(part.batch), lines.tobytes(), msgspec.msgpack.encode(part.ids)
+        times = b"" if part.times is None else part.times.tobytes()
+        pieces = pack_batch(part.batch), lines.tobytes(), msgspec.msgpack.encode(part.ids), times
         self._file.seek(self._end)
         self._file.writelines((_SIZES.pack(*map(len, pieces)), *pieces))
         self._end = self._file.tell()
@@ -47,9 +50,11 @@ class Spool:
         while offset < self._end:
             self._file.seek(offset)
             sizes = _SIZES.unpack(self._file.read(_SIZES.size))
-            packed, numbers, ids = map(self._file.read, sizes)
+            packed, numbers, ids, times = map(self._file.read, sizes)
             offset = self._file.tell()
             batch, lines = unpack_batch(packed), np.frombuffer(numbers, np.int64)
             if len(lines) < len(batch):
                 lines = lines[0] + np.arange(len(batch))
-            yield Part(batch, lines, msgspec.msgpack.decode(ids))
+            yield Part(
+                batch, lines, msgspec.msgpack.decode(ids), np.frombuffer(times) if times else None
+            )

@@ -16,6 +16,7 @@ from dogvane.files.options import InvalidLine
 from dogvane.files.remarks import ROWS_JUDGED, remarks
 from dogvane.files.spool import Part
 from dogvane.files.task import Findings, Task
+from dogvane.files.times import seconds_of
 from dogvane.samples.batch import Batch, Cells, Dense, Labels
 from dogvane.samples.building import cells_of_table
 from dogvane.samples.limits import LARGEST_VALUE
@@ -31,6 +32,7 @@ class _Roles:
     label: int | None
     weight: int | None
     id: int | None
+    time: int | None
     notes: list[str]
 
 
@@ -93,7 +95,9 @@ def _roles(table: Table, task: Task) -> _Roles:
         label = place_of(options.label or "label", "label", task.labelled)
     weight = None if options.weight is None else place_of(options.weight, "weight", task.labelled)
     id_ = None if options.id is None else place_of(options.id, "id")
-    taken = {label, weight, id_, *(place_of(n, "ignore", task.labelled) for n in options.ignore)}
+    time = None if options.time is None else place_of(options.time, "time")
+    ignored = {place_of(name, "ignore", task.labelled) for name in options.ignore}
+    taken = {label, weight, id_, time, *ignored}
     if not task.labelled and options.label is None and "label" in task.schema.index:
         taken.discard(label)
     places = [place for place in range(len(names)) if place not in taken]
@@ -111,7 +115,7 @@ def _roles(table: Table, task: Task) -> _Roles:
         features = _known_only(features, task, notes)
     if not task.labelled:
         label = weight = None
-    return _Roles(features, [place for place in unnamed if place], label, weight, id_, notes)
+    return _Roles(features, [place for place in unnamed if place], label, weight, id_, time, notes)
 
 
 def _check_names(features: dict[int, str], table: Table, task: Task) -> None:
@@ -189,7 +193,10 @@ def _read(
         ids = None
         if roles.id is not None:
             ids = [tidy(cell or "") for cell in chunk.columns[roles.id].to_pylist()]
-        task.spool.add(Part(Batch(features, coded, weights), chunk.lines, ids))
+        times = None
+        if roles.time is not None:
+            times = seconds_of(chunk.columns[roles.time], chunk.lines, names[roles.time])
+        task.spool.add(Part(Batch(features, coded, weights), chunk.lines, ids, times))
     return labels, first_cells
 
 

@@ -1,0 +1,105 @@
+"""Signs that a file's score is too good to mean anything."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dogvane.errors import quoted
+from dogvane.evaluation.history import History
+from dogvane.files.joining import cells_in, joined
+from dogvane.files.options import FileOptions
+from dogvane.samples.batch import Batch
+
+_CELLS_JUDGED = 500_000
+_FEWEST_ROWS = 5
+"""Of a class, for its rows to be evidence."""
+_GIVEN_AWAY = 0.98
+"""The share of every class that one column must tell."""
+_MOST_LEAKS = 3
+
+
+def doubts(history: History, options: FileOptions) -> list[str]:
+    label = quoted(history.file.label)
+    notes = [
+        f"{quoted(name)} alone gives away the label, {label}; if it is known only afterwards,"
+        f" the score means nothing until you pass {options.flag('ignore', name)}"
+        for name, _ in zip(_leaks(history), range(_MOST_LEAKS), strict=False)
+    ]
+    if _is_sorted(history.labels):
+        notes.append(
+            f"the file is sorted by its label, {label}, so repeating the last label is nearly"
+            " always right and the score means nothing; put the rows in the order in which they"
+            " happened, or shuffle them"
+        )
+    return notes
+
+
+def _is_sorted(labels: NDArray[np.uint8]) -> bool:
+    """Each class is in a run or two, as in a sorted file or two, where chance gives many more."""
+    counts = np.bincount(labels)
+    changes = np.count_nonzero(labels[1:] != labels[:-1])
+    by_chance = len(labels) - counts @ counts / len(labels)
+    return bool(0 < changes < 2 * np.count_nonzero(counts) and 5 * changes < by_chance)
+
+
+def _leaks(history: History) -> Iterator[str]:
+    batches: list[Batch] = []
+    size = 0
+    for batch in history.file.batches():
+        batches.append(batch)
+        if (size := size + len(cells_in(batch.features).field)) > _CELLS_JUDGED:
+            break
+    first = joined(batches)
+    assert first.labels is not None
+    cells, labels = cells_in(first.features), first.labels.codes
+    if np.count_nonzero(np.bincount(labels) >= _FEWEST_ROWS) < 2:
+        return
+    places: dict[str, int] = {}
+    words = np.array([*(places.setdefault(s, len(places)) for s in cells.strings), -1])
+    row = np.repeat(np.arange(len(labels)), np.diff(cells.starts))
+    by_field = np.argsort(cells.field, kind="stable")
+    ends = np.append(0, np.cumsum(np.bincount(cells.field, minlength=len(cells.fields))))
+    for name, (start, stop) in zip(cells.fields, pairwise(ends), strict=True):
+        own = by_field[start:stop]
+        # Rows that lack the feature are one group, which can tell one class at most.
+        if len(own) < _FEWEST_ROWS or len(own) < np.sort(np.bincount(labels))[-2] * _GIVEN_AWAY:
+            continue
+        if np.isnan(cells.number[own]).all():
+            values = np.full(len(labels), -1)
+            values[row[own]] = words[cells.string[own]]
+            groups = _repeated(values)
+        else:
+            numbers = np.full(len(labels), np.nan)
+            numbers[row[own]] = cells.number[own]
+            groups = _intervals(numbers, labels)
+        if groups is not None and _tells(groups, labels):
+            yield name if isinstance(name, str) else f"x{name}"
+
+
+def _repeated(values: NDArray[Any]) -> NDArray[np.intp]:
+    """A group for each value. Those seen once are one group, or any id would tell the label."""
+    _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return np.where(sizes[groups] > 1, groups + 1, 0)
+
+
+def _intervals(numbers: NDArray[np.float64], labels: NDArray[np.uint8]) -> NDArray[np.intp] | None:
+    """A group for each stretch of values with one label, unless those are as many as by chance."""
+    _, first, value = np.unique(numbers, return_index=True, return_inverse=True)
+    if len(first) <= 2 * (int(labels.max()) + 1):
+        return value
+    usual = labels[first]
+    interval = np.cumsum(np.append(0, usual[1:] != usual[:-1]))
+    counts = np.bincount(labels)
+    few = np.count_nonzero(counts) + (len(labels) - counts.max()) / 10
+    return interval[value] if interval[-1] <= few else None
+
+
+def _tells(groups: NDArray[np.intp], labels: NDArray[np.uint8]) -> bool:
+    """Whether nearly all rows of each class are in groups where that class is the majority."""
+    _, pair, alike = np.unique(groups * 256 + labels, return_inverse=True, return_counts=True)
+    told = 2 * alike[pair] > np.bincount(groups)[groups]
+    counts = np.bincount(labels)
+    return bool((np.bincount(labels, told) >= _GIVEN_AWAY * counts)[counts >= _FEWEST_ROWS].all())
