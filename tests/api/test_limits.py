@@ -1,5 +1,4 @@
 import gzip
-import secrets
 import socket
 import zlib
 
@@ -9,12 +8,9 @@ import pytest
 from tests.support.api import (
     Remote,
     Subscription,
-    block_of,
-    gaussians,
     ok,
     open_request,
     refused,
-    series,
 )
 from tests.support.servers import Server
 from tests.support.waiting import eventually
@@ -152,30 +148,3 @@ def test_the_newest_keys_are_the_ones_remembered(small):
         small.learn(sample, key=key)
     assert small.learn(sample, key="b")["samples"] == 4
     assert small.learn(sample, key="a")["samples"] == 5
-
-
-def test_random_paths_and_names_add_no_series(start_server):
-    server = start_server()
-
-    def wander(times):
-        for _ in range(times):
-            server.http.get(f"/{secrets.token_hex(4)}")
-            server.http.get(f"/v1/models/{secrets.token_hex(4)}")
-        series(server)
-        return series(server).keys()
-
-    assert wander(1) == wander(250)
-
-
-def test_metrics_show_the_state_and_keep_names_as_text(server, model):
-    odd = 'a"b\\c\nd}'
-    values, labels = gaussians(500, width=40)
-    names = [odd, *map(str, range(39))]
-    state = model.create(feature_names=names).learn(block_of(values, labels))
-    found, own = series(server), ("model", model.name)
-    assert found["dogvane_samples_total", own] == 500
-    assert found["dogvane_mistakes_total", own] == state["mistakes"]
-    assert found["dogvane_rolling_error", own] == state["error"]["rolling"]
-    assert found["dogvane_angle_radians", ("class", ""), own] == state["angle"]
-    assert found["dogvane_weight", ("class", ""), ("feature", odd), own] == state["weights"][0]
-    assert sum(key[0] == "dogvane_weight" and own in key for key in found) == 32

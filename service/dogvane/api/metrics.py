@@ -1,82 +1,111 @@
-"""The Prometheus series of the models that this replica owns, from their published states."""
+"""The Prometheus series of the models that this replica owns.
+
+Only so many models have series of their own. Whatever can be added up is summed over the others.
+"""
 
 import heapq
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
 
+from dogvane.api.traffic import MOST_VALUES, OTHER
 from dogvane.model.report import ClassState
-from dogvane.owner.fleet import Fleet
+from dogvane.replica.standing import Standing
 from dogvane.wire.state import State
 
-_MOST_WEIGHTS = 32
+_Read = Callable[[Standing], float | None]
 
-_Reading = tuple[str, str, Callable[[State], float | None]]
-_COUNTERS: list[_Reading] = [
-    ("samples", "Samples learned.", lambda s: s.samples),
-    ("mistakes", "Samples that were predicted wrongly.", lambda s: s.mistakes),
-    ("rejected", "Stream entries that were set aside.", lambda s: s.rejected),
-    ("drift_alarms", "Drift alarms.", lambda s: s.drift.alarms),
-]
-_GAUGES: list[_Reading] = [
-    ("rolling_error", "The share of mistakes in the window.", lambda s: s.error.rolling),
-    ("majority_error", "The error of the majority baseline.", lambda s: s.error.majority),
-    (
-        "previous_label_error",
-        "The error of repeating the previous label.",
-        lambda s: s.error.previous_label,
+
+def _of_state(read: Callable[[State], float | None]) -> _Read:
+    return lambda one: None if one.state is None else read(one.state)
+
+
+_COUNTERS: dict[str, tuple[str, _Read]] = {
+    "samples": ("Samples learned.", _of_state(lambda s: s.samples)),
+    "mistakes": ("Samples that were predicted wrongly.", _of_state(lambda s: s.mistakes)),
+    "rejected": ("Stream entries that were set aside.", _of_state(lambda s: s.rejected)),
+    "drift_alarms": ("Drift alarms.", _of_state(lambda s: s.drift.alarms)),
+    "unstored_predictions": (
+        "Predictions with an id that could not be kept for their label.",
+        lambda one: one.waiting.unstored if one.state else None,
     ),
-    ("log_loss", "The mean log-loss in the window.", lambda s: s.metrics.log_loss),
-    ("rotation_radians", "How far the weights turned in the last window.", lambda s: s.rotation),
-    ("drift_armed", "1 once the direction's band is measured.", lambda s: s.drift.armed),
-]
+}
+_AMOUNTS: dict[str, tuple[str, _Read]] = {
+    "backlog_entries": ("Stream entries that are not yet learned.", lambda one: one.backlog),
+    "pending_predictions": ("Predictions that wait for a label.", lambda one: one.waiting.pending),
+    "held_labels": ("Labels that wait for earlier predictions.", lambda one: one.waiting.held),
+    "model_broken": ("1 if the model cannot be read, and has stopped.", lambda one: one.broken),
+    "model_paused": (
+        "1 while learning is paused.",
+        _of_state(lambda s: bool(s.settings.get("paused"))),
+    ),
+}
+_FIGURES: dict[str, tuple[str, _Read]] = {
+    "rolling_error": ("The share of mistakes in the window.", _of_state(lambda s: s.error.rolling)),
+    "majority_error": (
+        "The error of the majority baseline.",
+        _of_state(lambda s: s.error.majority),
+    ),
+    "previous_label_error": (
+        "The error of repeating the previous label.",
+        _of_state(lambda s: s.error.previous_label),
+    ),
+    "log_loss": ("The mean log-loss in the window.", _of_state(lambda s: s.metrics.log_loss)),
+    "precision": ("The precision in the window.", _of_state(lambda s: s.metrics.precision)),
+    "recall": ("The recall in the window.", _of_state(lambda s: s.metrics.recall)),
+    "rotation_radians": (
+        "How far the weights turned in the last window.",
+        _of_state(lambda s: s.rotation),
+    ),
+    "drift_armed": ("1 once a drift alarm can be raised.", _of_state(lambda s: s.drift.armed)),
+    "model_lag_seconds": (
+        "From storing the last samples read to having learned them.",
+        lambda one: one.lag_seconds,
+    ),
+}
 
 
-class ModelCollector(Collector):
+@dataclass(frozen=True)
+class Scrape:
     """Holds what it reports, so that it can be collected off the event loop."""
 
-    def __init__(self, fleet: Fleet, queues: Mapping[str, tuple[int, int]]) -> None:
-        owners = list(fleet.owners.values()) if fleet.current else []
-        self._broken = {owner.name: owner.problem is not None for owner in owners}
-        self._broken |= dict.fromkeys(fleet.unreadable, True)
-        sessions = {owner.name: owner.session for owner in owners if owner.session}
-        self._queues = {name: queues[name] for name in self._broken if name in queues}
-        self._lags = {name: one.lag_seconds for name, one in sessions.items()}
-        self._states = [one.state for one in sessions.values() if one.state]
+    named: Sequence[Standing]
+    others: Sequence[Standing]
+    epoch: int
 
     def collect(self) -> Iterator[Metric]:
-        for kind, readings in ((CounterMetricFamily, _COUNTERS), (GaugeMetricFamily, _GAUGES)):
-            for name, text, read in readings:
-                family = kind(f"dogvane_{name}", text, labels=["model"])
-                for state in self._states:
-                    if (value := read(state)) is not None:
-                        family.add_metric([state.name], value)
-                yield family
-        yield from self._conditions()
+        for name, (text, read) in _COUNTERS.items():
+            family = self._each(CounterMetricFamily, name, text, read)
+            if self.others:
+                labels = {"model": OTHER, "epoch": str(self.epoch)}
+                family.add_sample(f"{family.name}_total", labels, self._sum(read))
+            yield family
+        for name, (text, read) in _AMOUNTS.items():
+            family = self._each(GaugeMetricFamily, name, text, read)
+            if self.others:
+                family.add_sample(family.name, {"model": OTHER}, self._sum(read))
+            yield family
+        for name, (text, read) in _FIGURES.items():
+            yield self._each(GaugeMetricFamily, name, text, read)
         yield from self._directions()
 
-    def _conditions(self) -> Iterator[Metric]:
-        backlog = _gauge("backlog_entries", "Stream entries that are not yet learned.")
-        pending = _gauge("pending_predictions", "Predictions that wait for a label.")
-        broken = _gauge("model_broken", "1 if the model has stopped, since it cannot be read.")
-        lag = _gauge(
-            "model_lag_seconds", "From storing the last samples read to having learned them."
-        )
-        for name, seconds in self._lags.items():
-            if seconds is not None:
-                lag.add_metric([name], seconds)
-        for name, (entries, predictions) in self._queues.items():
-            backlog.add_metric([name], entries)
-            pending.add_metric([name], predictions)
-        for name, stopped in self._broken.items():
-            broken.add_metric([name], stopped)
-        yield from (backlog, pending, broken, lag)
+    def _each(
+        self, kind: type[CounterMetricFamily | GaugeMetricFamily], name: str, text: str, read: _Read
+    ) -> Metric:
+        family = kind(f"dogvane_{name}", text, labels=["model"])
+        for one in self.named:
+            if (value := read(one)) is not None:
+                family.add_metric([one.name], value)
+        return family
+
+    def _sum(self, read: _Read) -> float:
+        return sum(read(one) or 0 for one in self.others)
 
     def _directions(self) -> Iterator[Metric]:
         angle = _gauge("angle_radians", "The angle from the reference to the weights.", "class")
-        weight = _gauge("weight", f"A model's {_MOST_WEIGHTS} largest weights.", "class", "feature")
-        for state in self._states:
+        weight = _gauge("weight", f"A model's {MOST_VALUES} largest weights.", "class", "feature")
+        for state in (one.state for one in self.named if one.state):
             whole = ClassState(state.feature_names, state.weights, state.bias, state.angle)
             classes = state.classes or {"": whole}
             weights = []
@@ -86,9 +115,38 @@ class ModelCollector(Collector):
                 weights += [
                     (name, *pair) for pair in zip(one.feature_names, one.weights, strict=True)
                 ]
-            for name, feature, value in heapq.nlargest(_MOST_WEIGHTS, weights, lambda w: abs(w[2])):
+            for name, feature, value in heapq.nlargest(MOST_VALUES, weights, lambda w: abs(w[2])):
                 weight.add_metric([state.name, name, feature], value)
         yield from (angle, weight)
+
+
+class Roll:
+    """Which models have series of their own. One that has keeps them while it is owned here."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._named: set[str] = set()
+        self._others: set[str] = set()
+        self._epoch = 0
+
+    def call(self, standings: Mapping[str, Standing]) -> Scrape:
+        def samples(name: str) -> int:
+            state = standings[name].state
+            return state.samples if state else 0
+
+        self._named &= standings.keys()
+        room = self._most - len(self._named)
+        self._named.update(heapq.nlargest(room, sorted(standings.keys() - self._named), samples))
+        others = standings.keys() - self._named
+        if not self._others <= others:
+            # A sum that falls would be read as a counter's reset, so it goes on as a new series.
+            self._epoch += 1
+        self._others = others
+        return Scrape(
+            [standings[name] for name in sorted(self._named)],
+            [standings[name] for name in others],
+            self._epoch,
+        )
 
 
 def _gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:

@@ -13,8 +13,9 @@ from typing import Any
 import msgspec
 
 from dogvane.api.access import Right
+from dogvane.api.idempotency import LONGEST_KEY
 from dogvane.api.refusals import Error
-from dogvane.api.routing import LONGEST_KEY, NAME_PATTERN, Route
+from dogvane.api.routing import EVENT_STREAM, NAME_PATTERN, Route
 from dogvane.model.report import Alarm
 from dogvane.rules.registry import RULES
 from dogvane.settings import CHANGES, SETTINGS
@@ -23,7 +24,6 @@ from dogvane.wire.state import State
 
 Node = dict[str, Any]
 
-_EVENT_STREAM = "text/event-stream"
 _EVENTS = {"state": State, "drift": Alarm}
 _SCHEMA = "#/components/schemas/{name}"
 
@@ -128,7 +128,7 @@ def _parameters(route: Route, without: Sequence[str]) -> Iterator[Node]:
         # HTTP drops the spaces round a header's value.
         schema = {"type": "string", "pattern": "^[!-~]([ -~]*[!-~])?$"}
         yield _header("Idempotency-Key", schema | {"maxLength": LONGEST_KEY})
-    if _EVENT_STREAM in route.replies.values():
+    if EVENT_STREAM in route.replies.values():
         yield _header("Last-Event-ID", {"type": "string"})
     if HTTPStatus.NOT_MODIFIED in route.replies:
         yield _header("If-None-Match", {"type": "string"})
@@ -154,7 +154,7 @@ def _success(status: int, kind: object, schemas: dict[object, Node]) -> Node:
     response: Node = {"description": HTTPStatus(status).phrase}
     if isinstance(kind, str):
         response["content"] = {kind: {"schema": {"type": "string"}}}
-        if kind == _EVENT_STREAM:
+        if kind == EVENT_STREAM:
             # OpenAPI 3.1 has no way to say what a stream's items are.
             events = {name: schemas[shape] for name, shape in _EVENTS.items()}
             response["content"][kind]["x-events"] = events
@@ -175,7 +175,7 @@ def _error_statuses(route: Route) -> set[int]:
         statuses |= {408, 413, 415, 429}
     if route.keyed:
         statuses |= {413, 429}
-    if _EVENT_STREAM in route.replies.values():
+    if EVENT_STREAM in route.replies.values():
         statuses |= {429}
     return statuses
 

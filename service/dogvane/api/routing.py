@@ -1,24 +1,28 @@
 """Routes: each declares its types once, for its handler and for the API description."""
 
+import asyncio
+import contextlib
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 import msgspec
-import xxhash
 from aiohttp import hdrs, web
 
 from dogvane.api.access import Right
+from dogvane.api.idempotency import key_of
+from dogvane.api.metrics import Roll
 from dogvane.api.subscribers import Subscriber
+from dogvane.api.traffic import Traffic
 from dogvane.config import Config
-from dogvane.errors import InvalidInput, quoted
+from dogvane.errors import DogvaneError, InvalidInput, quoted
 from dogvane.replica.replica import Replica
 from dogvane.store.appending import Key
 from dogvane.telemetry import Telemetry
 
+EVENT_STREAM = "text/event-stream"
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
-LONGEST_KEY = 255
 
 _is_name = re.compile(NAME_PATTERN).fullmatch
 _encode = msgspec.json.Encoder().encode
@@ -37,6 +41,8 @@ class Host(Protocol):
 
     config: Config
     telemetry: Telemetry
+    traffic: Traffic
+    roll: Roll
     routes: Sequence["Route"]
     status: Literal["starting", "ready", "stopping"]
     subscribers: set[Subscriber]
@@ -59,16 +65,7 @@ class Call(Generic[Q]):
 
     def key(self) -> Key | None:
         """The idempotency key, with a digest of what it was sent for."""
-        text = self.request.headers.get("Idempotency-Key")
-        if text is None:
-            return None
-        if not (0 < len(text) <= LONGEST_KEY and text.isascii() and text.isprintable()):
-            raise InvalidInput(
-                f"an Idempotency-Key is 1 to {LONGEST_KEY} printable ASCII characters"
-            )
-        digest = xxhash.xxh3_128(f"{self.request.method} {self.request.path}\n".encode())
-        digest.update(self.body)
-        return Key(text, digest.hexdigest())
+        return key_of(self.request, self.body)
 
 
 Handler = Callable[[Call[Any]], Awaitable[web.StreamResponse]]
@@ -109,3 +106,30 @@ def parse_query(request: web.BaseRequest, shape: type[Q]) -> Q:
 
 def reply(value: object, status: int = 200) -> web.Response:
     return web.Response(body=_encode(value), status=status, headers=_JSON)
+
+
+async def reply_in_parts(
+    call: Call[Any], first: Sequence[object], rest: AsyncIterator[Sequence[object]]
+) -> web.StreamResponse:
+    """One JSON list, of which only a part is in memory at a time."""
+    response = web.StreamResponse(headers=call.cors)
+    response.content_type = "application/json"
+
+    async def write(data: bytes) -> None:
+        async with asyncio.timeout(call.api.config.upload_timeout_seconds):
+            await response.write(data)
+
+    whole = False
+    try:
+        with contextlib.suppress(DogvaneError, ConnectionError, TimeoutError):
+            await response.prepare(call.request)
+            await write(_encode(first)[:-1])
+            async for part in rest:
+                await write(b"," + _encode(part)[1:-1])
+            await write(b"]")
+            whole = True
+    finally:
+        # The status has left, so only a broken connection can still say that this failed.
+        if not whole and call.request.transport is not None:
+            call.request.transport.abort()
+    return response

@@ -13,10 +13,12 @@ from aiohttp import hdrs, web
 
 from dogvane.api import access
 from dogvane.api.access import Gate
+from dogvane.api.metrics import Roll
 from dogvane.api.refusals import Internal, MethodNotAllowed, refusal
 from dogvane.api.routes import ROUTES
-from dogvane.api.routing import Call, Route, checked_name, parse_query
+from dogvane.api.routing import EVENT_STREAM, Call, Route, checked_name, parse_query
 from dogvane.api.subscribers import Subscriber
+from dogvane.api.traffic import Traffic
 from dogvane.api.uploads import Upload, Uploads
 from dogvane.config import Config
 from dogvane.errors import DogvaneError, NotFound, quoted
@@ -28,12 +30,16 @@ log = logging.getLogger(__name__)
 _BY_PATH: defaultdict[tuple[str, ...], dict[str, Route]] = defaultdict(dict)
 for _route in ROUTES:
     _BY_PATH[tuple(_route.path.split("/"))][_route.method] = _route
+    if _route.method == "GET":
+        _BY_PATH[tuple(_route.path.split("/"))]["HEAD"] = _route
 
 
 class Api:
     def __init__(self, config: Config, replica: Replica, telemetry: Telemetry) -> None:
         self.config = config
         self.telemetry = telemetry
+        self.traffic = Traffic(config.max_metric_models, replica.fleet.knows)
+        self.roll = Roll(config.max_metric_models)
         self.routes: Sequence[Route] = ROUTES
         self.status: Literal["starting", "ready", "stopping"] = "starting"
         self.started = asyncio.Event()
@@ -44,7 +50,7 @@ class Api:
         self._no_queries = {route.query: route.query() for route in ROUTES}
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        started, route, cors = time.perf_counter(), None, None
+        started, route, name, cors = time.perf_counter(), None, "", None
         response: web.StreamResponse
         try:
             if origin := self._gate.foreign_origin(request):
@@ -55,17 +61,21 @@ class Api:
                 route, name, tag = _resolve(request.method, request.rel_url.raw_path)
                 response = await self._dispatch(route, self._admit(route, request, name, tag, cors))
         except DogvaneError as error:
-            response = refusal(error)
+            response = self._refuse(error, route, name)
         except Exception:
             log.exception("%s %s failed", request.method, route and route.path)
-            response = refusal(Internal("the server failed; its log says why"))
-        if not response.prepared:
-            if cors:
-                response.headers.update(cors)
-            if route:
-                seconds = time.perf_counter() - started
-                self.telemetry.requests.observe(route.method, route.path, response.status, seconds)
+            response = self._refuse(Internal("the server failed; its log says why"), route, name)
+        if cors and not response.prepared:
+            response.headers.update(cors)
+        if route and not (response.prepared and response.content_type == EVENT_STREAM):
+            seconds = time.perf_counter() - started
+            self.telemetry.requests.observe(route.method, route.path, response.status, seconds)
         return response
+
+    def _refuse(self, error: DogvaneError, route: Route | None, name: str) -> web.Response:
+        if route and name:
+            self.traffic.refused(name, route.path, error.code)
+        return refusal(error)
 
     def _admit(
         self,
@@ -113,8 +123,6 @@ def _resolve(method: str, path: str) -> tuple[Route, str, str]:
     methods = _BY_PATH.get(tuple(parts))
     if methods is None:
         raise NotFound(f"there is nothing at {quoted(path)}; see /openapi.json")
-    if method == "HEAD" and name is None:
-        method = "GET"
     if method not in methods:
         raise MethodNotAllowed(method, sorted(methods))
     return (

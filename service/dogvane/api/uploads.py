@@ -3,7 +3,7 @@
 import asyncio
 import zlib
 
-from aiohttp import hdrs, web
+from aiohttp import HttpVersion11, hdrs, web
 from aiohttp.http import HttpProcessingError
 
 from dogvane.api.refusals import UploadStalled
@@ -61,7 +61,9 @@ class Upload:
 
     async def _receive(self, request: web.BaseRequest) -> bytes:
         self._check(request.content_length or 0)
-        if request.headers.get(hdrs.EXPECT, "").lower() == "100-continue" and request.transport:
+        # HTTP/1.0 has no interim replies, so its client would take this for the answer.
+        expects = request.headers.get(hdrs.EXPECT, "").lower() == "100-continue"
+        if expects and request.version >= HttpVersion11 and request.transport:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         seconds = self._all.config.upload_timeout_seconds
         chunks, size = [], 0

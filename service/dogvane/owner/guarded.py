@@ -1,16 +1,24 @@
 """A model that is used by one at a time, on the event loop or off it."""
 
 import asyncio
-from collections.abc import Callable
-from typing import TypeVar
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any, TypeVar
 
 from dogvane.model.model import Model
+from dogvane.samples.batch import Batch
+from dogvane.samples.building import rows_of
 
 T = TypeVar("T")
 
 SMALL_BYTES = 16_384
 """Work on less input than this costs less than the trip to a thread."""
 _LARGE_MODEL_BYTES = 1 << 20
+_SLICE_SECONDS = 0.0005
+_FEWEST_SLICE_ROWS = 16
+_IN_DEMAND_SECONDS = 1.0
 
 
 async def compute(work: Callable[[], T], *, long: bool) -> T:
@@ -22,6 +30,10 @@ class Guarded:
         self.model = model
         self.saved_bytes = saved_bytes
         self._lock = asyncio.Lock()
+        self._busy = False
+        self._readers: deque[tuple[Callable[[Model], Any], Future[Any]]] = deque()
+        self._in_demand_until = 0.0
+        self._slice_rows = _FEWEST_SLICE_ROWS
 
     @property
     def large(self) -> bool:
@@ -31,4 +43,44 @@ class Guarded:
         if not long and not self._lock.locked():
             return work(self.model)
         async with self._lock:
-            return await compute(lambda: work(self.model), long=long)
+            self._busy = True
+            try:
+                return await compute(lambda: work(self.model), long=long)
+            finally:
+                self._busy = False
+                self._serve_readers()
+
+    async def glance(self, work: Callable[[Model], T]) -> T:
+        """Short work that changes nothing, which is let in between two slices of `learn`."""
+        self._in_demand_until = time.monotonic() + _IN_DEMAND_SECONDS
+        if not self._busy:
+            return work(self.model)
+        answer = Future[T]()
+        self._readers.append((work, answer))
+        return await asyncio.wrap_future(answer)
+
+    def learn(self, batch: Batch, served: Sequence[bytes] | None = None) -> None:
+        """`Model.learn`, from within `use`. It gives the same bits however the rows are sliced."""
+        if time.monotonic() > self._in_demand_until or len(batch) <= self._slice_rows:
+            self.model.learn(batch, served)
+            self._serve_readers()
+            return
+        self.model.schema.check(batch)  # A batch is refused whole.
+        start = 0
+        while start < len(batch):
+            stop, began = min(start + self._slice_rows, len(batch)), time.perf_counter()
+            self.model.learn(rows_of(batch, start, stop), served and served[start:stop])
+            fitting = (stop - start) * _SLICE_SECONDS / (time.perf_counter() - began)
+            self._slice_rows = max(_FEWEST_SLICE_ROWS, int(self._slice_rows + fitting) // 2)
+            self._serve_readers()
+            start = stop
+
+    def _serve_readers(self) -> None:
+        # Only those who wait now, so that a crowd of readers cannot keep the model from learning.
+        for _ in range(len(self._readers)):
+            work, answer = self._readers.popleft()
+            if answer.set_running_or_notify_cancel():
+                try:
+                    answer.set_result(work(self.model))
+                except Exception as error:
+                    answer.set_exception(error)

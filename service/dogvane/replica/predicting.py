@@ -1,16 +1,21 @@
 """Answering requests for predictions."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 
+from dogvane.errors import TooLarge
+from dogvane.model.model import Model
 from dogvane.model.report import Prediction
 from dogvane.owner.guarded import Guarded
 from dogvane.owner.journal import Journal
 from dogvane.replica import late_labels
 from dogvane.replica.merging import Merger
 from dogvane.samples.batch import Batch
-from dogvane.samples.building import Sample, batch_of
+from dogvane.samples.building import Sample, batch_of, rows_of
 
-_MANY_ROWS = 500
+MOST_SCORES = 1 << 24
+"""Rows times classes in one request. Their reply takes about 500 MB."""
+_SLICE_SCORES = 1 << 13
+_QUICK_SCORES = 1000
 
 
 class Predicting:
@@ -19,23 +24,53 @@ class Predicting:
         self.merger = Merger(self._together)
         """Its key is the name, the model, and whether there are ids: only those wait for Redis."""
 
-    async def predict(
+    async def in_slices(
         self, name: str, found: Guarded, batch: Batch, samples: Sequence[Sample], explain: bool
-    ) -> list[Prediction]:
-        """`samples` are the batch's rows, if it came as such: they hold the ids."""
-        long = len(batch) > _MANY_ROWS
-        if not has_ids(samples):
-            return await found.use(lambda model: model.predict(batch, explain), long=long)
-        predictions, served = await found.use(lambda model: model.serve(batch, explain), long=long)
-        await late_labels.hold(self._journal, name, samples, predictions, served)
-        return predictions
+    ) -> AsyncIterator[list[Prediction]]:
+        """The predictions of some rows at a time, between which the model goes on learning.
+
+        `samples` are the batch's rows, if it came as such: they hold the ids. A batch that the
+        model cannot take is refused before the first slice.
+        """
+        classes = _classes(found.model)
+        if len(batch) * classes > MOST_SCORES:
+            raise TooLarge(
+                f"the request has {len(batch):,} rows; a model of {classes} classes predicts"
+                f" at most {MOST_SCORES // classes:,} at once"
+            )
+        step = _SLICE_SCORES // classes
+        if len(batch) > step:
+            await found.use(lambda model: model.schema.check(Batch(batch.features)), long=True)
+        for start in range(0, len(batch), step):
+            rows = rows_of(batch, start, start + step)
+            yield await self._predict(name, found, rows, samples[start : start + step], explain)
 
     async def _together(
         self, key: tuple[str, Guarded, bool], samples: list[Sample]
     ) -> list[Prediction]:
         name, found, _ = key
-        return await self.predict(name, found, batch_of(samples, labelled=False), samples, False)
+        return await self._predict(name, found, batch_of(samples, labelled=False), samples, False)
+
+    async def _predict(
+        self, name: str, found: Guarded, batch: Batch, samples: Sequence[Sample], explain: bool
+    ) -> list[Prediction]:
+        held = has_ids(samples)
+
+        def score(model: Model) -> tuple[list[Prediction], list[bytes]]:
+            return model.serve(batch, explain) if held else (model.predict(batch, explain), [])
+
+        if len(batch) * _classes(found.model) > _QUICK_SCORES:
+            predictions, served = await found.use(score, long=True)
+        else:
+            predictions, served = await found.glance(score)
+        if held:
+            await late_labels.hold(self._journal, name, samples, predictions, served)
+        return predictions
 
 
 def has_ids(samples: Sequence[Sample]) -> bool:
     return any(sample.id is not None for sample in samples)
+
+
+def _classes(model: Model) -> int:
+    return max(2, len(model.schema.classes))

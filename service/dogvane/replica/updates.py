@@ -13,6 +13,8 @@ import msgspec
 
 from dogvane.errors import BrokenModel, DogvaneError, UnreadableModel, quoted
 from dogvane.model.report import Alarm
+from dogvane.replica.serving import Serving
+from dogvane.replica.weighing import with_weights
 from dogvane.store import models
 from dogvane.store.calls import Missing
 from dogvane.store.keys import updates_channel
@@ -58,12 +60,23 @@ class Topic:
         self.telling: asyncio.TimerHandle | None = None
         self.refreshing: asyncio.Task[None] | None = None
         self.doubted = False
-        self._encoded: tuple[State, bytes] | None = None
+        self._encoded: tuple[State | None, dict[int | None, bytes]] = None, {}
+        self._encoding = asyncio.Lock()
 
-    def encoded(self, state: State) -> bytes:
-        if self._encoded is None or self._encoded[0] is not state:
-            self._encoded = state, msgspec.json.encode(state)
-        return self._encoded[1]
+    async def encoded(self, state: State, weights: int | None, serving: Serving) -> bytes:
+        """Made once for all the subscribers that ask for the same number of weights."""
+        if self._encoded[0] is not state:
+            self._encoded = state, {}
+        known = self._encoded[1]
+        if weights is None and weights not in known:
+            known[None] = msgspec.json.encode(state)
+        elif weights is not None:
+            async with self._encoding:
+                if weights not in known:
+                    known[weights] = msgspec.json.encode(
+                        await with_weights(serving, state, weights)
+                    )
+        return known[weights]
 
 
 class Updates:
@@ -78,6 +91,15 @@ class Updates:
         """Take a state that this replica has just committed."""
         if (topic := self._topics.get(state.name)) is not None:
             self._take(topic, state, alarms)
+
+    def hears(self, name: str) -> bool:
+        """Whether this replica is one of those who listen on the model's channel."""
+        return name in self._topics
+
+    def followed(self, name: str) -> bool:
+        """Whether a subscriber or a request on this replica waits for the model's next state."""
+        topic = self._topics.get(name)
+        return topic is not None and bool(topic.subscribers or topic.waiters)
 
     def doubt(self, name: str) -> None:
         if (topic := self._topics.get(name)) is not None:

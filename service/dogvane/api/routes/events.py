@@ -7,20 +7,21 @@ import msgspec
 from aiohttp import web
 
 from dogvane.api.access import Right
-from dogvane.api.routing import Call, NoQuery, Route
+from dogvane.api.routes.models import Weighing
+from dogvane.api.routing import EVENT_STREAM, Call, Route
 from dogvane.api.subscribers import Subscriber
-from dogvane.errors import Overloaded
+from dogvane.errors import DogvaneError, Overloaded
 from dogvane.replica.updates import Topic
 
 _BEHIND_SECONDS = 5
 _HEADERS = {
-    "Content-Type": "text/event-stream",
+    "Content-Type": EVENT_STREAM,
     "Cache-Control": "no-store",
     "X-Accel-Buffering": "no",
 }
 
 
-async def events(call: Call[NoQuery]) -> web.StreamResponse:
+async def events(call: Call[Weighing]) -> web.StreamResponse:
     """Follow the model: `state` now and after changes, `drift` on an alarm, `deleted` at the end.
 
     Alarms after the version in the header Last-Event-ID are sent again.
@@ -35,7 +36,7 @@ async def events(call: Call[NoQuery]) -> web.StreamResponse:
     if len(subscribers) >= (most := call.api.config.max_subscribers):
         raise Overloaded(f"this server has {most} subscribers already (--max-subscribers)")
     response = web.StreamResponse(headers=_HEADERS | (call.cors or {}))
-    if (transport := call.request.transport) is None:
+    if (transport := call.request.transport) is None or call.request.method == "HEAD":
         return response
     with updates.subscription(topic) as waker, contextlib.suppress(ConnectionError):
         subscriber = Subscriber(transport, waker, time.monotonic())
@@ -44,7 +45,7 @@ async def events(call: Call[NoQuery]) -> web.StreamResponse:
         try:
             await response.prepare(call.request)
             while not (updates.closed or transport.is_closing() or topic.deleted):
-                await response.write(_news(topic, subscriber) or b":\n\n")
+                await response.write(await _news(call, topic, subscriber) or b":\n\n")
                 subscriber.written_at = time.monotonic()
                 await waker.wait()
             if topic.deleted:
@@ -67,7 +68,7 @@ def _alarms_seen(topic: Topic, version: int | None) -> int:
     return max((alarm.number for alarm in topic.alarms if alarm.version <= version), default=0)
 
 
-def _news(topic: Topic, subscriber: Subscriber) -> bytes:
+async def _news(call: Call[Weighing], topic: Topic, subscriber: Subscriber) -> bytes:
     state, sent = topic.state, subscriber.sent
     if state is None or state is sent:
         return b""
@@ -78,7 +79,13 @@ def _news(topic: Topic, subscriber: Subscriber) -> bytes:
         missed = [alarm for alarm in topic.alarms if alarm.number > subscriber.alarms]
         news = b"".join(_event(b"drift", msgspec.json.encode(a), a.version) for a in missed)
     subscriber.sent, subscriber.alarms = state, max(subscriber.alarms, state.drift.alarms)
-    return news + _event(b"state", topic.encoded(state), state.version)
+    count = None if call.query.weights is msgspec.UNSET else call.query.weights
+    try:
+        encoded = await topic.encoded(state, count, call.replica.serving)
+    except DogvaneError:
+        # The longer list needs the model itself, and it is gone or broken: the state says which.
+        encoded = await topic.encoded(state, None, call.replica.serving)
+    return news + _event(b"state", encoded, state.version)
 
 
 def _event(kind: bytes, data: bytes, version: int | None = None) -> bytes:
@@ -87,5 +94,5 @@ def _event(kind: bytes, data: bytes, version: int | None = None) -> bytes:
 
 
 ROUTES = [
-    Route("GET", "/v1/models/{name}/events", events, Right.READ, {200: "text/event-stream"}),
+    Route("GET", "/v1/models/{name}/events", events, Right.READ, {200: EVENT_STREAM}, Weighing),
 ]

@@ -6,10 +6,11 @@ from typing import Literal
 import msgspec
 from aiohttp import hdrs, web
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.registry import Collector
 
 from dogvane.api.access import Right
-from dogvane.api.metrics import ModelCollector
 from dogvane.api.routing import Call, NoQuery, Route, reply
+from dogvane.replica.standing import refresh_queues, standings
 
 
 class Liveness(msgspec.Struct):
@@ -40,10 +41,11 @@ async def metrics(call: Call[NoQuery]) -> web.Response:
     telemetry.store_up.set(call.replica.link.up)
     telemetry.models.set(fleet.listed)
     telemetry.owned_models.set(len(fleet.owners))
-    models = ModelCollector(fleet, await call.replica.queues())
-    body = await asyncio.to_thread(
-        lambda: generate_latest(models) + generate_latest(telemetry.registry)
-    )
+    models = call.api.roll.call(standings(fleet))
+    await refresh_queues(call.replica.link, fleet, models.named)
+    call.api.traffic.forget_deleted()
+    collectors: tuple[Collector, ...] = (models, call.api.traffic, telemetry.registry)
+    body = await asyncio.to_thread(lambda: b"".join(map(generate_latest, collectors)))
     return web.Response(body=body, headers={hdrs.CONTENT_TYPE: CONTENT_TYPE_PLAIN_0_0_4})
 
 

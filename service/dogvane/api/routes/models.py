@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import msgspec
 from aiohttp import web
+from msgspec import UNSET, UnsetType
 
 from dogvane.api.access import Right
 from dogvane.api.routing import Call, NoQuery, Route, reply
@@ -13,6 +14,7 @@ from dogvane.model.model import Model
 from dogvane.model.report import History, Weights
 from dogvane.model.validation import parse_settings
 from dogvane.replica.replica import Replica
+from dogvane.replica.weighing import with_weights
 from dogvane.samples.batch import FeatureType
 from dogvane.samples.limits import Limits
 from dogvane.settings import Settings
@@ -50,6 +52,10 @@ class Listing(msgspec.Struct):
 class Paging(msgspec.Struct, frozen=True):
     limit: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 100
     after: Annotated[str, msgspec.Meta(description="List the names after this one.")] = ""
+
+
+class Weighing(msgspec.Struct, frozen=True):
+    weights: Annotated[int, msgspec.Meta(ge=0, le=1 << 31)] | UnsetType = UNSET
 
 
 class Feature(msgspec.Struct):
@@ -119,9 +125,12 @@ async def _summary(replica: Replica, name: str) -> Any:
     return Summary(**{field: getattr(state, field) for field in Summary.__struct_fields__})
 
 
-async def show(call: Call[NoQuery]) -> web.Response:
+async def show(call: Call[Weighing]) -> web.Response:
     """The model's state."""
-    return reply(await call.replica.state(call.name))
+    state = await call.replica.state(call.name)
+    if call.query.weights is not UNSET:
+        state = await with_weights(call.replica.serving, state, call.query.weights)
+    return reply(state)
 
 
 async def delete(call: Call[NoQuery]) -> web.Response:
@@ -161,7 +170,7 @@ _MODEL = "/v1/models/{name}"
 ROUTES = [
     Route("GET", "/v1/models", listing, Right.READ, {200: Listing}, Paging),
     Route("PUT", _MODEL, create, Right.WRITE, {201: State, 200: State}, bodies={JSON: Settings}),
-    Route("GET", _MODEL, show, Right.READ, {200: State}),
+    Route("GET", _MODEL, show, Right.READ, {200: State}, Weighing),
     Route("DELETE", _MODEL, delete, Right.WRITE, {204: None}),
     Route("GET", f"{_MODEL}/weights", weights, Right.READ, {200: Weights}),
     Route("GET", f"{_MODEL}/schema", schema, Right.READ, {200: Input}),

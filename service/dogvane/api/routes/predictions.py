@@ -1,5 +1,7 @@
 """The route that gives predictions."""
 
+import contextlib
+from collections.abc import AsyncGenerator
 from typing import Annotated
 
 import msgspec
@@ -8,7 +10,7 @@ from msgspec import Meta
 
 from dogvane.api.access import Right, require
 from dogvane.api.routes.common import NO_QUERY, SAMPLE_BODIES, Timeout, is_long, is_small
-from dogvane.api.routing import Call, Route, reply
+from dogvane.api.routing import Call, Route, reply, reply_in_parts
 from dogvane.model.report import Prediction
 from dogvane.owner.guarded import Guarded, compute
 from dogvane.replica.predicting import has_ids
@@ -25,7 +27,7 @@ class Asking(msgspec.Struct, frozen=True):
     timeout: Timeout = 30
 
 
-async def predict(call: Call[Asking]) -> web.Response:
+async def predict(call: Call[Asking]) -> web.StreamResponse:
     """Predict one row or a list. One with an id is kept for its label, which needs write access."""
     name, query, replica = call.name, call.query, call.replica
     found = replica.serving.at_hand(name)
@@ -36,11 +38,13 @@ async def predict(call: Call[Asking]) -> web.Response:
         if type(rows) is list:
             held = _may_hold(call, rows)
             group, start = await replica.predicting.merger.add((name, found, held), rows)
-            return reply(group[start] if single else group[start : start + len(rows)])
+            made = group[start : start + len(rows)]
+            call.api.traffic.predicted(name, made)
+            return reply(made[0] if single else made)
     return await _predict_alone(call, found)
 
 
-async def _predict_alone(call: Call[Asking], found: Guarded) -> web.Response:
+async def _predict_alone(call: Call[Asking], found: Guarded) -> web.StreamResponse:
     def decode() -> tuple[list[Sample], Batch, bool]:
         rows, single = decode_queries(
             call.body, call.media_type, query=call.request.query, schema=found.model.schema
@@ -49,12 +53,19 @@ async def _predict_alone(call: Call[Asking], found: Guarded) -> web.Response:
             return [], rows, single
         return rows, batch_of(rows, labelled=False), single
 
+    async def counted() -> AsyncGenerator[list[Prediction], None]:
+        predicting, explain = call.replica.predicting, call.query.explain
+        async for made in predicting.in_slices(call.name, found, batch, samples, explain):
+            call.api.traffic.predicted(call.name, made)
+            yield made
+
     samples, batch, single = await compute(decode, long=is_long(call))
     _may_hold(call, samples)
-    made = await call.replica.predicting.predict(
-        call.name, found, batch, samples, call.query.explain
-    )
-    return reply(made[0] if single else made)
+    async with contextlib.aclosing(counted()) as slices:
+        first = await anext(slices)
+        if len(first) < len(batch):
+            return await reply_in_parts(call, first, slices)
+    return reply(first[0] if single else first)
 
 
 def _may_hold(call: Call[Asking], samples: list[Sample]) -> bool:

@@ -1,0 +1,72 @@
+"""The Prometheus series of what this replica was asked for each model, whoever owns it.
+
+Callers choose the names of models, labels and features, so each of these is bounded.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from prometheus_client.core import CounterMetricFamily, Metric
+
+from dogvane.model.report import Prediction
+
+OTHER = "_other"
+"""Stands for all that have no series of their own. No model's name begins with an underscore."""
+MOST_VALUES = 32
+"""Of one label, for one model."""
+
+
+class _Counts:
+    def __init__(self) -> None:
+        self.labels = Counter[str]()
+        self.unknown = Counter[str]()
+        self.refusals = Counter[tuple[str, str]]()
+
+
+class Traffic:
+    def __init__(self, most_models: int, exists: Callable[[str], bool]) -> None:
+        self._most_models = most_models
+        self._exists = exists
+        self._models: dict[str, _Counts] = {}
+        self._others = _Counts()
+
+    def predicted(self, model: str, predictions: Sequence[Prediction]) -> None:
+        counts = self._counts(model)
+        for prediction in predictions:
+            _count(counts.labels, "" if prediction.label is None else str(prediction.label))
+
+    def refused(self, model: str, route: str, code: str) -> None:
+        counts = self._counts(model) if self._exists(model) else self._others
+        counts.refusals[route, code] += 1
+
+    def forget_deleted(self) -> None:
+        self._models = {name: one for name, one in self._models.items() if self._exists(name)}
+
+    def collect(self) -> Iterator[Metric]:
+        """It runs off the event loop, which goes on counting, so it walks over copies."""
+        labels = _family("predictions", "Predictions made.", "label")
+        unknown = _family(
+            "unknown_features", "Names and values to predict that were never learned.", "feature"
+        )
+        refusals = _family("refusals", "Requests that got an error.", "route", "code")
+        for model, counts in (*self._models.copy().items(), (OTHER, self._others)):
+            for label, count in dict(counts.labels).items():
+                labels.add_metric([model, label], count)
+            for feature, count in dict(counts.unknown).items():
+                unknown.add_metric([model, feature], count)
+            for (route, code), count in dict(counts.refusals).items():
+                refusals.add_metric([model, route, code], count)
+        yield from (labels, unknown, refusals)
+
+    def _counts(self, model: str) -> _Counts:
+        if model not in self._models and len(self._models) < self._most_models:
+            self._models[model] = _Counts()
+        return self._models.get(model, self._others)
+
+
+def _count(counts: Counter[str], value: str) -> None:
+    counts[value if value in counts or len(counts) < MOST_VALUES else OTHER] += 1
+
+
+def _family(name: str, text: str, *labels: str) -> CounterMetricFamily:
+    return CounterMetricFamily(f"dogvane_{name}", text, labels=["model", *labels])

@@ -1,0 +1,39 @@
+"""A state that lists as many weights as its reader asks for, the largest first."""
+
+from typing import TypeVar
+
+from msgspec.structs import asdict, replace
+
+from dogvane.model.report import ClassState
+from dogvane.model.reporting import LISTED_WEIGHTS
+from dogvane.replica.serving import Serving
+from dogvane.wire.state import State
+
+Listed = TypeVar("Listed", State, ClassState)
+
+
+async def with_weights(serving: Serving, state: State, count: int) -> State:
+    if _lacks(state, count):
+        found = await serving.newest(state.name)
+        # All that it says comes from one version of the model, which may be a later one.
+        report = await found.use(lambda model: model.report(weights=count), long=found.large)
+        state = replace(state, **asdict(report))
+    if state.classes:
+        classes = {name: _largest(one, count) for name, one in state.classes.items()}
+        state = replace(state, classes=classes)
+    return _largest(state, count)
+
+
+def _lacks(state: State, count: int) -> bool:
+    """Whether the published lists may have been cut shorter than `count`."""
+    if state.classes:
+        return any(len(one.weights) < count for one in state.classes.values())
+    return LISTED_WEIGHTS <= len(state.weights) < count
+
+
+def _largest(listed: Listed, count: int) -> Listed:
+    names, weights = listed.feature_names, listed.weights
+    order = sorted(range(len(weights)), key=lambda at: -abs(weights[at]))[:count]
+    return replace(
+        listed, feature_names=[names[at] for at in order], weights=[weights[at] for at in order]
+    )
