@@ -111,6 +111,7 @@ def test_an_error_counts_samples_in_the_whole_input(client, name, convert):
     with pytest.raises(dc.InvalidSample, match=r"^sample 105, feature 'x1'") as caught:
         client.feed(name, convert(bad), Y, batch_size=25)
     assert (caught.value.row, caught.value.feature, caught.value.accepted) == (104, "x1", 100)
+    assert str(caught.value) == f"sample 105, feature 'x1': {caught.value.reason}"
     assert client.feed(name, X[100:], Y[100:], wait=True)["state"]["samples"] == 120
     with pytest.raises(dc.InvalidSample, match=r"^sample 105,"):
         client.predict(name, convert(bad), batch_size=25)

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import gc
 import inspect
+import os
 import sys
 import time
 
@@ -243,3 +244,33 @@ def test_the_environment_gives_the_defaults_but_no_proxy_to_loopback(stage, nobo
         assert client.models() == [1, 2]
     assert stage.seen[1].path == "/behind/v1/models?limit=1000&after=a+b"
     assert stage.seen[1].headers["Authorization"] == "Bearer secret"
+
+
+@pytest.fixture
+def proxies(monkeypatch):
+    for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(variable)
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    return lambda **variables: [monkeypatch.setenv(*pair) for pair in variables.items()]
+
+
+@pytest.mark.parametrize("kind", [dc.Client, dc.AsyncClient])
+@pytest.mark.parametrize(
+    ("scheme", "message"),
+    [("socks5", r"httpx\[socks\]"), ("socks", "socks5h://"), ("socks4", "socks5h://")],
+)
+def test_a_proxy_that_cannot_be_used_is_named(proxies, nobody, kind, scheme, message):
+    proxies(all_proxy=nobody.url.replace("http://", f"{scheme}://me:hunter2@"))
+    with pytest.raises(dc.InvalidInput, match=f"ALL_PROXY.*{message}.*NO_PROXY") as caught:
+        kind("dogvane.invalid")
+    assert "hunter2" not in str(caught.value)
+    proxies(NO_PROXY="::1,.invalid")
+    assert kind("dogvane.invalid").url == "http://dogvane.invalid"
+
+
+def test_a_socks_proxy_that_is_not_needed_is_not_opened(proxies, stage, nobody):
+    proxies(ALL_PROXY=nobody.url.replace("http", "socks5"), HTTP_PROXY=stage.url)
+    stage.script = [answer({"name": "m"})]
+    with dc.Client("dogvane.invalid:8421") as client:
+        assert client.state("m") == {"name": "m"}
+    assert stage.seen[0].path == "http://dogvane.invalid:8421/v1/models/m"

@@ -23,7 +23,7 @@ from dogvane_client.errors import (
     UnreadableModel,
     UnsupportedFormat,
 )
-from dogvane_client.session import DEFAULT_URL
+from dogvane_client.network import DEFAULT_URL
 from dogvane_client.shapes import (
     Alarm,
     Changes,

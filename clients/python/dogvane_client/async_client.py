@@ -1,6 +1,7 @@
 """The asyncio client: carries out the steps of each plan."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, overload
 
@@ -9,6 +10,7 @@ import httpx
 from dogvane_client import learning, routes
 from dogvane_client.calls import Plan, as_method
 from dogvane_client.events import Subscription
+from dogvane_client.network import transports
 from dogvane_client.session import Outcome, Session
 from dogvane_client.shapes import Event, Features, Prediction, PredictOptions
 
@@ -108,8 +110,9 @@ class AsyncClient(Session):
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
 
-    def _open(self, **options: Any) -> None:
-        self._http = httpx.AsyncClient(**options)
+    def _open(self, trust: ssl.SSLContext) -> None:
+        mounts = transports(httpx.AsyncHTTPTransport, self._urls, trust)
+        self._http = httpx.AsyncClient(mounts=mounts, verify=trust, trust_env=False)
 
     async def _run(self, plan: Plan[T]) -> T:
         steps = self._steps(plan)

@@ -1,5 +1,6 @@
 """The blocking client: carries out the steps of each plan."""
 
+import ssl
 import time
 from collections.abc import Callable, Generator, Iterable
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, overload
@@ -9,6 +10,7 @@ import httpx
 from dogvane_client import learning, routes
 from dogvane_client.calls import Plan, as_method
 from dogvane_client.events import Subscription
+from dogvane_client.network import transports
 from dogvane_client.session import Outcome, Session
 from dogvane_client.shapes import Event, Features, Prediction, PredictOptions
 
@@ -105,8 +107,9 @@ class Client(Session):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _open(self, **options: Any) -> None:
-        self._http = httpx.Client(**options)
+    def _open(self, trust: ssl.SSLContext) -> None:
+        mounts = transports(httpx.HTTPTransport, self._urls, trust)
+        self._http = httpx.Client(mounts=mounts, verify=trust, trust_env=False)
 
     def _run(self, plan: Plan[T]) -> T:
         steps = self._steps(plan)

@@ -5,8 +5,10 @@ import re
 
 import httpx
 
+# A long name is cut short in a message, and is then left in the reason.
 _PLACE = re.compile(
-    r"""sample (?P<number>\d+)(?:, feature (?P<feature>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"))?"""
+    r"sample (?P<number>\d+)"
+    r"""(?:, feature (?P<feature>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?=:))?[:,]? ?"""
 )
 
 
@@ -34,6 +36,8 @@ class InvalidSample(InvalidInput):
     code = "invalid_sample"
     row: int | None = None
     feature: str | None = None
+    reason: str = ""
+    """The message without the row and the feature."""
 
 
 class InvalidSettings(InvalidInput):
@@ -157,9 +161,11 @@ def error_of(response: httpx.Response, server: str) -> DogvaneError:
     delay = response.headers.get("Retry-After", "")
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", delay):
         error.retry_after_seconds = float(delay)
-    if isinstance(error, InvalidSample) and (place := _PLACE.match(message)):
-        error.row = int(place["number"]) - 1
-        error.feature = ast.literal_eval(place["feature"]) if place["feature"] else None
+    if isinstance(error, InvalidSample):
+        error.reason = message
+        if place := _PLACE.match(message):
+            error.row, error.reason = int(place["number"]) - 1, message[place.end() :]
+            error.feature = ast.literal_eval(place["feature"]) if place["feature"] else None
     return error
 
 
@@ -167,7 +173,7 @@ def invalid_sample(reason: str, row: int, feature: str | None = None) -> Invalid
     """A fault that the client found itself, worded as the server words them."""
     where = f"sample {row + 1}" + ("" if feature is None else f", feature {feature!r}")
     error = InvalidSample(f"{where}: {reason}")
-    error.row, error.feature = row, feature
+    error.reason, error.row, error.feature = reason, row, feature
     return error
 
 

@@ -1,6 +1,5 @@
 """Where requests go and when they are tried again. Nothing here does I/O."""
 
-import ipaddress
 import os
 import random
 import re
@@ -24,8 +23,8 @@ from dogvane_client.errors import (
     Unreachable,
     error_of,
 )
+from dogvane_client.network import DEFAULT_URL, base_of, shown, trust_for
 
-DEFAULT_URL = "http://127.0.0.1:8421"
 HOLD_SECONDS = 10
 """How long the server is asked to hold a request that waits, before it is asked again."""
 FIRST_PAUSE_SECONDS = 0.05
@@ -63,7 +62,7 @@ class Session(ABC):
         on_retry: called before each retry, with the error and the number of failures in a row.
         """
         given = url or os.environ.get("DOGVANE_URL") or DEFAULT_URL
-        self._urls = [_base(u) for u in (given.split(",") if isinstance(given, str) else given)]
+        self._urls = [base_of(u) for u in (given.split(",") if isinstance(given, str) else given)]
         self._headers = _authorization(os.environ.get("DOGVANE_TOKEN") if token is None else token)
         self._timeout_seconds = timeout_seconds
         self._retry_seconds = retry_seconds
@@ -72,22 +71,16 @@ class Session(ABC):
         self._on_retry = on_retry
         self._current = 0
         self._answered = False
-        self._open(
-            verify=_trust(self._urls, ca_file or os.environ.get("DOGVANE_CA_FILE")),
-            # A proxy named in the environment cannot reach this machine's loopback.
-            trust_env=not all(_is_loopback(url.host) for url in self._urls),
-            # A call must never queue behind subscriptions, which keep their connections.
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=32),
-        )
+        self._open(trust_for(self._urls, ca_file or os.environ.get("DOGVANE_CA_FILE")))
 
     @abstractmethod
-    def _open(self, **options: Any) -> None:
+    def _open(self, trust: ssl.SSLContext) -> None:
         """Make the httpx client, blocking or not."""
 
     @property
     def url(self) -> str:
         """The server in use, without any password."""
-        return _shown(self._urls[self._current])
+        return shown(self._urls[self._current])
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.url!r})"
@@ -183,7 +176,7 @@ class Attempts:
         )
 
     def error_of(self, outcome: Outcome) -> DogvaneError:
-        server = _shown(self._session._urls[self._replica])
+        server = shown(self._session._urls[self._replica])
         if isinstance(outcome, httpx.Response):
             self._session._answered = True
             return error_of(outcome, server)
@@ -251,47 +244,9 @@ def _cause_of(error: BaseException) -> BaseException | None:
     return None if getattr(error, "errno", None) else error.__cause__ or error.__context__
 
 
-def _base(text: str) -> httpx.URL:
-    text = text.strip()
-    try:
-        url = httpx.URL(text if "://" in text else f"http://{text}")
-        usable = url.scheme in ("http", "https") and url.host and (url.port or 0) < 65536
-    except (httpx.InvalidURL, UnicodeError):
-        usable = False
-    if not usable or url.query or url.fragment:
-        raise InvalidInput(f"the server's URL must look like {DEFAULT_URL}")
-    return url
-
-
-def _shown(url: httpx.URL) -> str:
-    return str(url.copy_with(userinfo=b"")).rstrip("/")
-
-
 def _authorization(token: str | None) -> dict[str, str]:
     if not token:
         return {}
     if not re.fullmatch(r"[ -~]+", token.strip()):
         raise InvalidInput("the token must be one line of ASCII characters")
     return {"Authorization": f"Bearer {token.strip()}"}
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def _trust(urls: Sequence[httpx.URL], ca_file: str | os.PathLike[str] | None) -> ssl.SSLContext:
-    if ca_file:
-        try:
-            return ssl.create_default_context(cafile=ca_file)
-        except OSError as error:
-            reason = (
-                "it holds no certificate" if isinstance(error, ssl.SSLError) else error.strerror
-            )
-            raise InvalidInput(f"cannot use the CA file {os.fspath(ca_file)}: {reason}") from None
-    if any(url.scheme == "https" for url in urls):
-        return httpx.create_ssl_context()
-    # Loading the usual certificates takes longer than most commands do.
-    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
