@@ -1,13 +1,12 @@
 /** `null` is a missing value. */
 export type Value = number | string | boolean | null | undefined;
-export type Features =
-  | readonly Value[]
-  | Float32Array
-  | Float64Array
-  | ReadonlyMap<string, Value>
-  | { readonly [name: string]: Value };
+/** An object gives dotted names, a list of strings a set, and a `Date` its time in UTC. */
+export type Nested = Value | Date | Vector | readonly Nested[] | ReadonlySet<string> | Named;
+export type Named = ReadonlyMap<string, Nested> | { readonly [name: string]: Nested };
+export type Vector = Float32Array | Float64Array;
+export type Features = Named | Vector | readonly (Value | Date)[];
 export type Label = number | string | boolean;
-export type FeatureType = "number" | "category" | "text";
+export type FeatureType = "number" | "category" | "text" | "time";
 export type Id = string | number | bigint;
 export type OneOrMany<T> = T | Iterable<T> | AsyncIterable<T>;
 
@@ -29,28 +28,36 @@ export interface LateLabel {
   /** Learned from if the id is unknown. */
   features?: Features;
   weight?: number;
+  /** Replace this id's label, if it is still held. */
+  amend?: boolean;
 }
 
-/** The settings that may change while a model learns. */
+/** What may change while a model learns. */
 export interface Changes {
+  pace?: "auto" | "steady";
   eta?: number;
   anneal?: { after: number; power?: number; floor?: number } | null;
   threshold?: number;
   window?: number;
   reference?: readonly number[] | Record<string, number> | "current";
   types?: Record<string, FeatureType>;
+  ignore?: readonly string[] | null;
+  label_ttl_seconds?: number;
+  label_order?: "prediction" | "arrival";
+  paused?: boolean;
+  snapshot_every_seconds?: number | null;
   drift_sensitivity?: number;
+  remove_classes?: readonly string[];
 }
 
-export interface Settings extends Changes {
-  rule?: "auto" | "normalized" | "standard";
+export interface Settings extends Omit<Changes, "remove_classes"> {
+  rule?: "auto" | "forest" | "normalized" | "standard";
   bias?: boolean;
   initial_weights?: readonly number[];
   reference?: readonly number[] | Record<string, number>;
   classes?: readonly string[] | "open";
   feature_names?: readonly string[];
   positive?: string;
-  label_ttl_seconds?: number;
   default_label?: Label;
 }
 
@@ -58,13 +65,18 @@ export interface Alarm {
   number: number;
   sample: number;
   version: number;
+  time: string | null;
+  class: string | null;
   cause: string;
   /** In radians. */
   turn: number;
+  score_angle: number | null;
   error_before: number;
   error_after: number;
   features: { feature: string; before: number; after: number }[];
 }
+
+export type Metric = "precision" | "recall" | "f1" | "log_loss" | "average_precision" | "auc";
 
 /** A state without its weights. */
 export interface Summary {
@@ -78,12 +90,15 @@ export interface Summary {
   rejected: number;
   bias: number;
   angle: number | null;
+  score_angle: number | null;
   rotation: number | null;
   error: Record<"rolling" | "total" | "majority" | "previous_label", number | null>;
-  metrics: Record<"precision" | "recall" | "f1" | "log_loss", number | null>;
+  metrics: Record<Metric, number | null>;
   drift: { armed: boolean; alarms: number; last: Alarm | null };
   backlog: number;
   pending: number;
+  held: number;
+  unstored: number;
   updated_at: string;
   warnings: string[];
   /** Only when the model is broken. */
@@ -107,17 +122,26 @@ export interface State extends Summary, Direction {
   classes?: Record<string, Direction>;
 }
 
-export interface Weights {
-  version: number;
+export interface Curve {
+  edges: number[];
+  weights: number[];
+}
+
+export interface ClassWeights {
   weights: Record<string, number>;
   bias: number;
-  classes?: Record<string, { weights: Record<string, number>; bias: number }>;
+  curves?: Record<string, Curve>;
+}
+
+export interface Weights extends ClassWeights {
+  version: number;
+  classes?: Record<string, ClassWeights>;
 }
 
 /** What new samples are checked against. */
 export interface Schema {
   settings: Settings;
-  limits: { max_features: number; max_classes: number };
+  limits: { max_features: number; max_classes: number; max_bytes: number };
   /** The length of a list of features, once that is fixed. */
   width: number | null;
   /** A `type` is `null` while the feature has had no value. */
@@ -128,6 +152,7 @@ export interface Schema {
 export interface Point {
   sample: number;
   angle: number | null;
+  score_angle: number | null;
   error: number | null;
   majority: number | null;
   previous_label: number | null;
@@ -136,6 +161,34 @@ export interface Point {
 export interface History {
   points: Point[];
   alarms: Alarm[];
+}
+
+export interface InputAlarm {
+  /** `null` for an alarm on the predictions as a whole. */
+  feature: string | null;
+  cause: string;
+  message: string;
+  usual: number;
+  now: number;
+  time: string;
+  prediction: number;
+  standing: boolean;
+}
+
+export interface InputHealth {
+  feature: string;
+  type: FeatureType;
+  armed: boolean;
+  cause: string | null;
+  missing: number | null;
+  repeated: number | null;
+  mean: number | null;
+}
+
+export interface Inputs {
+  predictions: number;
+  alarms: InputAlarm[];
+  features: InputHealth[];
 }
 
 export interface Rejected {
@@ -153,22 +206,29 @@ export interface Prediction {
   contributions?: { feature: string; contribution: number }[];
   id?: string;
   stored?: boolean;
+  /** The names and values that the model has never seen. */
+  unknown?: string[];
 }
 
 export interface Receipt {
   accepted: number;
   /** `null` if there was nothing to send. */
   position: string | null;
+  notes?: string[];
   state?: State;
 }
 
 export interface LabelReceipt extends Receipt {
+  held?: number;
   duplicate: string[];
   unknown: string[];
 }
 
 export type ModelEvent =
-  { type: "state"; data: State } | { type: "drift"; data: Alarm } | { type: "deleted"; data: null };
+  | { type: "state"; data: State }
+  | { type: "drift"; data: Alarm }
+  | { type: "input"; data: InputAlarm }
+  | { type: "deleted"; data: null };
 
 /** Called before each retry, with the number of failures in a row. */
 export type OnRetry = (error: DogvaneError, failures: number) => void;
@@ -200,6 +260,16 @@ export interface WriteOptions extends CallOptions {
   key?: string;
 }
 
+export interface LabelOptions extends WriteOptions {
+  /** Replace labels that are still held, which would otherwise count as `duplicate`. */
+  amend?: boolean;
+}
+
+export interface StateOptions extends CallOptions {
+  /** How many of the largest weights a state lists. */
+  weights?: number;
+}
+
 export interface PredictOptions extends CallOptions {
   /** Add the features that contributed most. */
   explain?: boolean;
@@ -208,7 +278,7 @@ export interface PredictOptions extends CallOptions {
   batchSize?: number;
 }
 
-export interface SubscribeOptions extends CallOptions {
+export interface SubscribeOptions extends StateOptions {
   /** How long a lost connection is tried again. Default: for ever. */
   retrySeconds?: number;
   onRetry?: OnRetry;
@@ -223,6 +293,8 @@ export class DogvaneError extends Error {
   /** The sample at fault, counted from 0 in the caller's whole input. */
   row?: number;
   feature?: string;
+  /** The message without the row and the feature. */
+  reason?: string;
   /** How many samples or labels of the failed call are known to be stored. */
   accepted: number;
   retryAfterSeconds?: number;
@@ -240,16 +312,16 @@ export class Client {
     name: string,
     samples: OneOrMany<Sample>,
     options: WriteOptions & { wait: true },
-  ): Promise<Required<Receipt>>;
+  ): Promise<Receipt & { state: State }>;
   feed(name: string, samples: OneOrMany<Sample>, options?: WriteOptions): Promise<Receipt>;
 
   /** Give the labels of predictions that were made with an id. */
   label(
     name: string,
     labels: OneOrMany<LateLabel>,
-    options: WriteOptions & { wait: true },
-  ): Promise<Required<LabelReceipt>>;
-  label(name: string, labels: OneOrMany<LateLabel>, options?: WriteOptions): Promise<LabelReceipt>;
+    options: LabelOptions & { wait: true },
+  ): Promise<LabelReceipt & { state: State }>;
+  label(name: string, labels: OneOrMany<LateLabel>, options?: LabelOptions): Promise<LabelReceipt>;
 
   predict(
     name: string,
@@ -262,17 +334,18 @@ export class Client {
     options?: PredictOptions & { id?: Id },
   ): Promise<Prediction>;
 
-  /** The state now, then each change and drift alarm, until the model is deleted or `signal` aborts. */
+  /** The state now, then each change and alarm, until the model is deleted or `signal` aborts. */
   subscribe(name: string, options?: SubscribeOptions): AsyncGenerator<ModelEvent, void, undefined>;
 
   models(options?: CallOptions): Promise<Summary[]>;
   listing(options?: CallOptions): Promise<Listing>;
   create(name: string, settings?: Settings, options?: CallOptions): Promise<State>;
-  state(name: string, options?: CallOptions): Promise<State>;
+  state(name: string, options?: StateOptions): Promise<State>;
   patch(name: string, changes: Changes, options?: CallOptions): Promise<State>;
   delete(name: string, options?: CallOptions): Promise<void>;
   weights(name: string, options?: CallOptions): Promise<Weights>;
   schema(name: string, options?: CallOptions): Promise<Schema>;
   history(name: string, options?: CallOptions): Promise<History>;
+  inputs(name: string, options?: CallOptions): Promise<Inputs>;
   rejected(name: string, options?: CallOptions): Promise<Rejected[]>;
 }

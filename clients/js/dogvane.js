@@ -1,5 +1,12 @@
 // The client of the dogvane service, for Node and browsers. Its types are in dogvane.d.ts.
 
+import { batchesOf, markingLast } from "./lib/batches.js";
+import { DogvaneError, invalid, renumbering } from "./lib/errors.js";
+import { isMany, isObject, queryOf } from "./lib/values.js";
+import { eventsOf, sleep, Watchdog } from "./lib/waiting.js";
+
+export { DogvaneError };
+
 const DEFAULT_URL = "http://127.0.0.1:8421";
 const BODY_CHARACTERS = 1_000_000;
 // The server orders the labels of one request by their predictions, so it gets many at a time.
@@ -7,18 +14,7 @@ const LABEL_CHARACTERS = 4_000_000;
 const HOLD_SECONDS = 10;
 const HEARTBEAT_SECONDS = 10;
 const RETRIED = new Set([408, 429, 502, 503, 504]);
-const SCALARS = new Set(["string", "boolean"]);
 const LOST = new Set(["ECONNRESET", "EPIPE", "UND_ERR_SOCKET"]);
-
-export class DogvaneError extends Error {
-  name = "DogvaneError";
-  accepted = 0;
-
-  constructor(code, message, details = {}) {
-    super(message);
-    Object.assign(this, { code }, details);
-  }
-}
 
 export class Client {
   #options;
@@ -59,8 +55,8 @@ export class Client {
     await this.#call("DELETE", pathOf(name), { signal });
   }
 
-  async state(name, { signal } = {}) {
-    return this.#call("GET", pathOf(name), { signal });
+  async state(name, { weights, signal } = {}) {
+    return this.#call("GET", pathOf(name), { query: { weights }, signal });
   }
 
   async weights(name, { signal } = {}) {
@@ -73,6 +69,10 @@ export class Client {
 
   async history(name, { signal } = {}) {
     return this.#call("GET", pathOf(name, "/history"), { signal });
+  }
+
+  async inputs(name, { signal } = {}) {
+    return this.#call("GET", pathOf(name, "/inputs"), { signal });
   }
 
   async rejected(name, { signal } = {}) {
@@ -91,12 +91,10 @@ export class Client {
   }
 
   async predict(name, given, { id, explain, minVersion, batchSize = 5000, signal } = {}) {
-    const many = Array.isArray(given) && (!given.length || isObject(given[0]));
+    const many = isMany(given);
     if (many && id !== undefined) throw invalid("with many rows, give each as {features, id}");
-    // No feature's value is an object, so a query cannot be taken for bare features.
-    const queryOf = (row) => (isObject(row?.features) ? { id, ...row } : { id, features: row });
     const query = { explain: explain || undefined, min_version: minVersion };
-    const queries = (many ? given : [given]).map(queryOf);
+    const queries = (many ? given : [given]).map((row) => ({ id, ...queryOf(row) }));
     const replies = [];
     for await (const { start, body } of batchesOf(queries, batchSize, BODY_CHARACTERS)) {
       const reply = this.#call("POST", pathOf(name, "/predict"), { query, body, signal });
@@ -105,8 +103,8 @@ export class Client {
     return many ? replies.flat() : replies[0][0];
   }
 
-  async *subscribe(name, { signal, retrySeconds = Infinity, onRetry } = {}) {
-    const path = pathOf(name, "/events");
+  async *subscribe(name, { weights, signal, retrySeconds = Infinity, onRetry } = {}) {
+    const path = withQuery(pathOf(name, "/events"), { weights });
     const attempts = { failures: 0, retrySeconds, onRetry, signal };
     const alarms = [];
     let newest;
@@ -123,7 +121,7 @@ export class Client {
         for await (const { type, data } of eventsOf(response.body, watchdog)) {
           if (signal?.aborted) return;
           if (type === "deleted") return void (yield { type, data: null });
-          if (type === "drift" && !alarms.includes(data)) {
+          if ((type === "drift" || type === "input") && !alarms.includes(data)) {
             if (alarms.push(data) > 1024) alarms.shift();
             yield { type, data: JSON.parse(data) };
           } else if (type === "state") {
@@ -152,16 +150,19 @@ export class Client {
   }
 
   // Posts the batches one at a time, which keeps their order, and sums the replies.
-  async #write(name, route, batches, receipt, { wait = false, key, signal }) {
+  async #write(name, route, batches, receipt, { wait = false, amend, key, signal }) {
     let number = 0;
     try {
       for await (const { start, body, last: waits } of wait ? markingLast(batches) : batches) {
-        const call = { query: { wait: waits }, body, key: keyFor(key, number++), waits, signal };
+        const query = { wait: waits, amend: amend || undefined };
+        const call = { query, body, key: keyFor(key, number++), waits, signal };
         const reply = await this.#call("POST", pathOf(name, route), call).catch(renumbering(start));
         receipt.accepted += reply.accepted;
         receipt.position = reply.position ?? receipt.position;
         for (const id of reply.duplicate ?? []) receipt.duplicate.push(id);
         for (const id of reply.unknown ?? []) receipt.unknown.push(id);
+        if ("held" in reply) receipt.held = (receipt.held ?? 0) + reply.held;
+        if (reply.notes) receipt.notes = [...new Set([...(receipt.notes ?? []), ...reply.notes])];
         if (reply.state) receipt.state = reply.state;
       }
       if (wait) receipt.state ??= await this.state(name, { signal });
@@ -179,8 +180,7 @@ export class Client {
     const deadline = now() + waitSeconds;
     const held = waits || query.min_version !== undefined;
     const timeout = held ? Math.max(0.001, Math.min(HOLD_SECONDS, waitSeconds)) : undefined;
-    const given = Object.entries({ ...query, timeout }).filter(([, value]) => value !== undefined);
-    const target = given.length ? `${path}?${new URLSearchParams(given)}` : path;
+    const target = withQuery(path, { ...query, timeout });
     const headers = this.#headers(body ? { "Content-Type": "application/json" } : {});
     if (key) headers.set("Idempotency-Key", key);
     for (;;) {
@@ -253,113 +253,6 @@ export class Client {
   }
 }
 
-// Aborts a request that stays silent for too long, or whose caller aborts.
-class Watchdog extends AbortController {
-  #timer;
-  #relay = () => this.abort(this.outer.reason);
-
-  constructor(seconds, outer) {
-    super();
-    Object.assign(this, { seconds, outer });
-    outer?.addEventListener("abort", this.#relay);
-    this.reset();
-  }
-
-  reset() {
-    clearTimeout(this.#timer);
-    const late = () => this.abort(new DOMException("it did not answer in time", "TimeoutError"));
-    this.#timer = setTimeout(late, Math.min(this.seconds * 1000, 2 ** 31 - 1));
-  }
-
-  end() {
-    clearTimeout(this.#timer);
-    this.outer?.removeEventListener("abort", this.#relay);
-  }
-}
-
-async function* eventsOf(body, watchdog) {
-  const reader = body.getReader();
-  const decoder = new TextDecoder();
-  let unfinished = "";
-  let event = {};
-  try {
-    for (let read; !(read = await reader.read()).done;) {
-      watchdog.reset();
-      const lines = (unfinished + decoder.decode(read.value, { stream: true })).split(/\r?\n/);
-      unfinished = lines.pop();
-      for (const line of lines) {
-        const [, field, value] = /^([^:]*):? ?(.*)$/s.exec(line);
-        if (field === "event") event.type = value;
-        if (field === "data") event.data = event.data ? `${event.data}\n${value}` : value;
-        if (line) continue;
-        yield event;
-        event = {};
-      }
-    }
-  } finally {
-    reader.cancel().catch(() => {});
-  }
-}
-
-async function* batchesOf(given, mostRows = Infinity, mostCharacters) {
-  if (!(mostRows >= 1)) throw invalid("batchSize must be at least 1");
-  const many = isObject(given) && (Symbol.iterator in given || Symbol.asyncIterator in given);
-  let [start, size, parts] = [0, 0, []];
-  const cut = () => {
-    const batch = { start, body: `[${parts.join(",")}]` };
-    [start, size, parts] = [start + parts.length, 0, []];
-    return batch;
-  };
-  for await (const record of many ? given : [given]) {
-    const part = encoded(record, start + parts.length);
-    if (parts.length && size + part.length > mostCharacters) yield cut();
-    size += part.length + 1;
-    if (parts.push(part) >= mostRows) yield cut();
-  }
-  if (parts.length) yield cut();
-}
-
-async function* markingLast(batches) {
-  let held;
-  for await (const batch of batches) {
-    if (held) yield held;
-    held = batch;
-  }
-  if (held) yield { ...held, last: true };
-}
-
-// JSON.stringify would quietly make NaN a missing value, a Date a category and a Map nothing.
-function encoded(record, row) {
-  const refuse = (reason, feature) => {
-    const where = `sample ${row + 1}${feature === undefined ? "" : `, feature '${feature}'`}`;
-    throw new DogvaneError("invalid_sample", `${where}: ${reason}`, { row, feature });
-  };
-  if (!isObject(record)) refuse("it must be an object");
-  let { features } = record;
-  if (ArrayBuffer.isView(features)) features = Array.from(features);
-  if (features instanceof Map) features = Object.fromEntries(features);
-  for (const name in isObject(features) ? features : {}) {
-    const value = features[name];
-    if (Number.isFinite(value) || value == null || SCALARS.has(typeof value)) continue;
-    const feature = Array.isArray(features) ? `x${name}` : name;
-    refuse("a value must be a finite number, a string, a boolean or null", feature);
-  }
-  const id = typeof record.id === "bigint" ? String(record.id) : record.id;
-  return JSON.stringify({ ...record, features, id });
-}
-
-// Makes an error about a request that began at row `start` speak of the caller's whole input.
-const renumbering = (start) => (error) => {
-  const place = error.status && /^sample (\d+)(?:, feature (['"])(.*?)\2:)?/.exec(error.message);
-  if (place) {
-    Object.assign(error, { row: start + Number(place[1]) - 1, feature: place[3] });
-    const [before, after] = [`sample ${place[1]}`, `sample ${error.row + 1}`];
-    error.stack = error.stack?.replace(before, after);
-    error.message = error.message.replace(before, after);
-  }
-  throw error;
-};
-
 function keyFor(given, batch) {
   if (given === undefined) return crypto.getRandomValues(new Uint32Array(4)).join("-");
   if (/^[!-~]{1,100}$/.test(given)) return batch ? `${given}#${batch}` : given;
@@ -372,16 +265,15 @@ function pathOf(name, route = "") {
   throw invalid(`'${name}' cannot be the name of a model`);
 }
 
+function withQuery(path, query) {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined);
+  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
 function baseOf(given) {
   const url = attempted(() => new URL(given, globalThis.location?.href));
   if (/^https?:$/.test(url?.protocol)) return (url.origin + url.pathname).replace(/\/+$/, "");
   throw invalid(`the server's URL must look like ${DEFAULT_URL}`);
-}
-
-async function sleep(seconds, signal) {
-  const watchdog = new Watchdog(seconds, signal);
-  await new Promise((wake) => watchdog.signal.addEventListener("abort", wake));
-  watchdog.end();
 }
 
 function attempted(action) {
@@ -393,7 +285,5 @@ function attempted(action) {
 }
 
 const parsed = (text) => attempted(() => JSON.parse(text));
-const isObject = (value) => typeof value === "object" && value !== null;
 const now = () => performance.now() / 1000;
-const invalid = (message) => new DogvaneError("invalid_input", message);
 const stranger = (url) => new DogvaneError("unexpected_reply", `${url} is not a dogvane server`);

@@ -1,9 +1,11 @@
 """The JavaScript client, in Node and in a browser, against the real server."""
 
+import functools
 import json
 import re
 import shutil
 import subprocess
+from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -117,7 +119,7 @@ def test_errors_name_the_sample_in_the_whole_input(node, server, name):
     script = """
     const client = new Client(url);
     const feed = (bad) => client.feed(name, [...Array(7).fill(good), bad], { batchSize: 3 });
-    for (const a of [NaN, Infinity, new Date(), 1n, [1], "word", 1e200]) {
+    for (const a of [NaN, Infinity, new Date(NaN), 1n, "word", 1e200]) {
       const place = { code: "invalid_sample", row: 7, feature: "a", accepted: 6 };
       const message = /^sample 8, feature 'a'/;
       await assert.rejects(feed({ features: { a }, label: 1 }), { ...place, message });
@@ -131,7 +133,7 @@ def test_errors_name_the_sample_in_the_whole_input(node, server, name):
     print([(await once()).state.samples, (await once()).state.samples]);
     """
     good = {"features": {"a": 1}, "label": 1}
-    assert node(script, url=server.url, name=name, good=good) == [[50, 50]]
+    assert node(script, url=server.url, name=name, good=good) == [[44, 44]]
 
 
 def test_retries_keep_their_key_and_their_budget(node, stage, nobody):
@@ -228,9 +230,6 @@ def test_feeding_and_subscribing_go_on_across_a_crash(start_node, own, client, n
 def test_a_page_on_an_allowed_origin_feeds_and_subscribes_with_a_token(start_server):
     if chromium_path() is None:
         lacking("Chromium on PATH")
-    module = Reply(
-        200, (SOURCE / "dogvane.js").read_bytes(), (("Content-Type", "text/javascript"),)
-    )
     script = """async ([url, token]) => {
       const { Client } = await import("/dogvane.js");
       const client = new Client(url);
@@ -242,8 +241,9 @@ def test_a_page_on_an_allowed_origin_feeds_and_subscribes_with_a_token(start_ser
         await client.feed("m", { features: [1], label: 1 });
       }
     }"""
-    with Relay(otherwise=module) as site, chromium() as browser:
-        site.script = [Reply(200, b"<title>site</title>", (("Content-Type", "text/html"),))]
+    files = functools.partial(SimpleHTTPRequestHandler, directory=SOURCE)
+    with Relay() as site, chromium() as browser:
+        site.RequestHandlerClass = files
         own = start_server("--token", "t" * 20, "--allow-origin", site.url)
         page = browser.new_page()
         page.goto(site.url)

@@ -14,7 +14,12 @@ PATHS = [route.path for route in page.ROUTES]
 
 
 def test_every_file_is_served_under_a_strict_policy(server):
-    assert {"/", "/static/main.js", "/static/vendor/uPlot-LICENSE.txt"} <= set(PATHS)
+    assert {
+        "/",
+        "/static/main.js",
+        "/static/lib/errors.js",
+        "/static/vendor/uPlot-LICENSE.txt",
+    } <= set(PATHS)
     for path in PATHS:
         response = server.http.get(path)
         assert response.status_code == 200
@@ -56,6 +61,11 @@ def test_a_wheel_built_from_the_sdist_holds_the_whole_page(tmp_path):
         archive.extractall(tmp_path / "source")
     build("wheel", next((tmp_path / "source").iterdir()))
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wanted = {f"dogvane/api{path}" for path in PATHS if path != "/"}
-        assert wanted | {"dogvane/api/static/index.html"} <= set(wheel.namelist())
-        assert wheel.read("dogvane/api/static/dogvane.js") == CLIENT
+        wheel.extractall(tmp_path / "installed")
+    script = (
+        "from dogvane.api.routes import page; print(page.__file__, *(r.path for r in page.ROUTES))"
+    )
+    found = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path / "installed")
+    module, *paths = found.decode().split()
+    assert module.startswith(str(tmp_path))
+    assert paths == PATHS

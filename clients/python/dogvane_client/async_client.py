@@ -39,6 +39,7 @@ class AsyncClient(Session):
     weights = _awaitable(routes.weights)
     schema = _awaitable(routes.schema)
     history = _awaitable(routes.history)
+    inputs = _awaitable(routes.inputs)
     rejected = _awaitable(routes.rejected)
     export = _awaitable(routes.export)
     import_ = _awaitable(routes.import_)
@@ -70,13 +71,14 @@ class AsyncClient(Session):
         return await self._run(learning.predict(name, features, **options))
 
     async def watch(
-        self, name: str, *, retry_seconds: float | None = None
+        self, name: str, *, weights: int | None = None, retry_seconds: float | None = None
     ) -> AsyncGenerator[Event, None]:
-        """Follow a model until it is deleted: its state now, then each change and drift alarm.
+        """Follow a model until it is deleted: its state now, then each change and alarm.
 
-        A lost connection is made again, for ever unless `retry_seconds` is given.
+        A state lists so many of the largest `weights`. A lost connection is made again, for ever
+        unless `retry_seconds` is given.
         """
-        subscription = Subscription(self, name, retry_seconds)
+        subscription = Subscription(self, name, weights, retry_seconds)
         while True:
             outcome: Outcome | None = None
             try:

@@ -65,6 +65,12 @@ def model_path(name: str, *rest: str) -> str:
     return "/v1/models/" + "/".join(quote(part, safe="", errors="replace") for part in parts)
 
 
+def query_of(**values: object) -> dict[str, str]:
+    """A query string's pairs, without those that are None or False."""
+    given = ((key, value) for key, value in values.items() if value is not None)
+    return {k: "true" if value is True else str(value) for k, value in given if value is not False}
+
+
 def key_for(given: str | None = None, batch: int = 0) -> str:
     """A fresh idempotency key, or the one that a caller's key gives to this batch."""
     if given is None:

@@ -37,6 +37,7 @@ class Client(Session):
     weights = _blocking(routes.weights)
     schema = _blocking(routes.schema)
     history = _blocking(routes.history)
+    inputs = _blocking(routes.inputs)
     rejected = _blocking(routes.rejected)
     export = _blocking(routes.export)
     import_ = _blocking(routes.import_)
@@ -68,13 +69,14 @@ class Client(Session):
         return self._run(learning.predict(name, features, **options))
 
     def watch(
-        self, name: str, *, retry_seconds: float | None = None
+        self, name: str, *, weights: int | None = None, retry_seconds: float | None = None
     ) -> Generator[Event, None, None]:
-        """Follow a model until it is deleted: its state now, then each change and drift alarm.
+        """Follow a model until it is deleted: its state now, then each change and alarm.
 
-        A lost connection is made again, for ever unless `retry_seconds` is given.
+        A state lists so many of the largest `weights`. A lost connection is made again, for ever
+        unless `retry_seconds` is given.
         """
-        subscription = Subscription(self, name, retry_seconds)
+        subscription = Subscription(self, name, weights, retry_seconds)
         while True:
             outcome: Outcome | None = None
             try:

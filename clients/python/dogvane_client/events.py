@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import httpx
 
-from dogvane_client.calls import Call, model_path
+from dogvane_client.calls import Call, model_path, query_of
 from dogvane_client.errors import NotFound, UnexpectedReply
 from dogvane_client.session import Attempts, Outcome, Session
-from dogvane_client.shapes import DeletedEvent, DriftEvent, Event, StateEvent
+from dogvane_client.shapes import DeletedEvent, DriftEvent, Event, InputEvent, StateEvent
 
 HEARTBEAT_SECONDS = 10
 
@@ -18,10 +18,12 @@ HEARTBEAT_SECONDS = 10
 class Subscription:
     """Turns the bytes of one connection after another into events, with no alarm given twice."""
 
-    def __init__(self, session: Session, name: str, retry_seconds: float | None) -> None:
+    def __init__(
+        self, session: Session, name: str, weights: int | None, retry_seconds: float | None
+    ) -> None:
         self.ended = False
         self._session = session
-        self._call = Call("GET", model_path(name, "events"))
+        self._call = Call("GET", model_path(name, "events"), query_of(weights=weights))
         self._attempts = Attempts(session, math.inf if retry_seconds is None else retry_seconds)
         self._last_id: str | None = None
         self._newest: tuple[str, int] | None = None
@@ -70,9 +72,10 @@ class Subscription:
         if kind == b"deleted":
             self.ended = True
             return DeletedEvent("deleted", None)
-        if kind == b"drift" and data not in self._alarms:
+        if kind in (b"drift", b"input") and data not in self._alarms:
             self._alarms.append(data)
-            return DriftEvent("drift", json.loads(data))
+            alarm = json.loads(data)
+            return DriftEvent("drift", alarm) if kind == b"drift" else InputEvent("input", alarm)
         if kind != b"state":
             return None
         self._attempts.succeeded()

@@ -4,13 +4,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from dogvane_client import records
-from dogvane_client.calls import MSGPACK, Call, Plan, key_for, model_path
+from dogvane_client.calls import MSGPACK, Call, Plan, key_for, model_path, query_of
 from dogvane_client.errors import DogvaneError, InvalidInput, renumber
 from dogvane_client.records import Packed
 from dogvane_client.shapes import LabelReceipt, LateLabel, Prediction, Receipt
 
 QUERIES_A_REQUEST = 5_000
 LABELS_A_REQUEST = 100_000
+
+_SUMMED = ("accepted", "held", "duplicate", "unknown", "notes")
 
 
 def feed(
@@ -49,6 +51,7 @@ def label(
     name: str,
     labels: LateLabel | Iterable[Any],
     *,
+    amend: bool = False,
     wait: bool = False,
     batch_size: int | None = None,
     key: str | None = None,
@@ -56,7 +59,9 @@ def label(
     """Give the labels of predictions made with an id.
 
     labels: one `{"id", "label"}`; an iterable of those or of `(id, label)` pairs; or a data frame
-        with those two columns. The other arguments are as for `feed`.
+        with those two columns.
+    amend: replace labels that are still held, which would otherwise count as `duplicate`.
+    The other arguments are as for `feed`.
     """
     _check(batch_size)
     if records.is_table(labels):
@@ -69,7 +74,7 @@ def label(
         records.late_labels(labels), batch_size or LABELS_A_REQUEST, most_bytes=8_000_000
     )
     receipt = LabelReceipt(accepted=0, position=None, duplicate=[], unknown=[])
-    yield from _write(name, "labels", batches, receipt, wait, key)
+    yield from _write(name, "labels", batches, receipt, wait, key, amend)
     return receipt
 
 
@@ -118,8 +123,7 @@ def send(
     key: str | None = None,
 ) -> Plan[Receipt]:
     """Send samples that are already encoded, in one request. `label` names a CSV body's column."""
-    query = ({"wait": "true"} if wait else {}) | ({} if label is None else {"label": label})
-    path = model_path(name, "samples")
+    path, query = model_path(name, "samples"), query_of(wait=bool(wait), label=label)
     receipt: Receipt = yield Call("POST", path, query, body, content_type, key_for(key), wait)
     return receipt
 
@@ -133,21 +137,25 @@ def send_queries(
     min_version: int | None = None,
 ) -> Plan[list[Prediction]]:
     """Predict rows that are already encoded, in one request."""
-    query = {"explain": "true"} if explain else {}
-    if min_version is not None:
-        query["min_version"] = str(min_version)
+    query = query_of(explain=bool(explain), min_version=min_version)
     reply = yield Call("POST", model_path(name, "predict"), query, body, content_type)
     return reply if isinstance(reply, list) else [reply]
 
 
 def _write(
-    name: str, route: str, batches: Iterator[Packed], receipt: Any, wait: bool, key: str | None
+    name: str,
+    route: str,
+    batches: Iterator[Packed],
+    receipt: Any,
+    wait: bool,
+    key: str | None,
+    amend: bool = False,
 ) -> Plan[None]:
     """Post the batches one at a time, which keeps their order, and sum the replies."""
     path = model_path(name, route)
     try:
         for number, (batch, waits) in enumerate(_marking_last(batches, wait)):
-            query = {"wait": "true"} if waits else {}
+            query = query_of(wait=waits, amend=bool(amend))
             call = Call("POST", path, query, batch.body, MSGPACK, key_for(key, number), waits)
             try:
                 reply = yield call
@@ -155,10 +163,12 @@ def _write(
                 renumber(error, batch.start)
                 raise
             for field, value in reply.items():
-                if field in ("accepted", "duplicate", "unknown"):
+                if field in _SUMMED and field in receipt:
                     receipt[field] += value
                 elif value is not None:
                     receipt[field] = value
+        if "notes" in receipt:
+            receipt["notes"] = list(dict.fromkeys(receipt["notes"]))
         if wait and "state" not in receipt:
             receipt["state"] = yield Call("GET", model_path(name))
     except DogvaneError as error:

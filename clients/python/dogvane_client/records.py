@@ -14,6 +14,7 @@ BODY_BYTES = 1_000_000
 
 Record = Mapping[str, Any]
 _END = object()
+_SAMPLE_KEYS = {"features", "label", "weight", "id"}
 
 
 class Packed(NamedTuple):
@@ -109,13 +110,15 @@ def _many(rows: Any) -> Iterable[Any]:
     return rows
 
 
-def _record(row: Any, number: int, pairs: bool) -> Record:
-    # No feature's value is a list or a dict, so these forms cannot be taken for each other.
+def _record(row: Any, number: int, labelled: bool) -> Record:
+    """`labelled`: the row holds its own label."""
     if isinstance(row, dict | Mapping):
-        return row if _holds_values(row.get("features")) else {"features": row}
+        # An event may have a key "features" of its own, beside others that no sample has.
+        whole = _holds_values(row.get("features")) and (labelled or row.keys() <= _SAMPLE_KEYS)
+        return row if whole else {"features": row}
     if not _holds_values(row):
         raise invalid_sample(f"a row is a dict or a list of features, not {row!r:.40}", number)
-    if pairs and isinstance(row, tuple | list) and len(row) == 2 and _holds_values(row[0]):
+    if labelled and isinstance(row, tuple | list) and len(row) == 2 and _holds_values(row[0]):
         return {"features": row[0], "label": row[1]}
     return {"features": row}
 

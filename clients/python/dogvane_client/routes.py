@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from dogvane_client.calls import Call, Plan, json_body, key_for, model_path
+from dogvane_client.calls import Call, Plan, json_body, key_for, model_path, query_of
 from dogvane_client.errors import Unavailable
 from dogvane_client.shapes import (
     Changes,
     History,
+    Inputs,
     Listing,
     Rejected,
     Schema,
@@ -25,9 +26,9 @@ def create(name: str, **settings: Unpack[Settings]) -> Plan[State]:
     return state
 
 
-def state(name: str) -> Plan[State]:
-    """A model's state: its weights, angle, error and drift alarms."""
-    state: State = yield Call("GET", model_path(name))
+def state(name: str, *, weights: int | None = None) -> Plan[State]:
+    """A model's state: its angles, error and drift alarms, and so many of its largest `weights`."""
+    state: State = yield Call("GET", model_path(name), query_of(weights=weights))
     return state
 
 
@@ -77,6 +78,12 @@ def history(name: str) -> Plan[History]:
     """A thinned record of a model's angle and error, and its drift alarms."""
     history: History = yield Call("GET", model_path(name, "history"))
     return history
+
+
+def inputs(name: str) -> Plan[Inputs]:
+    """The health of the features that predictions are asked for, and the alarms that stand."""
+    inputs: Inputs = yield Call("GET", model_path(name, "inputs"))
+    return inputs
 
 
 def rejected(name: str) -> Plan[list[Rejected]]:

@@ -5,8 +5,9 @@ from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 Value = float | str | None
 Features = Mapping[str, object] | Sequence[Value]
+"""An event by name, which may be nested and hold lists and times; or values by position."""
 Label = bool | int | str
-FeatureType = Literal["number", "category", "text"]
+FeatureType = Literal["number", "category", "text", "time"]
 
 
 class Sample(TypedDict):
@@ -20,6 +21,7 @@ class LateLabel(TypedDict):
     label: Label
     features: NotRequired[Features]
     weight: NotRequired[float]
+    amend: NotRequired[bool]
 
 
 class Anneal(TypedDict):
@@ -28,26 +30,35 @@ class Anneal(TypedDict):
     floor: NotRequired[float]
 
 
-class Changes(TypedDict, total=False):
-    """The settings that may change while a model learns."""
-
+class _Changeable(TypedDict, total=False):
+    pace: Literal["auto", "steady"]
     eta: float
     anneal: Anneal | None
     threshold: float
     window: int
     reference: Sequence[float] | Mapping[str, float] | Literal["current"]
     types: Mapping[str, FeatureType]
+    ignore: Sequence[str] | None
+    label_ttl_seconds: float
+    label_order: Literal["prediction", "arrival"]
+    paused: bool
+    snapshot_every_seconds: float | None
     drift_sensitivity: float
 
 
-class Settings(Changes, total=False):
-    rule: Literal["auto", "normalized", "standard"]
+class Changes(_Changeable, total=False):
+    """What may change while a model learns."""
+
+    remove_classes: Sequence[str]
+
+
+class Settings(_Changeable, total=False):
+    rule: Literal["auto", "forest", "normalized", "standard"]
     bias: bool
     initial_weights: Sequence[float]
     classes: Sequence[str] | Literal["open"]
     feature_names: Sequence[str]
     positive: str
-    label_ttl_seconds: float
     default_label: Label
 
 
@@ -63,6 +74,8 @@ class Metrics(TypedDict):
     recall: float | None
     f1: float | None
     log_loss: float | None
+    average_precision: float | None
+    auc: float | None
 
 
 class Move(TypedDict):
@@ -71,12 +84,17 @@ class Move(TypedDict):
     after: float
 
 
-class Alarm(TypedDict):
+_OfClass = TypedDict("_OfClass", {"class": str | None})
+
+
+class Alarm(_OfClass):
     number: int
     sample: int
     version: int
+    time: str | None
     cause: str
     turn: float
+    score_angle: float | None
     error_before: float
     error_after: float
     features: list[Move]
@@ -108,12 +126,15 @@ class Summary(TypedDict):
     rejected: int
     bias: float
     angle: float | None
+    score_angle: float | None
     rotation: float | None
     error: ErrorRates
     metrics: Metrics
     drift: Drift
     backlog: int
     pending: int
+    held: int
+    unstored: int
     updated_at: str
     warnings: list[str]
     problem: NotRequired[str]
@@ -140,10 +161,12 @@ class Receipt(TypedDict):
 
     accepted: int
     position: str | None
+    notes: NotRequired[list[str]]
     state: NotRequired[State]
 
 
 class LabelReceipt(Receipt):
+    held: NotRequired[int]
     duplicate: list[str]
     unknown: list[str]
 
@@ -174,11 +197,18 @@ class Prediction(TypedDict):
     contributions: NotRequired[list[Contribution]]
     id: NotRequired[str]
     stored: NotRequired[bool]
+    unknown: NotRequired[list[str]]
+
+
+class Curve(TypedDict):
+    edges: list[float]
+    weights: list[float]
 
 
 class ClassWeights(TypedDict):
     weights: dict[str, float]
     bias: float
+    curves: NotRequired[dict[str, Curve]]
 
 
 class Weights(ClassWeights):
@@ -196,6 +226,7 @@ class Feature(TypedDict):
 class Limits(TypedDict):
     max_features: int
     max_classes: int
+    max_bytes: int
 
 
 class Schema(TypedDict):
@@ -211,6 +242,7 @@ class Schema(TypedDict):
 class Point(TypedDict):
     sample: int
     angle: float | None
+    score_angle: float | None
     error: float | None
     majority: float | None
     previous_label: float | None
@@ -232,6 +264,36 @@ class Snapshot(TypedDict):
     version: int
     samples: int
     taken_at: str
+    scheduled: NotRequired[bool]
+
+
+class InputAlarm(TypedDict):
+    """`feature` is None for an alarm on the predictions as a whole."""
+
+    feature: str | None
+    cause: str
+    message: str
+    usual: float
+    now: float
+    time: str
+    prediction: int
+    standing: bool
+
+
+class InputHealth(TypedDict):
+    feature: str
+    type: FeatureType
+    armed: bool
+    cause: str | None
+    missing: float | None
+    repeated: float | None
+    mean: float | None
+
+
+class Inputs(TypedDict):
+    predictions: int
+    alarms: list[InputAlarm]
+    features: list[InputHealth]
 
 
 class StateEvent(NamedTuple):
@@ -244,9 +306,14 @@ class DriftEvent(NamedTuple):
     data: Alarm
 
 
+class InputEvent(NamedTuple):
+    type: Literal["input"]
+    data: InputAlarm
+
+
 class DeletedEvent(NamedTuple):
     type: Literal["deleted"]
     data: None
 
 
-Event = StateEvent | DriftEvent | DeletedEvent
+Event = StateEvent | DriftEvent | InputEvent | DeletedEvent

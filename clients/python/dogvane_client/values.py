@@ -1,6 +1,7 @@
 """Turns the values of NumPy and of data frames into Python's own, without importing either."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
+from datetime import date
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -17,9 +18,14 @@ def builtin(value: Any) -> Any:
         return None
     if isinstance(value, int):
         raise ValueError("an integer beyond 64 bits must be given as a float or a string")
-    # NumPy would turn a time into a count of nanoseconds without a word.
-    if getattr(getattr(value, "dtype", None), "kind", None) in ("M", "m"):
-        raise TypeError("a time is neither a number nor a string")
+    if isinstance(value, date):
+        return value.isoformat()
+    # NumPy would turn either into a count of nanoseconds without a word.
+    kind = getattr(getattr(value, "dtype", None), "kind", None)
+    if kind == "m":
+        raise TypeError("a duration must be given as a number, such as of seconds")
+    if kind == "M":
+        return list(value) if value.ndim else _spelled_time(value)
     if isinstance(value, Integral):
         return int(value)
     if isinstance(value, Decimal | Real):
@@ -34,7 +40,14 @@ def builtin(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, Sequence):
         return list(value)
-    raise TypeError(f"a {type(value).__name__} is neither a number nor a string")
+    if isinstance(value, Set):
+        return sorted(value, key=str)
+    raise TypeError(f"a {type(value).__name__} is neither a number, a string nor a time")
+
+
+def _spelled_time(time: Any) -> str | None:
+    """A datetime64 in ISO form. One that counts in hours would be written without its minutes."""
+    return None if time != time else str(time.astype("M8[m]") if time.dtype == "M8[h]" else time)
 
 
 def _or_none(cell: object) -> object:

@@ -1,7 +1,6 @@
 """The live page: the files in static/, a route for each.
 
-The files hold no data, so they need no token. static/dogvane.js is a link to the JavaScript client;
-a wheel holds a copy in its place.
+The files hold no data, so they need no token. The JavaScript client is served beside them.
 """
 
 from collections.abc import Iterator
@@ -14,6 +13,9 @@ from dogvane.api.access import Right
 from dogvane.api.routing import Call, NoQuery, Route
 
 _STATIC = Path(__file__).parents[1] / "static"
+# A wheel holds a copy of the client. A checkout has it only once, in its own folder.
+_PACKAGED = _STATIC.with_name("client")
+_CLIENT = _PACKAGED if _PACKAGED.is_dir() else _STATIC.parents[3] / "clients/js"
 _MEDIA_TYPES = {
     ".css": "text/css",
     ".html": "text/html",
@@ -61,9 +63,10 @@ def _route(path: str, file: Path) -> Route:
 def _routes() -> Iterator[Route]:
     index = _STATIC / "index.html"
     yield _route("/", index)
-    for file in sorted(_STATIC.rglob("[!.]*")):
-        if file.suffix in _MEDIA_TYPES and file != index:
-            yield _route(f"/static/{file.relative_to(_STATIC).as_posix()}", file)
+    for folder, pattern in ((_STATIC, "**/[!.]*"), (_CLIENT, "*.js"), (_CLIENT, "lib/*.js")):
+        for file in sorted(folder.glob(pattern)):
+            if file.suffix in _MEDIA_TYPES and file != index:
+                yield _route(f"/static/{file.relative_to(folder).as_posix()}", file)
 
 
 ROUTES = list(_routes())
