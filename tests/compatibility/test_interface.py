@@ -1,0 +1,109 @@
+"""Whatever was written against a release goes on working."""
+
+import json
+import os
+import pkgutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+from tests.compatibility import interface
+from tests.support.checkout import ROOT, program
+
+RELEASED = json.loads((ROOT / "tests/golden/interface-v1.json").read_text())
+CLIENTS = ROOT / "tests/golden/clients-v1.zip"
+HERE = Path(__file__).parent
+
+
+def takes_every_call(old, new):
+    """Whether a function with the new parameters takes every call that the old ones took."""
+
+    def by_position(given):
+        return [one[0] for one in given if one[1].startswith("POSITIONAL")]
+
+    def fits(name, kind, *default):
+        if kind.startswith("VAR_"):
+            return kind in [one[1] for one in new]
+        return any(one[0] == name and one[2:][: len(default)] == list(default) for one in new)
+
+    added = [one for one in new if one[0] not in [name for name, *_ in old]]
+    return (
+        by_position(new)[: len(by_position(old))] == by_position(old)
+        and all(fits(*one) for one in old)
+        and all(one[2:] or one[1].startswith("VAR_") for one in added)
+    )
+
+
+def still_works(path, old):
+    module, _, name = path.partition(":")
+    owner, _, member = name.partition(".")
+    try:
+        value = pkgutil.resolve_name(f"{module}:{owner}")
+    except (ImportError, AttributeError):
+        return False
+    if member and member not in interface.members(value):
+        return False
+    new = interface.parameters(getattr(value, member, None) if member else value)
+    return old is None or (new is not None and takes_every_call(old, new))
+
+
+def test_every_import_and_argument_is_kept():
+    assert [path for path, old in RELEASED["python"].items() if not still_works(path, old)] == []
+
+
+def test_a_lost_name_or_argument_would_be_noticed():
+    path = "dogvane.theory:stationary_law"
+    separation, eta, features = RELEASED["python"][path]
+    assert still_works(path, [separation, eta])
+    assert not still_works(path + "s", None)
+    for old in ([separation], [eta, separation], [separation, eta, [*features[:2], "3"]]):
+        assert not still_works(path, old)
+
+
+def test_every_command_flag_and_environment_variable_is_kept():
+    now = interface.commands()
+    for name, old in RELEASED["commands"].items():
+        arguments, flags = now[name]["arguments"], now[name]["flags"]
+        assert len(arguments) >= len(old["arguments"]), name
+        assert sum(arguments) <= sum(old["arguments"]), name
+        for flag, was in old["flags"].items():
+            assert flags[flag]["switch"] == was["switch"], (name, flag)
+            assert set(flags[flag]["environment"]) >= set(was["environment"]), (name, flag)
+        needed = {flag for flag, one in flags.items() if one["required"]}
+        assert needed <= {flag for flag, one in old["flags"].items() if one["required"]}, name
+
+
+def test_every_route_parameter_and_key_is_kept(server):
+    assert set(RELEASED["routes"]) - set(interface.routes(server.http)) == set()
+
+
+def test_every_series_is_kept_with_its_labels(server):
+    assert set(RELEASED["series"]) - set(interface.series(server.http)) == set()
+
+
+def test_the_released_python_client_works(server, name):
+    command = [sys.executable, HERE / "released_client.py", server.url, name]
+    run = subprocess.run(
+        command, env=os.environ | {"PYTHONPATH": str(CLIENTS)}, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+    assert run.stdout.startswith(str(CLIENTS))
+
+
+def test_the_released_javascript_client_works(server, name, tmp_path):
+    with zipfile.ZipFile(CLIENTS) as archive:
+        (tmp_path / "client.mjs").write_bytes(archive.read("dogvane.js"))
+    script = """
+        import { Client } from "./client.mjs";
+        const [url, name] = process.argv.slice(1), client = new Client(url);
+        const rows = [{ features: { size: 1 }, label: 0 }, { features: { size: 9 }, label: 1 }];
+        await client.feed(name, Array(50).fill(rows).flat(), { wait: true });
+        const { label } = await client.predict(name, { size: 9 }, { id: "a" });
+        await client.label(name, { id: "a", label: 1 });
+        for await (const { data } of client.subscribe(name)) if (data.samples === 101) break;
+        await client.delete(name);
+        console.log(label);
+    """
+    command = [program("node"), "--input-type=module", "-e", script, server.url, name]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "1\n"
