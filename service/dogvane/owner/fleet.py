@@ -214,9 +214,9 @@ class Fleet:
                 self._recheck_all()
                 self.hurry()
             positions = {
-                name: owner.session.progress.cursor.position
+                name: owner.session.progress.place.furthest.position
                 for name, owner in self.owners.items()
-                if owner.session is not None and not owner.session.backlog
+                if owner.session is not None and not owner.session.behind
             }
             names = list(positions)
             # A full read, for a few in turn, notices what leaves no entry: a trim, a lost notice.

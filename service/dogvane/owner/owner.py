@@ -55,9 +55,10 @@ class Owner:
         """Look at the store now, even if the model is broken."""
         self._waker.wake()
 
-    def checkpoint_soon(self) -> None:
+    def checkpoint_soon(self, *, urged: bool) -> None:
         if self.session is not None and self.session.progress.unsaved_since is not None:
             self.session.progress.asked = True
+            self.session.progress.urged |= urged
             self.wake()
 
     def stop(self) -> None:
@@ -116,7 +117,7 @@ class Owner:
             return
         saved = await Session.load(self._tenure, self._around)
         try:
-            await self._tenure.read(saved.progress.cursor)
+            await self._tenure.read(saved.progress.place.furthest)
             set_back = diverged.added > 0
         except Diverged:
             set_back = False

@@ -1,40 +1,73 @@
-"""When an owner must publish and when it must checkpoint. Time is an argument."""
+"""When an owner must read, publish and checkpoint. Time is an argument."""
 
 import math
 from dataclasses import dataclass
 
+from dogvane.owner.pausing import Place
 from dogvane.store.owning import Cursor
 
 _PUBLISH_SECONDS = 0.05
 _ASKED_CHECKPOINT_SECONDS = 0.25
 _CHECKPOINT_ENTRIES = 50_000
+_SMALL_CHECKPOINT_BYTES = 1 << 20
+_CHECKPOINT_BYTES_PER_SECOND = 8e6
+_URGED_BYTES_PER_SECOND = 40e6
+
+_TURN_SECONDS = 0.005
+_SAVED_TURNS = 40
+_LONGEST_WAIT_SECONDS = 1.0
+
+
+def rest_seconds(saved_bytes: int, *, urged: bool = False) -> float:
+    """The least time between checkpoints, so that a large model leaves Redis to the others."""
+    return saved_bytes / (_URGED_BYTES_PER_SECOND if urged else _CHECKPOINT_BYTES_PER_SECOND)
+
+
+class Turns:
+    """Spaces out the steps of the models that nobody watches, once there are many to be taken.
+
+    A step costs far more than a sample, so with many busy models each should learn more at a time.
+    """
+
+    def __init__(self) -> None:
+        self._last = -math.inf
+
+    def take(self, now: float) -> float:
+        """When the next such step may be."""
+        turn = max(self._last + _TURN_SECONDS, now - _SAVED_TURNS * _TURN_SECONDS)
+        self._last = min(turn, now + _LONGEST_WAIT_SECONDS)
+        return self._last
 
 
 @dataclass(slots=True)
 class Progress:
     checkpoint_seconds: float
     checkpoint_bytes: int
-    cursor: Cursor
+    place: Place
     saved: Cursor
     saved_bytes: int
     """The size of the last checkpoint."""
     goal: int | None = None
-    """The stream's length at the takeover. Nothing is published before the cursor is there."""
+    """The stream's length at the takeover."""
+    caught_up: bool = False
+    """Nothing is published before the goal is reached, or a subscriber would see the past."""
     unpublished: bool = True
     awaited: bool = False
     """A request waits for the next state."""
     asked: bool = False
-    """Another replica waits for the next checkpoint, to predict from."""
+    """Another replica wants the next checkpoint, to predict from."""
+    urged: bool = False
+    """A request to that replica waits for it."""
     unsaved_since: float | None = None
     published_at: float = -math.inf
     saved_at: float = -math.inf
 
     @property
-    def caught_up(self) -> bool:
-        return self.goal is not None and self.cursor.consumed >= self.goal
+    def cursor(self) -> Cursor:
+        return self.place.cursor
 
-    def advance(self, cursor: Cursor, now: float) -> None:
-        self.cursor, self.unpublished = cursor, True
+    def advance(self, place: Place, now: float) -> None:
+        self.place, self.unpublished = place, True
         if self.unsaved_since is None:
             self.unsaved_since = now
 
@@ -50,19 +83,20 @@ class Progress:
         if self.unsaved_since is None:
             return math.inf
         unsaved_bytes = self.cursor.offset - self.saved.offset
-        if (
-            unsaved_bytes >= self.checkpoint_bytes
-            or self.cursor.consumed - self.saved.consumed >= _CHECKPOINT_ENTRIES
-        ):
+        if unsaved_bytes >= max(self.checkpoint_bytes, self.saved_bytes - _SMALL_CHECKPOINT_BYTES):
             return -math.inf
         # One that frees more than it writes need not wait, unless the last was only just written.
         since = self.saved_at if unsaved_bytes > 2 * self.saved_bytes else self.unsaved_since
-        by_age = since + self.checkpoint_seconds
-        return min(by_age, self.saved_at + _ASKED_CHECKPOINT_SECONDS) if self.asked else by_age
+        due = since + self.checkpoint_seconds
+        if self.cursor.consumed - self.saved.consumed >= _CHECKPOINT_ENTRIES:
+            due = -math.inf
+        if self.asked:
+            due = min(due, self.saved_at + _ASKED_CHECKPOINT_SECONDS)
+        return max(due, self.saved_at + rest_seconds(self.saved_bytes, urged=self.urged))
 
     def published(self, now: float) -> None:
         self.unpublished, self.awaited, self.published_at = False, False, now
 
     def checkpointed(self, size: int, now: float) -> None:
-        self.saved_bytes = size
-        self.saved, self.unsaved_since, self.asked, self.saved_at = self.cursor, None, False, now
+        self.saved_bytes, self.saved, self.saved_at = size, self.cursor, now
+        self.unsaved_since, self.asked, self.urged = None, False, False

@@ -1,7 +1,7 @@
 """One model from a loaded checkpoint onwards: read, fold, publish, checkpoint.
 
-The cursor always matches the model in memory, and a commit stores both or neither. So any call
-here may fail, and be made again.
+The place in the stream always matches the model in memory, and a commit stores both or neither.
+So any call here may fail, and be made again.
 """
 
 import logging
@@ -19,10 +19,11 @@ from dogvane.model.report import Alarm
 from dogvane.owner.applying import Entry, Fold
 from dogvane.owner.guarded import SMALL_BYTES, compute
 from dogvane.owner.journal import Journal
+from dogvane.owner.pausing import Place, take
 from dogvane.owner.progress import Progress
 from dogvane.owner.upkeep import Upkeep
 from dogvane.store import owning
-from dogvane.store.owning import LAST_POSSIBLE, Commit, Cursor, Page, Tenure
+from dogvane.store.owning import LAST_POSSIBLE, Commit, Cursor, Page, RawEntry, Tenure
 from dogvane.store.waiting import Summary
 from dogvane.stored import entries
 from dogvane.stored.models import pack_model, unpack_model
@@ -44,15 +45,21 @@ class Surroundings:
 
 
 class Session:
-    def __init__(self, tenure: Tenure, around: Surroundings, fold: Fold, cursor: Cursor) -> None:
+    def __init__(self, tenure: Tenure, around: Surroundings, fold: Fold, place: Place) -> None:
         config = around.config
         self.fold = fold
         self.progress = Progress(
-            config.checkpoint_seconds, config.checkpoint_bytes, cursor, cursor, fold.saved_bytes
+            config.checkpoint_seconds,
+            config.checkpoint_bytes,
+            place,
+            place.cursor,
+            fold.saved_bytes,
         )
         self.state: State | None = None
         """The last one published."""
         self.backlog = 0
+        self.behind = False
+        """Whether there is more to read. What a pause has kept does not count."""
         self.waiting = Summary()
         self.lag_seconds: float | None = None
         self._tenure = tenure
@@ -67,26 +74,29 @@ class Session:
         rejections = entries.decode(saved.rejected, list[Rejection])
         rollbacks = entries.decode(saved.rollbacks, list[entries.Rollback])
         fold = Fold(model, len(saved.model), saved.generation, rejections, rollbacks)
-        return cls(tenure, around, fold, saved.cursor)
+        return cls(tenure, around, fold, Place(saved.cursor, saved.ahead))
 
     async def step(self) -> float:
         """Do what there is to do, and say how many seconds may pass until the next step."""
         progress = self.progress
-        page = await self._tenure.read(progress.cursor)
+        page = await self._tenure.read(self._start())
         if progress.goal is None:
             progress.goal = page.added
         self.backlog, self.waiting = page.added - progress.cursor.consumed, page.waiting
         if page.commits_lost:
-            progress.advance(progress.cursor, time.monotonic())
+            progress.advance(progress.place, time.monotonic())
             self.fold.must_checkpoint = True
         outside = bool(page.entries or page.lost) and await self._learn(page)
         self.backlog = page.added - progress.cursor.consumed
+        consumed = self._start().consumed
+        self.behind = consumed < page.added
+        progress.caught_up |= consumed >= progress.goal
         if progress.cursor.position == LAST_POSSIBLE:
             self._stream_exhausted = True
             self.restart("an outside entry took the last possible id, so the stream was renewed")
         await self.commit()
         upkeep_seconds = await self._upkeep.run(self.fold, progress.cursor, page.waiting)
-        if self.backlog > 0:
+        if self.behind:
             return 0
         due_seconds = min(progress.publish_at(), progress.checkpoint_at()) - time.monotonic()
         return min(due_seconds, upkeep_seconds, _OUTSIDE_POLL_SECONDS if outside else math.inf)
@@ -94,8 +104,8 @@ class Session:
     def restart(self, reason: str) -> None:
         """Keep the model, and read the stream from its beginning."""
         self.fold.lose(self.progress.cursor.position, reason)
-        self.progress.advance(Cursor(offset=self.progress.cursor.offset), time.monotonic())
-        self.progress.goal = 0
+        self.progress.advance(Place(Cursor(offset=self.progress.cursor.offset)), time.monotonic())
+        self.progress.caught_up = True
 
     async def commit(self, *, final: bool = False) -> None:
         fold, progress, started = self.fold, self.progress, time.monotonic()
@@ -120,9 +130,12 @@ class Session:
             progress.published(started)
             self._around.on_publish(state, list(fold.model.alarms))
 
+    def _start(self) -> Cursor:
+        return self.progress.place.start(self.fold.model.settings.paused)
+
     def _prepare(self, model: Model, save: bool, publish: bool) -> tuple[Commit, State | None]:
-        fold, cursor, encode = self.fold, self.progress.cursor, msgspec.json.encode
-        commit, state = Commit(cursor, drop_stream=self._stream_exhausted), None
+        fold, (cursor, ahead), encode = self.fold, self.progress.place, msgspec.json.encode
+        commit, state = Commit(cursor, ahead, drop_stream=self._stream_exhausted), None
         if save:
             commit.checkpoint, commit.snapshots = pack_model(model), fold.snapshots
             commit.fields |= {
@@ -133,6 +146,8 @@ class Session:
             }
         if publish:
             state = fold.state(self._tenure.name, cursor.position, self.backlog, self.waiting)
+            if ahead is not None:
+                state = msgspec.structs.replace(state, changes_position=ahead.position)
             commit.state = encode(state)
             commit.fields |= {"generation": fold.generation, "version": str(model.version)}
             last = self.state
@@ -143,27 +158,36 @@ class Session:
     async def _learn(self, page: Page) -> bool:
         """Fold a page. True if it has entries from other programs."""
         fold, progress = self.fold, self.progress
-        found = await self._entries(page)
+        model, paused = fold.model, fold.model.settings.paused
+        taken, lost, place = take(page, progress.place, paused)
+        awaited = any(fields.get(b"awaited") == b"1" for _, fields in page.entries)
+        if paused and not taken:
+            progress.place, progress.unpublished = place, True
+            progress.awaited |= awaited
+            return False
+        found = await self._entries(taken, page.cursor)
 
         def apply(_: Model) -> None:
-            if page.lost:
-                reason = f"{page.lost} entries were removed from the stream before being learned"
+            if lost:
+                reason = f"{lost} entries were removed from the stream before being learned"
                 fold.lose(progress.cursor.position, reason)
             fold.apply(found)
 
         outside = not all(entry.ours for entry in found)
-        size = page.cursor.offset - progress.cursor.offset
+        size = page.cursor.offset - page.start_offset
         await fold.use(apply, long=outside or fold.large or size > SMALL_BYTES)
-        progress.advance(page.cursor, time.monotonic())
-        progress.awaited |= any(entry.fields.get(b"awaited") == b"1" for entry in found)
+        if fold.model is not model:  # An import supersedes all that came before it, even if kept.
+            place = Place(place.furthest)
+        progress.advance(place, time.monotonic())
+        progress.awaited |= awaited
         if found and (at_us := found[0].fields.get(b"at_us", b"")[:20]).isdigit():
             self.lag_seconds = max(0, time.time() - int(at_us) / 1e6)
             self._around.telemetry.lag_seconds.observe(self.lag_seconds)
         return outside
 
-    async def _entries(self, page: Page) -> list[Entry]:
+    async def _entries(self, taken: list[RawEntry], cursor: Cursor) -> list[Entry]:
         found, absent = [], []
-        for position, fields in page.entries:
+        for position, fields in taken:
             version = entries.version_of(fields)
             entry = Entry(position, fields, version is not None, fields.get(b"data", b""))
             found.append(entry)
@@ -178,7 +202,7 @@ class Session:
             payloads = await self._tenure.blobs([entry.fields[b"blob"] for entry in absent])
             if None in payloads:
                 # A new owner may have dropped it. Then this raises, and nothing was lost.
-                await self._tenure.read(page.cursor)
+                await self._tenure.read(cursor)
             for entry, payload in zip(absent, payloads, strict=True):
                 entry.payload = payload
         return found

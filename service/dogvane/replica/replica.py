@@ -1,11 +1,11 @@
 """One replica's parts, joined together."""
 
 import asyncio
-import contextlib
 import secrets
+import time
 
 from dogvane.config import Config
-from dogvane.errors import Conflict, DogvaneError, quoted
+from dogvane.errors import Conflict, quoted
 from dogvane.model.model import Model
 from dogvane.owner.fleet import Fleet
 from dogvane.owner.guarded import Guarded
@@ -23,8 +23,6 @@ from dogvane.stored import entries
 from dogvane.telemetry import Telemetry
 from dogvane.wire.state import Rejection, State, ordinal
 
-_QUEUES_SECONDS = 0.5
-
 
 class Replica:
     def __init__(self, link: Link, config: Config, telemetry: Telemetry) -> None:
@@ -35,7 +33,7 @@ class Replica:
         self.journal = Journal(link, identity, config)
         around = Surroundings(config, self.journal, telemetry, self.updates.published)
         self.fleet = Fleet(link, identity, around)
-        self.serving = Serving(link, self.fleet)
+        self.serving = Serving(link, self.fleet, config.max_model_bytes)
         self.intake = Intake(self.journal, config, self.create)
         self.predicting = Predicting(self.journal)
         self.controls = Controls(link, self.journal, config.max_snapshots)
@@ -64,23 +62,6 @@ class Replica:
     async def state(self, name: str) -> State:
         return (await fetch(self.link, name))[0]
 
-    async def queues(self) -> dict[str, tuple[int, int]]:
-        """The backlog and the waiting predictions of each owned model, even one that is stuck."""
-        owners = list(self.fleet.owners.values())
-        found = {
-            o.name: (o.session.backlog, o.session.waiting.pending) for o in owners if o.session
-        }
-
-        async def ask(name: str) -> None:
-            with contextlib.suppress(DogvaneError):
-                head = await models.head(self.link, name)
-                found[name] = head.backlog, head.waiting.pending
-
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_QUEUES_SECONDS):
-                await asyncio.gather(*(ask(owner.name) for owner in owners if not owner.resting))
-        return found
-
     async def rejections(self, name: str) -> list[Rejection]:
         return entries.decode(await models.rejected(self.link, name), list[Rejection])
 
@@ -88,16 +69,33 @@ class Replica:
         return await models.names(self.link, after, limit)
 
     async def learned(self, name: str, position: str, seconds: float) -> State | None:
-        """The state once the entry at `position` is in it, or None if that takes too long."""
+        """The state once the entry at `position` is in it. None if paused, or out of time."""
         wanted = ordinal(position)
-        return await self.updates.until(name, lambda s: ordinal(s.position) >= wanted, seconds)
+
+        def decided(state: State) -> bool:
+            reached = state.furthest if state.settings.get("paused") else ordinal(state.position)
+            return reached >= wanted
+
+        state = await self.updates.until(name, decided, seconds)
+        return state if state is not None and ordinal(state.position) >= wanted else None
+
+    async def changed(self, name: str, position: str, seconds: float) -> State | None:
+        """As `learned`, for a change, which a pause does not hold up."""
+        wanted = ordinal(position)
+        return await self.updates.until(name, lambda state: state.furthest >= wanted, seconds)
 
     async def model(self, name: str, min_version: int, seconds: float) -> Guarded:
         """A model to predict from."""
         found = self.serving.at_hand(name) or await self.serving.newest(name)
-        if found.model.version < min_version:
-            await self.updates.until(name, lambda state: state.version >= min_version, seconds)
+        deadline = time.monotonic() + seconds
+        while found.model.version < min_version:
+            left_seconds = deadline - time.monotonic()
+            reached = await self.updates.until(
+                name, lambda s: s.version >= min_version, left_seconds
+            )
             found = await self.serving.newest(name)
+            if reached is None or reached.problem or time.monotonic() > deadline:
+                break
         if found.model.version < min_version:
             raise Conflict(
                 f"model {quoted(name)} is at version {found.model.version}, not yet {min_version}"
@@ -117,8 +115,8 @@ class Replica:
                 owner.wake()
             case "nudge" if owner:
                 owner.nudge()
-            case "checkpoint" if owner:
-                owner.checkpoint_soon()
+            case "checkpoint" | "checkpoint-now" if owner:
+                owner.checkpoint_soon(urged=verb != "checkpoint")
             case "vacancy":
                 self.fleet.hurry()
             case "changed":

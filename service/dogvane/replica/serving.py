@@ -1,7 +1,8 @@
 """Finding a model to predict from: the live one if it is ours, else a copy of its checkpoint.
 
 A replica that finds the checkpoint behind the published state asks the owner for a new one. So
-nothing extra is written for a model that nobody else predicts from.
+nothing extra is written for a model that nobody else predicts from. The larger the model, the
+longer the owner rests between checkpoints, and the older a copy may be.
 """
 
 import asyncio
@@ -12,6 +13,7 @@ from collections import OrderedDict
 from dogvane.errors import BrokenModel, StoreUnavailable, UnreadableModel, quoted
 from dogvane.owner.fleet import Fleet
 from dogvane.owner.guarded import Guarded
+from dogvane.owner.progress import rest_seconds
 from dogvane.store import models, owning, roster
 from dogvane.store.calls import Missing
 from dogvane.store.link import Link
@@ -21,7 +23,8 @@ _RENEW_SECONDS = 0.4
 _OLDEST_SECONDS = 1.0
 _OWNER_WAIT_SECONDS = 1.0
 _CATCH_UP_SECONDS = 2.0
-_MOST_BYTES = 256 << 20
+_SPARE_BYTES = 256 << 20
+"""Copies may take this much more than the largest model may."""
 
 
 class Copy(Guarded):
@@ -30,17 +33,19 @@ class Copy(Guarded):
 
 
 class Serving:
-    def __init__(self, link: Link, fleet: Fleet) -> None:
+    def __init__(self, link: Link, fleet: Fleet, max_model_bytes: int) -> None:
         self._link = link
         self._fleet = fleet
         self._copies: OrderedDict[str, Copy] = OrderedDict()
         self._renewals: dict[str, asyncio.Task[Copy]] = {}
+        self._urged: set[str] = set()
+        self._most_bytes = max_model_bytes + _SPARE_BYTES
 
     def forget(self, name: str) -> None:
         self._copies.pop(name, None)
 
     def at_hand(self, name: str) -> Guarded | None:
-        """A model at most a second old, if that takes no waiting."""
+        """A model at most a second old, or more if it is large, if that takes no waiting."""
         if (live := self._live(name)) is not None:
             return live
         copy = self._copies.get(name)
@@ -49,7 +54,8 @@ class Serving:
         age_seconds = time.monotonic() - copy.checked_at
         if age_seconds > _RENEW_SECONDS:
             self._renewal(name)
-        return copy if age_seconds < _OLDEST_SECONDS or not self._link.up else None
+        oldest_seconds = _OLDEST_SECONDS + 2 * rest_seconds(copy.saved_bytes)
+        return copy if age_seconds < oldest_seconds or not self._link.up else None
 
     async def newest(self, name: str) -> Guarded:
         """The model with all that was published before this call, if its owner can be reached."""
@@ -60,13 +66,14 @@ class Serving:
             return live
         asked_at = time.monotonic()
         try:
-            while (copy := await asyncio.shield(self._renewal(name))).checked_at < asked_at:
-                pass
+            while True:
+                self._urged.add(name)
+                if (copy := await asyncio.shield(self._renewal(name))).checked_at >= asked_at:
+                    return copy
         except StoreUnavailable:
             if (last := self._live(name) or self._copies.get(name)) is None:
                 raise
             return last
-        return copy
 
     def _live(self, name: str) -> Guarded | None:
         owner = self._fleet.owners.get(name)
@@ -77,6 +84,7 @@ class Serving:
     def _renewal(self, name: str) -> "asyncio.Task[Copy]":
         def done(task: asyncio.Task[Copy]) -> None:
             del self._renewals[name]
+            self._urged.discard(name)
             error = None if task.cancelled() else task.exception()
             if isinstance(error, Missing | BrokenModel):
                 self.forget(name)
@@ -105,12 +113,16 @@ class Serving:
         self, name: str, now: models.Versions
     ) -> tuple[tuple[str, int], bool]:
         generation, version = now.published
-        deadline = time.monotonic() + _OWNER_WAIT_SECONDS
+        started = time.monotonic()
         while now.checkpoint[0] == generation and now.checkpoint[1] < version:
-            if time.monotonic() > deadline:
+            urged = name in self._urged
+            patience_seconds = 2 * rest_seconds(now.checkpoint_bytes, urged=urged)
+            if time.monotonic() > started + _OWNER_WAIT_SECONDS + patience_seconds:
                 return now.checkpoint, False
-            await roster.ask_for_checkpoint(self._link, name, now.owner)
-            await asyncio.sleep(0.01)
+            await roster.tell_owner(
+                self._link, name, now.owner, "checkpoint-now" if urged else "checkpoint"
+            )
+            await asyncio.sleep(min(0.01 + patience_seconds / 50, 0.2))
             now = await models.versions(self._link, name)
         return now.checkpoint, True
 
@@ -122,6 +134,6 @@ class Serving:
             raise BrokenModel(f"model {quoted(name)} cannot be read: {error}") from None
         copy.generation = saved.generation
         total = copy.saved_bytes + sum(other.saved_bytes for other in self._copies.values())
-        while total > _MOST_BYTES and self._copies:
+        while total > self._most_bytes and self._copies:
             total -= self._copies.popitem(last=False)[1].saved_bytes
         return copy

@@ -22,7 +22,7 @@ from dogvane.store.link import Link
 from dogvane.store.listener import Listener
 from dogvane.stored import entries
 from dogvane.waking import Waker
-from dogvane.wire.state import State
+from dogvane.wire.state import State, ordinal
 
 _LEAST_GAP_SECONDS = 0.05
 _GAP_SECONDS_PER_SUBSCRIBER = 0.001
@@ -235,9 +235,9 @@ class Updates:
                 topic.telling = asyncio.get_running_loop().call_later(left_seconds, _tell, topic)
 
 
-def _rank(state: State) -> tuple[int, int]:
+def _rank(state: State) -> tuple[int, ...]:
     """Every entry raises one of these."""
-    return state.version, state.rejected
+    return state.version, state.rejected, *state.furthest, *ordinal(state.position)
 
 
 def _tell(topic: Topic) -> None:

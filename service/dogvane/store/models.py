@@ -26,6 +26,7 @@ class Versions(NamedTuple):
     published: tuple[str, int]
     checkpoint: tuple[str, int]
     owner: str
+    checkpoint_bytes: int
 
 
 class Seed(NamedTuple):
@@ -86,14 +87,15 @@ async def head(link: Link, name: str) -> Head:
 
 async def versions(link: Link, name: str) -> Versions:
     meta = keys_of(name).meta
-    fields = ("generation", "version", "checkpoint_generation", "checkpoint_version", "owner")
-    (found,) = await link.call(meta, ("HMGET", meta, *fields))
+    fields = ("generation", "version", "checkpoint_generation", "checkpoint_version")
+    (found,) = await link.call(meta, ("HMGET", meta, *fields, "owner", "checkpoint_size"))
     if found[0] is None:
         raise Missing(name)
-    generation, version, saved_generation, saved_version, owner = (
+    generation, version, saved_generation, saved_version, owner, size = (
         (value or b"").decode() for value in found
     )
-    return Versions((generation, int(version)), (saved_generation, int(saved_version)), owner)
+    published, saved = (generation, int(version)), (saved_generation, int(saved_version))
+    return Versions(published, saved, owner, int(size or 0))
 
 
 async def record(link: Link, name: str, start: int) -> tuple[str, int, list[bytes]]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, Self
 
+import msgspec
+
 from dogvane.errors import StoreUnavailable
 from dogvane.store import pieces
 from dogvane.store.calls import run
@@ -31,16 +33,20 @@ class Cursor(NamedTuple):
     """How many bytes were appended up to there."""
 
 
+RawEntry = tuple[str, dict[bytes, bytes]]
+
+
 class Checkpoint(NamedTuple):
     model: bytes
     generation: str
     cursor: Cursor
+    ahead: Cursor | None
     rejected: bytes
     rollbacks: bytes
 
 
 class Page(NamedTuple):
-    entries: list[tuple[str, dict[bytes, bytes]]]
+    entries: list[RawEntry]
     lost: int
     """Entries that were removed before they were read."""
     cursor: Cursor
@@ -48,11 +54,26 @@ class Page(NamedTuple):
     waiting: Summary
     commits_lost: bool
     """A failover has undone commits of this tenure that had succeeded."""
+    start_offset: int
+
+    def up_to(self, index: int) -> "Page":
+        """The page as if it had ended with this entry, which is one of ours."""
+        if (beyond := len(self.entries) - index - 1) == 0:
+            return self
+        position, fields = self.entries[index]
+        given = fields[b"offset"][:20]
+        offset = min(
+            max(int(given) if given.isdigit() else 0, self.start_offset), self.cursor.offset
+        )
+        cursor = Cursor(position, self.cursor.consumed - beyond, offset)
+        return self._replace(entries=self.entries[: index + 1], cursor=cursor)
 
 
 @dataclass(slots=True)
 class Commit:
     cursor: Cursor
+    ahead: Cursor | None = None
+    """How far changes have been applied, if that is further: see owner/pausing.py."""
     fields: dict[str, str] = field(default_factory=dict)
     state: bytes = b""
     checkpoint: bytes = b""
@@ -68,7 +89,7 @@ async def load(link: Link, name: str) -> Checkpoint:
 
     found = await look()
     while True:
-        stored, generation, position, consumed, offset, rejected, rollbacks = found
+        stored, generation, position, consumed, offset, ahead, rejected, rollbacks = found
         if isinstance(stored, int):
             model = await _unsplit_checkpoint(link, name, stored)
         elif (model := await pieces.resolve(link, name, stored)) is not None:
@@ -78,8 +99,9 @@ async def load(link: Link, name: str) -> Checkpoint:
         if found == before:
             break
     cursor = Cursor(position.decode(), int(consumed), int(offset or 0))
+    further = Cursor(**msgspec.json.decode(ahead)) if ahead else None
     return Checkpoint(
-        model or b"", generation.decode(), cursor, rejected or b"[]", rollbacks or b"[]"
+        model or b"", generation.decode(), cursor, further, rejected or b"[]", rollbacks or b"[]"
     )
 
 
@@ -169,14 +191,17 @@ class Tenure:
         entries = [(id_.decode(), dict(zip(f[::2], f[1::2], strict=True))) for id_, f in raw]
         position = entries[-1][0] if entries else cursor.position
         after = Cursor(position, cursor.consumed + lost + len(entries), offset)
-        return Page(entries, lost, after, added, Summary(*waiting), serial < self._committed)
+        return Page(
+            entries, lost, after, added, Summary(*waiting), serial < self._committed, cursor.offset
+        )
 
     async def blobs(self, names: Sequence[bytes]) -> list[bytes | None]:
         key = keys_of(self.name).blobs
         (found,) = await self.link.call(key, ("HMGET", key, *names), purpose="bulk")
         return [await pieces.resolve(self.link, self.name, stored) for stored in found]
 
-    async def commit(self, commit: Commit) -> None:
+    async def commit(self, commit: Commit) -> int:
+        """Gives the number of listeners on this primary who were sent the state."""
         stage = partial(pieces.stage, self.link, self.name, frees_memory=True)
         arguments = [commit.state, await stage(commit.checkpoint)]
         for tag, note, model in commit.snapshots:
@@ -188,11 +213,17 @@ class Tenure:
             "channel": updates_channel(self.name),
             "fields": commit.fields,
             "drop_stream": commit.drop_stream and LAST_POSSIBLE,
+            "ahead": commit.ahead and commit.ahead._asdict(),
             **commit.cursor._asdict(),
         }
+        if commit.checkpoint:
+            commit.fields["checkpoint_size"] = str(len(commit.checkpoint))
+            ahead = msgspec.json.encode(named["ahead"]).decode() if commit.ahead else ""
+            commit.fields["checkpoint_ahead"] = ahead
         # All else can be made again from the stream or from memory, but a snapshot cannot.
         purpose: Purpose = (
             "durable" if commit.snapshots else "bulk" if commit.checkpoint else "quick"
         )
-        await run(self.link, "commit", self.name, named, *arguments, purpose=purpose)
+        _, heard = await run(self.link, "commit", self.name, named, *arguments, purpose=purpose)
         self._committed = self._serial
+        return sum(heard)

@@ -1,6 +1,6 @@
 """The replicas that are alive. A replica holds one lease for all of its models."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from dogvane.store import keys
 from dogvane.store.link import Link
@@ -9,7 +9,7 @@ from dogvane.store.scripts import script
 
 class Roster(NamedTuple):
     unbroken: bool
-    """False if the store had forgotten this replica: its models may have other owners by now."""
+    """False if the store had forgotten this replica, or found its lease ended."""
     owned: dict[str, int]
     """How many models each live replica owns."""
     revision: bytes
@@ -40,6 +40,8 @@ async def announce_vacancy(link: Link) -> None:
     await link.call(keys.EVERYONE, ("PUBLISH", keys.EVERYONE, "vacancy _"))
 
 
-async def ask_for_checkpoint(link: Link, name: str, tenure: str) -> None:
+async def tell_owner(
+    link: Link, name: str, tenure: str, verb: Literal["wake", "checkpoint", "checkpoint-now"]
+) -> None:
     inbox = keys.INBOX_PREFIX + tenure.partition(":")[0]
-    await link.call(keys.keys_of(name).meta, ("PUBLISH", inbox, f"checkpoint {name}"))
+    await link.call(keys.keys_of(name).meta, ("PUBLISH", inbox, f"{verb} {name}"))

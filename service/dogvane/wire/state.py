@@ -20,6 +20,12 @@ class State(Report, frozen=True, kw_only=True):
     updated_at: str
     problem: str | UnsetType = UNSET
     """Why the model has stopped learning, if it has."""
+    changes_position: str | UnsetType = UNSET
+    """How far changes are applied, while they run ahead of the samples that a pause has kept."""
+
+    @property
+    def furthest(self) -> tuple[int, int]:
+        return ordinal(self.changes_position or self.position)
 
 
 class Rejection(Struct, frozen=True):

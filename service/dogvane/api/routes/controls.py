@@ -67,7 +67,7 @@ async def take_snapshot(call: Call[Patience]) -> web.Response:
         raise InvalidInput('the body must be {"tag": "a-name"}')
     tag, controls = checked_name(given["tag"], "tag"), call.replica.controls
     position = await controls.take_snapshot(call.name, tag, call.key())
-    if await call.replica.learned(call.name, position, call.query.timeout):
+    if await call.replica.changed(call.name, position, call.query.timeout):
         for snapshot in await controls.snapshots(call.name):
             if snapshot.tag == tag:
                 return reply(snapshot, 201)
@@ -87,7 +87,7 @@ async def delete_snapshot(call: Call[NoQuery]) -> web.Response:
 
 
 async def _applied(call: Call[Patience], position: str) -> web.Response:
-    state = await call.replica.learned(call.name, position, call.query.timeout)
+    state = await call.replica.changed(call.name, position, call.query.timeout)
     if state is None:
         return reply(Accepted(1, position), 202)
     for rejection in await call.replica.rejections(call.name) if state.rejected else ():

@@ -17,7 +17,7 @@ local function refusal()
     redis.call('DEL', samples)
   end
   info = stream_info()
-  if not continues(info) then return {'diverged', info['entries-added']} end
+  if not continues(info, args.ahead or args) then return {'diverged', info['entries-added']} end
 end
 
 local refused = refusal()
@@ -54,6 +54,6 @@ end
 
 if state ~= '' then
   redis.call('HSET', meta, 'state', state, 'consumed', whole(args.consumed))
-  redis.call('PUBLISH', args.channel, state)
+  return {'committed', redis.call('PUBLISH', args.channel, state)}
 end
 return {'committed'}

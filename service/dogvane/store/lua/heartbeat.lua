@@ -4,14 +4,26 @@
 local replicas, revision = unpack(KEYS)
 local time = redis.call('TIME')
 local now_ms = time[1] * 1000 + math.floor(time[2] / 1000)
-local known = redis.call('HSET', replicas, ARGV[1], string.format('%.0f %s', now_ms + ARGV[2], ARGV[3])) == 0
-local all, live = redis.call('HGETALL', replicas), {}
+
+local function lease(replica, lease_ms, owned)
+  redis.call('HSET', replicas, replica, string.format('%.0f %s %s', now_ms + lease_ms, owned, lease_ms))
+end
+
+-- A step forward ends every lease at once. Whoever finds their own ended gives the others time.
+local all, live, unbroken = redis.call('HGETALL', replicas), {{ARGV[1], tonumber(ARGV[3])}}, 0
 for i = 1, #all, 2 do
-  local until_ms, owned = string.match(all[i + 1], '(%d+) (%d+)')
-  if tonumber(until_ms) < now_ms then
+  local until_ms, owned, lease_ms = string.match(all[i + 1], '(%d+) (%d+) ?(%d*)')
+  local left_ms = until_ms - now_ms
+  lease_ms = lease_ms == '' and ARGV[2] or lease_ms
+  if left_ms < 0 then
     redis.call('HDEL', replicas, all[i])
+  elseif all[i] == ARGV[1] then
+    unbroken = 1
   else
+    -- More than a whole lease is left only if the clock has since been set back.
+    if left_ms > tonumber(lease_ms) then lease(all[i], lease_ms, owned) end
     live[#live + 1] = {all[i], tonumber(owned)}
   end
 end
-return {known and 1 or 0, live, redis.call('GET', revision) or ''}
+lease(unpack(ARGV))
+return {unbroken, live, redis.call('GET', revision) or ''}

@@ -60,17 +60,17 @@ local function precedes(a, b)
   local function padded(id)
     return (string.gsub(id, '%d+', function(part) return string.rep('0', 20 - #part) .. part end))
   end
-  return padded(a) < padded(b)
+  return a ~= b and padded(a) < padded(b)
 end
 
--- Whether this is still the stream that the owner has read up to its cursor.
-local function continues(info)
-  if args.consumed > info['entries-added'] or precedes(info['last-generated-id'], args.position) then
+-- Whether this is still the stream that the owner has read up to a cursor.
+local function continues(info, cursor)
+  if cursor.consumed > info['entries-added'] or precedes(info['last-generated-id'], cursor.position) then
     return false
   end
-  return info.removed >= args.consumed
-    or #redis.call('XRANGE', samples, args.position, args.position) == 1
-    or not precedes(info['max-deleted-entry-id'], args.position)
+  return info.removed >= cursor.consumed
+    or #redis.call('XRANGE', samples, cursor.position, cursor.position) == 1
+    or not precedes(info['max-deleted-entry-id'], cursor.position)
 end
 
 -- The reply for one who does not own the model, or nil.

@@ -5,7 +5,7 @@
 local refused = fenced()
 if refused then return refused end
 local info = stream_info()
-if not continues(info) then return {'diverged', info['entries-added']} end
+if not continues(info, args) then return {'diverged', info['entries-added']} end
 
 local entries, size, from, offset = {}, 0, args.position, args.offset
 local ended = from == info['last-generated-id']
