@@ -124,7 +124,7 @@ def test_values_beyond_the_limit_are_hashed_and_memory_stays_flat(rule):
     model, sizes = make(rule=rule, max_features=400), []
     for start in range(0, 20_000, 5000):
         model.learn(batch(*[({"id": f"u{i}"}, i % 2) for i in range(start, start + 5000)]))
-        sizes.append((len(model.engine.vocabulary.names), model.engine.arrays.slot_room))
+        sizes.append((len(model.engine.vocabulary.names), model.engine.room[1]))
     assert len(set(sizes)) == 1
     names = list(model.weights().weights)
     assert [name for name in names if name.startswith("id=")] == [f"id=u{i}" for i in range(399)]

@@ -1,7 +1,7 @@
 """A model depends on its rows alone: not on batches, forms, or saving and loading between them."""
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import pytest
@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dogvane.features import lookup
-from dogvane.model import fold
+from dogvane.model.kernels import Kernels, kernels_of
 from dogvane.model.model import warm_up
+from dogvane.rules import registry
 from dogvane.samples.batch import Batch, Dense
 from dogvane.samples.building import batch_of_arrays, cells_of_table, rows_of
 from dogvane.stored.models import export_model, import_model, pack_model, unpack_model
@@ -143,8 +144,11 @@ def test_lists_and_objects_may_share_a_batch():
 def test_every_input_runs_on_the_kernels_that_warm_up_compiled(monkeypatch):
     warm_up()
     # These calls skip numba's check of their types, so here they are made with it.
-    monkeypatch.setattr("dogvane.model.model._learn", fold.learn)
-    monkeypatch.setattr("dogvane.model.scoring._predict", fold.predict)
+    checked = {}
+    for entry in registry.RULES.values():
+        steps = entry.load().steps
+        checked[steps] = Kernels(*(kernel.__wrapped__ for kernel in kernels_of(steps)))
+    monkeypatch.setattr("dogvane.model.engine.kernels_of", checked.get)
     monkeypatch.setattr("dogvane.features.vocabulary._look_up", lookup.look_up)
     for rule in RULES:
         model = taught(payments(50, classes="abc"), rule=rule, classes="open", reference={"a": 1})
@@ -156,12 +160,5 @@ def test_every_input_runs_on_the_kernels_that_warm_up_compiled(monkeypatch):
         model.learn(gaussian_batch(10))
         model.predict(gaussian_batch(1), explain=True)
         unpack_model(pack_model(model)).report()
-    kernels = (
-        fold.learn,
-        fold.predict,
-        fold.explain,
-        fold.survey,
-        lookup.look_up,
-        lookup.place_keys,
-    )
+    kernels = [*chain.from_iterable(checked.values()), lookup.look_up, lookup.place_keys]
     assert [len(kernel.signatures) for kernel in kernels] == [1] * len(kernels)

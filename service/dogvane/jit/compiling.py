@@ -58,7 +58,7 @@ def unchecked(compiled: F) -> F:
         entry = dispatcher.overloads[tuple(map(dispatcher.typeof_pyval, arguments))].entry_point
         return result
 
-    return cast(F, call)
+    return cast(F, functools.update_wrapper(call, compiled, (), ()))
 
 
 def part(function: F) -> F:

@@ -1,21 +1,25 @@
-"""Keeps a model's schema, its vocabulary and its arrays in step with each other."""
+"""Keeps a model's schema, vocabulary, rule and monitors in step with each other."""
 
 import math
+from typing import Any
 
 import numpy as np
 from msgspec import UNSET, UnsetType
 
 from dogvane.features.schema import Schema
 from dogvane.features.vocabulary import Vocabulary
-from dogvane.model import fold
-from dogvane.model.arrays import Arrays, starting_weights
-from dogvane.rules import layout
-from dogvane.rules.layout import Tuning
+from dogvane.jit.lanes import WIDTH
+from dogvane.jit.untrusted import Named
+from dogvane.model.kernels import kernels_of
+from dogvane.monitors.angles import find_angles
+from dogvane.monitors.monitors import Monitors
+from dogvane.monitors.state import BY_WIDTH, GIVEN, PINNED, Aim
+from dogvane.rules.block import CLOCK, Task
+from dogvane.rules.protocol import Rule
+from dogvane.rules.registry import RULES
 from dogvane.samples.labels import class_key
 from dogvane.samples.limits import Limits
-from dogvane.settings import DEFAULT_ETA, Reference, Settings
-
-_RULES = {"auto": layout.AUTO, "normalized": layout.NORMALIZED, "standard": layout.STANDARD}
+from dogvane.settings import Reference, Settings
 
 
 class Engine:
@@ -25,14 +29,17 @@ class Engine:
         self.many = settings.many
         self.flipped = not self.many and self._positive() == 0
         """Whether the one head stands for the first of two classes."""
-        self.started = len(starting_weights(settings)[0])
-        """How many slots have a weight from the start."""
         self.pinned = False
         """Whether a patch made the weights of that moment the reference."""
+        self._start_rule()
+        self.kernels = kernels_of(self.rule.steps)
+        self.started = len(self.rule.start)
+        """How many slots have a weight from the start."""
         self.vocabulary = Vocabulary(limits.max_features, self.started)
         self.vocabulary.admit(self.schema)
-        self.arrays = Arrays(settings, self.heads, self.vocabulary.table.spare)
-        self.arrays.clock["heads"] = self.heads
+        self._set_room(self.heads, self.vocabulary.table.spare)
+        self.monitors = Monitors(self.rule, settings.window, *self.room)
+        self.clock["heads"] = self.heads
         self.settle()
         self.tune()
 
@@ -48,84 +55,96 @@ class Engine:
     def make_room(self) -> None:
         """For all that the vocabulary and the schema have gained."""
         slots, classes = len(self.vocabulary.names), len(self.schema.classes)
-        if (slots, classes) == self._tuned_for and self.heads <= self.arrays.head_room:
+        (head_room, slot_room), table = self.room, self.vocabulary.table
+        if (slots, classes) == self._tuned_for and self.heads <= head_room:
             return
-        arrays, table = self.arrays, self.vocabulary.table
-        if table.spare >= arrays.slot_room or self.heads > arrays.head_room:
-            room = arrays.slot_room - 1
+        if table.spare >= slot_room or self.heads > head_room:
+            room = slot_room - 1
             if table.spare > room:
                 room = max(table.spare, min(room * 3 // 2, table.most_named + table.buckets))
-            self.arrays = arrays.copied(self.schema.settings, self.heads, room)
+            self._set_room(self.heads, room)
+            self._refit(self.monitors)
         self.tune()
 
     def settle(self) -> None:
         """Bring into use the slots of features that no row has had a cell for."""
-        self.arrays.clock["slots"] = self.vocabulary.table.spare
+        self.clock["slots"] = self.vocabulary.table.spare
 
     def tune(self) -> None:
         """Work out again all that follows from the settings and the names."""
         settings, vocabulary = self.schema.settings, self.vocabulary
-        anneal, threshold = settings.anneal, settings.threshold
-        reference = layout.PINNED if self.pinned else layout.BY_WIDTH
+        reference, threshold = PINNED if self.pinned else BY_WIDTH, settings.threshold
         if settings.reference is not None:
-            reference = layout.GIVEN
+            reference = GIVEN
             self._aim(settings.reference)
-        first = min(len(vocabulary.names), 2)
-        self.tuning = Tuning(
-            rule=_RULES[settings.rule],
-            many=self.many,
-            bias=float(settings.bias),
-            eta=float(settings.eta or DEFAULT_ETA),
-            anneal_after=float(anneal.after if anneal else 0),
-            anneal_power=float(anneal.power if anneal else 0),
-            anneal_floor=float(anneal.floor if anneal else 0),
-            positive=self._positive() if self.many else -1,
-            cut=math.log(threshold / (1 - threshold)),
+        first, positive = min(len(vocabulary.names), 2), self._positive() if self.many else -1
+        cut = math.log(threshold / (1 - threshold))
+        self.task = Task(self.many, float(settings.bias), positive, cut)
+        self.aim = Aim(
             reference=reference,
             plane=vocabulary.field_slots[:first].tolist() == list(range(first)),
             sensitivity=float(settings.drift_sensitivity),
+            shown=max(positive, 0),
+            watched_slots=self.rule.watched_slots,
         )
         self._tuned_for = (len(vocabulary.names), len(self.schema.classes))
 
-    def survey(self) -> np.ndarray:
-        """Bring the direction and the angles up to date, and count the window's outcomes."""
-        counts = np.zeros((4, 256), np.int64)
-        fold.survey(self.arrays.learner, self.tuning, self.arrays.watch, counts)
-        return counts
+    def survey(self) -> None:
+        """Bring the direction and the angles up to date."""
+        watch, heads, slots = (
+            self.monitors.watch,
+            int(self.clock["heads"]),
+            int(self.clock["slots"]),
+        )
+        self.kernels.direction(self.rule.state, slots, watch.direction, watch.biases)
+        find_angles(watch, self.aim, heads, slots)
 
     def change(self, settings: Settings, reference: Reference | str | UnsetType) -> None:
-        arrays = self.arrays
-        self.schema.settings = settings
-        if settings.window != len(arrays.watch.outcomes):
-            self.arrays = arrays = arrays.copied(settings, arrays.head_room, arrays.slot_room - 1)
+        window, self.schema.settings = self.schema.settings.window, settings
+        self.rule.tune(settings)
+        if settings.window != window:
+            self._refit(self.monitors)
         if reference is not UNSET:
             self.pinned = reference == "current"
         if reference == "current":
             self.survey()
-            used = np.s_[: arrays.clock["heads"], : arrays.clock["slots"]]
-            weights = arrays.watch.anchor[used] = arrays.watch.direction[used]
-            arrays.watch.turns[used[0], layout.ANCHORED] = weights.any(axis=1)
+            self.monitors.pin()
         self.tune()
+
+    def load_rule(self, clock: tuple[int, ...], arrays: Named) -> None:
+        """Replace the rule by a saved one. The monitors are left for the caller to replace."""
+        self._start_rule()
+        self.rule.state.clock[0] = clock
+        self._set_room(self.heads, self.vocabulary.table.spare)
+        self.rule.load(arrays)
 
     def rewind(self, past: "Engine") -> None:
         """Go back to what `past` had learned, keeping the schema, the settings and the history."""
-        now, names = self.arrays, self.vocabulary.names
+        undone, names = self.monitors, self.vocabulary.names
         self.vocabulary = Vocabulary(self.schema.limits.max_features, self.started)
         self.vocabulary.restore(*past.vocabulary.saved())
         self.vocabulary.admit(self.schema)
-        arrays = past.arrays.copied(self.schema.settings, self.heads, self.vocabulary.table.spare)
-        arrays.watch.life[:], arrays.watch.history[:] = now.watch.life, now.watch.history
-        self.arrays = arrays
+        self.load_rule(past.clock.item(), past.rule.arrays())
+        self._refit(past.monitors)
         self.settle()
+        slot_of, pinned = self.vocabulary.slot_of, None
         if self.pinned:
-            heads = min(arrays.clock["heads"], now.clock["heads"])
-            slot_of = self.vocabulary.slot_of
             kept = [slot for slot, name in enumerate(names) if name in slot_of]
-            arrays.watch.anchor[:heads] = 0.0
-            moved = [slot_of[names[slot]] for slot in kept]
-            arrays.watch.anchor[:heads, moved] = now.watch.anchor[:heads, kept]
-            arrays.watch.turns[:heads, layout.ANCHORED] = now.watch.turns[:heads, layout.ANCHORED]
+            pinned = kept, [slot_of[names[slot]] for slot in kept]
+        self.monitors.go_on_from(undone, pinned)
         self.tune()
+
+    def _start_rule(self) -> None:
+        settings, clock = self.schema.settings, np.zeros(1, CLOCK)
+        self.rule: Rule = RULES[settings.rule].load()(settings, clock)
+        self.clock: Any = clock[0]
+
+    def _set_room(self, heads: int, slots: int) -> None:
+        self.room = max(heads, 1), (slots // WIDTH + 1) * WIDTH
+        self.rule.make_room(*self.room)
+
+    def _refit(self, monitors: Monitors) -> None:
+        self.monitors = monitors.copied(self.rule, self.schema.settings.window, *self.room)
 
     def _positive(self) -> int:
         positive = self.schema.settings.positive
@@ -133,7 +152,7 @@ class Engine:
         return keys.index(class_key(positive)) if positive and class_key(positive) in keys else -1
 
     def _aim(self, reference: Reference) -> None:
-        vector, vocabulary = self.arrays.watch.reference, self.vocabulary
+        vector, vocabulary = self.monitors.watch.reference, self.vocabulary
         values = reference if isinstance(reference, list) else list(reference.values())
         largest = max(map(abs, values), default=0) or 1.0
         if isinstance(reference, list):

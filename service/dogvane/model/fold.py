@@ -1,178 +1,107 @@
-"""The kernels that a model calls: learn, predict, explain and survey.
+"""The loop that learns: the rule takes a span of rows, then the monitors look at what it did.
 
-Whatever happens now and then happens at a count of rows, never at the end of a batch.
+Whatever happens now and then happens at a count of rows, never at the end of a batch. The loop is
+compiled once for each rule, by `model.kernels`, which puts the rule's steps in place of the three
+names below.
 """
 
-import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.features.rows import Rows
-from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, kernel, part, widened
+from dogvane.jit.compiling import inline, widened
+from dogvane.monitors.angles import end_window, find_angles
 from dogvane.monitors.drift import detector as drift
-from dogvane.monitors.rolling import add_point, count_window, end_window, find_angles, tally
-from dogvane.rules.auto import learning as auto
-from dogvane.rules.decision import choose, odds_of
-from dogvane.rules.layout import (
-    ANCHORED,
-    ANGLE,
-    AUTO,
-    PROBABILITY,
-    SCORE,
+from dogvane.monitors.rolling import add_point, tally
+from dogvane.monitors.state import ANCHORED, ANGLE, UNDEFINED, Aim, Watch
+from dogvane.rules.block import (
     SERVED_AT,
     SERVED_CLASS,
     SERVED_HEADS,
-    UNDEFINED,
+    SPAN_ROWS,
     Answers,
-    Learner,
     Span,
-    Tuning,
-    Watch,
+    Task,
+    Trace,
 )
-from dogvane.rules.perceptron import learning as plain
+from dogvane.rules.decision import odds_of
 
-LOOK_ROWS = drift.LOOK_ROWS
-_WATCHED_SLOTS = 2048
-"""Of a sparse model, the detector sees the slots that came first, which are the common ones."""
+learn_span: Any = None
+direction: Any = None
+steady_direction: Any = None
+
 _WIDE = 4096
 """With more slots, the rotation is taken over a pair of windows now and then, not over each."""
 
 
-@part
-def _find_direction(learner: Learner, tuning: Tuning, into: Floats, biases: Floats) -> None:
-    if tuning.rule == AUTO:
-        auto.direction(learner, into, biases)
-    else:
-        plain.direction(learner, into, biases)
-
-
 @inline
-def _as_served(tuning: Tuning, span: Span, odds: NDArray[np.float32]) -> None:
+def _as_served(task: Task, span: Span) -> None:
     """Score the predictions that were really given out."""
-    _, answers, start, stop, chosen = span
+    _, answers, start, stop, trace = span
     for row in range(start, stop):
         served = answers.served[row]
         if served[SERVED_CLASS] >= 0:
-            chosen[row - start] = served[SERVED_CLASS]
-            if tuning.rule == AUTO:
-                marks, truth = answers.marks[served[SERVED_AT] :], widened(answers.codes[row])
-                odds[row - start] = odds_of(tuning, marks, served[SERVED_HEADS], truth)
+            scores, truth = answers.scores[served[SERVED_AT] :], widened(answers.codes[row])
+            trace.chosen[row - start] = served[SERVED_CLASS]
+            trace.odds[row - start] = odds_of(task, scores, served[SERVED_HEADS], truth)
 
 
-@inline
-def _look(learner: Learner, tuning: Tuning, watch: Watch) -> bool:
-    clock, recent = learner.clock[0], watch.recent[0]
-    heads, slots, missed, recent.missed = clock.heads, clock.slots, recent.missed, 0
-    weights, biases = watch.direction, watch.biases
-    if tuning.rule == AUTO:
-        slots = min(slots, max(_WATCHED_SLOTS, 8 * clock.longest))
-    if drift.wants_direction(watch.drift, heads, slots, tuning.sensitivity):
-        if tuning.rule == AUTO:
-            auto.steady_direction(learner, slots, weights, biases)
-        else:
-            plain.direction(learner, weights, biases)
-    return drift.observe(watch.drift, weights, biases, heads, slots, missed, tuning.sensitivity)
-
-
-@inline
-def _angle_for_history(learner: Learner, tuning: Tuning, watch: Watch) -> float:
-    """An angle costs every slot, so a wide model repeats its last until enough rows have passed."""
-    clock, life, shown = learner.clock[0], watch.life[0], max(tuning.positive, 0)
-    angle: float = UNDEFINED
-    if life.points % (max(clock.slots - 512, 0) // 4 // life.stride + 1):
-        angle = watch.history[life.points - 1, 1]
-    elif shown < clock.heads:
-        _find_direction(learner, tuning, watch.direction, watch.biases)
-        find_angles(watch, tuning, clock.heads, clock.slots)
-        angle = watch.turns[shown, ANGLE]
-    return angle
-
-
-@kernel
 def learn(
-    learner: Learner,
-    tuning: Tuning,
+    state: Any,
+    task: Task,
     watch: Watch,
+    aim: Aim,
     rows: Rows,
     answers: Answers,
     start: int,
-    chosen: NDArray[np.uint8],
-) -> int:
-    """Learn from row `start` on. After an alarm it stops and gives the next row; else it gives −1.
-
-    `chosen` is room for LOOK_ROWS predictions.
-    """
-    clock, recent, life = learner.clock[0], watch.recent[0], watch.life[0]
-    window = len(watch.outcomes)
-    while start < rows.size:
+    end: int,
+    trace: Trace,
+    odds: NDArray[np.float32],
+) -> tuple[int, bool]:
+    """Learn the rows from `start` to `end`, or to an alarm. Gives the next row, and whether so."""
+    clock, recent, life = state.clock[0], watch.recent[0], watch.life[0]
+    window, weights, biases = len(watch.outcomes), watch.direction, watch.biases
+    alarm = False
+    while start < end and not alarm:
         to_point = life.stride - (life.samples & life.stride - 1)
         to_window = window - max(recent.next, recent.since_turn)
-        count = min(rows.size - start, LOOK_ROWS - clock.age % LOOK_ROWS, to_point, to_window)
-        stop, odds = start + count, watch.odds[recent.next :]
-        span = (rows, answers, start, stop, chosen)
-        if tuning.rule == AUTO:
-            auto.learn_rows(learner, tuning, span, odds)
-        else:
-            plain.learn_rows(learner, tuning, span)
+        count = min(end - start, SPAN_ROWS - clock.age % SPAN_ROWS, to_point, to_window)
+        span = Span(rows, answers, start, start + count, trace)
+        learn_span(state, task, span)
         if len(answers.served):
-            _as_served(tuning, span, odds)
-        tally(watch, tuning.many, answers.codes[start:stop], chosen)
-        start = stop
+            _as_served(task, span)
+        for row in range(start, min(span.stop, len(odds))):
+            odds[row] = trace.odds[row - start]
+        tally(watch, task.many, answers.codes[start : span.stop], trace)
+        start, heads, slots = span.stop, clock.heads, clock.slots
 
-        alarm = clock.age % LOOK_ROWS == 0 and _look(learner, tuning, watch)
+        if clock.age % drift.LOOK_ROWS == 0:
+            seen = min(slots, max(aim.watched_slots, 8 * clock.longest))
+            if drift.wants_direction(watch.drift, heads, seen, aim.sensitivity):
+                steady_direction(state, seen, weights, biases)
+            missed, recent.missed = recent.missed, 0
+            alarm = drift.observe(
+                watch.drift, weights, biases, heads, seen, missed, aim.sensitivity
+            )
         if recent.since_turn == window:
             recent.since_turn = 0
-            turning = clock.slots <= _WIDE or clock.age // window % (clock.slots // window + 1) < 2
-            for head in range(clock.heads):
+            turning = slots <= _WIDE or clock.age // window % (slots // window + 1) < 2
+            for head in range(heads):
                 turning |= not watch.turns[head, ANCHORED]
             if turning:
-                _find_direction(learner, tuning, watch.direction, watch.biases)
-                end_window(watch, clock.heads, clock.slots)
+                direction(state, slots, weights, biases)
+                end_window(watch, heads, slots)
             recent.primed = turning
         if count == to_point:
-            add_point(watch, _angle_for_history(learner, tuning, watch))
-        if alarm:
-            return start
-    return -1
-
-
-@kernel
-def survey(learner: Learner, tuning: Tuning, watch: Watch, counts: NDArray[np.int64]) -> None:
-    """Bring `watch.direction` and the angles up to date, and count the window's outcomes."""
-    _find_direction(learner, tuning, watch.direction, watch.biases)
-    find_angles(watch, tuning, learner.clock[0].heads, learner.clock[0].slots)
-    count_window(watch, counts)
-
-
-@kernel
-def predict(
-    learner: Learner, tuning: Tuning, rows: Rows, chosen: NDArray[np.uint8], found: Floats
-) -> None:
-    """Fill `found`, [rows, heads, columns], with the columns of `marks` up to PROBABILITY.
-
-    With fewer columns it gets the last of those. A score is as the model computes it.
-    """
-    heads, marks = learner.clock[0].heads, learner.marks
-    skipped = PROBABILITY + 1 - found.shape[2]
-    for row in range(rows.size):
-        if tuning.rule == AUTO:
-            auto.score_row(learner, tuning, rows, row)
-        for head in range(heads):
-            if tuning.rule == AUTO:
-                odds = odds_of(tuning, marks, heads, head if tuning.many else 1)
-                marks[head, PROBABILITY] = 1 / (1 + math.exp(-odds))
-            else:
-                marks[head, SCORE] = plain.score(learner, rows, row, head)
-            for column in range(found.shape[2]):
-                found[row, head, column] = marks[head, skipped + column]
-        chosen[row] = choose(tuning, marks, heads)
-
-
-@kernel
-def explain(learner: Learner, tuning: Tuning, rows: Rows, row: int, head: int) -> int:
-    """Leave a row's slots in `rows.places`, and in `rows.inputs` their shares of a head's score."""
-    if tuning.rule == AUTO:
-        return auto.contributions(learner, tuning, rows, row, head)
-    return plain.contributions(learner, rows, row, head)
+            angle: float = UNDEFINED
+            # An angle costs every slot, so a wide model repeats its last until enough rows passed.
+            if life.points % (max(slots - 512, 0) // 4 // life.stride + 1):
+                angle = watch.history[life.points - 1, 1]
+            elif aim.shown < heads:
+                direction(state, slots, weights, biases)
+                find_angles(watch, aim, heads, slots)
+                angle = watch.turns[aim.shown, ANGLE]
+            add_point(watch, angle)
+    return start, alarm

@@ -12,18 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import Conflict, InvalidInput, InvalidSample, InvalidSettings
+from dogvane.features.rows import Rows
 from dogvane.features.schema import Schema
 from dogvane.jit.arrays import frozen
-from dogvane.jit.compiling import unchecked
-from dogvane.model import fold, reporting
+from dogvane.model import reporting
 from dogvane.model.engine import Engine
 from dogvane.model.report import Alarm, History, Prediction, Report, Weights
 from dogvane.model.scoring import predictions
-from dogvane.model.served import make_tokens, read_tokens
-from dogvane.model.validation import patched
-from dogvane.monitors.drift import detector as drift
-from dogvane.rules import layout
-from dogvane.rules.layout import Answers
+from dogvane.model.served import NOT_SERVED, make_tokens, read_tokens
+from dogvane.model.validation import parse_settings, patched
+from dogvane.model.weights import all_weights
+from dogvane.rules.block import SPAN_ROWS, Answers, new_trace
+from dogvane.rules.registry import RULES
 from dogvane.samples.batch import Batch, Labels
 from dogvane.samples.building import Sample, batch_of
 from dogvane.samples.limits import Limits
@@ -31,10 +31,11 @@ from dogvane.settings import CHANGES, Patch, Settings
 
 ALARMS_KEPT = 100
 
-_learn = unchecked(fold.learn)
+_KEPT_TRACE_CELLS = 512
 _DEFAULT_LIMITS = Limits()
 _NO_WEIGHTS = frozen(np.zeros(0), np.float64)
-_NOT_SERVED = (np.zeros((0, 4), np.int64), np.zeros((0, layout.TOKEN_MARKS)))
+_NO_ODDS = np.zeros(0, np.float32)
+_compiled: set[str] = set()
 
 
 class Model:
@@ -47,7 +48,7 @@ class Model:
         self.alarms: list[Alarm] = []
         self.rolled_back_at = 0
         """The version of the last rollback. Margins served before it were other members'."""
-        self._chosen = np.empty(fold.LOOK_ROWS, np.uint8)
+        self._trace = new_trace(0)
         if settings.default_label is not None:
             try:
                 self.schema.check(batch_of([Sample({}, settings.default_label)]))
@@ -68,14 +69,23 @@ class Model:
 
     @property
     def samples(self) -> int:
-        return int(self.engine.arrays.life["samples"])
+        return int(self.engine.monitors.life["samples"])
 
-    def learn(self, batch: Batch, served: Sequence[bytes] | None = None) -> None:
-        """Predict each row, score that, then learn it. `served` has a token of `serve` a row."""
+    def learn(
+        self,
+        batch: Batch,
+        served: Sequence[bytes] | None = None,
+        odds: NDArray[np.float32] | None = None,
+    ) -> None:
+        """Predict each row, score that, then learn it.
+
+        `served` has a token of `serve` a row. `odds` is filled with the log-odds that each row's
+        own class had, or for a rule with no probabilities, with the margin on its side.
+        """
         engine, size = self.engine, len(batch)
         if batch.labels is None:
             raise InvalidSample("it has no label", 0)
-        for given in (batch.labels.codes, batch.weights, served):
+        for given in (batch.labels.codes, batch.weights, served, odds):
             if given is not None and len(given) != size:
                 raise InvalidInput(f"{size} samples came with {len(given)} labels or weights")
         if not size:
@@ -85,34 +95,26 @@ class Model:
             engine.schema.extend(growth)
         rows = engine.vocabulary.rows_of(batch.features, engine.schema, learning=True)
         engine.make_room()
-        late = _NOT_SERVED
+        late = NOT_SERVED
         if served is not None:
             fresh = range(self.rolled_back_at, self.version + 1)
-            late = read_tokens(
-                served, engine.classes, engine.tuning.many, engine.arrays.auto, fresh
-            )
+            late = read_tokens(served, engine.classes, engine.many, engine.rule.kept_marks, fresh)
         weights = _NO_WEIGHTS if batch.weights is None else frozen(batch.weights, np.float64)
-        answers = Answers(self._codes(batch.labels), weights, *late)
-        learner, watch, row = engine.arrays.learner, engine.arrays.watch, 0
-        while (row := _learn(learner, engine.tuning, watch, rows, answers, row, self._chosen)) > 0:
-            number = self.alarms[-1].number + 1 if self.alarms else 1
-            alarm = reporting.alarm(engine, number, self.version + row)
-            self.alarms = [*self.alarms[1 - ALARMS_KEPT :], alarm]
+        self._fold(rows, Answers(self._codes(batch.labels), weights, *late), odds)
         if growth is not None:
             engine.settle()
         self.version += size
 
     def predict(self, batch: Batch, explain: bool = False) -> list[Prediction]:
-        return predictions(self.engine, batch, self.version, explain, 2)[0]
+        return predictions(self.engine, batch, self.version, explain, 0)[0]
 
     def serve(self, batch: Batch, explain: bool = False) -> tuple[list[Prediction], list[bytes]]:
         """Predictions, and for each a token to hand to `learn` when its label comes."""
         engine = self.engine
-        made, chosen, marks = predictions(
-            engine, batch, self.version, explain, layout.PROBABILITY + 1
+        made, chosen, found = predictions(
+            engine, batch, self.version, explain, engine.rule.kept_marks
         )
-        marks = marks[..., : layout.TOKEN_MARKS if engine.arrays.auto else 0]
-        return made, make_tokens(chosen, marks, engine.classes, engine.tuning.many, self.version)
+        return made, make_tokens(chosen, found, engine.classes, engine.many, self.version)
 
     def reject(self) -> None:
         """Count an entry that was set aside."""
@@ -130,7 +132,7 @@ class Model:
         self.schema.declare(patch.types or {})
         self.engine.change(settings, patch.reference)
         if (settings.eta, settings.anneal) != (old.eta, old.anneal):
-            drift.restart(self.engine.arrays.watch.drift)
+            self.engine.monitors.restart_drift()
         self.version += 1
 
     def rollback(self, snapshot: "Model") -> None:
@@ -151,19 +153,38 @@ class Model:
             theirs.settings.eta,
             theirs.settings.anneal,
         ):
-            drift.restart(self.engine.arrays.watch.drift)
+            self.engine.monitors.restart_drift()
         self.version += 1
         self.rolled_back_at = self.version
 
-    def report(self) -> Report:
-        return reporting.report(self.engine, self.version, self.rejected, self.alarms)
+    def report(self, weights: int | None = None) -> Report:
+        """`weights` is how many to list, the largest first, in place of the usual list."""
+        return reporting.report(self.engine, self.version, self.rejected, self.alarms, weights)
 
     def weights(self) -> Weights:
-        return reporting.weights(self.engine, self.version)
+        return all_weights(self.engine, self.version)
 
     def history(self) -> History:
         points = reporting.points(self.engine)
         return History(points, list(self.alarms))
+
+    def _fold(self, rows: Rows, answers: Answers, odds: NDArray[np.float32] | None) -> None:
+        engine, row, odds = self.engine, 0, _NO_ODDS if odds is None else odds
+        cells = min(rows.size, SPAN_ROWS) * len(rows.inputs)
+        if rows.width < 0:
+            cells = min(cells, int(rows.starts[-1]))
+        trace = self._trace if cells <= len(self._trace.slots) else new_trace(cells)
+        if cells <= _KEPT_TRACE_CELLS:
+            self._trace = trace
+        while row < rows.size:
+            end, watching = engine.rule.prepare(rows, row), (engine.monitors.watch, engine.aim)
+            row, alarmed = engine.kernels.learn(
+                engine.rule.state, engine.task, *watching, rows, answers, row, end, trace, odds
+            )
+            if alarmed:
+                number = self.alarms[-1].number + 1 if self.alarms else 1
+                alarm = reporting.alarm(engine, number, self.version + row)
+                self.alarms = [*self.alarms[1 - ALARMS_KEPT :], alarm]
 
     def _codes(self, labels: Labels) -> NDArray[np.uint8]:
         """The labels as the kernels number them, which for one head is 1 for the positive class."""
@@ -184,10 +205,16 @@ class Model:
         return np.frombuffer(labels.codes.tobytes().translate(table), np.uint8)
 
 
-def warm_up() -> None:
-    """Compile every kernel, or load it from the cache, so that no request waits for that."""
-    model = Model(Settings())
-    batch = batch_of([Sample({"note": "a few words of text"}, 1)])
-    model.learn(batch)
-    model.predict(batch, explain=True)
-    model.report()
+def warm_up(rule: str | None = None) -> None:
+    """Compile the kernels of one rule or of all, or load them, so that no request need wait."""
+    for name in RULES if rule is None else [rule]:
+        model = Model(parse_settings({"rule": name}, _DEFAULT_LIMITS))
+        batch = batch_of([Sample({"note": "a few words of text"}, 1)])
+        model.learn(batch)
+        model.predict(batch, explain=True)
+        model.report()
+        _compiled.add(name)
+
+
+def is_compiled(rule: str) -> bool:
+    return rule in _compiled

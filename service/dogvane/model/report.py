@@ -90,19 +90,33 @@ class Prediction(Struct, kw_only=True):
     version: int
     probabilities: dict[str, float] | UnsetType | None = UNSET
     contributions: list[Contribution] | UnsetType = UNSET
+    unknown: list[str] | UnsetType = UNSET
+    """Names and values that the model has never seen, if there are any."""
     id: str | UnsetType = UNSET
     stored: bool | UnsetType = UNSET
+
+
+class Curve(Struct, frozen=True):
+    """What a number adds to the score beside its line: one weight between each pair of edges.
+
+    The first weight holds below the first edge, and the last above the last.
+    """
+
+    edges: list[float]
+    weights: list[float]
 
 
 class ClassWeights(Struct, frozen=True):
     weights: dict[str, float]
     bias: float
+    curves: dict[str, Curve] = {}
 
 
 class Weights(Struct, frozen=True, kw_only=True):
     version: int
     weights: dict[str, float]
     bias: float
+    curves: dict[str, Curve] = {}
     classes: dict[str, ClassWeights] | UnsetType = UNSET
 
 

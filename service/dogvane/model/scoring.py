@@ -6,22 +6,19 @@ import numpy as np
 
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import unchecked
-from dogvane.model import fold
 from dogvane.model.engine import Engine
+from dogvane.model.kernels import FIRST_MARK
 from dogvane.model.report import Contribution, Prediction
-from dogvane.rules.layout import NO_CLASS
+from dogvane.rules.decision import NO_CLASS
 from dogvane.samples.batch import Batch
 
 CONTRIBUTIONS = 10
 
-_predict = unchecked(fold.predict)
-
 
 def predictions(
-    engine: Engine, batch: Batch, version: int, explain: bool, columns: int
+    engine: Engine, batch: Batch, version: int, explain: bool, kept: int
 ) -> tuple[list[Prediction], list[int], Floats]:
-    """Also gives the kernel's own findings: each row's class, and its last `columns` marks."""
+    """Also gives what the kernel found: each row's class, and its heads' scores and marks."""
     schema, features = engine.schema, batch.features
     growth = schema.check(batch if batch.labels is None else Batch(features))
     if growth is not None and len(schema.names) < engine.started:
@@ -30,15 +27,17 @@ def predictions(
         schema = engine.schema
         growth = schema.check(Batch(features))
     rows = engine.vocabulary.rows_of(features, schema, False, growth)
-    arrays, tuning = engine.arrays, engine.tuning
-    heads = int(arrays.clock["heads"]) if tuning.many else 1
-    codes, marks = np.empty(rows.size, np.uint8), np.empty((rows.size, heads, columns))
-    _predict(arrays.learner, tuning, rows, codes, marks)
+    heads = int(engine.clock["heads"])
+    codes, marks = np.empty(rows.size, np.uint8), np.empty((rows.size, heads, FIRST_MARK + kept))
+    engine.kernels.predict(engine.rule.state, engine.task, rows, codes, marks)
     chosen: list[int] = codes.tolist()
-    if tuning.many:
-        made, shown = _of_many(engine, chosen, marks[..., -2:].tolist(), version)
+    if engine.many:
+        made, shown = _of_many(engine, chosen, marks[..., :FIRST_MARK].tolist(), version)
     else:
-        made, shown = _of_two(engine, chosen, marks[:, 0, -2:].tolist(), version), [0] * rows.size
+        made, shown = (
+            _of_two(engine, chosen, marks[:, 0, :FIRST_MARK].tolist(), version),
+            [0] * rows.size,
+        )
     if explain:
         for row, prediction in enumerate(made):
             prediction.contributions = _contributions(engine, rows, row, shown[row])
@@ -57,9 +56,9 @@ def _having_met(engine: Engine, batch: Batch) -> Engine:
 
 
 def _of_two(engine: Engine, chosen: list[int], found: list[Any], version: int) -> list[Prediction]:
-    auto, classes = engine.arrays.auto, engine.classes
+    calibrated, classes = engine.rule.calibrated, engine.classes
     made = [
-        Prediction(label=code, score=score, probability=p if auto else None, version=version)
+        Prediction(label=code, score=score, probability=p if calibrated else None, version=version)
         for code, (score, p) in zip(chosen, found, strict=True)
     ]
     if classes:
@@ -72,7 +71,7 @@ def _of_two(engine: Engine, chosen: list[int], found: list[Any], version: int) -
 def _of_many(
     engine: Engine, chosen: list[int], found: list[Any], version: int
 ) -> tuple[list[Prediction], list[int]]:
-    auto, classes, positive = engine.arrays.auto, engine.classes, engine.tuning.positive
+    calibrated, classes, positive = engine.rule.calibrated, engine.classes, engine.task.positive
     own = engine.schema.settings.positive is None
     made, shown = [], []
     for code, marks in zip(chosen, found, strict=True):
@@ -80,12 +79,12 @@ def _of_many(
         prediction = Prediction(
             label=None if code == NO_CLASS else classes[code],
             score=0.0,
-            probability=0.0 if auto and marks else None,
+            probability=0.0 if calibrated and marks else None,
             version=version,
             probabilities=None,
         )
         common = 0.0
-        if auto:
+        if calibrated:
             mass = sum(p for _, p in marks)
             prediction.probabilities = {
                 n: p / mass for n, (_, p) in zip(classes, marks, strict=False)
@@ -103,7 +102,7 @@ def _of_many(
 def _contributions(engine: Engine, rows: Rows, row: int, head: int) -> list[Contribution]:
     if head < 0:
         return []
-    count = fold.explain(engine.arrays.learner, engine.tuning, rows, row, head)
+    count = engine.kernels.explain(engine.rule.state, engine.task, rows, row, head)
     shares, names = rows.inputs[:count], engine.vocabulary.names
     return [
         Contribution(names[rows.places[at]], float(shares[at]))

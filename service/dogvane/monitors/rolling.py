@@ -1,30 +1,20 @@
-"""The rolling window, the angles and the history."""
-
-import math
+"""The rolling window and the history."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, part, widened
-from dogvane.jit.lanes import LANE, WIDTH, Lanes, each, load, store, total, where
-from dogvane.rules.layout import (
-    ANCHORED,
-    ANGLE,
-    BY_WIDTH,
-    GIVEN,
-    ROTATION,
-    UNDEFINED,
-    Tuning,
-    Watch,
-)
+from dogvane.jit.compiling import kernel, part, widened
+from dogvane.monitors.state import Watch
+from dogvane.rules.block import Trace
 
 
 @part
-def tally(watch: Watch, many: bool, codes: NDArray[np.uint8], chosen: NDArray[np.uint8]) -> None:
+def tally(watch: Watch, many: bool, codes: NDArray[np.uint8], trace: Trace) -> None:
     """Score some rows, which must not pass the end of the ring, beside the two baselines."""
     recent, counts = watch.recent[0], watch.class_counts
-    outcomes = watch.outcomes[recent.next :]
+    outcomes, chosen, odds = watch.outcomes[recent.next :], trace.chosen, watch.odds[recent.next :]
+    for i in range(min(len(codes), len(odds))):
+        odds[i] = trace.odds[i]
     leader, lead, wrong, ones = recent.leader, counts[recent.leader], 0, 0
     # Unless the lead can change hands, no row depends on the last and the loops are vectorised.
     close = many or abs(counts[1] - counts[0]) <= len(codes)
@@ -52,63 +42,6 @@ def tally(watch: Watch, many: bool, codes: NDArray[np.uint8], chosen: NDArray[np
     watch.life[0].mistakes += wrong
 
 
-@inline
-def _within(vector: Floats, at: int, slots: int) -> Lanes:
-    return where(load(LANE, 0) < slots - at, load(vector, at), 0.0)
-
-
-@part
-def _angle_between(a: Floats, b: Floats, slots: int) -> float:
-    """In [0, π]. An arc cosine would lose half its digits near both ends."""
-    a_squares, b_squares = each(0.0), each(0.0)
-    for i in range(0, slots, WIDTH):
-        x, y = _within(a, i, slots), _within(b, i, slots)
-        a_squares, b_squares = a_squares + x * x, b_squares + y * y
-    a_length, b_length = math.sqrt(total(a_squares)), math.sqrt(total(b_squares))
-    if not (1e-150 < a_length < math.inf and 1e-150 < b_length < math.inf):
-        return UNDEFINED
-    apart, together = each(0.0), each(0.0)
-    for i in range(0, slots, WIDTH):
-        x, y = _within(a, i, slots) * (1 / a_length), _within(b, i, slots) * (1 / b_length)
-        apart, together = apart + (x - y) * (x - y), together + (x + y) * (x + y)
-    return 2 * math.atan2(math.sqrt(total(apart)), math.sqrt(total(together)))
-
-
-@part
-def find_angles(watch: Watch, tuning: Tuning, heads: int, slots: int) -> None:
-    """From each head's reference to `watch.direction`."""
-    plane = tuning.plane and slots == 2
-    for head in range(heads):
-        weights = reference = watch.direction[head]
-        if tuning.reference == GIVEN:
-            reference = watch.reference
-        elif watch.turns[head, ANCHORED]:
-            reference = watch.anchor[head]
-        if plane:
-            x, y = (1.0, 0.0) if tuning.reference == BY_WIDTH else (reference[0], reference[1])
-            cross, dot = x * weights[1] - y * weights[0], x * weights[0] + y * weights[1]
-            angle = math.atan2(cross, dot) + 0.0 if abs(cross) + abs(dot) > 0 else UNDEFINED
-            watch.turns[head, ANGLE] = math.pi if angle == -math.pi else angle
-        else:
-            watch.turns[head, ANGLE] = _angle_between(reference, weights, slots)
-
-
-@part
-def end_window(watch: Watch, heads: int, slots: int) -> None:
-    """Note how far `watch.direction` has turned, and anchor the heads that still follow it."""
-    for head in range(heads):
-        weights, turns = watch.direction[head], watch.turns[head]
-        if watch.recent[0].primed:
-            turns[ROTATION] = _angle_between(watch.earlier[head], weights, slots)
-        anchoring = not turns[ANCHORED] and _angle_between(weights, weights, slots) != UNDEFINED
-        for i in range(0, slots, WIDTH):
-            store(watch.earlier, (head, i), _within(weights, i, slots))
-            if anchoring:
-                store(watch.anchor, (head, i), _within(weights, i, slots))
-        if anchoring:
-            turns[ANCHORED] = 1
-
-
 @part
 def _mistakes(watch: Watch) -> tuple[int, int, int]:
     """In the window: the model's, the majority's and the previous label's."""
@@ -123,7 +56,7 @@ def _mistakes(watch: Watch) -> tuple[int, int, int]:
     return widened(model), widened(majority), widened(previous)
 
 
-@part
+@kernel
 def count_window(watch: Watch, counts: NDArray[np.int64]) -> None:
     """Add to `counts`, [4, 256]: each class's cases, predictions and hits, then the mistakes."""
     for i in range(watch.recent[0].filled):

@@ -5,7 +5,7 @@ from typing import TypeVar
 from msgspec.structs import asdict, replace
 
 from dogvane.model.report import ClassState
-from dogvane.model.reporting import LISTED_WEIGHTS
+from dogvane.model.weights import LISTED_WEIGHTS
 from dogvane.replica.serving import Serving
 from dogvane.wire.state import State
 

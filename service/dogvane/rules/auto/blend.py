@@ -21,10 +21,10 @@ from dogvane.jit.lanes import (
     total,
     where,
 )
-from dogvane.rules.layout import MEAN, NOW
+from dogvane.rules.auto.state import MEAN, NOW
 
 # PULL, CURVE and DOUBT are sums over the rows since the last `review`.
-LOSS, SLOPE, MIX, INFORMATION, PULL, CURVE, DOUBT, JURY_ROWS = range(8)
+LOSS, SLOPE, MIX, INFORMATION, PULL, CURVE, DOUBT, BLEND_ROWS = range(8)
 
 LOSS_MEMORY = 0.999
 TEMPERATURE = 4.0
@@ -36,20 +36,20 @@ LEAST_SLOPE, LARGEST_SLOPE = 0.02, 200.0
 
 
 @inline
-def _note(jury: Floats, at: int, weight: float, found: tuple[Lanes, ...]) -> None:
+def _note(blend: Floats, at: int, weight: float, found: tuple[Lanes, ...]) -> None:
     wrong, surprise, pull, curve, doubt = found
     loss = 0.7 * wrong + 0.3 * lesser(surprise, 6.0)
-    store(jury, (LOSS, at), load(jury, (LOSS, at)) * LOSS_MEMORY + weight * loss)
-    store(jury, (PULL, at), load(jury, (PULL, at)) + weight * pull)
-    store(jury, (CURVE, at), load(jury, (CURVE, at)) + weight * curve)
-    store(jury, (DOUBT, at), load(jury, (DOUBT, at)) + weight * doubt)
+    store(blend, (LOSS, at), load(blend, (LOSS, at)) * LOSS_MEMORY + weight * loss)
+    store(blend, (PULL, at), load(blend, (PULL, at)) + weight * pull)
+    store(blend, (CURVE, at), load(blend, (CURVE, at)) + weight * curve)
+    store(blend, (DOUBT, at), load(blend, (DOUBT, at)) + weight * doubt)
 
 
 @inline
-def judge_two(jury: Floats, marks: Floats, first: int, sign: float, weight: float) -> None:
+def judge_two(blend: Floats, marks: Floats, first: int, sign: float, weight: float) -> None:
     for at in (NOW, MEAN):
         margin = sign * load(marks, (first, at))
-        logit = margin * load(jury, (SLOPE, at))
+        logit = margin * load(blend, (SLOPE, at))
         e = decay(greater(logit, 0.0 - logit))
         larger = 1.0 / (1.0 + e)
         doubt = e * larger * larger
@@ -58,15 +58,15 @@ def judge_two(jury: Floats, marks: Floats, first: int, sign: float, weight: floa
         surprise = where(right, 0.0, 0.0 - logit) + e * (1.0 - e * (0.4427 - 0.1359 * e))
         pull = margin * where(right, e * larger, larger)
         wrong = where(right, 0.0, 1.0)
-        _note(jury, at, weight, (wrong, surprise, pull, doubt * margin * margin, doubt))
+        _note(blend, at, weight, (wrong, surprise, pull, doubt * margin * margin, doubt))
 
 
 @part
 def judge_many(
-    jury: Floats, marks: Floats, first: int, heads: int, truth: int, weight: float
+    blend: Floats, marks: Floats, first: int, heads: int, truth: int, weight: float
 ) -> None:
     for at in (NOW, MEAN):
-        slope, own, rival = load(jury, (SLOPE, at)), load(marks, (first + truth, at)), each(-1e300)
+        slope, own, rival = load(blend, (SLOPE, at)), load(marks, (first + truth, at)), each(-1e300)
         for head in range(heads):
             if head != truth:
                 rival = greater(load(marks, (first + head, at)), rival)
@@ -84,41 +84,41 @@ def judge_many(
         curve = greater(square * largest - mean * mean, 0.0)
         doubt = greater(largest * (1.0 - largest), 0.0)
         wrong = where(own > rival, 0.0, 1.0)
-        _note(jury, at, weight, (wrong, surprise, mean - (top - own), curve, doubt))
+        _note(blend, at, weight, (wrong, surprise, mean - (top - own), curve, doubt))
 
 
 @part
-def review(jury: Floats) -> None:
+def review(blend: Floats) -> None:
     """Take a damped Newton step on each slope, and share out the trust again."""
-    losses = lesser(load(jury, (LOSS, NOW)), load(jury, (LOSS, MEAN)))
+    losses = lesser(load(blend, (LOSS, NOW)), load(blend, (LOSS, MEAN)))
     least = lane(losses, 0)
     for k in range(1, WIDTH):
         least = lesser(lane(losses, k), least)
     shares = each(0.0)
     for at in (NOW, MEAN):
         slope, kept = (
-            load(jury, (SLOPE, at)),
-            SLOPE_MEMORY / (SLOPE_MEMORY + load(jury, (DOUBT, at))),
+            load(blend, (SLOPE, at)),
+            SLOPE_MEMORY / (SLOPE_MEMORY + load(blend, (DOUBT, at))),
         )
-        information = load(jury, (INFORMATION, at)) * kept + load(jury, (CURVE, at))
+        information = load(blend, (INFORMATION, at)) * kept + load(blend, (CURVE, at))
         span = (slope + 1.0) * (slope + 1.0)
-        step = load(jury, (PULL, at)) * span / (information * span + 4.0)
+        step = load(blend, (PULL, at)) * span / (information * span + 4.0)
         slope += greater(lesser(step, 0.5 * slope + 0.25), -0.5 * slope)
         slope = greater(lesser(slope, LARGEST_SLOPE), LEAST_SLOPE)
-        lag = lesser(load(jury, (LOSS, at)) - least, LARGEST_LAG)
+        lag = lesser(load(blend, (LOSS, at)) - least, LARGEST_LAG)
         share = decay(lag * (1 / TEMPERATURE))
         shares += share
-        store(jury, (LOSS, at), lag)
-        store(jury, (SLOPE, at), slope)
-        store(jury, (MIX, at), share * slope)
-        store(jury, (INFORMATION, at), information)
+        store(blend, (LOSS, at), lag)
+        store(blend, (SLOPE, at), slope)
+        store(blend, (MIX, at), share * slope)
+        store(blend, (INFORMATION, at), information)
         for sums in (PULL, CURVE, DOUBT):
-            store(jury, (sums, at), 0.0)
+            store(blend, (sums, at), 0.0)
     whole = 1 / total(shares)
     for at in (NOW, MEAN):
-        store(jury, (MIX, at), load(jury, (MIX, at)) * whole)
+        store(blend, (MIX, at), load(blend, (MIX, at)) * whole)
 
 
 @inline
-def blend(jury: Floats, now: Lanes, mean: Lanes) -> float:
-    return total(now * load(jury, (MIX, NOW)) + mean * load(jury, (MIX, MEAN)))
+def blended(blend: Floats, now: Lanes, mean: Lanes) -> float:
+    return total(now * load(blend, (MIX, NOW)) + mean * load(blend, (MIX, MEAN)))

@@ -32,8 +32,8 @@ from dogvane.jit.lanes import (
     store,
     where,
 )
-from dogvane.rules.auto.blend import blend
-from dogvane.rules.layout import BELIEF, MEAN, NOW, SCORE, SPREAD, VARIANCE, Learner
+from dogvane.rules.auto.blend import blended
+from dogvane.rules.auto.state import BELIEF, MEAN, NOW, SPREAD, VARIANCE, State
 
 # Columns of `factors`. SQUARED is a chain's squared length.
 SCALE, STEPS, SQUARED, FACTORS = 0, 8, 16, 24
@@ -58,22 +58,20 @@ model's life, or the first guesses would linger in them."""
 
 
 @inline
-def mark(
-    learner: Learner, head: int, slots: Slots, inputs: Floats, count: int, unit: float
-) -> None:
+def mark(state: State, head: int, slots: Slots, inputs: Floats, count: int, unit: float) -> None:
     """Every member's margin on a row, which `unit` scales, and the blend's score."""
-    members, marks = learner.members, learner.marks
+    members, marks = state.members, state.marks
     now, mean, spread = each(0.0), each(0.0), each(0.0)
     for i in range(count):
         place, x = slots[i] + 1, each(inputs[i])
         now += load(members, (head, place, NOW)) * x
         mean += load(members, (head, place, MEAN)) * x
         spread += load(members, (head, place, VARIANCE)) * (x * x)
-    now, mean = now * (load(learner.factors, (head, SCALE)) * unit), mean * unit
+    now, mean = now * (load(state.factors, (head, SCALE)) * unit), mean * unit
     store(marks, (head, NOW), now)
     store(marks, (head, MEAN), mean)
     store(marks, (head, SPREAD), spread * (unit * unit) + load(NOISES, 0))
-    marks[head, SCORE] = blend(learner.jury, now, mean)
+    state.scores[head] = blended(state.blend, now, mean)
 
 
 @part
@@ -115,7 +113,7 @@ def _joint_step(
 
 @inline
 def step(
-    learner: Learner,
+    state: State,
     head: int,
     row: tuple[Slots, Floats, int, float],
     size: float,
@@ -124,7 +122,7 @@ def step(
     luck: float,
 ) -> None:
     """Learn a marked row of squared length `size`. `sign` is 1 if it is of this head's class."""
-    members, factors, marks = learner.members, learner.factors, learner.marks
+    members, factors, marks = state.members, state.factors, state.marks
     slots, inputs, count, unit = row
     lanes, margin = load(LANE, 0), load(marks, (head, NOW))
 
@@ -137,7 +135,7 @@ def step(
     # A filter learns little from a row that it expected. It takes such a row only by chance, and
     # then with more weight. The costly one grows more choosy as it settles.
     miss = load(marks, (head, BELIEF))
-    keenness = where(lanes == JOINT, max(0.25, 16384 / (learner.clock[0].age + 64)), 128.0)
+    keenness = where(lanes == JOINT, max(0.25, 16384 / (state.clock[0].age + 64)), 128.0)
     chance = lesser(miss * keenness * weight, 1.0)
     taking = (lanes >= CHAINS) & (chance > luck)
     if not any_of(stepping | taking):
@@ -147,10 +145,10 @@ def step(
     curve = error * greater(1.0 - miss, 0.15 * miss)
     spread = load(marks, (head, SPREAD))
     if lane(error, JOINT) > 0:
-        used = min(learner.clock[0].slots + 1, JOINT_SLOTS)
+        used = min(state.clock[0].slots + 1, JOINT_SLOTS)
         surprise = (sign * lane(error, JOINT), lane(curve, JOINT), lane(spread, JOINT))
         # The spare row of `marks` is as long as the covariance is wide.
-        whole = _joint_step(members[head], learner.covariance[head], marks[-1], row, used, surprise)
+        whole = _joint_step(members[head], state.covariance[head], marks[-1], row, used, surprise)
         spread = where(lanes == JOINT, whole, spread)
 
     damping = unit / where(taking, 1.0 + curve * spread, scale)
@@ -170,12 +168,12 @@ def step(
 
 
 @part
-def sweep(learner: Learner) -> None:
+def sweep(state: State) -> None:
     """Move the means, and take each chain's length from its vector, so that no error builds up.
 
     This touches every slot, so it waits until the rows since the last sweep have cost as much.
     """
-    clock, members, factors = learner.clock[0], learner.members, learner.factors
+    clock, members, factors = state.clock[0], state.members, state.factors
     due = clock.work >= clock.slots
     for head in range(clock.heads):
         due |= any_of(load(factors, (head, SCALE)) < 1e-60)

@@ -24,7 +24,7 @@ from dogvane.jit.lanes import (
 )
 
 COUNT, BORN, LOW, HIGH, CENTRE, VARIANCE, GAIN, SHIFT, SCALER_ROWS = range(9)
-# Of `Learner.usual`: running means over whole rows.
+# Of `State.usual`: running means over whole rows.
 SQUARED, CHANGES, LAST_LABEL = range(3)
 USUAL_ROWS = 512
 
