@@ -15,6 +15,7 @@ from dogvane.monitors.angles import find_angles
 from dogvane.monitors.monitors import Monitors
 from dogvane.monitors.state import BY_WIDTH, GIVEN, PINNED, Aim
 from dogvane.rules.block import CLOCK, Task
+from dogvane.rules.formula import Formula
 from dogvane.rules.protocol import Rule
 from dogvane.rules.registry import RULES
 from dogvane.samples.labels import class_key
@@ -98,6 +99,12 @@ class Engine:
         )
         self.kernels.direction(self.rule.state, slots, watch.direction, watch.biases)
         find_angles(watch, self.aim, heads, slots)
+
+    def formula(self) -> Formula:
+        heads, slots = int(self.clock["heads"]), int(self.clock["slots"])
+        weights, biases = np.zeros((heads, slots + WIDTH)), np.zeros(heads)
+        self.kernels.direction(self.rule.state, slots, weights, biases)
+        return self.rule.formula(weights[:, :slots], biases)
 
     def change(self, settings: Settings, reference: Reference | str | UnsetType) -> None:
         window, self.schema.settings = self.schema.settings.window, settings

@@ -23,6 +23,7 @@ from dogvane.model.served import NOT_SERVED, make_tokens, read_tokens
 from dogvane.model.validation import parse_settings, patched
 from dogvane.model.weights import all_weights
 from dogvane.rules.block import SPAN_ROWS, Answers, new_trace
+from dogvane.rules.formula import Formula
 from dogvane.rules.registry import RULES
 from dogvane.samples.batch import Batch, Labels
 from dogvane.samples.building import Sample, batch_of
@@ -163,6 +164,10 @@ class Model:
 
     def weights(self) -> Weights:
         return all_weights(self.engine, self.version)
+
+    def formula(self) -> Formula | None:
+        """None for a rule whose score no such formula gives."""
+        return self.engine.formula() if self.engine.rule.linear else None
 
     def history(self) -> History:
         points = reporting.points(self.engine)

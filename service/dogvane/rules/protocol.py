@@ -11,6 +11,7 @@ from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Record
 from dogvane.jit.untrusted import Named, Ranges
 from dogvane.rules.block import Span, Task
+from dogvane.rules.formula import Formula
 from dogvane.settings import Settings
 
 State = Any
@@ -39,6 +40,8 @@ class Rule(Protocol):
     steps: ClassVar[Steps]
     calibrated: ClassVar[bool]
     """Whether its scores are log-odds, from scaled numbers. Its weights are shown at length 1."""
+    linear: ClassVar[bool]
+    """Whether `formula` gives its whole score, and not just a linear part of it."""
     kept_marks: ClassVar[int]
     watched_slots: ClassVar[int]
     """The drift detector sees so many of the slots, those that came first."""
@@ -56,6 +59,9 @@ class Rule(Protocol):
 
     def prepare(self, rows: Rows, start: int) -> int:
         """Get ready to learn from row `start` on, and say up to which row that holds."""
+
+    def formula(self, weights: Floats, biases: Floats) -> Formula:
+        """Add to its `direction` all else that scoring takes."""
 
     def arrays(self) -> Named:
         """All that the future depends on but the clock, with no spare room."""

@@ -6,11 +6,12 @@ from typing import ClassVar
 import numpy as np
 
 from dogvane.features.rows import Rows
-from dogvane.jit.arrays import Record, aligned
+from dogvane.jit.arrays import Floats, Record, aligned
 from dogvane.jit.lanes import WIDTH
 from dogvane.jit.untrusted import Named, Ranges, fill, take
 from dogvane.rules.auto import blend, members, scaler, steps
 from dogvane.rules.auto.state import KEPT_MARKS, MARKS, MEAN, MEMBER_COLUMNS, VARIANCE, State
+from dogvane.rules.formula import Formula, Scaling
 from dogvane.rules.protocol import Steps
 from dogvane.settings import Settings
 
@@ -20,6 +21,7 @@ class Auto:
         steps.learn, steps.score, steps.explain, steps.direction, steps.steady_direction
     )
     calibrated: ClassVar[bool] = True
+    linear: ClassVar[bool] = True
     kept_marks: ClassVar[int] = KEPT_MARKS
     watched_slots: ClassVar[int] = 2048
     start: Sequence[float] = ()
@@ -39,6 +41,20 @@ class Auto:
 
     def prepare(self, rows: Rows, start: int) -> int:
         return rows.size
+
+    def formula(self, weights: Floats, biases: Floats) -> Formula:
+        state = self.state
+        scales = state.scaler[:, : weights.shape[1]].copy()
+        scaling = Scaling(
+            scales[scaler.COUNT] > 0,
+            *scales[[scaler.CENTRE, scaler.GAIN, scaler.SHIFT]],
+            novel=float(state.clock[0]["age"] >= 8),
+            clip=scaler.CLIP,
+            bias_squared=self._bias * scaler.BIAS_INPUT**2,
+            own=min(0.02 + 2 * float(state.usual[scaler.CHANGES]), 1.0),
+            usual_size=float(state.usual[scaler.SQUARED]),
+        )
+        return Formula(weights, biases, scaling)
 
     def arrays(self) -> Named:
         state = self.state

@@ -8,8 +8,9 @@ import numpy as np
 
 from dogvane.errors import InvalidSettings
 from dogvane.features.rows import Rows
-from dogvane.jit.arrays import Record, aligned
+from dogvane.jit.arrays import Floats, Record, aligned
 from dogvane.jit.untrusted import Named, Ranges, fill
+from dogvane.rules.formula import Formula
 from dogvane.rules.perceptron import steps
 from dogvane.rules.perceptron.state import BIAS, FACTORS, LENGTH, State
 from dogvane.rules.perceptron.update import LARGEST_LENGTH, LEAST_LENGTH, Rate
@@ -43,6 +44,7 @@ class Standard:
         steps.learn, steps.score, steps.explain, steps.direction, steps.direction
     )
     calibrated: ClassVar[bool] = False
+    linear: ClassVar[bool] = True
     kept_marks: ClassVar[int] = 0
     watched_slots: ClassVar[int] = 2**31
     normalized: ClassVar[bool] = False
@@ -70,6 +72,9 @@ class Standard:
 
     def prepare(self, rows: Rows, start: int) -> int:
         return rows.size
+
+    def formula(self, weights: Floats, biases: Floats) -> Formula:
+        return Formula(weights, biases)
 
     def arrays(self) -> Named:
         heads, slots = self.state.clock[0]["heads"], self.state.clock[0]["slots"]

@@ -1,0 +1,50 @@
+"""A rule's score as plain numbers, from which a program with no dogvane in it can compute the same.
+
+Without `scaling`, a head's score is Σ weight·x + bias, over the values x that a row has. With it:
+
+    raw   = (x − centre)·gain + shift                      for a number whose scale is known
+    z     = raw, clipped to ±clip;  or novel·sign(x)       for one whose scale is not
+    z     = x, clipped to ±clip                            for a value, a word or a hashed number
+    size  = Σ z² + bias_squared                            over all of these, never-seen ones too
+    score = (Σ weight·z + Σ curve(raw) + bias) / √(own·size + (1 − own)·usual_size)
+
+The score is 0 where `size` is at most 1e-20.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dogvane.jit.arrays import Floats, Slots
+
+
+class Scaling(NamedTuple):
+    known: NDArray[np.bool_]
+    """[slots], as are the next three."""
+    centre: Floats
+    gain: Floats
+    shift: Floats
+    novel: float
+    clip: float
+    bias_squared: float
+    own: float
+    usual_size: float
+
+
+class Curves(NamedTuple):
+    """With k of the n `edges` at or below |raw|, the bucket is n + 1 + k, or n − k if raw < 0."""
+
+    slots: Slots
+    """Of the numbers that have a curve."""
+    edges: Floats
+    weights: Floats
+    """[heads, curves, 2n + 2]"""
+
+
+class Formula(NamedTuple):
+    weights: Floats
+    """[heads, slots]"""
+    biases: Floats
+    scaling: Scaling | None = None
+    curves: Curves | None = None
