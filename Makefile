@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FLOORS := .venv/floors
 export OPENBLAS_NUM_THREADS ?= 1
 
-.PHONY: demo serve test lint bench faults experiments lock
+.PHONY: demo serve test lint bench faults experiments lock floors
 
 demo: .venv/.base ## Watch a model learn
 	@$(BIN)/dogvane demo
@@ -34,6 +35,15 @@ lock: $(BIN)/python ## Pin the dependencies anew
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate \
 		--custom-compile-command 'make lock' --output-file requirements.lock $(ARGS) pyproject.toml
+
+floors: $(BIN)/python ## Run the tests on the oldest releases that pyproject.toml allows
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(FLOORS)
+	$(BIN)/uv pip compile --quiet --python $(FLOORS) --resolution lowest-direct --no-deps \
+		--extra plot --extra river --extra sklearn pyproject.toml > $(FLOORS)/floors.txt
+	$(BIN)/uv pip install --quiet --python $(FLOORS) --constraint $(FLOORS)/floors.txt --editable '.[dev]'
+	$(FLOORS)/bin/python -c 'from dogvane.app import warm_up; warm_up()'
+	$(FLOORS)/bin/pytest -n 3 --dist worksteal $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "dogvane needs Python 3.11 or later: make PYTHON=python3.11")'
