@@ -2,7 +2,7 @@
 
 import secrets
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -17,15 +17,18 @@ from dogvane.settings import Patch
 from dogvane.store.waiting import Summary
 from dogvane.stored import entries
 from dogvane.stored.batches import unpack_batch
-from dogvane.stored.entries import Kind, Labelled, Rollback, SnapshotOrder
+from dogvane.stored.entries import Kind, Labelled, Lineage, SnapshotNote, SnapshotOrder
 from dogvane.stored.models import pack_model, unpack_model
 from dogvane.wire.bodies import decode_outside
-from dogvane.wire.state import Rejection, Snapshot, State, timestamp
+from dogvane.wire.state import Rejection, State, timestamp
 
 _REJECTIONS_KEPT = 100
-_ROLLBACKS_KEPT = 100
 _SHOWN_FIELDS = 8
 _SHOWN_BYTES = 1000
+_ARRIVAL_WARNING = (
+    "Late labels are learned as they arrive, and default labels only on expiry, so the model sees"
+    " long runs of one class. Change the setting label_order to prediction."
+)
 
 
 @dataclass(slots=True)
@@ -36,6 +39,18 @@ class Entry:
     """False if another program added it."""
     payload: bytes | Batch | None
     """None if its blob has vanished."""
+
+    @property
+    def kind(self) -> str | None:
+        return self.fields[b"kind"].decode("latin-1") if self.ours else None
+
+    @property
+    def offset(self) -> int:
+        return _number(self.fields[b"offset"])
+
+    @property
+    def note(self) -> bytes:
+        return self.fields.get(b"note", b"[]")
 
 
 def new_generation() -> str:
@@ -51,23 +66,27 @@ class Fold(Guarded):
         saved_bytes: int,
         generation: str,
         rejections: Sequence[Rejection] = (),
-        rollbacks: Sequence[Rollback] = (),
+        lineage: Lineage | None = None,
     ) -> None:
         super().__init__(model, saved_bytes)
         self.generation = generation
         self.rejections = deque(rejections, _REJECTIONS_KEPT)
         """Newest first."""
-        self.rollbacks = deque(rollbacks, _ROLLBACKS_KEPT)
-        """Newest first."""
+        self.lineage = lineage or Lineage()
         self.snapshots: list[tuple[str, bytes, bytes]] = []
+        self.scheduled = False
+        """Whether a scheduled snapshot was taken since the old ones were last rotated."""
         self.losses: list[str] = []
         self.must_checkpoint = False
         self.grew_unchecked = False
-        """Whether an entry that passed no check on its way in has added to the schema."""
+        """Whether the schema may have something that the record lacks."""
 
     def state(self, name: str, position: str, backlog: int, waiting: Summary) -> State:
+        report, settings = msgspec.structs.asdict(self.model.report()), self.model.settings
+        if settings.default_label is not None and settings.label_order == "arrival":
+            report["warnings"] = [*report["warnings"], _ARRIVAL_WARNING]
         return State(
-            **msgspec.structs.asdict(self.model.report()),
+            **report,
             name=name,
             generation=self.generation,
             position=position,
@@ -79,12 +98,12 @@ class Fold(Guarded):
         )
 
     def apply(self, page: Sequence[Entry]) -> None:
-        for ours, run in groupby(page, lambda entry: entry.ours):
-            if ours:
+        for loose, run in groupby(page, _is_loose):
+            if loose:
+                self._apply_loose(run)
+            else:
                 for entry in run:
                     self._apply_own(entry)
-            else:
-                self._apply_outside(list(run))
 
     def lose(self, position: str, reason: str) -> None:
         self.generation = new_generation()
@@ -97,73 +116,92 @@ class Fold(Guarded):
             return
         try:
             if isinstance(entry.payload, Batch):
-                self.model.learn(entry.payload)
+                self.learn(entry.payload)
             else:
-                self._apply_payload(entry.position, entry.fields[b"kind"], entry.payload)
+                self._apply_payload(entry, entry.payload)
         except DogvaneError as error:
             self._set_aside(entry.position, str(error), entry.fields)
 
-    def _apply_payload(self, position: str, kind: bytes, payload: bytes) -> None:
-        match kind.decode("latin-1"):
+    def _apply_payload(self, entry: Entry, payload: bytes) -> None:
+        match entry.kind:
             case Kind.BATCH:
-                self.model.learn(unpack_batch(payload))
+                self.learn(unpack_batch(payload))
             case Kind.LABELS:
-                self._apply_labels(position, entries.decode(payload, list[Labelled]))
+                self._apply_labels(entry, entries.decode(payload, list[Labelled]))
             case Kind.PATCH:
                 self.model.patch(entries.decode(payload, Patch))
+                # Samples that a pause has kept back may bring again what the patch removed.
+                self.grew_unchecked = True
             case Kind.SNAPSHOT:
-                self._take_snapshot(entries.decode(payload, SnapshotOrder))
+                self._take_snapshot(entries.decode(payload, SnapshotOrder), entry.offset)
             case Kind.RESTORE:
+                lineage = self.lineage.rolled_back(entries.decode(entry.note, Lineage))
                 self.model.rollback(unpack_model(payload))
+                self.lineage, self.must_checkpoint = lineage, True
             case Kind.IMPORT:
                 self.model, self.saved_bytes = unpack_model(payload), len(payload)
                 self.generation, self.must_checkpoint = new_generation(), True
+                self.lineage = Lineage.imported(entry.offset)
             case other:
                 raise UnreadableModel(f"the entry is of an unknown kind, {quoted(other)}")
 
-    def _take_snapshot(self, order: SnapshotOrder) -> None:
-        self.model.mark()
-        note = Snapshot(order.tag, self.model.version, self.model.report().samples, order.taken_at)
-        self.snapshots.append((order.tag, msgspec.json.encode(note), pack_model(self.model)))
+    def _take_snapshot(self, order: SnapshotOrder, offset: int) -> None:
+        model = self.model
+        model.mark()
+        note = SnapshotNote(
+            version=model.version,
+            samples=model.samples,
+            offset=offset,
+            lineage=self.lineage,
+            **msgspec.structs.asdict(order),
+        )
+        self.snapshots.append((order.tag, msgspec.json.encode(note), pack_model(model)))
+        self.scheduled |= order.scheduled
         self.must_checkpoint = True
 
-    def _apply_labels(self, position: str, labels: list[Labelled]) -> None:
+    def _apply_labels(self, entry: Entry, labels: list[Labelled]) -> None:
+        skipped = entries.decode(entry.note, set[str])
+        labels = [late for late in labels if late.held.id not in skipped]
+
         def learn(start: int, stop: int) -> None:
             some = labels[start:stop]
-            samples = [Sample(late.held.features, late.label, late.weight) for late in some]
-            self._learn_unchecked(samples, [late.held.served for late in some])
+            batch = batch_of([late.sample() for late in some])
+            self._learn_unchecked(batch, [late.held.served for late in some])
 
         def refuse(index: int, reason: str) -> None:
             held = labels[index].held
             shown = {b"id": held.id.encode(), b"features": msgspec.json.encode(held.features)}
-            self._set_aside(position, reason, shown)
+            self._set_aside(entry.position, reason, shown)
 
         _learn_what_fits(0, len(labels), learn, refuse)
+        self.lineage = Lineage(entry.offset, self.lineage.undone)
 
-    def _apply_outside(self, run: list[Entry]) -> None:
-        decoded: list[Sample] = []
+    def _apply_loose(self, run: Iterable[Entry]) -> None:
+        samples: list[Sample] = []
+        sources: list[Entry] = []
 
         def learn(start: int, stop: int) -> None:
-            self._learn_unchecked(decoded[start:stop], None)
+            self._learn_unchecked(batch_of(samples[start:stop]), None)
 
         def refuse(index: int, reason: str) -> None:
-            self._set_aside(run[index].position, reason, run[index].fields)
+            self._set_aside(sources[index].position, reason, sources[index].fields)
 
         start = 0
-        for index, entry in enumerate(run):
+        for entry in run:
             try:
-                decoded.append(decode_outside(entry.fields))
+                found = _samples_of(entry)
             except DogvaneError as error:
-                _learn_what_fits(start, index, learn, refuse)
-                refuse(index, _reason(error))
-                decoded.append(Sample([]))
-                start = index + 1
-        _learn_what_fits(start, len(run), learn, refuse)
+                _learn_what_fits(start, len(samples), learn, refuse)
+                self._set_aside(entry.position, _reason(error), entry.fields)
+                start = len(samples)
+            else:
+                samples += found
+                sources += [entry] * len(found)
+        _learn_what_fits(start, len(samples), learn, refuse)
 
-    def _learn_unchecked(self, samples: list[Sample], served: list[bytes] | None) -> None:
-        batch = batch_of(samples)
+    def _learn_unchecked(self, batch: Batch, served: list[bytes] | None) -> None:
         grows = self.model.schema.check(batch) is not None
-        self.model.learn(batch, served)
+        self.learn(batch, served)
         self.grew_unchecked |= grows
 
     def _set_aside(self, position: str, reason: str, fields: Mapping[bytes, bytes]) -> None:
@@ -171,6 +209,22 @@ class Fold(Guarded):
         self.rejections.appendleft(Rejection(position, reason, shown))
         self.model.reject()
         self.must_checkpoint = True
+
+
+def _is_loose(entry: Entry) -> bool:
+    """Whether it holds samples that are learned in one batch with those of its neighbours."""
+    return not entry.ours or (entry.kind == Kind.ROWS and entry.payload is not None)
+
+
+def _samples_of(entry: Entry) -> list[Sample]:
+    if entry.ours and isinstance(entry.payload, bytes):
+        return entries.decode(entry.payload, list[Sample])
+    return [decode_outside(entry.fields)]
+
+
+def _number(digits: bytes) -> int:
+    """Another program may have written anything."""
+    return int(digits) if digits.isdigit() and len(digits) < 19 else 0
 
 
 def _learn_what_fits(

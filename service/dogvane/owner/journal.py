@@ -1,8 +1,9 @@
 """Writing to models: each addition is checked against the model's record, then appended.
 
-The record (settings and schema) only grows. So an addition that adds nothing to a cached copy is
-good however old the copy is, and needs one round trip. One that does is checked against the
-newest record, and stored only if that is still the newest.
+Within an epoch the record (settings and schema) only grows; a patch or an import begins another.
+So an addition that adds nothing to a cached copy is good however old the copy is, and needs one
+round trip. One that does is checked against the newest record, and stored only if that is still
+the newest.
 """
 
 import asyncio
@@ -29,13 +30,12 @@ from dogvane.owner.applying import Fold, new_generation
 from dogvane.owner.decoded import Shelf
 from dogvane.samples.batch import Batch
 from dogvane.samples.limits import Limits
-from dogvane.settings import Settings
 from dogvane.store import models
 from dogvane.store.appending import LARGEST_INLINE_BYTES, Addition, Appender, Key, Receipt
 from dogvane.store.calls import Missing, Raced, Stale
 from dogvane.store.link import Link
 from dogvane.store.owning import START
-from dogvane.store.waiting import Summary
+from dogvane.store.waiting import Summary, WaitingRoom
 from dogvane.stored import entries
 from dogvane.stored.entries import FORMAT, Change
 from dogvane.stored.models import pack_model
@@ -66,25 +66,24 @@ Maker = Callable[[Record], Awaitable[Addition]]
 """Checks a request against a record, and says what to store. It may be called again."""
 
 
-def change_of(growth: Growth | None, settings: Settings | None = None) -> bytes:
-    if growth is None and settings is None:
-        return b""
-    return msgspec.json.encode(Change(FORMAT, settings.shown() if settings else None, None, growth))
+def change_of(growth: Growth | None) -> bytes:
+    return b"" if growth is None else msgspec.json.encode(Change(FORMAT, growth=growth))
 
 
-def first_change(model: Model) -> bytes:
-    growth = model.schema.beyond(Schema(model.settings, model.limits))
-    return msgspec.json.encode(Change(FORMAT, model.settings.shown(), model.limits, growth))
+def first_change(schema: Schema) -> bytes:
+    growth = schema.beyond(Schema(schema.settings, schema.limits))
+    return msgspec.json.encode(Change(FORMAT, schema.settings.shown(), schema.limits, growth))
 
 
 class Journal:
     def __init__(self, link: Link, replica: str, config: Config) -> None:
         self.appender = Appender(link, replica, config)
+        self.waiting = WaitingRoom(link, replica, config)
         self.shelf = Shelf()
         self.on_append: Callable[[str, bool], None] = lambda _name, _urgent: None
         """Tells this replica's learner. Urgent: a request waits, or the entry is large."""
-        self._link = link
-        self._config = config
+        self.link = link
+        self.config = config
         self._records: dict[str, Record] = {}
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -97,7 +96,7 @@ class Journal:
             return models.Seed(
                 fold.generation,
                 model.version,
-                first_change(model),
+                first_change(model.schema),
                 pack_model(model),
                 encode(fold.state(name, START, 0, Summary())),
                 encode(model.alarms).decode(),
@@ -105,7 +104,10 @@ class Journal:
             )
 
         seed = await asyncio.to_thread(prepare)
-        return await models.create(self._link, name, seed, self._config.max_models)
+        return await models.create(self.link, name, seed, self.config.max_models)
+
+    def cached(self, name: str) -> Record | None:
+        return self._records.get(name)
 
     def forget(self, name: str) -> None:
         self._records.pop(name, None)
@@ -187,10 +189,10 @@ class Journal:
 
     async def _fetch(self, name: str) -> Record:
         record = self._records.get(name)
-        epoch, length, raw = await models.record(self._link, name, record.length if record else 0)
+        epoch, length, raw = await models.record(self.link, name, record.length if record else 0)
         if record is not None and (epoch != record.epoch or length < record.length):
             record = None
-            epoch, length, raw = await models.record(self._link, name, 0)
+            epoch, length, raw = await models.record(self.link, name, 0)
         try:
             if not length:
                 raise UnreadableModel("its record is gone")

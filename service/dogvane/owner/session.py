@@ -72,8 +72,8 @@ class Session:
         saved = await owning.load(tenure.link, tenure.name)
         model = await compute(lambda: unpack_model(saved.model), long=True)
         rejections = entries.decode(saved.rejected, list[Rejection])
-        rollbacks = entries.decode(saved.rollbacks, list[entries.Rollback])
-        fold = Fold(model, len(saved.model), saved.generation, rejections, rollbacks)
+        lineage = entries.decode(saved.rollbacks, entries.Lineage)
+        fold = Fold(model, len(saved.model), saved.generation, rejections, lineage)
         return cls(tenure, around, fold, Place(saved.cursor, saved.ahead))
 
     async def step(self) -> float:
@@ -142,7 +142,7 @@ class Session:
                 "checkpoint_generation": fold.generation,
                 "checkpoint_version": str(model.version),
                 "rejected": encode(list(fold.rejections)).decode(),
-                "rollbacks": encode(list(fold.rollbacks)).decode(),
+                "rollbacks": encode(fold.lineage).decode(),
             }
         if publish:
             state = fold.state(self._tenure.name, cursor.position, self.backlog, self.waiting)

@@ -1,62 +1,65 @@
 """What an owner appends to its own model, so that the fold needs no clock and no I/O."""
 
+import contextlib
 import math
-
-import msgspec
 
 from dogvane.errors import Overloaded
 from dogvane.owner.applying import Fold
 from dogvane.owner.journal import Journal, Record, change_of
-from dogvane.store.appending import Addition
+from dogvane.owner.settling import settle
+from dogvane.owner.snapshots import Schedule
+from dogvane.store.appending import STEER, Addition, Behind
+from dogvane.store.link import OutOfMemory
 from dogvane.store.owning import Cursor
 from dogvane.store.waiting import Summary
-from dogvane.stored import entries
-from dogvane.stored.entries import Held, Kind, Labelled
 
 _EXPIRY_SECONDS = 0.1
 """Predictions that expire within this time of each other share an entry."""
+_NO_ROOM_SECONDS = 1.0
 
 
 class Upkeep:
     def __init__(self, journal: Journal, name: str) -> None:
         self._journal = journal
         self._name = name
+        self._schedule = Schedule(journal, name)
 
     async def run(self, fold: Fold, cursor: Cursor, waiting: Summary) -> float:
         """Do what is due, and say how many seconds may pass until more is."""
-        try:
-            if fold.grew_unchecked:
-                await self._share_schema(fold)
+        if fold.grew_unchecked:
+            with contextlib.suppress(Behind, Overloaded):
+                await self._share_schema(fold, cursor)
                 fold.grew_unchecked = False
-            if waiting.oldest_us is None:
-                return math.inf
-            left_seconds = fold.model.settings.label_ttl_seconds - waiting.oldest_us / 1e6
-            if left_seconds > 0:
-                return left_seconds + _EXPIRY_SECONDS
-            await self._expire_predictions()
-        except Overloaded:
-            return 1.0
-        return 0
+        seconds = _NO_ROOM_SECONDS
+        with contextlib.suppress(Overloaded):
+            seconds = await self._settle(fold, waiting)
+        try:
+            return min(seconds, await self._schedule.run(fold))
+        except (Overloaded, OutOfMemory):
+            return min(seconds, _NO_ROOM_SECONDS)
 
-    async def _expire_predictions(self) -> None:
-        async def make(record: Record) -> Addition:
-            ttl_seconds, label = record.settings.label_ttl_seconds, record.settings.default_label
-            overdue = await self._journal.appender.overdue(self._name, ttl_seconds)
-            addition = Addition(
-                waiting_ids=[one.id for one in overdue], expired=True, ttl_seconds=ttl_seconds
-            )
-            if overdue and label is not None:
-                labels = [Labelled(entries.decode(one.held or b"", Held), label) for one in overdue]
-                addition.kind, addition.payload = Kind.LABELS, msgspec.json.encode(labels)
-            return addition
+    async def _settle(self, fold: Fold, waiting: Summary) -> float:
+        if waiting.oldest_us is None:
+            return math.inf
+        settings = fold.model.settings
+        left_seconds = settings.label_ttl_seconds - waiting.oldest_us / 1e6
+        stranded = waiting.held and settings.label_order == "arrival"
+        if left_seconds > 0 and not waiting.ready and not stranded:
+            return left_seconds + _EXPIRY_SECONDS
+        count, _ = await settle(self._journal, self._name)
+        # None are due if the record has a patch that the model has yet to reach.
+        return 0 if count else _EXPIRY_SECONDS
 
-        await self._journal.append(self._name, make)
+    async def _share_schema(self, fold: Fold, cursor: Cursor) -> None:
+        """Add to the record what plain XADDs have taught, so that requests that clash get a 400.
 
-    async def _share_schema(self, fold: Fold) -> None:
-        """Add to the record what plain XADDs have taught, so that requests that clash get a 400."""
+        It must wait until the model has reached the last import or patch: what the model knows
+        before that may be just what was to be dropped.
+        """
 
         async def make(record: Record) -> Addition:
             growth = await fold.use(lambda model: model.schema.beyond(record.schema), long=False)
-            return Addition(change=change_of(growth))
+            script = STEER._replace(named={"learned_bytes": cursor.offset})
+            return Addition(change=change_of(growth), script=script)
 
         await self._journal.append(self._name, make)

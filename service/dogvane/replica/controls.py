@@ -6,15 +6,15 @@ import secrets
 import msgspec
 
 from dogvane.errors import BrokenModel, Conflict, NotFound, TooLarge, UnreadableModel, quoted
-from dogvane.features.schema import Growth
+from dogvane.features.schema import Schema
 from dogvane.model.model import Model
 from dogvane.model.validation import patched
-from dogvane.owner.journal import Journal, Maker, Record, change_of, first_change
+from dogvane.owner.journal import Journal, Maker, Record, first_change
+from dogvane.owner.snapshots import notes
 from dogvane.settings import Patch
 from dogvane.store import models
-from dogvane.store.appending import Addition, Key
+from dogvane.store.appending import STEER, Addition, Key
 from dogvane.store.link import Link
-from dogvane.stored import entries
 from dogvane.stored.entries import Kind, SnapshotOrder
 from dogvane.stored.models import pack_model, unpack_model
 from dogvane.wire.state import Snapshot, timestamp
@@ -30,18 +30,15 @@ class Controls:
 
     async def patch(self, name: str, patch: Patch, key: Key | None) -> str:
         async def make(record: Record) -> Addition:
-            settings = patched(record.settings, patch, record.limits)
-            if patch.reference is not msgspec.UNSET:
-                record.schema.check_reference(settings.reference)
-            record.schema.copy().declare(patch.types or {})
-            growth = Growth(declared=patch.types) if patch.types else None
-            change = change_of(growth, settings)
-            return Addition(Kind.PATCH, msgspec.json.encode(patch), change=change)
+            change = await asyncio.to_thread(_patched_record, record.schema.copy(), patch)
+            payload, epoch = msgspec.json.encode(patch), secrets.token_hex(8)
+            return Addition(Kind.PATCH, payload, change=change, new_epoch=epoch, script=STEER)
 
         return await self._append(name, make, key)
 
     async def replace(self, name: str, model: Model, key: Key | None) -> str:
-        payload, change = await asyncio.to_thread(lambda: (pack_model(model), first_change(model)))
+        payload = await asyncio.to_thread(pack_model, model)
+        change = await asyncio.to_thread(first_change, model.schema)
 
         async def make(_: Record) -> Addition:
             return Addition(Kind.IMPORT, payload, change=change, new_epoch=secrets.token_hex(8))
@@ -58,17 +55,16 @@ class Controls:
             await self._journal.append(name, make, key)
 
     async def snapshots(self, name: str) -> list[Snapshot]:
-        notes = await models.snapshot_notes(self._link, name)
-        taken = [entries.decode(note, Snapshot) for note in notes]
-        return sorted(taken, key=lambda one: (one.taken_at, one.version))
+        found = await notes(self._link, name)
+        return [msgspec.convert(note, Snapshot, from_attributes=True) for note in found]
 
     async def take_snapshot(self, name: str, tag: str, key: Key | None) -> str:
         async def make(_: Record) -> Addition:
-            tags = [one.tag for one in await self.snapshots(name)]
-            if tag in tags:
+            taken = await self.snapshots(name)
+            if any(one.tag == tag for one in taken):
                 raise Conflict(f"there is a snapshot {quoted(tag)} already")
-            if len(tags) >= self._max_snapshots:
-                raise TooLarge(f"the model has {len(tags)} snapshots already (--max-snapshots)")
+            if (count := sum(not one.scheduled for one in taken)) >= self._max_snapshots:
+                raise TooLarge(f"the model has {count} snapshots already (--max-snapshots)")
             return Addition(Kind.SNAPSHOT, msgspec.json.encode(SnapshotOrder(tag, timestamp())))
 
         return await self._append(name, make, key)
@@ -77,13 +73,14 @@ class Controls:
         async def make(record: Record) -> Addition:
             # The entry carries the snapshot itself, so a replay does not depend on what is kept.
             saved = await models.snapshot(self._link, name, tag)
-            if saved is None:
+            note = next((one for one in await notes(self._link, name) if one.tag == tag), None)
+            if saved is None or note is None:
                 raise _no_snapshot(name, tag)
             try:
                 await asyncio.to_thread(unpack_model, saved)
             except UnreadableModel as error:
                 raise BrokenModel(f"the snapshot {quoted(tag)} cannot be read: {error}") from None
-            return Addition(Kind.RESTORE, saved)
+            return Addition(Kind.RESTORE, saved, note=msgspec.json.encode(note.lineage).decode())
 
         return await self._append(name, make, key)
 
@@ -94,6 +91,18 @@ class Controls:
     async def _append(self, name: str, make: Maker, key: Key | None) -> str:
         receipt = await self._journal.repeated(name, key)
         return (receipt or await self._journal.append(name, make, key, awaited=True)).position
+
+
+def _patched_record(schema: Schema, patch: Patch) -> bytes:
+    """A whole new record, so that no replica goes on with the settings or the classes it knew."""
+    settings = patched(schema.settings, patch, schema.limits)
+    if patch.reference is not msgspec.UNSET:
+        schema.check_reference(settings.reference)
+    schema.declare(patch.types or {})
+    for name in patch.remove_classes or ():
+        schema.remove_class(name)
+    schema.settings = settings
+    return first_change(schema)
 
 
 def _no_snapshot(name: str, tag: str) -> NotFound:

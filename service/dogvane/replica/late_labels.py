@@ -5,23 +5,30 @@ from collections.abc import Sequence
 
 import msgspec
 
-from dogvane.errors import InvalidSample, StoreUnavailable, quoted
+from dogvane.errors import InvalidSample, Overloaded, StoreUnavailable, quoted
+from dogvane.features.schema import Growth, Schema
 from dogvane.model.report import Prediction
+from dogvane.owner.guarded import SMALL_BYTES, compute
 from dogvane.owner.journal import Journal, Record, change_of
+from dogvane.owner.settling import settle
 from dogvane.samples.building import Sample, batch_of
-from dogvane.store.appending import Addition, Key, Receipt
+from dogvane.store.appending import Addition, Key
+from dogvane.store.waiting import IDS_PER_CALL, Intent, Kept, Standing, WaitingRoom
 from dogvane.stored import entries
-from dogvane.stored.entries import FORMAT, Held, Kind, Labelled
+from dogvane.stored.entries import FORMAT, Held, Kind, Labelled, Verdict
+from dogvane.stored.predictions import Packer
 from dogvane.wire.bodies import LateLabel
 
-_IDS_PER_CALL = 1000
-"""Redis serves nobody else while a script runs."""
 
+class Tally(msgspec.Struct, omit_defaults=True):
+    """What became of a request's labels. The store adds the last two."""
 
-class Tally(msgspec.Struct):
     accepted: int
     duplicate: list[str]
     unknown: list[str]
+    held: int = 0
+    fallen: dict[str, Standing] = {}
+    """Ids that were looked up as accepted, and how they stood when the labels came to be stored."""
 
 
 async def hold(
@@ -32,78 +39,128 @@ async def hold(
     served: Sequence[bytes],
 ) -> None:
     """Keep the predictions that have an id, and put the first in the place of a repeated one."""
-    encode = msgspec.json.encode
-    rows, items = [], []
-    for row, (sample, prediction) in enumerate(zip(samples, predictions, strict=True)):
-        if sample.id is not None:
-            prediction.id, prediction.stored = str(sample.id), False
-            held = Held(FORMAT, prediction.id, sample.features, served[row])
-            rows.append(row)
-            items.append((prediction.id, encode(prediction), encode(held)))
-    with contextlib.suppress(StoreUnavailable):
-        for start in range(0, len(rows), _IDS_PER_CALL):
-            some = slice(start, start + _IDS_PER_CALL)
-            outcomes = await journal.appender.hold(name, items[some])
-            for row, outcome in zip(rows[some], outcomes, strict=True):
-                if isinstance(outcome, bytes):
-                    predictions[row] = entries.decode(outcome, Prediction)
-                predictions[row].stored = outcome != 0
+    ids = [(row, str(sample.id)) for row, sample in enumerate(samples) if sample.id is not None]
+    outcomes: list[Prediction | bool] = []
+    try:
+        for start in range(0, len(ids), IDS_PER_CALL):
+            packer = Packer()
+            packed = [
+                (id_, packer.pack(predictions[row], samples[row].features, served[row]))
+                for row, id_ in ids[start : start + IDS_PER_CALL]
+            ]
+            outcomes += await journal.waiting.hold(name, packed, packer.shapes)
+    except StoreUnavailable:
+        journal.waiting.count_unstored(name, missed := len(ids) - len(outcomes))
+        outcomes += [False] * missed
+    for (row, id_), outcome in zip(ids, outcomes, strict=True):
+        if isinstance(outcome, Prediction):
+            predictions[row] = outcome
+        predictions[row].id, predictions[row].stored = id_, outcome is not False
     journal.on_append(name, False)
 
 
 async def label(
     journal: Journal, name: str, labels: Sequence[LateLabel], key: Key | None, awaited: bool
-) -> tuple[Tally, Receipt]:
+) -> tuple[Tally, str]:
+    """Also gives the stream's position once they are taken."""
+
     async def make(record: Record) -> Addition:
-        return await _addition(journal, name, labels, record)
+        known = await journal.waiting.recall(name, [str(late.id) for late in labels])
+        carried = any(late.features is not None for late in labels)
+        size = sum(len(one.value) + len(one.id) for one in known)
+        long = size > SMALL_BYTES or (carried and len(labels) > 1)
+        schema = record.schema.copy() if long else record.schema
+        return await compute(lambda: _addition(journal.waiting, labels, known, schema), long=long)
 
     receipt = await journal.append(name, make, key, awaited=awaited)
-    return entries.decode(receipt.reply, Tally), receipt
+    tally = entries.decode(receipt.reply, Tally)
+    for id_, standing in sorted(tally.fallen.items()):
+        first_won = standing in (Standing.HELD, Standing.LABELLED)
+        (tally.duplicate if first_won else tally.unknown).append(id_)
+    tally.accepted -= len(tally.fallen)
+    return tally, receipt.position
 
 
-async def _addition(
-    journal: Journal, name: str, labels: Sequence[LateLabel], record: Record
+async def release(journal: Journal, name: str, labels: int, position: str) -> str:
+    """Do now what the owner would do soon for so many labels whose turn has come.
+
+    Gives the position at which they are learned.
+    """
+    with contextlib.suppress(Overloaded):
+        for _ in range(labels // IDS_PER_CALL + 3):
+            count, position = await settle(journal, name, awaited=True)
+            if not count:
+                break
+    return position
+
+
+def _addition(
+    room: WaitingRoom, labels: Sequence[LateLabel], known: list[Kept], schema: Schema
 ) -> Addition:
-    ids = [str(late.id) for late in labels]
-    for row, late in enumerate(labels):
-        record.schema.class_of(late.label, row)
-    known = [
-        one
-        for start in range(0, len(ids), _IDS_PER_CALL)
-        for one in await journal.appender.recall(name, ids[start : start + _IDS_PER_CALL])
-    ]
-    tally, taken = Tally(0, [], []), set()
-    waiting: list[tuple[float, int, Held]] = []
-    carried: list[tuple[int, Held]] = []
+    tally = Tally(0, [], [])
+    chosen: dict[str, tuple[int, Intent, Labelled]] = {}
     for row, (late, one) in enumerate(zip(labels, known, strict=True)):
-        if one.labelled or one.id in taken:
+        schema.class_of(late.label, row)
+        if (intent := _intent(late, one, schema)) is None or one.id in chosen:
             tally.duplicate.append(one.id)
-            continue
-        if one.held is not None:
-            waiting.append((one.since_us, row, entries.decode(one.held, Held)))
-        elif late.features is not None:
-            carried.append((row, Held(FORMAT, one.id, late.features)))
-        else:
+            if intent is None or not late.amend:
+                continue
+        prediction = one.prediction()
+        if prediction is None and late.features is not None:
+            prediction = Held(FORMAT, one.id, late.features)
+        if prediction is not None:
+            chosen[one.id] = row, intent, Labelled(prediction, late.label, late.weight)
+        elif one.id not in chosen:
             tally.unknown.append(one.id)
-            continue
-        taken.add(one.id)
-    chosen = [(row, held) for _, row, held in sorted(waiting, key=lambda w: w[0])] + carried
     tally.accepted = len(chosen)
+
+    held, learned, orders = [], [], []
+    for row, intent, one_label in sorted(chosen.values(), key=lambda c: _turn(known[c[0]])):
+        if intent in (Intent.HOLD, Intent.AMEND):
+            held.append((row, one_label))
+            detail = msgspec.json.encode(Verdict(one_label.label, one_label.weight))
+        else:
+            learned.append((row, one_label))
+            detail = known[row].seen
+        orders.append((known[row].id, intent, detail))
+    # A held label may yet be amended, so it adds nothing to the record until it is learned.
+    _growth(schema, held)
     addition = Addition(
+        change=change_of(_growth(schema, learned)),
         reply=msgspec.json.encode(tally),
-        waiting_ids=[held.id for _, held in chosen[: len(waiting)]],
-        unknown_ids=[held.id for _, held in carried],
-        ttl_seconds=record.settings.label_ttl_seconds,
+        script=room.labelling(orders, schema.settings),
     )
-    if chosen:
-        learned = [Labelled(held, labels[row].label, labels[row].weight) for row, held in chosen]
-        try:
-            batch = batch_of([Sample(one.held.features, one.label, one.weight) for one in learned])
-            addition.change = change_of(record.schema.check(batch))
-        except InvalidSample as error:
-            row, held = chosen[error.row]
-            raise InvalidSample(
-                f"{error.reason} (id {quoted(held.id)})", row, error.feature
-            ) from None
-        addition.kind, addition.payload = Kind.LABELS, msgspec.json.encode(learned)
+    if learned:
+        addition.kind = Kind.LABELS
+        addition.payload = msgspec.json.encode([one_label for _, one_label in learned])
     return addition
+
+
+def _intent(late: LateLabel, one: Kept, schema: Schema) -> Intent | None:
+    """None for a duplicate."""
+    match one.standing:
+        case Standing.LABELLED:
+            return None
+        case Standing.HELD:
+            return Intent.AMEND if late.amend else None
+        case Standing.WAITING if schema.settings.label_order == "prediction":
+            return Intent.AMEND if late.amend else Intent.HOLD
+        case Standing.WAITING if late.features is None:
+            return Intent.LEARN
+    return Intent.CARRY
+
+
+def _turn(one: Kept) -> tuple[bool, int]:
+    """Labels without a prediction come last, as they were sent."""
+    return not one.value, one.place
+
+
+def _growth(schema: Schema, rows: list[tuple[int, Labelled]]) -> Growth | None:
+    if not rows:
+        return None
+    try:
+        return schema.check(batch_of([one.sample() for _, one in rows]))
+    except InvalidSample as error:
+        row, one = rows[error.row]
+        reason = f"{error.reason} (id {quoted(one.held.id)})"
+        raise InvalidSample(reason, row, error.feature) from None

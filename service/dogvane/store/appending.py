@@ -1,6 +1,6 @@
-"""Adding to a model's stream, and keeping predictions for their labels."""
+"""Adding to a model's stream."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,14 +11,33 @@ from dogvane.store.keys import keys_of
 from dogvane.store.lane import Argument
 from dogvane.store.link import Link
 from dogvane.store.pieces import stage_blob
-from dogvane.stored.entries import FORMAT
+from dogvane.stored.entries import FORMAT, Kind
 
 LARGEST_INLINE_BYTES = 8192
 """A larger payload is a blob: Lua would copy and hash it at every look at the stream."""
 
-# What Redis spends on an entry and on a waiting prediction, beyond their own bytes.
 _ENTRY_OVERHEAD_BYTES = 64
-_PENDING_OVERHEAD_BYTES = 200
+"""What Redis spends on an entry, beyond its own bytes."""
+_NEVER_TOO_MANY = (None, Kind.PATCH, Kind.SNAPSHOT, Kind.RESTORE)
+"""Taken however long the backlog: a paused model that has filled up must still be steered."""
+
+
+class Behind(Exception):
+    """The model has yet to reach the entry with which its record was replaced."""
+
+
+class Script(NamedTuple):
+    """A script that includes entry.lua, and the arguments that are its own."""
+
+    name: str
+    named: Mapping[str, object] = {}
+    arguments: Sequence[Argument] = ()
+    when_full: bool = False
+    """It runs even when Redis is full, so its payload cannot be sent ahead."""
+
+
+APPEND = Script("append")
+STEER = Script("steer", when_full=True)
 
 
 class Key(NamedTuple):
@@ -52,23 +71,13 @@ class Addition:
     new_epoch: str | None = None
     """The change replaces the whole record."""
     reply: bytes = b""
-    waiting_ids: Sequence[str] = ()
-    unknown_ids: Sequence[str] = ()
-    expired: bool = False
-    """The ids are forgotten, not remembered as labelled."""
-    ttl_seconds: float = 0
+    note: str | None = None
+    script: Script = APPEND
 
     @property
     def large(self) -> bool:
         """Worth a read of its own, where small entries wait for the next state to be due."""
         return len(self.payload) > 1 << 19
-
-
-class Waiting(NamedTuple):
-    id: str
-    labelled: bool
-    since_us: float
-    held: bytes | None
 
 
 class Appender:
@@ -95,27 +104,27 @@ class Appender:
             "key": key and key.text,
             "former_key": key and key.formerly,
             "digest": key and key.digest,
-            "waiting": len(add.waiting_ids),
-            "expired": add.expired,
-            "ttl_us": add.ttl_seconds * 1e6,
-            "pending_overhead": _PENDING_OVERHEAD_BYTES,
-            "max_backlog": self._config.max_backlog_bytes,
+            "note": add.note,
+            "max_backlog": None if add.kind in _NEVER_TOO_MANY else self._config.max_backlog_bytes,
             "max_keys": self._config.max_keys,
+            **add.script.named,
         }
-        inline = b"" if add.blob else add.payload
-        first = await stage_blob(self._link, name, add.blob, add.payload) if add.blob else []
-        arguments: list[Argument] = [inline, add.change, add.reply]
-        arguments += [*add.waiting_ids, *add.unknown_ids]
+        inline, first = add.payload, []
+        if add.blob and not add.script.when_full:
+            inline, first = b"", await stage_blob(self._link, name, add.blob, add.payload)
+        arguments = (inline, add.change, add.reply, *add.script.arguments)
         word, rest = await run(
-            self._link, "append", name, named, *arguments, purpose="durable", first=first
+            self._link, add.script.name, name, named, *arguments, purpose="durable", first=first
         )
+        if word == b"behind":
+            raise Behind
         if word == b"full":
             raise BacklogFull(
                 f"the backlog of model {quoted(name)} has reached"
                 f" {self._config.max_backlog_bytes} bytes (--max-backlog-bytes)"
             )
         if word == b"appended":
-            return Receipt(rest[0].decode(), add.reply)
+            return Receipt(rest[0].decode(), rest[1])
         digest, position, reply = rest[0].split(b" ", 2)
         if key is not None and not key.fits(digest.decode()):
             raise Conflict(f"the Idempotency-Key {quoted(key.text)} was used for another request")
@@ -125,30 +134,3 @@ class Appender:
         receipts = keys_of(name).receipts
         texts = (key.text, key.formerly or key.text)
         return any((await self._link.call(receipts, ("HMGET", receipts, *texts)))[0])
-
-    async def hold(
-        self, name: str, predictions: Sequence[tuple[str, bytes, bytes]]
-    ) -> list[bytes | int]:
-        """For each (id, answer, features): 1 if kept, 0 if not, or the id's first answer."""
-        named = {
-            "replica": self._replica,
-            "pending_overhead": _PENDING_OVERHEAD_BYTES,
-            "max_pending": self._config.max_pending_bytes,
-        }
-        flat = (part for prediction in predictions for part in prediction)
-        return (await run(self._link, "hold", name, named, *flat, purpose="durable"))[1]
-
-    async def recall(self, name: str, ids: Sequence[str]) -> list[Waiting]:
-        return await self._recall(name, {}, ids)
-
-    async def overdue(self, name: str, ttl_seconds: float) -> list[Waiting]:
-        return await self._recall(name, {"ttl_us": ttl_seconds * 1e6}, ())
-
-    async def _recall(
-        self, name: str, named: dict[str, float], ids: Sequence[str]
-    ) -> list[Waiting]:
-        _, found = await run(self._link, "recall", name, named, *ids, purpose="bulk")
-        return [
-            Waiting(id_.decode(), bool(labelled), float(since or 0), held)
-            for id_, labelled, since, held in found
-        ]

@@ -60,6 +60,7 @@ class LateLabel(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     label: Label
     features: Features | None = None
     weight: float = 1.0
+    amend: bool = False
 
 
 _samples = Documents(Sample)

@@ -42,10 +42,13 @@ class Snapshot(Struct, frozen=True):
     version: int
     samples: int
     taken_at: str
+    scheduled: bool = False
 
 
-def timestamp() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def timestamp(seconds: float | None = None) -> str:
+    """Now, or a Unix time, in RFC 3339."""
+    moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def ordinal(position: str) -> tuple[int, int]:

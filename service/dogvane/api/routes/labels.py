@@ -1,11 +1,13 @@
 """The route that takes late labels."""
 
+from typing import Annotated
+
 import msgspec
 from aiohttp import web
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, Meta, UnsetType
 
 from dogvane.api.access import Right
-from dogvane.api.routes.common import Waiting, is_long, once_learned
+from dogvane.api.routes.common import Waiting, is_long
 from dogvane.api.routing import Call, Route, reply
 from dogvane.errors import TooLarge
 from dogvane.owner.guarded import compute
@@ -20,23 +22,40 @@ from dogvane.wire.bodies import (
 from dogvane.wire.state import State
 
 
+class Labelling(Waiting, frozen=True):
+    amend: Annotated[bool, Meta(description="Replace labels that are still held.")] = False
+
+
 class LabelsAccepted(msgspec.Struct):
     accepted: int
     duplicate: list[str]
     unknown: list[str]
+    held: int
     position: str
     state: State | UnsetType = UNSET
 
 
-async def add_labels(call: Call[Waiting]) -> web.Response:
+async def add_labels(call: Call[Labelling]) -> web.Response:
     """Label predictions that were made with an id. The first label of each wins."""
     labels = await compute(lambda: decode_labels(call.body, call.media_type), long=is_long(call))
     if len(labels) > (most := call.api.config.max_labels):
         raise TooLarge(f"the request has {len(labels)} labels; the most is {most} (--max-labels)")
-    journal, wait = call.replica.journal, call.query.wait
-    tally, receipt = await late_labels.label(journal, call.name, labels, call.key(), wait)
-    accepted = LabelsAccepted(tally.accepted, tally.duplicate, tally.unknown, receipt.position)
-    return await once_learned(call, accepted) if wait else reply(accepted, 202)
+    for late in labels if call.query.amend else ():
+        late.amend = True
+    journal, wait, timeout = call.replica.journal, call.query.wait, call.query.timeout
+    tally, position = await late_labels.label(journal, call.name, labels, call.key(), wait)
+    accepted = LabelsAccepted(tally.accepted, tally.duplicate, tally.unknown, tally.held, position)
+    if not wait:
+        return reply(accepted, 202)
+    settings = (journal.cached(call.name) or await journal.record(call.name)).settings
+    if settings.label_order == "arrival":
+        accepted.state = await call.replica.learned(call.name, position, timeout) or UNSET
+        return reply(accepted, 200 if accepted.state else 202)
+    if (ready := tally.accepted - tally.held) and not settings.paused:
+        position = await late_labels.release(journal, call.name, ready, position)
+        await call.replica.learned(call.name, position, timeout)
+    accepted.state = await call.replica.state(call.name)
+    return reply(accepted)
 
 
 _LABELS = {JSON: LateLabel | list[LateLabel], NDJSON: str, MSGPACK: bytes}
@@ -48,7 +67,7 @@ ROUTES = [
         add_labels,
         Right.WRITE,
         {202: LabelsAccepted, 200: LabelsAccepted},
-        Waiting,
+        Labelling,
         _LABELS,
         keyed=True,
     ),

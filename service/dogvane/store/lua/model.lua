@@ -77,12 +77,3 @@ end
 local function fenced()
   return unusable() or (field('owner') ~= args.tenure and {'fenced'}) or nil
 end
-
--- Drop the oldest of a hash's fields, by age and by number. Each call does a bounded share.
-local function prune(hash, times, before_us, most)
-  local old = redis.call('ZCOUNT', times, '-inf', whole(before_us))
-  local excess = math.min(math.max(old, redis.call('ZCARD', times) - most), #ARGV + 100)
-  for _ = 1, excess do
-    redis.call('HDEL', hash, redis.call('ZPOPMIN', times)[1])
-  end
-end
