@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 MODEL = "demo"
 BLOCK_ROWS = 50_000
+PREDICTED_ROWS = 100
 TICK_SECONDS = 0.1
 GAUGE_CELLS = 41
 
@@ -154,8 +155,12 @@ class _Demo:
             if self.rate is not None and turn is not None and turn < start + count:
                 to = degrees(stream.angle_after(turn + 1))
                 readout.note(styled(f"the classes turn to {to} at sample {turn:,}", fg="yellow"))
+            values, labels = stream.draw(count)
+            if self.samples is None:
+                # Only predictions are watched, so without some the page could not show the inputs.
+                await client.predict(MODEL, values[:PREDICTED_ROWS])
             # Waiting keeps the stream short at any rate, and gives the state to end with.
-            receipt = await client.feed(MODEL, *stream.draw(count), wait=True)
+            receipt = await client.feed(MODEL, values, labels, wait=True)
             self._keep(receipt["state"])
             if self.rate is not None and stream.drawn != self.samples:
                 # After a pause, such as Ctrl-Z, go on at the same pace and do not catch up.

@@ -71,6 +71,12 @@ _CLIENT_OPTIONS: list[Decorator] = [
     ),
 ]
 
+top_option: Decorator = click.option(
+    "--top",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Let the state hold its N largest weights, the largest first.",
+)
 json_option: Decorator = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document, and nothing else."
 )

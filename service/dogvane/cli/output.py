@@ -14,6 +14,10 @@ WEIGHTS_SHOWN = 10
 NAME_CELLS = 32
 BAR_CELLS = 20
 NOTHING = "-"
+_METRICS = {
+    "metrics": {"precision": "precision", "recall": "recall", "f1": "F1", "log_loss": "log-loss"},
+    "ranking": {"average_precision": "average precision", "auc": "AUC"},
+}
 
 
 def plain(text: object) -> str:
@@ -48,11 +52,11 @@ def print_json(value: object, one_line: bool = False) -> None:
     click.echo(json.dumps(value, indent=None if one_line else 2, allow_nan=False))
 
 
-def print_state(state: Mapping[str, Any], as_json: bool) -> None:
+def print_state(state: Mapping[str, Any], as_json: bool, top: int | None = None) -> None:
     if as_json:
         print_json(state)
     else:
-        echo("\n".join(state_lines(state)))
+        echo("\n".join(state_lines(state, top)))
     for sentence in warnings_of(state):
         warn(sentence)
 
@@ -81,11 +85,13 @@ def counted(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
-def state_lines(state: Mapping[str, Any]) -> list[str]:
+def state_lines(state: Mapping[str, Any], top: int | None = None) -> list[str]:
     """A state for people. It may lack what only a server knows, such as a name and a backlog."""
     settings, error, samples = state["settings"], state["error"], state["samples"]
     title = [styled(plain(state["name"]), bold=True)] if state.get("name") else []
     rows = [("samples", _counts(state))]
+    if waiting := _waiting(state):
+        rows.append(("labels", waiting))
     if error["rolling"] is not None:
         window = min(samples, settings.get("window", samples))
         rolling = styled(percent(error["rolling"]), bold=True)
@@ -94,20 +100,22 @@ def state_lines(state: Mapping[str, Any]) -> list[str]:
             ("error", f"{rolling} over the last {window:,}, {percent(error['total'])} in all"),
             ("baselines", f"majority class {majority}, previous label {previous}"),
         ]
-    names = {"precision": "precision", "recall": "recall", "f1": "F1", "log_loss": "log-loss"}
-    metrics = {shown: state["metrics"].get(key) for key, shown in names.items()}
-    if known := [f"{name} {value:.3f}" for name, value in metrics.items() if value is not None]:
-        rows.append(("metrics", ", ".join(known)))
+    for row, names in _METRICS.items():
+        metrics = {shown: state["metrics"].get(key) for key, shown in names.items()}
+        if known := [f"{name} {value:.3f}" for name, value in metrics.items() if value is not None]:
+            rows.append((row, ", ".join(known)))
+    if (turned := state.get("score_angle")) is not None:
+        rows.append(("scores", f"{degrees(turned)} from the reference's, on the traffic seen"))
     if state["angle"] is not None:
         turn = state["rotation"]
-        turned = "" if turn is None else f", turned {degrees(turn)} over the last window"
-        rows.append(("angle", f"{degrees(state['angle'])} ({state['angle']:.3f} rad){turned}"))
+        lately = "" if turn is None else f", turned {degrees(turn)} over the last window"
+        rows.append(("angle", f"{degrees(state['angle'])} ({state['angle']:.3f} rad){lately}"))
     rows.append(("drift", _drift(state)))
     if state["drift"]["last"]:
         rows.append(("last alarm", _alarm_summary(state["drift"]["last"])))
     if classes := list(state.get("classes") or ()):
-        rows.append(("classes", _listed(classes)))
-    for number, line in enumerate(_weights(state)):
+        rows.append(("classes", listed(classes)))
+    for number, line in enumerate(_weights(state, top or WEIGHTS_SHOWN)):
         rows.append(("" if number else "weights", line))
     body = [f"  {styled(f'{name:<10}', dim=True)}  {text}" for name, text in rows]
     return ["  ".join([*title, _settings(settings)]), *body]
@@ -117,7 +125,8 @@ def update_line(state: Mapping[str, Any]) -> str:
     """A state in one line, for a log."""
     return (
         f"samples {state['samples']:,}  error {percent(state['error']['rolling'])}"
-        f"  angle {degrees(state['angle'])}  alarms {state['drift']['alarms']}"
+        f"  score angle {degrees(state.get('score_angle'))}  angle {degrees(state['angle'])}"
+        f"  alarms {state['drift']['alarms']}"
     )
 
 
@@ -130,9 +139,18 @@ def alarm_line(alarm: Mapping[str, Any]) -> str:
     return f"{title} {_alarm_summary(alarm)}" + (f"; {', '.join(moves)}" if moves else "")
 
 
+def input_line(alarm: Mapping[str, Any]) -> str:
+    if alarm["standing"]:
+        return f"{styled('input alarm', fg='red', bold=True)} {plain(alarm['message'])}"
+    subject = "the predictions" if alarm["feature"] is None else _name(alarm["feature"])
+    return f"{styled('input alarm cleared', fg='green')} for {subject} ({plain(alarm['cause'])})"
+
+
 def _alarm_summary(alarm: Mapping[str, Any]) -> str:
+    when = f" ({plain(alarm['time'])})" if alarm.get("time") else ""
+    whose = "" if alarm.get("class") is None else f", in {_name(alarm['class'])}"
     return (
-        f"at sample {alarm['sample']:,}: turned {degrees(alarm['turn'])},"
+        f"at sample {alarm['sample']:,}{when}{whose}: turned {degrees(alarm['turn'])},"
         f" error {percent(alarm['error_before'])} to {percent(alarm['error_after'])}"
     )
 
@@ -147,6 +165,14 @@ def _settings(settings: Mapping[str, Any]) -> str:
         parts.append(f"positive class {_name(settings['positive'])}")
     if settings.get("threshold", 0.5) != 0.5:
         parts.append(f"threshold {settings['threshold']:g}")
+    if settings.get("pace", "auto") != "auto":
+        parts.append(f"pace {plain(settings['pace'])}")
+    if settings.get("label_order") == "prediction":
+        parts.append("labels in the order of predictions")
+    if settings.get("ignore"):
+        parts.append(f"ignores {listed(settings['ignore'], 3)}")
+    if settings.get("paused"):
+        parts.append(styled("paused", fg="yellow", bold=True))
     return ", ".join(parts)
 
 
@@ -156,8 +182,17 @@ def _counts(state: Mapping[str, Any]) -> str:
         parts.append(f"{counted(state['backlog'], 'entry', 'entries')} in the backlog")
     if state.get("rejected"):
         parts.append(f"{counted(state['rejected'], 'entry', 'entries')} rejected")
+    return ", ".join(parts)
+
+
+def _waiting(state: Mapping[str, Any]) -> str:
+    parts = []
     if state.get("pending"):
         parts.append(f"{counted(state['pending'], 'prediction')} awaiting a label")
+    if state.get("held"):
+        parts.append(f"{counted(state['held'], 'label')} held")
+    if state.get("unstored"):
+        parts.append(styled(f"{counted(state['unstored'], 'prediction')} not stored", fg="yellow"))
     return ", ".join(parts)
 
 
@@ -169,14 +204,14 @@ def _drift(state: Mapping[str, Any]) -> str:
     return f"{alarms}, detector {'armed' if drift['armed'] else 'warming up'}"
 
 
-def _weights(state: Mapping[str, Any]) -> list[str]:
+def _weights(state: Mapping[str, Any], most: int) -> list[str]:
     pairs = list(zip(state.get("feature_names", ()), state.get("weights", ()), strict=False))
     if not pairs:
         return []
     # A short list keeps its order, so that the rows of a live readout stay where they are.
-    cut = len(pairs) > WEIGHTS_SHOWN
+    cut = len(pairs) > most
     if cut:
-        pairs = sorted(pairs, key=lambda pair: -abs(pair[1]))[:WEIGHTS_SHOWN]
+        pairs = sorted(pairs, key=lambda pair: -abs(pair[1]))[:most]
     if state["settings"].get("bias", True):
         pairs.append(("(bias)", state["bias"]))
     largest = max(abs(weight) for _, weight in pairs) or 1.0
@@ -185,7 +220,7 @@ def _weights(state: Mapping[str, Any]) -> list[str]:
         f"{line}  {_bar(weight / largest)}".rstrip()
         for line, (_, weight) in zip(_columns(cells, "<>"), pairs, strict=True)
     ]
-    notes = [f"the {WEIGHTS_SHOWN} largest"] if cut else []
+    notes = [f"the {most} largest"] if cut else []
     if classes := state.get("classes"):
         notes.append(f"for {_name(state['settings'].get('positive') or next(iter(classes)))}")
     return [", ".join(notes), *lines] if notes else lines
@@ -201,7 +236,7 @@ def _name(text: object) -> str:
     return shown if cell_len(shown) <= NAME_CELLS else set_cell_size(shown, NAME_CELLS - 3) + "..."
 
 
-def _listed(names: Sequence[str], most: int = 8) -> str:
+def listed(names: Sequence[str], most: int = 8) -> str:
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(map(_name, names[:most])) + rest
 

@@ -1,16 +1,19 @@
 """`dogvane show`: print a model's state, or one part of it in full."""
 
 import json
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import click
 
-from dogvane.cli.options import client_options, json_option
+from dogvane.cli.options import client_options, json_option, top_option
 from dogvane.cli.output import (
+    NOTHING,
     alarm_line,
     degrees,
     echo,
     percent,
+    plain,
     print_json,
     print_state,
     print_table,
@@ -25,22 +28,20 @@ if TYPE_CHECKING:
 @click.option("--weights", is_flag=True, help="Print every weight instead, largest first.")
 @click.option("--history", is_flag=True, help="Print the past error, angle and alarms instead.")
 @click.option("--rejected", is_flag=True, help="Print the entries that were set aside instead.")
+@click.option("--curves", is_flag=True, help="Print each number's curve instead.")
+@click.option("--schema", is_flag=True, help="Print the features and their types instead.")
+@top_option
 @json_option
 @client_options
-def command(
-    client: "Client", model: str, weights: bool, history: bool, rejected: bool, as_json: bool
-) -> None:
+def command(client: "Client", model: str, top: int | None, as_json: bool, **parts: bool) -> None:
     """Print MODEL's state."""
-    if weights + history + rejected > 1:
-        raise click.UsageError("give only one of --weights, --history and --rejected")
-    if weights:
-        _weights(client, model, as_json)
-    elif history:
-        _history(client, model, as_json)
-    elif rejected:
-        _rejected(client, model, as_json)
+    chosen = [part for part, wanted in parts.items() if wanted]
+    if len(chosen) + (top is not None) > 1:
+        raise click.UsageError(f"give only one of --top, --{', --'.join(_PARTS)}")
+    if chosen:
+        _PARTS[chosen[0]](client, model, as_json)
     else:
-        print_state(client.state(model), as_json)
+        print_state(client.state(model, weights=top), as_json, top)
 
 
 def _weights(client: "Client", model: str, as_json: bool) -> None:
@@ -69,10 +70,14 @@ def _history(client: "Client", model: str, as_json: bool) -> None:
         print_json(reply)
         return
     rows = [
-        [f"{p['sample']:,}", percent(p["error"]), percent(p["majority"]), degrees(p["angle"])]
+        [
+            f"{p['sample']:,}",
+            *map(percent, (p["error"], p["majority"])),
+            *map(degrees, (p["angle"], p.get("score_angle"))),
+        ]
         for p in reply["points"]
     ]
-    print_table(["sample", "error", "majority", "angle"], rows, ">>>>")
+    print_table(["sample", "error", "majority", "angle", "score angle"], rows, ">>>>>")
     for alarm in reply["alarms"]:
         echo(alarm_line(alarm))
 
@@ -86,3 +91,45 @@ def _rejected(client: "Client", model: str, as_json: bool) -> None:
     else:
         rows = [[e["position"], e["reason"], json.dumps(e["entry"])] for e in entries]
         print_table(["position", "reason", "entry"], rows, "<<<")
+
+
+def _curves(client: "Client", model: str, as_json: bool) -> None:
+    reply = client.weights(model)
+    each = {name: part.get("curves", {}) for name, part in reply.get("classes", {}).items()}
+    if as_json:
+        print_json({"curves": reply.get("curves", {})} | ({"classes": each} if each else {}))
+        return
+    rows = []
+    for name, curves in (each or {"": reply.get("curves", {})}).items():
+        for feature, curve in curves.items():
+            edges = [NOTHING, *(f"{edge:.6g}" for edge in curve["edges"]), NOTHING]
+            rows += [
+                [*([name] if each else []), feature, *bounds, f"{weight:+.6f}"]
+                for bounds, weight in zip(pairwise(edges), curve["weights"], strict=True)
+            ]
+    if not rows:
+        echo("The model has no curves.", err=True)
+    elif each:
+        print_table(["class", "feature", "from", "to", "weight"], rows, "<<>>>")
+    else:
+        print_table(["feature", "from", "to", "weight"], rows, "<>>>")
+
+
+def _schema(client: "Client", model: str, as_json: bool) -> None:
+    reply = client.schema(model)
+    if as_json:
+        print_json(reply)
+        return
+    rows = [[feature["name"], feature["type"] or NOTHING] for feature in reply["features"]]
+    print_table(["feature", "type"], rows, "<<")
+    if reply["classes"]:
+        echo(plain(f"classes: {', '.join(reply['classes'])}"))
+
+
+_PARTS = {
+    "weights": _weights,
+    "history": _history,
+    "rejected": _rejected,
+    "curves": _curves,
+    "schema": _schema,
+}

@@ -45,6 +45,12 @@ def _list(client: "Client", model: str, as_json: bool) -> None:
         echo(f"There are no snapshots. `dogvane snapshot {model} TAG` takes one.", err=True)
     else:
         rows = [
-            [s["tag"], f"{s['samples']:,}", f"{s['version']:,}", s["taken_at"]] for s in snapshots
+            [
+                one["tag"],
+                f"{one['samples']:,}",
+                f"{one['version']:,}",
+                one["taken_at"] + (" by schedule" if one.get("scheduled") else ""),
+            ]
+            for one in snapshots
         ]
         print_table(["tag", "samples", "version", "taken"], rows, "<>><")
