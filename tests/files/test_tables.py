@@ -157,7 +157,6 @@ def test_a_doubt_names_its_place_and_the_flag_that_settles_it(read, text, messag
         ('x,label\n"a\nb",1\nc,1\nd,1,1\n', "line 5"),
         (labelled(0, 1, 1, "oops"), "line 5, column 'label': the label 'oops'.*--classes open"),
         (labelled(1, 0.25), "line 3, column 'label'.*measurement"),
-        ("x,label\né,1\n".encode() + b"\xe9,1\n", "line 3: it is not valid utf-8"),
         (gzip.compress(column(*range(100)).encode())[:-9], "gzip file is damaged"),
         (b"PK\x03\x04...", "save it as CSV"),
     ],

@@ -25,12 +25,19 @@ class Chunk(NamedTuple):
     lines: NDArray[np.int64]
     """The line on which each row starts."""
 
+    def row(self, row: int) -> list[str]:
+        return [tidy(column[row].as_py() or "") for column in self.columns]
+
+    def only(self, mask: NDArray[np.bool_]) -> "Chunk":
+        return Chunk([chosen(column, mask) for column in self.columns], self.lines[mask])
+
 
 class Table(Protocol):
     names: list[str]
     """As in the header; empty for a column that has none."""
+    has_header: bool
     header_line: int
-    """0 if the file has no header."""
+    """0 if the names are not on a line."""
     form: str
     """For people: `semicolon-separated`."""
     writes_points: bool
@@ -46,6 +53,10 @@ def strings_of(values: Sequence[str]) -> Strings:
     offsets = np.zeros(len(values) + 1, np.int32)
     np.cumsum(np.fromiter(sizes, np.int32, len(values)), out=offsets[1:])
     return pa.StringArray.from_buffers(len(values), pa.py_buffer(offsets), pa.py_buffer(data))
+
+
+def arrow_of(indices: NDArray[np.intp]) -> Any:
+    return pa.Array.from_buffers(pa.int64(), len(indices), [None, pa.py_buffer(indices)])
 
 
 def numpy_of(array: Any, dtype: type[np.generic], null: float) -> NDArray[Any]:
@@ -86,7 +97,7 @@ def any_indented(strings: Strings) -> bool:
     starts = np.frombuffer(offsets, np.int32, len(strings), 4 * strings.offset)
     # As signed bytes, those beyond ASCII are below a space too.
     firsts = np.frombuffer(data, np.int8).take(starts, mode="clip")
-    return bool(firsts.min() <= ord(" ") and matching(strings, r"^[\pZ\t]").any())
+    return bool(firsts.min() <= ord(" ") and matching(strings, r"^[\pZ\s\x00]").any())
 
 
 def distinct(strings: Strings) -> tuple[list[str], NDArray[np.int32]]:

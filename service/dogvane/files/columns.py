@@ -20,6 +20,7 @@ from dogvane.files.numbers import (
     plain_numbers,
     read_both_ways,
     unit_of,
+    without,
 )
 from dogvane.files.options import FileOptions, InvalidLine
 from dogvane.samples.batch import FeatureType
@@ -56,6 +57,7 @@ class Column:
         self._numbers: set[float] = set()
         self._words: set[str] = set()
         """Some of the different numbers, and of the different words."""
+        self._spells_gaps = False
         self._number_is_missing = any(c.isdigit() for word in options.missing for c in word)
 
     @property
@@ -137,7 +139,11 @@ class Column:
     def _plain(self, cells: Strings, lines: NDArray[np.int64]) -> NDArray[np.float64] | None:
         """The usual case, with no loop in Python: every cell is a bare number or a null."""
         mark = self._likely_mark()
-        numbers = None if self._number_is_missing else plain_numbers(cells, mark)
+        if self._number_is_missing:
+            return None
+        if (numbers := None if self._spells_gaps else plain_numbers(cells, mark)) is None:
+            self._spells_gaps, cells = True, without(cells, self._options.missing_spellings)
+            numbers = plain_numbers(cells, mark)
         if numbers is None:
             return None
         if not surely_within(numbers, LARGEST_VALUE) and (np.abs(numbers) > LARGEST_VALUE).any():

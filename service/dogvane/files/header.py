@@ -33,7 +33,7 @@ class Header:
     line: int
     """0 if there is none."""
     lines_above_rows: int
-    has_title: bool = False
+    notes: tuple[str, ...] = ()
     doubtful: bool = False
     """Whether taking this for the header might pass over rows."""
 
@@ -80,7 +80,7 @@ def find_header(text: IO[str], options: FileOptions, known: Sequence[str]) -> He
             best, header = score, found
     if header is None:
         where = f" at line {options.header}" if options.header else ""
-        raise InvalidInput(f"the {'body' if options.over_http else 'file'} is empty{where}")
+        raise InvalidInput(f"the {options.subject} is empty{where}")
     if options.over_http and len(header.names) > MOST_COLUMNS_IN_A_BODY:
         raise TooLarge(
             f"a CSV body may have at most {MOST_COLUMNS_IN_A_BODY:,} columns; send a msgpack"
@@ -132,7 +132,8 @@ def _try(
     doubtful = len(above) > (0 if width > 2 else 5)
     # Short rows are padded to the header's width, so its empty tail must not be long.
     cells = cells[: width + 4]
-    return score, Header(delimiter, cells, first, last, place > 0, doubtful and _has_rows(above))
+    notes = (f"the header is on line {first}",) if place else ()
+    return score, Header(delimiter, cells, first, last, notes, doubtful and _has_rows(above))
 
 
 def _rows(delimiter: str, lines: list[str], skipped: int, options: FileOptions) -> list[_Row]:

@@ -55,6 +55,11 @@ def plain_numbers(cells: Strings, mark: str) -> NDArray[np.float64] | None:
     return values if np.count_nonzero(np.isnan(values)) == cells.null_count else None
 
 
+def without(cells: Strings, words: Sequence[str]) -> Strings:
+    """The cells, with a null for each that is one of these words."""
+    return pc.if_else(pc.is_in(cells, strings_of(words)), pa.nulls(len(cells), pa.string()), cells)
+
+
 def read_both_ways(values: Sequence[str], unit: str) -> dict[str, NDArray[np.float64]]:
     """The values under each decimal mark; NaN for one that is no number under it."""
     if not any(map(_MAY_BE_NUMBER.search, values)):

@@ -77,6 +77,16 @@ class FileOptions:
         words.update(word + end for word in whole for end in (".0", ",0", ".00", ",00"))
         return frozenset(words - {word.strip().lower() for word in self.not_missing} | {""})
 
+    @cached_property
+    def missing_spellings(self) -> list[str]:
+        """The commonest ways to write `missing_words`."""
+        usual = (*MISSING_WORDS, "nan", "NULL", *self.missing)
+        return [word for word in usual if word.lower() in self.missing_words]
+
+    @property
+    def subject(self) -> str:
+        return "body" if self.over_http else "file"
+
     def flag(self, name: str, value: str | None = None) -> str:
         """How this user would give an option: `--label y`, or `?label=y`."""
         if value is not None and not (value.isprintable() and len(value) <= 60):

@@ -23,11 +23,12 @@ from typing import IO, Any
 from dogvane.errors import InvalidInput, InvalidSample, TooLarge
 from dogvane.features.schema import Schema
 from dogvane.files.delimited import Delimited
+from dogvane.files.formats import format_of
 from dogvane.files.joining import joined
 from dogvane.files.json_samples import read_samples
 from dogvane.files.options import FileOptions, InvalidLine, options_of_query
-from dogvane.files.records import Records, holds_samples, is_json
-from dogvane.files.source import Source, WrongEncoding
+from dogvane.files.records import Records, holds_samples
+from dogvane.files.source import Source
 from dogvane.files.spool import Part, Spool
 from dogvane.files.summary import describe
 from dogvane.files.table import read_table
@@ -161,13 +162,10 @@ def _read(
             progress(source.position, source.size)
 
     task = Task(options, schema, labelled, spool, advance)
-    try:
-        found = _read_any(source, task)
-    except WrongEncoding:
-        found = _read_any(source, task)
+    found = _read_any(source, task)
     if not spool.rows:
         what = "rows with a label" if found.labels and found.labels.skipped else "rows"
-        raise InvalidInput(f"the {'body' if options.over_http else 'file'} has no {what}")
+        raise InvalidInput(f"the {options.subject} has no {what}")
     if found.labels is not None:
         found.labels.settle(named)
         if found.labels.binary is None:
@@ -179,7 +177,7 @@ def _read(
 
 def _read_any(source: Source, task: Task) -> Findings:
     options = task.options
-    if options.delimiter is not None or not is_json(source):
+    if format_of(source, options) == "delimited":
         return read_table(Delimited(source, options, task.schema.names), task)
     if options.over_http:
         raise InvalidInput("the body is JSON; send it as application/json or application/x-ndjson")

@@ -17,14 +17,8 @@ from dogvane.samples.values import text_fault
 MOST_KEYS = 4096
 """A table has a cell for every key in every row, so sparse rows are better sent as samples."""
 
-_START = re.compile(r'(?:\s|//.*\n|```.*\n)*+(?:\{\s*["}]|\[\s*(?://.*\n\s*)*[\[{\]])')
 _BETWEEN = re.compile(r"(?:[\s,\ufeff\x1e]+|(?://|```)[^\n]*\n)*+")
 _READ_CHARACTERS = 2**18
-
-
-def is_json(source: Source) -> bool:
-    with source.text() as text:
-        return bool(_START.match(text.read(4096)))
 
 
 def objects(text: IO[str], decoder: json.JSONDecoder) -> Iterator[tuple[dict[str, Any], int, int]]:
@@ -87,7 +81,7 @@ def holds_samples(source: Source) -> bool:
 
 class Records:
     form = "JSON"
-    writes_points = True
+    writes_points = has_header = True
 
     def __init__(self, source: Source, options: FileOptions, advance: Callable[[], None]) -> None:
         self._source = source

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import InvalidInput, quoted
-from dogvane.files.chunks import Chunk, Table, chosen, distinct, tidy
+from dogvane.files.chunks import Chunk, Table, distinct, tidy
 from dogvane.files.columns import Column, Words
 from dogvane.files.label_column import LabelColumn
 from dogvane.files.names import find, listed, respelled
@@ -176,8 +176,7 @@ def _read(
         if labels is not None and roles.label is not None:
             codes = labels.take(*distinct(chunk.columns[roles.label]), chunk.lines)
             if not (kept := codes >= 0).all():
-                chunk = Chunk([chosen(c, kept) for c in chunk.columns], chunk.lines[kept])
-                codes = codes[kept]
+                chunk, codes = chunk.only(kept), codes[kept]
             coded = Labels(codes.astype(np.uint8))
         if not len(chunk.lines):
             continue

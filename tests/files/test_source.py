@@ -1,0 +1,24 @@
+"""Bytes become text wherever in the file the encoding shows."""
+
+import pytest
+
+from dogvane.errors import InvalidInput
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("rows_above", [0, 16_381, 100_000])
+def test_the_first_accent_may_come_late(read, encoding, rows_above):
+    text = "BMI,label\n" + "a,1\n" * rows_above + "aé,1\n€,0"
+    assert read(text.encode(encoding)).column("BMI")[-2:] == ["aé", "€"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-8-sig"])
+@pytest.mark.parametrize("name", ["x", "上名前"])
+def test_unicode_is_read_in_each_of_its_encodings(read, encoding, name):
+    text = f"{name},label\n東京,1\nZürich,0\n"
+    assert read(text.encode(encoding)).column(name) == ["東京", "Zürich"]
+
+
+def test_a_byte_of_another_encoding_is_refused_at_its_line(read):
+    with pytest.raises(InvalidInput, match=r"line 3: it is not valid utf-8.*--encoding"):
+        read("x,label\né,1\n".encode() + b"\xe9,1\n")
