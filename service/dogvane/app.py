@@ -2,11 +2,9 @@
 
 import asyncio
 import contextlib
-import fcntl
 import gc
 import logging
 import signal
-import threading
 import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
@@ -18,6 +16,7 @@ from dogvane.api.server import Api
 from dogvane.config import Config
 from dogvane.errors import StoreUnavailable
 from dogvane.model import model
+from dogvane.owner import warming
 from dogvane.process import log_loop_error, tune_process, worker_threads
 from dogvane.replica.replica import Replica
 from dogvane.store import roster
@@ -35,7 +34,6 @@ __all__ = ["Config", "Running", "running", "serve", "warm_up"]
 log = logging.getLogger(__name__)
 
 _HANDOVER_SECONDS = 1.5
-_SLOW_START_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -52,6 +50,7 @@ class Running:
 @contextlib.asynccontextmanager
 async def running(config: Config) -> AsyncIterator[Running]:
     """A server that is ready. On leaving, it hands its models over and stops its store."""
+    compiled = warming.in_background(_warm_up_intake, "the intake")
     async with contextlib.AsyncExitStack() as stack:
         address = await _address(config, stack)
         link = Link(address, config.redis_timeout_seconds, config.min_replicas)
@@ -62,16 +61,17 @@ async def running(config: Config) -> AsyncIterator[Running]:
         http = await stack.enter_async_context(contextlib.AsyncExitStack())
         url = await http.enter_async_context(listening(api, config))
         await _reach(link, config)
-        await _compile()
+        await asyncio.wrap_future(compiled)
         if config.redis_url is None:
             # We hold the data directory, so whoever is listed is our dead predecessor.
             await roster.clear(link)
         with contextlib.suppress(StoreUnavailable):
             await replica.fleet.join()
         loops = replica.start()
-        api.status = "ready"
         api.started.set()
         try:
+            await replica.fleet.settle()
+            api.status = "ready"
             yield Running(url, loops)
         finally:
             api.status = "stopping"
@@ -125,32 +125,12 @@ async def _reach(link: Link, config: Config) -> None:
 
 
 def warm_up() -> None:
-    """Compile every kernel that a server uses, or load it from the cache."""
-    # Of servers that start together from one installation, one compiles and the rest load.
-    with open(__file__, "rb") as shared:
-        with contextlib.suppress(OSError):
-            fcntl.flock(shared, fcntl.LOCK_EX)
+    """Compile every kernel that a server may use, or load it from the cache."""
+    with warming.one_at_a_time():
+        _warm_up_intake()
         model.warm_up()
-        scanning.warm_up()
 
 
-async def _compile() -> None:
-    """Load the kernels on a daemon thread, so that Ctrl-C need not wait for a first compilation."""
-    outcome: list[BaseException | None] = []
-
-    def work() -> None:
-        try:
-            warm_up()
-            outcome.append(None)
-        except BaseException as error:
-            outcome.append(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    slow_at: float | None = time.monotonic() + _SLOW_START_SECONDS
-    while not outcome:
-        await asyncio.sleep(0.01)
-        if slow_at is not None and time.monotonic() > slow_at:
-            log.info("compiling the learning kernels; later starts will find them cached")
-            slow_at = None
-    if outcome[0] is not None:
-        raise outcome[0]
+def _warm_up_intake() -> None:
+    """What requests run on the event loop, whatever the rule. Rules compile when first used."""
+    scanning.warm_up()

@@ -9,6 +9,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Mapping
+from itertools import starmap
 
 from dogvane.errors import BrokenModel, StoreUnavailable
 from dogvane.owner.owner import Owner
@@ -22,6 +23,7 @@ from dogvane.waking import Waker, stop
 log = logging.getLogger(__name__)
 
 _AUDITS_PER_SWEEP = 4
+_CLAIMS_AT_ONCE = 256
 
 
 def fair_share(replica: str, owned: Mapping[str, int], total: int) -> int:
@@ -82,6 +84,12 @@ class Fleet:
         await self._beat()
         self._patient_until = 0.0
         await self._balance()
+
+    async def settle(self) -> None:
+        """Returns once the models that it has now are loaded and caught up."""
+        for owner in list(self.owners.values()):
+            while owner.starting:
+                await asyncio.sleep(0.01)
 
     def start(self) -> list[asyncio.Task[None]]:
         loops = (self._keep_beating(), self._keep_balancing(), self._keep_sweeping())
@@ -194,7 +202,8 @@ class Fleet:
         # Replicas start at different places, so that they seldom reach for the same model.
         orphans.sort(key=lambda orphan: hash((self._replica, orphan[0])))
         wanted = [claim for claim in ours + orphans[:room] if claim[0] not in self.owners]
-        await asyncio.gather(*(self.adopt(name, tenure) for name, tenure in wanted))
+        for start in range(0, len(wanted), _CLAIMS_AT_ONCE):
+            await asyncio.gather(*starmap(self.adopt, wanted[start : start + _CLAIMS_AT_ONCE]))
         if any(name not in self.owners for name, _ in wanted) and self._link.up:
             self.hurry()
 
@@ -216,7 +225,7 @@ class Fleet:
             positions = {
                 name: owner.session.progress.place.furthest.position
                 for name, owner in self.owners.items()
-                if owner.session is not None and not owner.session.behind
+                if owner.session is not None and not owner.session.behind and not owner.nudged
             }
             names = list(positions)
             # A full read, for a few in turn, notices what leaves no entry: a trim, a lost notice.

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 _RETRY_SECONDS = 0.5
 _REPAIR_SECONDS = 5.0
 """How often a broken model is tried again, in case someone has mended it."""
+_IN_USE_SECONDS = 1.0
 
 
 class Owner:
@@ -28,28 +29,46 @@ class Owner:
         """True between steps that went well: then the session's counts are up to date."""
         self.settled = asyncio.Event()
         """Set once the model has caught up, or is known to be broken or gone."""
+        self.starting = True
+        """Until it has settled, or has found the store away."""
         self._tenure = tenure
         self._around = around
         self._waker = Waker()
         self._nudged: asyncio.TimerHandle | None = None
+        self._deferred = False
+        self._used_until = 0.0
         self._stopping = False
         self._reported: str | None = None
 
     def wake(self) -> None:
         if self._nudged is not None:
             self._nudged.cancel()
-            self._nudged = None
+            self._nudged, self._deferred = None, False
         if self.problem is None:
             self._waker.wake()
 
     def nudge(self) -> None:
         """Read once the result can be published, so that small entries share a read."""
-        if self._nudged is None and self.session is not None:
-            seconds = self.session.progress.next_slot() - time.monotonic()
-            if seconds <= 0:
-                self.wake()
-            else:
-                self._nudged = asyncio.get_running_loop().call_later(seconds + 0.001, self.wake)
+        if self._nudged is not None or self.session is None:
+            return
+        now, due = time.monotonic(), self.session.progress.next_slot()
+        if now > self._used_until and not self._around.watched(self.name, self.session.listeners):
+            turn = self._around.turns.take(now)
+            self._deferred, due = turn > max(due, now), max(due, turn)
+        if due <= now:
+            self.wake()
+        else:
+            self._nudged = asyncio.get_running_loop().call_later(due - now + 0.001, self.wake)
+
+    @property
+    def nudged(self) -> bool:
+        return self._nudged is not None
+
+    def use(self) -> None:
+        """Someone reads the model, so for a while it does not wait its turn."""
+        self._used_until = time.monotonic() + _IN_USE_SECONDS
+        if self._deferred:
+            self.wake()
 
     def recheck(self) -> None:
         """Look at the store now, even if the model is broken."""
@@ -76,7 +95,11 @@ class Owner:
                 await self._hand_over()
         finally:
             self.session = None
-            self.settled.set()
+            self._settle()
+
+    def _settle(self) -> None:
+        self.starting = False
+        self.settled.set()
 
     async def _attempt(self) -> float:
         self.resting = False
@@ -86,6 +109,7 @@ class Owner:
             raise
         except StoreUnavailable as error:
             log.debug("model %s: %s", self.name, error)
+            self.starting = False
             return _RETRY_SECONDS
         except Exception as error:
             await self._give_up(error)
@@ -106,7 +130,7 @@ class Owner:
             return 0
         if self.session.state is not None:
             self.problem = None
-            self.settled.set()
+            self._settle()
             await self._report("")
         self.resting = True
         return seconds
@@ -153,7 +177,7 @@ class Owner:
         if problem != self.problem:
             log.error("model %s has stopped: %s", self.name, problem, exc_info=not expected)
         self.session, self.problem = None, problem
-        self.settled.set()
+        self._settle()
         with contextlib.suppress(StoreUnavailable, BrokenModel):
             self._reported = None
             await self._report(problem)

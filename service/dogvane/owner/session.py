@@ -4,28 +4,33 @@ The place in the stream always matches the model in memory, and a commit stores 
 So any call here may fail, and be made again.
 """
 
+import asyncio
+import contextlib
 import logging
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import msgspec
 
 from dogvane.config import Config
+from dogvane.errors import DogvaneError
 from dogvane.model.model import Model
 from dogvane.model.report import Alarm
 from dogvane.owner.applying import Entry, Fold
 from dogvane.owner.guarded import SMALL_BYTES, compute
 from dogvane.owner.journal import Journal
 from dogvane.owner.pausing import Place, take
-from dogvane.owner.progress import Progress
+from dogvane.owner.progress import Progress, Turns
 from dogvane.owner.upkeep import Upkeep
+from dogvane.owner.warming import warm
 from dogvane.store import owning
 from dogvane.store.owning import LAST_POSSIBLE, Commit, Cursor, Page, RawEntry, Tenure
 from dogvane.store.waiting import Summary
 from dogvane.stored import entries
+from dogvane.stored.entries import Kind
 from dogvane.stored.models import pack_model, unpack_model
 from dogvane.telemetry import Telemetry
 from dogvane.wire.state import Rejection, State
@@ -34,6 +39,8 @@ log = logging.getLogger(__name__)
 
 _OUTSIDE_POLL_SECONDS = 0.01
 """Nobody announces a plain XADD, but where there was one there are likely to be more."""
+_MOST_LOADING = 16
+"""Thousands of models taken over at once must leave room for requests and heartbeats."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,10 @@ class Surroundings:
     journal: Journal
     telemetry: Telemetry
     on_publish: Callable[[State, list[Alarm]], None]
+    watched: Callable[[str, int], bool]
+    """Whether anyone reads a model's states, given how many listeners were sent the last."""
+    turns: Turns = field(default_factory=Turns)
+    loading: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MOST_LOADING))
 
 
 class Session:
@@ -62,6 +73,7 @@ class Session:
         """Whether there is more to read. What a pause has kept does not count."""
         self.waiting = Summary()
         self.lag_seconds: float | None = None
+        self.listeners = 0
         self._tenure = tenure
         self._around = around
         self._upkeep = Upkeep(around.journal, tenure.name)
@@ -69,8 +81,10 @@ class Session:
 
     @classmethod
     async def load(cls, tenure: Tenure, around: Surroundings) -> Self:
-        saved = await owning.load(tenure.link, tenure.name)
-        model = await compute(lambda: unpack_model(saved.model), long=True)
+        async with around.loading:
+            saved = await owning.load(tenure.link, tenure.name)
+            model = await compute(lambda: unpack_model(saved.model), long=True)
+        await warm(model.settings.rule)
         rejections = entries.decode(saved.rejected, list[Rejection])
         lineage = entries.decode(saved.rollbacks, entries.Lineage)
         fold = Fold(model, len(saved.model), saved.generation, rejections, lineage)
@@ -118,7 +132,7 @@ class Session:
         commit, state = await fold.use(
             lambda model: self._prepare(model, save, publish), long=fold.large
         )
-        await self._tenure.commit(commit)
+        listeners = await self._tenure.commit(commit)
         self._stream_exhausted = False
         if save:
             fold.must_checkpoint, fold.saved_bytes = False, len(commit.checkpoint)
@@ -126,7 +140,7 @@ class Session:
             progress.checkpointed(fold.saved_bytes, started)
             self._around.telemetry.checkpoint_seconds.observe(time.monotonic() - started)
         if state is not None:
-            self.state = state
+            self.state, self.listeners = state, listeners
             progress.published(started)
             self._around.on_publish(state, list(fold.model.alarms))
 
@@ -166,6 +180,8 @@ class Session:
             progress.awaited |= awaited
             return False
         found = await self._entries(taken, page.cursor)
+        if found and found[-1].ours and found[-1].fields[b"kind"] == Kind.IMPORT.encode():
+            await _warm_for(found[-1].payload)
 
         def apply(_: Model) -> None:
             if lost:
@@ -212,3 +228,10 @@ class Session:
             log.error("model %s: %s", self._tenure.name, reason)
             self._around.telemetry.losses.inc()
         self.fold.losses.clear()
+
+
+async def _warm_for(imported: object) -> None:
+    """An import may bring another rule, which predictions will use the moment it is applied."""
+    if isinstance(imported, bytes):
+        with contextlib.suppress(DogvaneError):  # The fold will set it aside.
+            await warm(await compute(lambda: unpack_model(imported).settings.rule, long=True))

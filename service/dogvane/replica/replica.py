@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from datetime import datetime
 
 from dogvane.config import Config
 from dogvane.errors import Conflict, quoted
@@ -16,12 +17,15 @@ from dogvane.replica.intake import Intake
 from dogvane.replica.predicting import Predicting
 from dogvane.replica.serving import Serving
 from dogvane.replica.updates import Updates, fetch
-from dogvane.store import keys, models
+from dogvane.store import keys, models, roster
 from dogvane.store.link import Link
 from dogvane.store.listener import Listener
 from dogvane.stored import entries
 from dogvane.telemetry import Telemetry
 from dogvane.wire.state import Rejection, State, ordinal
+
+_FRESH_SECONDS = 0.1
+_REFRESH_SECONDS = 0.25
 
 
 class Replica:
@@ -31,7 +35,9 @@ class Replica:
         self._listener = Listener(link)
         self.updates = Updates(link, self._listener)
         self.journal = Journal(link, identity, config)
-        around = Surroundings(config, self.journal, telemetry, self.updates.published)
+        around = Surroundings(
+            config, self.journal, telemetry, self.updates.published, self._watched
+        )
         self.fleet = Fleet(link, identity, around)
         self.serving = Serving(link, self.fleet, config.max_model_bytes)
         self.intake = Intake(self.journal, config, self.create)
@@ -60,6 +66,16 @@ class Replica:
         self._forget(name)
 
     async def state(self, name: str) -> State:
+        """If the model is waiting its turn to learn, it is brought up to date first."""
+        state, _ = await fetch(self.link, name)
+        if not state.backlog or state.problem or state.settings.get("paused") or _is_fresh(state):
+            return state
+        if (owner := self.fleet.owners.get(name)) is not None:
+            owner.use()
+        else:
+            tenure = (await models.versions(self.link, name)).owner
+            await roster.tell_owner(self.link, name, tenure, "wake")
+        await self.updates.until(name, lambda s: s.furthest > state.furthest, _REFRESH_SECONDS)
         return (await fetch(self.link, name))[0]
 
     async def rejections(self, name: str) -> list[Rejection]:
@@ -102,6 +118,11 @@ class Replica:
             )
         return found
 
+    def _watched(self, name: str, listeners: int) -> bool:
+        # A cluster does not count those who listen on its other nodes.
+        uncounted = self.link.address.kind == "cluster"
+        return uncounted or listeners > self.updates.hears(name) or self.updates.followed(name)
+
     def _forget(self, name: str) -> None:
         self.journal.forget(name)
         self.serving.forget(name)
@@ -125,3 +146,7 @@ class Replica:
                 self._forget(name)
                 if owner:
                     owner.recheck()
+
+
+def _is_fresh(state: State) -> bool:
+    return abs(time.time() - datetime.fromisoformat(state.updated_at).timestamp()) < _FRESH_SECONDS

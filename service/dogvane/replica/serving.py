@@ -14,6 +14,7 @@ from dogvane.errors import BrokenModel, StoreUnavailable, UnreadableModel, quote
 from dogvane.owner.fleet import Fleet
 from dogvane.owner.guarded import Guarded
 from dogvane.owner.progress import rest_seconds
+from dogvane.owner.warming import warm
 from dogvane.store import models, owning, roster
 from dogvane.store.calls import Missing
 from dogvane.store.link import Link
@@ -79,6 +80,7 @@ class Serving:
         owner = self._fleet.owners.get(name)
         if owner is None or owner.session is None or owner.session.state is None:
             return None
+        owner.use()
         return owner.session.fold if self._fleet.current else None
 
     def _renewal(self, name: str) -> "asyncio.Task[Copy]":
@@ -132,6 +134,7 @@ class Serving:
             copy = Copy(await asyncio.to_thread(unpack_model, saved.model), len(saved.model))
         except UnreadableModel as error:
             raise BrokenModel(f"model {quoted(name)} cannot be read: {error}") from None
+        await warm(copy.model.settings.rule)
         copy.generation = saved.generation
         total = copy.saved_bytes + sum(other.saved_bytes for other in self._copies.values())
         while total > self._most_bytes and self._copies:

@@ -1,0 +1,62 @@
+"""Compiling kernels, or loading them from the cache, while the server goes on answering."""
+
+import asyncio
+import contextlib
+import fcntl
+import gc
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from functools import partial
+
+from dogvane.model.model import is_compiled, warm_up
+
+log = logging.getLogger(__name__)
+
+_SLOW_SECONDS = 3
+
+_rules: dict[str, Future[None]] = {}
+
+
+async def warm(rule: str) -> None:
+    """Returns once a model of this rule can be used on the event loop."""
+    if is_compiled(rule):
+        return
+    if rule not in _rules or _rules[rule].done():
+        _rules[rule] = in_background(partial(warm_up, rule), f"the rule '{rule}'")
+    await asyncio.wrap_future(_rules[rule])
+
+
+def in_background(work: Callable[[], None], what: str) -> Future[None]:
+    """On a daemon thread, so that Ctrl-C need not wait for a first compilation."""
+    done = Future[None]()
+    done.set_running_or_notify_cancel()  # Now no one who waits can cancel it for the others.
+
+    def run() -> None:
+        try:
+            with one_at_a_time():
+                work()
+        except BaseException as error:
+            done.set_exception(error)
+            return
+        if gc.get_freeze_count():
+            gc.freeze()  # As the server did at start, for the objects that numba has made since.
+        done.set_result(None)
+
+    def explain() -> None:
+        if not done.done():
+            log.info("compiling the kernels of %s; later starts will find them cached", what)
+
+    threading.Thread(target=run, daemon=True).start()
+    asyncio.get_running_loop().call_later(_SLOW_SECONDS, explain)
+    return done
+
+
+@contextlib.contextmanager
+def one_at_a_time() -> Iterator[None]:
+    """Of servers that start together from one installation, one compiles and the rest load."""
+    with open(__file__, "rb") as shared:
+        with contextlib.suppress(OSError):
+            fcntl.flock(shared, fcntl.LOCK_EX)
+        yield
