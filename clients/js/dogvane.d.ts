@@ -103,6 +103,8 @@ export interface Summary {
   warnings: string[];
   /** Only when the model is broken. */
   problem?: string;
+  /** Only while changes run ahead of the samples that a pause keeps. */
+  changes_position?: string;
 }
 
 export interface Listing {
@@ -343,7 +345,7 @@ export class Client {
   state(name: string, options?: StateOptions): Promise<State>;
   patch(name: string, changes: Changes, options?: CallOptions): Promise<State>;
   delete(name: string, options?: CallOptions): Promise<void>;
-  weights(name: string, options?: CallOptions): Promise<Weights>;
+  weights(name: string, options?: StateOptions): Promise<Weights>;
   schema(name: string, options?: CallOptions): Promise<Schema>;
   history(name: string, options?: CallOptions): Promise<History>;
   inputs(name: string, options?: CallOptions): Promise<Inputs>;

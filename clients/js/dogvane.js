@@ -59,8 +59,8 @@ export class Client {
     return this.#call("GET", pathOf(name), { query: { weights }, signal });
   }
 
-  async weights(name, { signal } = {}) {
-    return this.#call("GET", pathOf(name, "/weights"), { signal });
+  async weights(name, { weights, signal } = {}) {
+    return this.#call("GET", pathOf(name, "/weights"), { query: { weights }, signal });
   }
 
   async schema(name, { signal } = {}) {
@@ -202,9 +202,12 @@ export class Client {
       const reply = parsed(text);
       if (!isObject(reply)) throw stranger(this.url);
       if (!waits || response.status !== 202) return reply;
-      if (now() >= deadline) {
+      if (reply.paused || now() >= deadline) {
         const { accepted = 0 } = reply;
-        const message = `the request is stored, but was not learned within ${waitSeconds} s`;
+        const why = reply.paused
+          ? "the model is paused"
+          : `was not learned within ${waitSeconds} s`;
+        const message = `the request is stored, but ${why}`;
         throw new DogvaneError("not_learned_yet", message, { status: 202, accepted });
       }
       attempts.failures = 0;

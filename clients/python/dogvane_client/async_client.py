@@ -78,7 +78,7 @@ class AsyncClient(Session):
         A state lists so many of the largest `weights`. A lost connection is made again, for ever
         unless `retry_seconds` is given.
         """
-        subscription = Subscription(self, name, weights, retry_seconds)
+        subscription = Subscription(self, name, retry_seconds, weights)
         while True:
             outcome: Outcome | None = None
             try:

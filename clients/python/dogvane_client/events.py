@@ -19,7 +19,7 @@ class Subscription:
     """Turns the bytes of one connection after another into events, with no alarm given twice."""
 
     def __init__(
-        self, session: Session, name: str, weights: int | None, retry_seconds: float | None
+        self, session: Session, name: str, retry_seconds: float | None, weights: int | None = None
     ) -> None:
         self.ended = False
         self._session = session

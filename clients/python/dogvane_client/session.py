@@ -113,10 +113,10 @@ class Session(ABC):
                 raise UnexpectedReply(f"{self.url} is not a dogvane server") from None
             if not (call.waits and response.status_code == 202):
                 return reply
-            if time.monotonic() >= deadline:
-                late = NotLearnedYet(
-                    f"the request is stored, but was not learned within {self._wait_seconds:g} s"
-                )
+            if reply.get("paused") or time.monotonic() >= deadline:
+                why = f"was not learned within {self._wait_seconds:g} s"
+                why = "the model is paused" if reply.get("paused") else why
+                late = NotLearnedYet(f"the request is stored, but {why}")
                 late.status, late.accepted = 202, reply.get("accepted", 0)
                 raise late
             yield FIRST_PAUSE_SECONDS

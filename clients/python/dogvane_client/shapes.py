@@ -138,6 +138,7 @@ class Summary(TypedDict):
     updated_at: str
     warnings: list[str]
     problem: NotRequired[str]
+    changes_position: NotRequired[str]
 
 
 class State(Summary):
