@@ -16,6 +16,7 @@ from dogvane.api.server import Api
 from dogvane.config import Config
 from dogvane.errors import StoreUnavailable
 from dogvane.model import model
+from dogvane.monitors.inputs import tally
 from dogvane.owner import warming
 from dogvane.process import log_loop_error, tune_process, worker_threads
 from dogvane.replica.replica import Replica
@@ -134,3 +135,4 @@ def warm_up() -> None:
 def _warm_up_intake() -> None:
     """What requests run on the event loop, whatever the rule. Rules compile when first used."""
     scanning.warm_up()
+    tally.warm_up()

@@ -1,0 +1,162 @@
+"""What one replica has seen of one model's predicted rows, and not yet handed over."""
+
+import threading
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from dogvane.features.schema import Schema
+from dogvane.features.text import strings_of
+from dogvane.jit.arrays import Floats, Slots, frozen
+from dogvane.jit.compiling import unchecked
+from dogvane.monitors.inputs import sums
+from dogvane.monitors.inputs.sums import ROWS, SUMS, WINDOW_ROWS
+from dogvane.samples.batch import Batch, Dense
+from dogvane.samples.labels import Label
+from dogvane.samples.limits import Limits
+from dogvane.settings import Settings
+
+MOST_FEATURES = 1024
+_MOST_BYTES = 8 << 20
+_MOST_LAYOUTS = 8
+_KINDS = {None: sums.NUMBER, "number": sums.NUMBER, "text": sums.TEXT, "time": sums.TIME}
+
+_add_rows = unchecked(sums.add_rows)
+_NO_INDICES, _NO_OFFSETS = np.zeros(0, np.int32), np.zeros(0, np.int64)
+_NO_POINTS = np.zeros(0, np.uint32)
+
+
+class Columns(msgspec.Struct, frozen=True):
+    """What is watched: the predicted label, and then these features."""
+
+    names: tuple[str, ...] = ()
+    types: tuple[str | None, ...] = ()
+    decision: tuple[float, int] = (0.0, 0)
+    """The threshold and the number of classes. With others, other labels are to be expected."""
+
+    def kinds(self) -> Slots:
+        kinds = [_KINDS.get(kind, sums.CATEGORY) for kind in self.types]
+        return np.array([sums.LABEL, *kinds], np.int32)
+
+
+class Windows(NamedTuple):
+    columns: Columns
+    sums: Floats
+    """[windows, columns, SUMS]. Only column 0 counts the rows."""
+
+
+class Tally:
+    """Safe for threads. If nobody takes its windows, it forgets the oldest."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._whole: deque[Windows] = deque()
+        self._whole_bytes = 0
+        self._settings: object = None
+        self._sizes = (0, 0, 0)
+        self._codes: dict[Label | None, int] = {}
+        self._layouts: dict[object, Slots] = {}
+        self._start(Columns())
+
+    @property
+    def has_window(self) -> bool:
+        return bool(self._whole)
+
+    @property
+    def has_rows(self) -> bool:
+        return bool(self._whole or self._filled)
+
+    @property
+    def bytes(self) -> int:
+        return self._whole_bytes + 2 * self._open.nbytes
+
+    def add(self, schema: Schema, batch: Batch, labels: Sequence[Label | None]) -> None:
+        """Count rows that suit the schema, with the labels that were predicted for them."""
+        rows = batch.features
+        with self._lock:
+            sizes = len(schema.names), len(schema.types), len(schema.classes)
+            if schema.settings is not self._settings or sizes != self._sizes:
+                self._follow(schema)
+                self._settings, self._sizes = schema.settings, sizes
+            cells: tuple[Any, ...]
+            if isinstance(rows, Dense):
+                columns = self._columns_of(rows.names or range(rows.values.shape[1]), schema)
+                number = frozen(rows.values.ravel(), np.float64)
+                cells = (_NO_OFFSETS, _NO_INDICES, number, _NO_INDICES, _NO_POINTS, _NO_OFFSETS)
+            else:
+                columns, text = (
+                    self._columns_of(rows.fields, schema),
+                    strings_of(rows.strings, False),
+                )
+                cells = (
+                    rows.starts,
+                    rows.field,
+                    rows.number,
+                    rows.string,
+                    text.points,
+                    text.offsets,
+                )
+            codes = np.frombuffer(bytes(map(self._codes.__getitem__, labels)), np.uint8)
+            whole, self._filled = divmod(self._filled + len(codes), WINDOW_ROWS)
+            windows = self._open
+            if whole:
+                windows = np.zeros((whole + 1, *windows.shape[1:]))
+                windows[0] = self._open[0]
+            _add_rows(windows, self._previous, self._kinds, columns, codes, *cells)
+            if whole:
+                self._open = windows[whole:].copy()
+                self._keep(windows[:whole])
+
+    def take(self) -> list[Windows]:
+        """All that it has, oldest first."""
+        with self._lock:
+            self._close()
+            taken, self._whole, self._whole_bytes = list(self._whole), deque(), 0
+            return taken
+
+    def _follow(self, schema: Schema) -> None:
+        ignored = schema.settings.ignore or ()
+        names = tuple(name for name in schema.names[:MOST_FEATURES] if name not in ignored)
+        decision = schema.settings.threshold, len(schema.classes)
+        columns = Columns(names, tuple(map(schema.type_of, names)), decision)
+        if columns != self._columns:
+            self._close()
+            self._start(columns)
+        self._codes = {None: 0} | {name: code for code, name in enumerate(schema.classes or (0, 1))}
+        self._layouts.clear()
+
+    def _start(self, columns: Columns) -> None:
+        self._columns, self._kinds = columns, columns.kinds()
+        self._index = {name: column for column, name in enumerate(columns.names, 1)}
+        self._open, self._filled = np.zeros((1, len(self._kinds), SUMS)), 0
+        self._previous = np.full((len(self._kinds), 2), np.nan)
+
+    def _columns_of(self, fields: Sequence[str | int], schema: Schema) -> Slots:
+        if (columns := self._layouts.get(fields)) is None:
+            listed = dict(enumerate(schema.names[: schema.width or 0]))
+            found = (self._index.get(listed.get(one, one), 0) for one in fields)  # type: ignore[arg-type]
+            columns = np.fromiter(found, np.int32, len(fields))
+            if len(self._layouts) >= _MOST_LAYOUTS:
+                self._layouts.clear()
+            if len(fields) <= MOST_FEATURES:
+                self._layouts[fields] = columns
+        return columns
+
+    def _close(self) -> None:
+        if self._open[0, 0, ROWS]:
+            self._keep(self._open)
+            self._open, self._filled = np.zeros_like(self._open), 0
+
+    def _keep(self, windows: Floats) -> None:
+        self._whole.append(Windows(self._columns, windows))
+        self._whole_bytes += windows.nbytes
+        while self._whole_bytes > _MOST_BYTES and len(self._whole) > 1:
+            self._whole_bytes -= self._whole.popleft().sums.nbytes
+
+
+def warm_up() -> None:
+    """Compile what a request for a prediction would otherwise wait for."""
+    Tally().add(Schema(Settings(), Limits()), Batch(Dense(np.zeros((1, 1)))), [0])

@@ -1,0 +1,170 @@
+"""The watch on the inputs, from batches to alarms, with no store."""
+
+import numpy as np
+import pytest
+
+from dogvane.features.schema import Schema
+from dogvane.monitors.inputs.sums import WINDOW_ROWS
+from dogvane.monitors.inputs.tally import MOST_FEATURES, Tally
+from dogvane.monitors.inputs.watch import Watch
+from dogvane.samples.building import Sample, batch_of, batch_of_arrays, rows_of
+from dogvane.samples.limits import Limits
+from dogvane.settings import Settings
+
+NOW, NEXT_WEEK = "2026-01-01T00:00:00.000Z", "2026-01-08T00:00:00.000Z"
+
+
+class Feed:
+    """Replicas that take turns, and the watch that they share, saved between their turns."""
+
+    def __init__(self, replicas=1, **settings):
+        self.schema, self.watch = Schema(Settings(**settings), Limits()), Watch()
+        self.tallies = [Tally() for _ in range(replicas)]
+        self.raised = set()
+
+    def send(self, batch, labels=None, step=500, time=NOW):
+        if growth := self.schema.check(batch):
+            self.schema.extend(growth)
+        labels = [0] * len(batch) if labels is None else labels.astype(int).tolist()
+        for turn, start in enumerate(range(0, len(batch), step)):
+            tally, stop = self.tallies[turn % len(self.tallies)], start + step
+            tally.add(self.schema, rows_of(batch, start, stop), labels[start:stop])
+            self.watch.take(tally.take(), time)
+            self.raised |= self.standing
+        self.watch = Watch.unpack(self.watch.pack())
+        return self.standing
+
+    @property
+    def standing(self):
+        return {(alarm.feature, alarm.cause) for alarm in self.watch.alarms}
+
+
+def payments(rng, rows, **faults):
+    columns = {
+        "amount": rng.lognormal(3, 1, rows).round(2),
+        "risk": (rng.random(rows) < 0.05) * rng.random(rows),
+        "age": np.where(rng.random(rows) < 0.3, None, rng.integers(18, 80, rows)),
+        "country": rng.choice(["NZ", "AU", "US", "FJ"], rows, p=[0.6, 0.2, 0.15, 0.05]),
+        "shop": [f"лавка{n}" for n in rng.integers(8000, size=rows)],
+        "note": [f"Order {n} for a gift" for n in rng.integers(50, size=rows)],
+    }
+    values = {name: np.asarray(column).tolist() for name, column in columns.items()}
+    values |= {name: list(map(fault, values[name])) for name, fault in faults.items()}
+    events = (dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True))
+    return batch_of(list(map(Sample, events)), labelled=False)
+
+
+def wandering(rng, rows, width, memory):
+    values = rng.standard_normal((rows, width))
+    for row in range(1, rows):
+        values[row] = memory * values[row - 1] + (1 - memory**2) ** 0.5 * values[row]
+    return values
+
+
+@pytest.mark.parametrize(
+    ("feature", "fault", "cause"),
+    [
+        ("amount", lambda value: value * 100, "scale"),
+        ("amount", lambda value: value / 100, "scale"),
+        ("risk", lambda value: value * 100, "scale"),
+        ("amount", lambda _: None, "missing"),
+        ("age", lambda _: None, "missing"),
+        ("note", lambda _: None, "missing"),
+        ("amount", lambda _: 20.0, "stuck"),
+        ("risk", lambda _: 0, "stuck"),
+        ("country", lambda _: "NZ", "stuck"),
+        ("country", str.lower, "case"),
+        ("shop", str.upper, "case"),
+        ("country", lambda value: value.replace("NZ", "NZL"), "shift"),
+        ("age", lambda value: value and value + 30, "shift"),
+    ],
+)
+def test_a_fault_names_its_feature_alone_and_clears_when_mended(feature, fault, cause):
+    rng, feed = np.random.default_rng(1), Feed()
+    assert not feed.send(payments(rng, 4000))
+    assert feed.send(payments(rng, 2000, **{feature: fault})) == {(feature, cause)}
+    assert feature in feed.watch.alarms[0].message
+    assert not feed.send(payments(rng, 2000))
+    assert {name for name, _ in feed.raised} == {feature}
+
+
+@pytest.mark.parametrize("memory", [0, 0.99, 0.9995])
+def test_200_healthy_features_raise_nothing_and_one_that_breaks_is_found(memory):
+    values, feed = wandering(np.random.default_rng(2), 22_000, 200, memory), Feed()
+    values[20_000:, 17] *= 100
+    feed.send(batch_of_arrays(values[:20_000]))
+    assert not feed.raised
+    assert feed.send(batch_of_arrays(values[20_000:])) == {("x17", "scale")}
+
+
+def test_clocks_counters_and_rare_flags_are_healthy():
+    rng, feed, row = np.random.default_rng(3), Feed(), np.arange(30_000)
+    seconds = 1.7e9 + rng.exponential(size=len(row)).cumsum() + 40_000 * (row // 9000)
+    flags = rng.random((len(row), 20)) < np.geomspace(1e-4, 0.1, 20)
+    feed.send(batch_of_arrays(np.column_stack([seconds, row, row // 2500 % 24, flags])))
+    assert not feed.raised
+
+
+def test_a_few_rows_at_each_of_many_replicas_add_up():
+    rng, feed = np.random.default_rng(4), Feed(replicas=9)
+    assert not feed.send(payments(rng, 2000), step=25)
+    assert feed.send(payments(rng, 1500, amount=lambda _: 5), step=25) == {("amount", "stuck")}
+    assert feed.watch.predictions == 3500
+
+
+def test_single_rows_count_as_their_batch_does():
+    batch, feed, whole, single = payments(np.random.default_rng(5), 300), Feed(), Tally(), Tally()
+    feed.send(batch)
+    whole.add(feed.schema, batch, [0] * 300)
+    for row in range(300):
+        single.add(feed.schema, rows_of(batch, row, row + 1), [0])
+    found = [np.concatenate([one.sums for one in tally.take()]) for tally in (whole, single)]
+    assert np.array_equal(*found)
+
+
+def test_the_labels_raise_an_alarm_only_if_no_feature_explains_them():
+    for faults, alarm in ({}, (None, "shift")), ({"amount": lambda _: None}, ("amount", "missing")):
+        rng, feed = np.random.default_rng(6), Feed()
+        feed.send(payments(rng, 3000), rng.random(3000) < 0.01)
+        feed.send(payments(rng, 2000, **faults), rng.random(2000) < 0.6)
+        assert feed.raised == {alarm}
+
+
+def test_a_moved_threshold_raises_nothing():
+    rng, feed = np.random.default_rng(7), Feed()
+    feed.send(payments(rng, 3000), rng.random(3000) < 0.01)
+    feed.schema.settings = Settings(threshold=0.01)
+    assert not feed.send(payments(rng, 2000), rng.random(2000) < 0.6)
+
+
+def test_a_shift_becomes_usual_in_time_and_a_fault_never():
+    rng, feed = np.random.default_rng(8), Feed()
+    faults = {"amount": lambda _: None, "age": lambda value: value and value + 30}
+    feed.send(payments(rng, 3000))
+    assert len(feed.send(payments(rng, 2000, **faults))) == 2
+    assert feed.send(payments(rng, 2000, **faults), time=NEXT_WEEK) == {("amount", "missing")}
+
+
+def test_ignoring_a_feature_clears_its_alarm_and_keeps_the_others():
+    rng, feed = np.random.default_rng(9), Feed()
+    faults = {"amount": lambda _: None, "country": str.lower}
+    feed.send(payments(rng, 2000))
+    feed.send(payments(rng, 1000, **faults))
+    feed.schema.settings = Settings(ignore=["amount"])
+    assert feed.send(payments(rng, 100, **faults)) == {("country", "case")}
+
+
+def test_memory_is_bounded_when_nobody_takes_the_windows():
+    batch, feed, tally = batch_of_arrays(np.ones((WINDOW_ROWS, 1500))), Feed(), Tally()
+    feed.send(batch)
+    for _ in range(100):
+        tally.add(feed.schema, batch, [0] * WINDOW_ROWS)
+    assert tally.bytes < 9 << 20
+    assert len(feed.watch.report().features) == MOST_FEATURES
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:-9] + bytes(9)])
+def test_a_damaged_watch_starts_afresh(damage):
+    feed = Feed()
+    feed.send(payments(np.random.default_rng(10), 200))
+    assert Watch.unpack(damage(feed.watch.pack())).predictions == 0
