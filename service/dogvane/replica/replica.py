@@ -14,12 +14,14 @@ from dogvane.owner.journal import Journal
 from dogvane.owner.session import Surroundings
 from dogvane.replica.controls import Controls
 from dogvane.replica.intake import Intake
+from dogvane.replica.pooling import Pool
 from dogvane.replica.predicting import Predicting
 from dogvane.replica.serving import Serving
 from dogvane.replica.updates import Updates, fetch
 from dogvane.store import keys, models, roster
 from dogvane.store.link import Link
 from dogvane.store.listener import Listener
+from dogvane.store.pooled import PooledAppender
 from dogvane.stored import entries
 from dogvane.telemetry import Telemetry
 from dogvane.wire.state import Rejection, State, ordinal
@@ -41,6 +43,7 @@ class Replica:
         self.fleet = Fleet(link, identity, around)
         self.serving = Serving(link, self.fleet, config.max_model_bytes)
         self.intake = Intake(self.journal, config, self.create)
+        self.pool = Pool(self.journal, PooledAppender(link, identity, config.max_backlog_bytes))
         self.predicting = Predicting(self.journal)
         self.controls = Controls(link, self.journal, config.max_snapshots)
         self.journal.on_append = self.fleet.notify

@@ -16,7 +16,7 @@ from dogvane.stored.entries import FORMAT, Kind
 LARGEST_INLINE_BYTES = 8192
 """A larger payload is a blob: Lua would copy and hash it at every look at the stream."""
 
-_ENTRY_OVERHEAD_BYTES = 64
+ENTRY_OVERHEAD_BYTES = 64
 """What Redis spends on an entry, beyond its own bytes."""
 _NEVER_TOO_MANY = (None, Kind.PATCH, Kind.SNAPSHOT, Kind.RESTORE)
 """Taken however long the backlog: a paused model that has filled up must still be steered."""
@@ -98,7 +98,7 @@ class Appender:
             "format": str(FORMAT),
             "kind": add.kind,
             "blob": add.blob,
-            "size": len(add.payload) + _ENTRY_OVERHEAD_BYTES,
+            "size": len(add.payload) + ENTRY_OVERHEAD_BYTES,
             "awaited": str(int(awaited)),
             "verb": "wake" if awaited or add.large else "nudge",
             "key": key and key.text,

@@ -32,7 +32,9 @@ async def add_samples(call: Call[Waiting]) -> web.Response:
     if is_small(call):
         rows = decode_samples(call.body, call.media_type, query=NO_QUERY, schema=None)
     if key is None and type(rows) is list:
-        position, _ = await call.replica.intake.merger.add((call.name, wait), rows)
+        pooled = None if wait else call.replica.pool.offer(call.name, rows)
+        if pooled is None or (position := await pooled) is None:
+            position, _ = await call.replica.intake.merger.add((call.name, wait), rows)
         accepted = Accepted(len(rows), position)
     else:
         accepted = await _store_alone(call, rows, key)
