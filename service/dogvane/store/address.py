@@ -3,6 +3,7 @@
 import contextlib
 import os
 import socket
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 from urllib.parse import parse_qsl, unquote
@@ -60,6 +61,8 @@ class Address:
     db: int = 0
     tls: bool = False
     options: dict[str, str] = field(default_factory=dict, repr=False)
+    trouble: Callable[[], str | None] = field(default=lambda: None, compare=False)
+    """Why it cannot be reached, where more is known than the connection tells."""
 
     def connection(self, endpoint: Endpoint, *, sentinel: bool = False) -> AbstractConnection:
         """A connection that never retries or times out by itself, and has one reply shape."""

@@ -1,18 +1,17 @@
-"""The data directory: one user at a time, a format version, and a log that a crash left whole."""
+"""The data directory: one user at a time, a format version, and room to write."""
 
 import asyncio
+import contextlib
 import fcntl
-import logging
-import os
+import shutil
 from pathlib import Path
 from typing import TextIO
 
 from dogvane.errors import Conflict, UnreadableModel
 
-log = logging.getLogger(__name__)
-
 FORMAT = 1
 _LOCK_WAIT_SECONDS = 3
+_LEAST_FREE_BYTES = 4 << 20
 
 
 async def claim(directory: Path) -> TextIO:
@@ -28,22 +27,12 @@ async def claim(directory: Path) -> TextIO:
     return lock
 
 
-def drop_zero_tail(directory: Path) -> None:
-    """After a power cut a file may end in zeros that were never synced, and so never acknowledged.
-
-    Valkey refuses such a log, though it accepts one that simply stops short.
-    """
-    for path in directory.glob("appendonlydir/*.incr.aof"):
-        with open(path, "r+b") as file:
-            size = end = file.seek(0, os.SEEK_END)
-            while end:
-                start = file.seek(max(0, end - 65536))
-                end = start + len(file.read(end - start).rstrip(b"\0"))
-                if end > start:
-                    break
-            if end < size:
-                log.warning("dropping %d unwritten bytes from the end of %s", size - end, path)
-                file.truncate(end)
+def full_disk(directory: Path) -> str | None:
+    """Says so if the disk is full. A write that failed is taken back, which leaves a little."""
+    with contextlib.suppress(OSError):
+        if (free := shutil.disk_usage(directory).free) < _LEAST_FREE_BYTES:
+            return f"the disk that holds {directory} is full ({free >> 10:,} KiB free)"
+    return None
 
 
 async def _lock(lock: TextIO, directory: Path) -> None:

@@ -40,12 +40,14 @@ class Lane:
         *,
         min_replicas: int = 0,
         on_error: Callable[[StoreUnavailable], None] | None = None,
+        trouble: Callable[[], str | None] = lambda: None,
     ) -> None:
         self._connection = connection
         self._where = where
         self._timeout_seconds = timeout_seconds
         self._min_replicas = min_replicas
         self._on_error = on_error
+        self._trouble = trouble
         self._queue: list[_Job] = []
         self._task: asyncio.Task[None] | None = None
 
@@ -134,7 +136,8 @@ class Lane:
     def _explain(self, error: Exception) -> StoreUnavailable:
         if isinstance(error, AuthenticationError):
             return LoginRefused(f"Redis at {self._where} wants another user name or password")
-        cause = str(error).rstrip(".") or "it did not answer in time (--redis-timeout-seconds)"
+        cause = self._trouble() or str(error).rstrip(".")
+        cause = cause or "it did not answer in time (--redis-timeout-seconds)"
         return StoreUnavailable(f"Redis at {self._where} cannot be reached: {cause}")
 
 

@@ -72,6 +72,7 @@ class Node:
             self._link.timeout_seconds,
             min_replicas=min_replicas,
             on_error=self._failed,
+            trouble=self._link.address.trouble,
         )
 
     def _failed(self, failure: StoreUnavailable) -> None:

@@ -2,17 +2,19 @@
 
 import asyncio
 import contextlib
+import errno
 import logging
 import os
 import signal
 import socket
 import subprocess
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from functools import partial
 from pathlib import Path
 
 from dogvane.errors import Unavailable
-from dogvane.store import datadir
+from dogvane.store import datadir, repair
 from dogvane.store.address import Address
 from dogvane.store.binary import server_program
 from dogvane.waking import stop
@@ -35,6 +37,8 @@ _SETTINGS = {
     "loglevel": "warning",
 }
 _LONGEST_SOCKET_PATH = 100
+_LONGEST_LOG_BYTES = 1 << 20
+_RETRY_SECONDS = 2
 
 
 @contextlib.asynccontextmanager
@@ -44,7 +48,8 @@ async def private_server(
     program = await server_program(download=download)
     directory = directory.expanduser().resolve()
     with contextlib.ExitStack() as stack:
-        lock = stack.enter_context(await datadir.claim(directory))
+        with _explained(directory):
+            lock = stack.enter_context(await datadir.claim(directory))
         path = directory / "valkey.sock"
         if len(os.fsencode(path)) > _LONGEST_SOCKET_PATH:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")), path.name)
@@ -53,9 +58,21 @@ async def private_server(
         await server.start()
         keeper = asyncio.create_task(server.keep_alive())
         try:
-            yield Address("single", ((str(path), 0),))
+            yield Address(
+                "single", ((str(path), 0),), trouble=partial(datadir.full_disk, directory)
+            )
         finally:
             await stop(keeper)
+
+
+@contextlib.contextmanager
+def _explained(directory: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise Unavailable(f"the disk that holds {directory} is full: {error.strerror}") from None
 
 
 class _Server:
@@ -67,39 +84,34 @@ class _Server:
         self._command = ["/bin/sh", "-c", _TIED, "sh", str(program), *flags]
         self._directory = directory
         self._log = directory / "valkey.log"
+        self._log_start = 0
         self._socket_path = socket_path
         self._lock = lock
         self._process: subprocess.Popen[bytes] | None = None
 
     async def start(self) -> None:
-        datadir.drop_zero_tail(self._directory)
-        with open(self._log, "wb") as output:
-            # Its own process group, so that Ctrl-C leaves it running for our last checkpoints.
-            self._process = process = subprocess.Popen(
-                self._command,
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                pass_fds=[self._lock],
-                process_group=0,
-            )
-        while not await asyncio.to_thread(self._answers):
-            if process.poll() is not None:
-                raise Unavailable(f"the private Valkey did not start: {self._last_words()}")
-            await asyncio.sleep(0.01)
+        mend = partial(asyncio.to_thread, repair.mend, self._directory)
+        with _explained(self._directory):
+            if repair.ends_torn(self._directory):
+                await mend()
+            if not await self._launch() and not (await mend() and await self._launch()):
+                raise Unavailable(f"the private Valkey did not start: {self._cause()}")
 
     async def keep_alive(self) -> None:
         while True:
             await asyncio.sleep(0.2)
             if self._process is not None and self._process.poll() is None:
                 continue
-            log.error("the private Valkey has stopped; starting it again")
-            self.stop()
+            if self._process is not None:
+                log.error("the private Valkey has stopped; starting it again: %s", self._cause())
+            if datadir.full_disk(self._directory):
+                await asyncio.sleep(_RETRY_SECONDS)  # Its first write would stop it again.
             try:
                 await self.start()
             except (Unavailable, OSError) as error:
                 log.error("%s", error)
-                await asyncio.sleep(2)
+                self.stop()
+                await asyncio.sleep(_RETRY_SECONDS)
 
     def stop(self) -> None:
         process, self._process = self._process, None
@@ -113,6 +125,28 @@ class _Server:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
+    async def _launch(self) -> bool:
+        self.stop()
+        if self._log.exists() and self._log.stat().st_size > _LONGEST_LOG_BYTES:
+            self._log.replace(self._log.with_suffix(".log.1"))
+        with open(self._log, "ab") as output:
+            self._log_start = output.tell()
+            # Its own process group, so that Ctrl-C leaves it running for our last checkpoints.
+            self._process = process = subprocess.Popen(
+                self._command,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                env=os.environ | {"LC_ALL": "C"},  # It refuses a locale that is not installed.
+                pass_fds=[self._lock],
+                process_group=0,
+            )
+        while not await asyncio.to_thread(self._answers):
+            if process.poll() is not None:
+                return False
+            await asyncio.sleep(0.01)
+        return True
+
     def _answers(self) -> bool:
         """False also while it loads its data."""
         with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as probe:
@@ -122,6 +156,12 @@ class _Server:
             return probe.recv(64).startswith(b"+PONG")
         return False
 
-    def _last_words(self) -> str:
-        lines = self._log.read_text(errors="replace").strip().splitlines() or ["it said nothing"]
-        return f"{lines[-1].partition(' # ')[2] or lines[-1]} (see {self._log})"
+    def _cause(self) -> str:
+        """On a full disk it could not write its last words."""
+        if full := datadir.full_disk(self._directory):
+            return full
+        said = b""
+        with contextlib.suppress(OSError):
+            said = self._log.read_bytes()[self._log_start :]
+        lines = said.decode(errors="replace").strip().splitlines()[-2:] or ["it said nothing"]
+        return " ".join(line.partition(" # ")[2] or line for line in lines) + f" (see {self._log})"
