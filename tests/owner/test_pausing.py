@@ -71,7 +71,8 @@ def test_a_paused_model_predicts_as_before_and_learns_what_it_kept_on_resuming(s
     model.learn(FIRST)
     before = model.predict([1, 2])
     assert patch(model, paused=True)["settings"]["paused"] is True
-    assert "state" not in ok(model.post("/samples", SECOND, wait="true", timeout=NEVER), 202)
+    kept = ok(model.post("/samples", SECOND, wait="true", timeout=NEVER), 202)
+    assert (kept["paused"], kept.get("state")) == (True, None)
     with private_redis(server) as store:
         store.xadd(model.stream, {key: json.dumps(value) for key, value in OUTSIDE.items()})
     ok(model.post("/samples", THIRD, wait="true", timeout=NEVER), 202)

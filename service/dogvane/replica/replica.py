@@ -13,6 +13,7 @@ from dogvane.owner.guarded import Guarded
 from dogvane.owner.journal import Journal
 from dogvane.owner.session import Surroundings
 from dogvane.replica.controls import Controls
+from dogvane.replica.inputs import InputWatch
 from dogvane.replica.intake import Intake
 from dogvane.replica.pooling import Pool
 from dogvane.replica.predicting import Predicting
@@ -44,6 +45,7 @@ class Replica:
         self.serving = Serving(link, self.fleet, config.max_model_bytes)
         self.intake = Intake(self.journal, config, self.create)
         self.pool = Pool(self.journal, PooledAppender(link, identity, config.max_backlog_bytes))
+        self.inputs = InputWatch(link)
         self.predicting = Predicting(self.journal)
         self.controls = Controls(link, self.journal, config.max_snapshots)
         self.journal.on_append = self.fleet.notify
@@ -52,7 +54,7 @@ class Replica:
 
     def start(self) -> list[asyncio.Task[None]]:
         """Its loops, which end only when stopped, or by a bug."""
-        loops = (self._listener.run(), self.updates.run())
+        loops = (self._listener.run(), self.updates.run(), self.inputs.run())
         return [*self.fleet.start(), *map(asyncio.create_task, loops)]
 
     async def create(self, name: str, model: Model) -> bool:
@@ -71,7 +73,7 @@ class Replica:
     async def state(self, name: str) -> State:
         """If the model is waiting its turn to learn, it is brought up to date first."""
         state, _ = await fetch(self.link, name)
-        if not state.backlog or state.problem or state.settings.get("paused") or _is_fresh(state):
+        if not state.backlog or state.problem or _is_paused(state) or _is_fresh(state):
             return state
         if (owner := self.fleet.owners.get(name)) is not None:
             owner.use()
@@ -92,11 +94,15 @@ class Replica:
         wanted = ordinal(position)
 
         def decided(state: State) -> bool:
-            reached = state.furthest if state.settings.get("paused") else ordinal(state.position)
+            reached = state.furthest if _is_paused(state) else ordinal(state.position)
             return reached >= wanted
 
         state = await self.updates.until(name, decided, seconds)
         return state if state is not None and ordinal(state.position) >= wanted else None
+
+    async def is_paused(self, name: str) -> bool:
+        """As of the last state that this replica has seen."""
+        return await self.updates.until(name, _is_paused, 0) is not None
 
     async def changed(self, name: str, position: str, seconds: float) -> State | None:
         """As `learned`, for a change, which a pause does not hold up."""
@@ -129,6 +135,7 @@ class Replica:
     def _forget(self, name: str) -> None:
         self.journal.forget(name)
         self.serving.forget(name)
+        self.inputs.forget(name)
         self.updates.doubt(name)
 
     def _hear(self, notice: bytes | None) -> None:
@@ -149,6 +156,10 @@ class Replica:
                 self._forget(name)
                 if owner:
                     owner.recheck()
+
+
+def _is_paused(state: State) -> bool:
+    return bool(state.settings.get("paused"))
 
 
 def _is_fresh(state: State) -> bool:

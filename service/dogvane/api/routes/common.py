@@ -36,6 +36,8 @@ class Accepted(msgspec.Struct, gc=False):
     accepted: int
     position: str
     state: State | UnsetType = UNSET
+    paused: bool | UnsetType = UNSET
+    """True where a wait has ended because the model is paused."""
 
 
 def is_small(call: Call[Any]) -> bool:
@@ -52,11 +54,14 @@ def is_long(call: Call[Any]) -> bool:
 class Receipt(Protocol):
     position: str
     state: State | UnsetType
+    paused: bool | UnsetType
 
 
-async def once_learned(call: Call[Waiting], accepted: Receipt) -> web.Response:
+async def once_learned(call: Call[Any], accepted: Receipt) -> web.Response:
     state = await call.replica.learned(call.name, accepted.position, call.query.timeout)
     accepted.state = state or UNSET
+    if state is None and await call.replica.is_paused(call.name):
+        accepted.paused = True
     return reply(accepted, 200 if state else 202)
 
 

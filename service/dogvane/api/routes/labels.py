@@ -7,7 +7,7 @@ from aiohttp import web
 from msgspec import UNSET, Meta, UnsetType
 
 from dogvane.api.access import Right
-from dogvane.api.routes.common import Waiting, is_long
+from dogvane.api.routes.common import Waiting, is_long, once_learned
 from dogvane.api.routing import Call, Route, reply
 from dogvane.errors import TooLarge
 from dogvane.owner.guarded import compute
@@ -33,6 +33,8 @@ class LabelsAccepted(msgspec.Struct):
     held: int
     position: str
     state: State | UnsetType = UNSET
+    paused: bool | UnsetType = UNSET
+    """True where a wait has ended because the model is paused."""
 
 
 async def add_labels(call: Call[Labelling]) -> web.Response:
@@ -49,8 +51,7 @@ async def add_labels(call: Call[Labelling]) -> web.Response:
         return reply(accepted, 202)
     settings = (journal.cached(call.name) or await journal.record(call.name)).settings
     if settings.label_order == "arrival":
-        accepted.state = await call.replica.learned(call.name, position, timeout) or UNSET
-        return reply(accepted, 200 if accepted.state else 202)
+        return await once_learned(call, accepted)
     if (ready := tally.accepted - tally.held) and not settings.paused:
         position = await late_labels.release(journal, call.name, ready, position)
         await call.replica.learned(call.name, position, timeout)
