@@ -1,45 +1,20 @@
 """Whether a batch suits a schema, and what it would add. Nothing here changes the schema."""
 
-import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.errors import InvalidSample, TooLarge, quoted
+from dogvane.errors import InvalidSample, quoted
+from dogvane.features.known import Growth, Known
+from dogvane.features.registry import STRING_TYPES, type_of_string
 from dogvane.samples.batch import Cells, Dense, FeatureType, Labels
 from dogvane.samples.labels import class_key, class_name
-
-if TYPE_CHECKING:
-    from dogvane.features.schema import Schema
-
-# Scripts written without spaces: Thai and Lao, Myanmar, Khmer, kana and Han.
-UNSPACED = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
-)
+from dogvane.samples.values import SampleTooLarge
 
 
-class Growth(msgspec.Struct, omit_defaults=True):
-    """What a batch adds to a schema."""
-
-    width: int | None = None
-    fields: list[tuple[str, FeatureType | None]] = []
-    """In order. A feature that has only been missing so far has no type yet."""
-    classes: list[str] = []
-    declared: dict[str, FeatureType] = {}
-
-
-def type_of_string(value: str) -> FeatureType:
-    """Four words or more are text. Where a script has no spaces, two characters are a word."""
-    words = len(value.split(None, 3))
-    if words < 4 and not value.isascii():
-        words += len(UNSPACED.findall(value, 0, 200)) // 2 - 1
-    return "text" if words >= 4 else "category"
-
-
-def check_dense(schema: "Schema", rows: Dense) -> Growth:
+def check_dense(schema: Known, rows: Dense) -> Growth:
     width = rows.values.shape[1]
     _check_size(schema, width, 0)
     growth = Growth()
@@ -49,10 +24,10 @@ def check_dense(schema: "Schema", rows: Dense) -> Growth:
         kind, values = schema.types.get(name), rows.values[:, column]
         if kind is None and not (np.isnan(values[0]) and np.isnan(values).all()):
             kind = "number"
-        elif kind in ("category", "text"):
+        elif spec := STRING_TYPES.get(kind):
             wrong = ~np.isnan(values)
-            if kind == schema.declared.get(name) == "category":
-                wrong &= values != np.floor(values)
+            if spec.numbers and name in schema.declared:
+                wrong &= ~spec.numbers.suit(values.astype(np.float64))
             if wrong.any():
                 row = int(wrong.argmax())
                 raise _mismatch(name, kind, float(values[row]), row)
@@ -61,7 +36,7 @@ def check_dense(schema: "Schema", rows: Dense) -> Growth:
     return growth
 
 
-def check_cells(schema: "Schema", rows: Cells) -> Growth:
+def check_cells(schema: Known, rows: Cells) -> Growth:
     growth = Growth()
     _check_size(schema, len(rows.field), None, rows)
     names, found = _name_fields(schema, rows, growth)
@@ -75,8 +50,8 @@ def check_cells(schema: "Schema", rows: Cells) -> Growth:
             found[name] = kind
 
     # Each cell is a bare number (1), a bare string (2), or suits any type (0).
-    refused = np.array([_REFUSED[kind] for kind in kinds], np.int8)[rows.field]
-    suspects = np.flatnonzero((is_number != has_string) & (refused == 1 + has_string))
+    refused = np.array([_REFUSED.get(kind, 1) for kind in kinds], np.int8).take(rows.field)
+    suspects = np.flatnonzero((is_number != has_string) & (refused == has_string + np.int8(1)))
     if len(suspects):
         _check_suspects(schema, rows, suspects, names, kinds)
     growth.fields = _news(schema, found)
@@ -84,7 +59,7 @@ def check_cells(schema: "Schema", rows: Cells) -> Growth:
 
 
 def _name_fields(
-    schema: "Schema", rows: Cells, growth: Growth
+    schema: Known, rows: Cells, growth: Growth
 ) -> tuple[list[str | None], dict[str, FeatureType | None]]:
     """Each field's name (None if it is hashed), and the names met, in the order of the rows."""
     lists = np.flatnonzero(rows.widths >= 0)
@@ -124,7 +99,7 @@ def _name_fields(
 
 
 def _infer(
-    schema: "Schema",
+    schema: Known,
     rows: Cells,
     names: list[str | None],
     kinds: list[FeatureType | None],
@@ -146,19 +121,21 @@ def _infer(
 
 
 def _check_suspects(
-    schema: "Schema",
+    schema: Known,
     rows: Cells,
     cells: NDArray[np.intp],
     names: list[str | None],
     kinds: list[FeatureType | None],
 ) -> None:
     hints = rows.types or (None,) * len(names)
-    takes_integers = [
-        kind == "category" and "category" in (hint, schema.declared.get(name or ""))
-        for name, kind, hint in zip(names, kinds, hints, strict=True)
-    ]
-    numbers = rows.number[cells]
-    fine = np.array(takes_integers)[rows.field[cells]] & (numbers == np.floor(numbers))
+    numbers, fine = rows.number[cells], np.zeros(len(cells), np.bool_)
+    for spec in STRING_TYPES.values():
+        if spec.numbers:
+            told = [
+                kind == spec.name and kind in (hint, schema.declared.get(name or ""))
+                for name, kind, hint in zip(names, kinds, hints, strict=True)
+            ]
+            fine |= np.array(told)[rows.field[cells]] & spec.numbers.suit(numbers)
     if not fine.all():
         cell = int(cells[fine.argmin()])
         field, string = rows.field[cell], rows.string[cell]
@@ -167,7 +144,7 @@ def _check_suspects(
 
 
 def _list_names(
-    schema: "Schema", width: int, row: int, found: Mapping[str, object], growth: Growth
+    schema: Known, width: int, row: int, found: Mapping[str, object], growth: Growth
 ) -> list[str]:
     """The features that a list gives: the first `width`, made up where there are fewer."""
     if schema.width is not None:
@@ -191,19 +168,18 @@ def _list_names(
     return names
 
 
-def _check_size(schema: "Schema", size: int, row: int | None, rows: Cells | None = None) -> None:
+def _check_size(schema: Known, size: int, row: int | None, rows: Cells | None = None) -> None:
     most = schema.limits.max_features
     if size > most and rows is not None:
         sizes = np.diff(rows.starts)
         size, row = int(sizes.max()), int(sizes.argmax())
     if size > most:
-        raise TooLarge(
-            f"sample {(row or 0) + 1} has {size} features; the most is {most} (--max-features)"
-        )
+        reason = f" has {size} features; the most is {most} (--max-features)"
+        raise SampleTooLarge(reason, row or 0)
 
 
 def _news(
-    schema: "Schema", found: dict[str, FeatureType | None]
+    schema: Known, found: dict[str, FeatureType | None]
 ) -> list[tuple[str, FeatureType | None]]:
     room = schema.limits.max_features - len(schema.names)
     news = []
@@ -227,7 +203,7 @@ def _mismatch(name: str | None, kind: object, value: object, row: int) -> Invali
     )
 
 
-def check_labels(schema: "Schema", labels: Labels) -> list[str]:
+def check_labels(schema: Known, labels: Labels) -> list[str]:
     """The classes that are new, in the order of the rows."""
     classes, codes = schema.settings.classes, labels.codes
     if classes is None and labels.values in ((0, 1), (1, 0), (0,), (1,)):
@@ -257,14 +233,15 @@ def check_labels(schema: "Schema", labels: Labels) -> list[str]:
         name = class_name(value, row)
         new.setdefault(class_key(name), name)
         if len(schema.classes) + len(new) > schema.most_classes:
-            raise TooLarge(
-                f"sample {row + 1}: the label {quoted(value)} is one class too many;"
-                f" the most is {schema.most_classes} (--max-classes)"
+            raise SampleTooLarge(
+                f": the label {quoted(value)} is one class too many;"
+                f" the most is {schema.most_classes} (--max-classes)",
+                row,
             )
     return list(new.values())
 
 
-_REFUSED = {None: 0, "category": 1, "text": 1, "number": 2}
+_REFUSED = {None: 0, "number": 2}
 
 
 def _firsts(codes: NDArray[np.integer[Any]], count: int) -> NDArray[np.intp]:

@@ -11,10 +11,12 @@ from typing import Any
 import msgspec
 
 from dogvane.errors import InvalidSettings, quoted
-from dogvane.features.checking import Growth, check_cells, check_dense, check_labels, type_of_string
+from dogvane.features.checking import check_cells, check_dense, check_labels
+from dogvane.features.known import Growth, Known
+from dogvane.features.registry import type_of_string
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType
-from dogvane.samples.labels import Label, binary_code, class_key, class_name
-from dogvane.samples.limits import MOST_CLASSES, Limits
+from dogvane.samples.labels import class_key
+from dogvane.samples.limits import Limits
 from dogvane.settings import Reference, Settings
 
 __all__ = ["Growth", "Schema", "settings_for", "type_of_string"]
@@ -30,33 +32,16 @@ def settings_for(batch: Batch) -> dict[str, Any]:
     return {"classes": "open"} if isinstance(labels.values[labels.codes[0]], str) else {}
 
 
-class Schema:
+class Schema(Known):
     def __init__(self, settings: Settings, limits: Limits) -> None:
-        self.settings = settings
-        self.limits = limits
-        self.width: int | None = None
-        self.names: list[str] = []
-        self.index: dict[str, int] = {}
-        self.declared: dict[str, FeatureType] = dict(settings.types or {})
-        self.classes: list[str] = []
+        super().__init__(settings, limits)
         self.worded: list[int] = []
-        """The places of the features that are categories or text."""
-        self._class_index: dict[str, int] = {}
-        self.types: dict[str, FeatureType] = dict(self.declared)
+        """The places of the features that are not numbers."""
         self._numeric: set[tuple[str, ...] | int] = set()
         """Dense layouts whose every feature is known to be a number."""
         names = settings.feature_names or []
         classes = settings.classes if isinstance(settings.classes, list) else []
         self.extend(Growth(len(names) or None, [(name, None) for name in names], classes))
-
-    def type_of(self, name: str) -> FeatureType | None:
-        return self.types.get(name)
-
-    def class_of(self, label: Label, row: int = 0) -> int | None:
-        """A label's code, or None for a class that is not known."""
-        if self.settings.classes is None:
-            return binary_code(label, row)
-        return self._class_index.get(class_key(class_name(label, row)))
 
     def copy(self) -> "Schema":
         twin = copy.copy(self)
@@ -185,10 +170,6 @@ class Schema:
             if (number == number) != (string >= 0) and (kinds[field] == "number") == (string >= 0):
                 return False
         return True
-
-    @property
-    def most_classes(self) -> int:
-        return min(self.limits.max_classes, MOST_CLASSES)
 
 
 _NOTHING = Growth()

@@ -1,65 +1,103 @@
-"""Strings as the kernels read them: code points, and what kind of character each one is."""
+"""A text: a message, in any script. Each of its words has a weight, whatever its letter case."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.features import lookup
-from dogvane.features.checking import UNSPACED
+from dogvane.features.feature_type import OWN_TAGS, PRIME, Points, StringType, Terms, shortened
 
-CHARACTERS = np.zeros(0x110000, np.uint8)
-"""Each code point's kind. Filled as they are met: asking for them all would take a second."""
-_CLASSIFIED = np.zeros(0x110000, np.bool_)
+# What a character is. A script without spaces gives each character, and each pair, as a word.
+SPACE, LETTER, DIGIT, SYMBOL, UNSPACED = range(5)
+# DIGITS stands for all numbers of one length.
+WORD, DIGITS = range(OWN_TAGS, OWN_TAGS + 2)
+
+# Thai and Lao, Myanmar, Khmer, kana and Han.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
+)
 _INVISIBLE = re.compile("[\u00ad\u034f\u200c\u200d\u2060\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef]")
 """Soft hyphens, joiners and variation selectors, which neither part words nor belong to them."""
+_CHARACTERS = np.zeros(0x110000, np.uint8)
+"""Each code point's kind. Filled as they are met: asking for them all would take a second."""
+_classified: set[str] = set()
 
 
-class Strings(NamedTuple):
-    joined: str
-    points: NDArray[np.uint32]
-    offsets: NDArray[np.int64]
-    folded: int
-    """How far on each string's form as text is. A kernel folds the case of ASCII by itself."""
+def is_text(value: str) -> bool:
+    """Four words or more. Where a script has no spaces, two characters are a word."""
+    words = len(value.split(None, 3))
+    if words < 4 and not value.isascii():
+        words += len(_UNSPACED.findall(value, 0, 200)) // 2 - 1
+    return words >= 4
 
 
 def _kind_of(character: str) -> int:
     category = unicodedata.category(character)
     if category[0] in "LM":
-        return lookup.UNSPACED if UNSPACED.match(character) else lookup.LETTER
+        return UNSPACED if _UNSPACED.match(character) else LETTER
     if category[0] == "N":
-        return lookup.DIGIT
-    return lookup.SYMBOL if category in ("Sc", "So") or character in "!?%@" else lookup.SPACE
+        return DIGIT
+    return SYMBOL if category in ("Sc", "So") or character in "!?%@" else SPACE
 
 
-def _classify(points: NDArray[np.uint32]) -> None:
-    for point in set(points[~_CLASSIFIED[points]].tolist()):
-        CHARACTERS[point] = _kind_of(chr(point))
-        _CLASSIFIED[point] = True
+def _classify(text: str) -> None:
+    if not _classified.issuperset(text):
+        for character in set(text) - _classified:
+            _CHARACTERS[ord(character)] = _kind_of(character)
+            _classified.add(character)
 
 
-_classify(np.arange(128, dtype=np.uint32))
+_classify("".join(map(chr, range(128))))
 
 
 def _folded(text: str) -> str:
-    if text.isascii():
-        return text
     # NFKC would join ™ to the word before it, as TM.
     visible = _INVISIBLE.sub("", text).replace("™", " ™ ")
-    return unicodedata.normalize("NFKC", visible).casefold()
+    folded = unicodedata.normalize("NFKC", visible).casefold()
+    _classify(folded)
+    return folded
 
 
-def strings_of(strings: Sequence[str], as_text: bool) -> Strings:
-    joined, folded = "".join(strings), 0
-    if as_text and not joined.isascii():
-        strings, folded = [*strings, *map(_folded, strings)], len(strings)
-        joined = "".join(strings)
-    points = np.frombuffer(joined.encode("utf-32-le"), np.uint32)
-    offsets = np.fromiter(accumulate(map(len, strings), initial=0), np.int64, len(strings) + 1)
-    if folded:
-        _classify(points[points > 127])
-    return Strings(joined, points, offsets, folded)
+def _split_words(
+    points: Points, at: int, end: int, seed: int, kinds: NDArray[np.uint8], terms: Terms, count: int
+) -> int:
+    """It folds the case of ASCII by itself."""
+    while at < end:
+        start, kind, key, digits = at, kinds[points[at]], seed, 0
+        if kind == LETTER or kind == DIGIT:  # noqa: SIM109
+            while at < end and LETTER <= kinds[points[np.uint64(at)]] <= DIGIT:
+                point = points[np.uint64(at)]
+                digits += kinds[point] == DIGIT
+                key, at = (key ^ (point + 32 * (point >= 65) * (point <= 90))) * PRIME, at + 1
+        else:
+            key, at = (key ^ int(points[at])) * PRIME, at + 1
+            if kind == SPACE:
+                continue
+        terms[count, 0], terms[count, 1], terms[count, 2], terms[count, 3] = key, WORD, start, at
+        count += 1
+        if kind == UNSPACED and at < end and kinds[points[at]] == UNSPACED:
+            key, tag, stop = (key ^ int(points[at])) * PRIME, WORD, at + 1
+        elif digits == at - start >= 3:
+            key, tag, stop = (seed ^ -digits) * PRIME, DIGITS, at
+        else:
+            continue
+        terms[count, 0], terms[count, 1], terms[count, 2], terms[count, 3] = key, tag, start, stop
+        count += 1
+    return count
+
+
+def _word_name(tag: int, word: str) -> str:
+    return f":<{len(word)} digits>" if tag == DIGITS else ":" + shortened(word).lower()
+
+
+TEXT = StringType(
+    name="text",
+    recognises=is_text,
+    # Many messages are short, and few names are long.
+    least_share=0.25,
+    split=_split_words,
+    term_name=_word_name,
+    normalized=_folded,
+    table=_CHARACTERS,
+)

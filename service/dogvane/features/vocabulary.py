@@ -9,26 +9,25 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import xxhash
 from numpy.typing import NDArray
 
 from dogvane.features import lookup
-from dogvane.features.lookup import Table, Target
-from dogvane.features.lookup_buffers import Fields, as_cells, new_target, source_of, with_room
+from dogvane.features.fields import Fields, as_cells, describe, source_of
+from dogvane.features.lookup import Source, Table, Target
+from dogvane.features.registry import STRING_TYPES
 from dogvane.features.rows import Rows
 from dogvane.features.schema import Growth, Schema
-from dogvane.features.text import Strings
+from dogvane.features.splitting import Split
 from dogvane.jit.arrays import Floats, Slots, frozen
 from dogvane.jit.compiling import unchecked
 from dogvane.jit.lanes import WIDTH
 from dogvane.samples.batch import Cells, Dense
-
-LONGEST_SHOWN_VALUE = 100
+from dogvane.samples.building import cells_of_table
+from dogvane.samples.limits import Limits
+from dogvane.settings import Settings
 
 _look_up = unchecked(lookup.look_up)
-_MOST_REMEMBERED_FIELDS = 256
-_KINDS = {None: lookup.LOOSE, "number": lookup.NUMBER, "category": lookup.CATEGORY}
-_KINDS["text"] = lookup.TEXT
+_MOST_REMEMBERED_FIELDS = 1024
 _SALT = secrets.randbits(63) | 1
 _NO_DOUBLES, _NO_SINGLES = frozen(np.zeros(0), np.float64), frozen(np.zeros(0), np.float32)
 _NO_STARTS = np.zeros(0, np.int64)
@@ -133,67 +132,58 @@ class Vocabulary:
         return columns
 
     def _sparse(self, cells: Cells, schema: Schema, learning: bool, growth: Growth | None) -> Rows:
-        described = self._describe(cells, schema, growth)
-        source, strings = source_of(cells, described, bool(schema.declared))
-        size, fields = len(cells.widths), self.table.field_slots
-        if learning and len(fields) < len(schema.names):
-            self.table = self.table._replace(field_slots=np.resize(fields, len(schema.names)))
-        # Most rows are no longer than this, so a small batch is done at the first try.
-        room = min(len(cells.field) + 2 * len(strings.points), 1024) + 1
-        target, found = new_target(
-            size, room, len(cells.field) + len(strings.points) // 4, learning
-        )
-        while not _look_up(self.table, source, target, found, learning):
-            room = max(room, int(target.progress[2]))
-            if learning:
-                self._make_room(self.sizes["named"] + int(target.progress[2]))
-            target, found = with_room(target, room, learning)
+        fields = self._fields.get(cells.fields)
+        if fields is None:
+            fields = describe(cells, schema, growth)
+            if fields.settled and len(fields.names) <= _MOST_REMEMBERED_FIELDS:
+                _remember(self._fields, cells.fields, fields)
+        source, split = source_of(cells, fields, schema)
+        target = self._find_slots(source, split.count, len(schema.names), learning)
         if learning:
-            self._name(self._new_names(target, described.names, strings, schema))
+            self._name(self._new_names(source, target, fields, split, schema))
             self.admit(schema)
-        values, room = frozen(target.values, np.float64), room + WIDTH
-        scratch = (np.empty(room, np.int32), np.empty(room))
+        values, room = frozen(target.values, np.float64), target.progress[0]["longest"] + 1 + WIDTH
         parts = (target.starts, target.slots, target.extents)
-        return Rows(size, -1, False, values, _NO_SINGLES, *parts, *scratch)
+        scratch = (np.empty(room, np.int32), np.empty(room))
+        return Rows(len(cells.widths), -1, False, values, _NO_SINGLES, *parts, *scratch)
 
-    def _describe(self, cells: Cells, schema: Schema, growth: Growth | None) -> Fields:
-        if known := self._fields.get(cells.fields):
-            return known
-        coming = dict(growth.fields) if growth else {}
-        listed = schema.names
-        if growth and growth.width:
-            listed = [*listed, *(name for name in coming if name not in schema.index)]
-        names = [name if isinstance(name, str) else listed[name] for name in cells.fields]
-        described, settled = [], len(names) <= _MOST_REMEMBERED_FIELDS
-        for name, hint in zip(names, cells.types or [None] * len(names), strict=True):
-            place = schema.index.get(name, lookup.NEW if name in coming else lookup.HASHED)
-            kind = _KINDS[schema.type_of(name) or coming.get(name) or hint]
-            described.append((place, kind, xxhash.xxh3_64_intdigest(name.encode()) >> 1))
-            settled = settled and place >= 0 and name in schema.types
-        kinds = {kind for _, kind, _ in described}
-        fields = Fields(names, np.array(described, np.int64).reshape(-1, 3), kinds)
-        if settled and growth is None:
-            _remember(self._fields, cells.fields, fields)
-        return fields
+    def _find_slots(self, source: Source, terms: int, fields: int, learning: bool) -> Target:
+        rows, most, field_slots = (
+            len(source.widths),
+            len(source.field) + terms,
+            self.table.field_slots,
+        )
+        if learning and len(field_slots) < fields:
+            self.table = self.table._replace(field_slots=np.resize(field_slots, fields))
+        target = Target(
+            np.zeros(1, lookup.PROGRESS),
+            np.zeros(rows + 1, np.int64),
+            np.empty(most + WIDTH, np.int32),
+            np.empty(most + WIDTH),
+            np.empty(rows, np.int32),
+            np.empty((terms + learning * fields + 1, 2), np.int32),
+            np.zeros(512, np.int64),
+        )
+        while not _look_up(self.table, source, target, learning):
+            _, _, longest, named = target.progress[0].tolist()
+            if learning:
+                self._make_room(named)
+            if 4 * longest > len(target.seen):
+                target = target._replace(seen=np.zeros(8 << longest.bit_length(), np.int64))
+        return target
 
     def _new_names(
-        self, target: Target, fields: list[str], strings: Strings, schema: Schema
+        self, source: Source, target: Target, fields: Fields, split: Split, schema: Schema
     ) -> list[str]:
         names: list[str] = []
-        joined, news = strings.joined, target.news[: target.progress[1]].T.tolist()
-        for what, field, start, stop in zip(*news, strict=True):
-            if what == lookup.WORD and stop - start <= LONGEST_SHOWN_VALUE:
-                names.append(f"{fields[field]}:{joined[start:stop].lower()}")
-            elif what == lookup.FIELD:
-                names.append(schema.names[field])
-            elif what == lookup.BUCKETS:
+        for cell, term in target.news[: target.progress[0]["news"]].tolist():
+            if cell == lookup.FIELD:
+                names.append(schema.names[term])
+            elif cell == lookup.BUCKETS:
                 names += [f"#{bucket}" for bucket in range(self.table.buckets)]
-            elif what == lookup.DIGITS:
-                names.append(f"{fields[field]}:<{stop - start} digits>")
             else:
-                value = joined[start : min(stop, start + LONGEST_SHOWN_VALUE)]
-                shown = f":{value.lower()}" if what == lookup.WORD else f"={value}"
-                names.append(fields[field] + shown + "…" * (stop - start > LONGEST_SHOWN_VALUE))
+                shown = split.name_of(source.kinds.item(cell), term)
+                names.append(fields.names[source.field.item(cell)] + shown)
         return names
 
     def _name(self, names: Sequence[str]) -> None:
@@ -213,7 +203,16 @@ class Vocabulary:
             keys = np.zeros(length // 4, np.int64)
             keys[: len(table.keys)] = table.keys
             self.table = table._replace(places=np.full(length, -1, np.int32), keys=keys)
-            lookup.place_keys(self.table)
+            lookup.place_keys(self.table.places, keys, table.salt)
+
+
+def warm_up() -> None:
+    """Compile all that `rows_of` may need, or load it from the cache."""
+    cells = cells_of_table(["a"], np.full((1, 1), np.nan), np.zeros((1, 1), np.int32), ["b"])
+    for kind in STRING_TYPES.values():
+        schema = Schema(Settings(), Limits())
+        schema.extend(Growth(fields=[("a", kind.name)]))
+        Vocabulary(2, 0).rows_of(cells, schema, learning=True)
 
 
 def _remember(layouts: dict[Any, Any], key: object, value: object) -> None:

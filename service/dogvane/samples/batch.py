@@ -1,13 +1,14 @@
 """Samples in columns: the one form in which they reach the learner, whatever they came as.
 
-A batch is well formed when it is made (`formats` and `core.samples` see to that): its numbers are
+A batch is well formed when it is made (`building`, `wire` and `files` see to that): its numbers are
 finite and within `LARGEST_VALUE`, or NaN for a missing value; its weights are positive; its text
 is valid Unicode. Whether it suits a given model is for `Schema.check` to say.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from itertools import accumulate, pairwise
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,42 @@ from numpy.typing import NDArray
 from dogvane.samples.labels import Label
 
 FeatureType = Literal["number", "category", "text"]
+
+
+class Joined(Sequence[str]):
+    """Strings end to end, with no object for each. They need not be distinct."""
+
+    __slots__ = ("_points", "offsets", "text")
+
+    def __init__(self, text: str, offsets: NDArray[Any]) -> None:
+        """String s is text[offsets[s]:offsets[s + 1]]."""
+        self.text = text
+        self.offsets: NDArray[np.int64] = np.array(offsets, np.int64)
+        self._points: NDArray[np.uint32] | None = None
+
+    @staticmethod
+    def of(strings: Sequence[str]) -> "Joined":
+        if isinstance(strings, Joined):
+            return strings
+        ends = accumulate(map(len, strings), initial=0)
+        return Joined("".join(strings), np.fromiter(ends, np.int64, len(strings) + 1))
+
+    @property
+    def points(self) -> NDArray[np.uint32]:
+        """The code points of `text`, read-only."""
+        if self._points is None:
+            self._points = np.frombuffer(self.text.encode("utf-32-le"), np.uint32)
+        return self._points
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, at: Any) -> Any:
+        at = range(len(self.offsets) - 1)[at]
+        return self.text[self.offsets[at] : self.offsets[at + 1]]
+
+    def __iter__(self) -> Iterator[str]:
+        return (self.text[start:stop] for start, stop in pairwise(self.offsets.tolist()))
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,12 +13,13 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dogvane.errors import InvalidInput, InvalidSample, TooLarge
+from dogvane.errors import InvalidInput, InvalidSample
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType, Labels
 from dogvane.samples.labels import Label
 from dogvane.samples.values import (
     LARGEST_EXACT,
     MOST_LABELS,
+    SampleTooLarge,
     check_names,
     check_numbers,
     checked_weights,
@@ -206,7 +207,7 @@ def _cells_of(rows: list[Any]) -> Cells:
         given: Any = features if type(features) in (dict, list) else _list_or_dict(features, row)
         named = type(given) is dict
         if len(given) > _MOST_VALUES:
-            raise TooLarge(f"sample {row + 1} has {len(given)} features, too many (--max-features)")
+            raise SampleTooLarge(f" has {len(given)} features, too many (--max-features)", row)
         key = tuple(given) if named else len(given)
         if (layout := layouts.get(key)) is None:
             if named:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.errors import InvalidSample, quoted
+from dogvane.errors import InvalidSample, TooLarge, quoted
 from dogvane.samples.limits import LARGEST_VALUE
 
 LONGEST_NAME = 256
@@ -16,6 +16,15 @@ MOST_LABELS = 256
 """Distinct labels in one batch, since a label travels as one byte."""
 LARGEST_EXACT = 2**53
 """Beyond this a float64 no longer tells neighbouring integers apart."""
+
+
+class SampleTooLarge(TooLarge):
+    """One sample passed a limit. `reason` goes on from the words that say which sample."""
+
+    def __init__(self, reason: str, row: int) -> None:
+        super().__init__(f"sample {row + 1}{reason}")
+        self.reason = reason
+        self.row = row
 
 
 def number_fault(value: float) -> str | None:

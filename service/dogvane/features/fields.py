@@ -1,0 +1,114 @@
+"""What a schema makes of the fields of some cells, and those cells as the look-up reads them."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from dogvane.features.known import Growth, Known
+from dogvane.features.lookup import HASHED, NEW, Source
+from dogvane.features.ordering import in_order
+from dogvane.features.registry import STRING_TYPES, type_of_string
+from dogvane.features.splitting import KINDS, LOOSE, NUMBER, Split
+from dogvane.jit.arrays import frozen
+from dogvane.samples.batch import Cells, Dense, FeatureType
+
+_KIND_OF: dict[FeatureType | None, int] = {None: LOOSE, "number": NUMBER}
+_KIND_OF |= {spec.name: kind for kind, spec in enumerate(KINDS)}
+
+
+class Fields(NamedTuple):
+    names: list[str]
+    places: NDArray[np.int64]
+    """In the schema, or HASHED or NEW."""
+    ranks: NDArray[np.int32]
+    """By place, with NEW and then HASHED last."""
+    seeds: NDArray[np.int64]
+    kinds: NDArray[np.int8]
+    present: set[int]
+    """The different kinds."""
+    settled: bool
+    """Whether all this will stay true as the schema grows."""
+
+
+def describe(cells: Cells, schema: Known, growth: Growth | None) -> Fields:
+    coming = dict(growth.fields) if growth else {}
+    listed = schema.names
+    if growth and growth.width:
+        listed = [*listed, *(name for name in coming if name not in schema.index)]
+    names = [name if isinstance(name, str) else listed[name] for name in cells.fields]
+    places, seeds, kinds, settled = [], [], [], growth is None
+    for name, hint in zip(names, cells.types or [None] * len(names), strict=True):
+        places.append(schema.index.get(name, NEW if name in coming else HASHED))
+        seeds.append(xxhash.xxh3_64_intdigest(name.encode()) >> 1)
+        kinds.append(_KIND_OF[schema.type_of(name) or coming.get(name) or hint])
+        settled = settled and places[-1] >= 0 and name in schema.types
+    placed = np.array(places, np.int64)
+    unsigned = placed.view(np.uint64)
+    ranks = np.sort(unsigned).searchsorted(unsigned).astype(np.int32)
+    described = (np.array(seeds, np.int64), np.array(kinds, np.int8), set(kinds))
+    return Fields(names, placed, ranks, *described, settled)
+
+
+def source_of(cells: Cells, fields: Fields, schema: Known) -> tuple[Source, Split]:
+    kinds, present = fields.kinds.take(cells.field), fields.present
+    if schema.declared or cells.types:
+        cells = _with_numbers_spelled(cells, kinds)
+    if LOOSE in present:
+        present = present | _type_each(cells, kinds)
+    split = Split(cells, kinds, present, fields.seeds)
+    starts, field = frozen(cells.starts, np.int64), frozen(cells.field, np.int32)
+    source = Source(
+        frozen(cells.widths, np.int32),
+        starts,
+        in_order(starts, field, fields.ranks),
+        field,
+        frozen(cells.number, np.float64),
+        kinds,
+        split.spans,
+        split.terms,
+        fields.places,
+        fields.seeds,
+    )
+    return source, split
+
+
+def as_cells(dense: Dense) -> Cells:
+    size, width = dense.values.shape
+    return Cells(
+        fields=tuple(range(width)) if dense.names is None else dense.names,
+        widths=np.full(size, width if dense.names is None else -1, np.int32),
+        starts=np.arange(size + 1, dtype=np.int64) * width,
+        field=np.tile(np.arange(width, dtype=np.int32), size),
+        number=dense.values.ravel().astype(np.float64),
+        string=np.full(size * width, -1, np.int32),
+        strings=(),
+    )
+
+
+def _type_each(cells: Cells, kinds: NDArray[np.int8]) -> set[int]:
+    """Replace LOOSE by the kind of the cell's own value, and give those that occur."""
+    loose = kinds == LOOSE
+    kinds[loose] = NUMBER
+    loose &= np.isnan(cells.number) & (cells.string >= 0)
+    strings = cells.string[loose].tolist()
+    kind_of = {at: _KIND_OF[type_of_string(cells.strings[at])] for at in set(strings)}
+    kinds[loose] = [kind_of[at] for at in strings]
+    return set(kind_of.values())
+
+
+def _with_numbers_spelled(cells: Cells, kinds: NDArray[np.int8]) -> Cells:
+    """With a string for each number that was given for a type of strings."""
+    bare = (kinds < NUMBER) & (cells.string < 0) & (cells.number == cells.number)
+    if not bare.any():
+        return cells
+    string, strings = cells.string.copy(), list(cells.strings)
+    for spec in STRING_TYPES.values():
+        if spec.numbers:
+            chosen = bare & (kinds == _KIND_OF[spec.name])
+            numbers, places = np.unique(cells.number[chosen], return_inverse=True)
+            string[chosen] = places + len(strings)
+            strings += map(spec.numbers.spelled, numbers.tolist())
+    return replace(cells, string=string, strings=strings)

@@ -1,0 +1,52 @@
+"""Puts each row's cells in the order of their fields' ranks, in linear time."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dogvane.jit.compiling import kernel, unchecked, unsigned
+
+Int32s = NDArray[np.int32]
+
+
+def in_order(starts: NDArray[np.int64], field: Int32s, ranks: Int32s) -> Int32s:
+    """The cells' indices, row by row. Those of one rank keep their order.
+
+    `starts` and `field` are frozen, and a rank is less than the number of fields.
+    """
+    order = np.empty(len(field), np.int32)
+    room = np.empty(2 * len(field) + len(ranks) + len(starts), np.int32)
+    _order(starts, field, ranks, order, room)
+    return order
+
+
+@unchecked
+@kernel
+def _order(
+    starts: NDArray[np.int64], field: Int32s, ranks: Int32s, order: Int32s, room: Int32s
+) -> None:
+    """A counting sort of all the cells by rank, and another by row."""
+    cells, ordered = len(field), True
+    ranked, row_of, ends, next_in_row = 0, cells, 2 * cells, 2 * cells + len(ranks)
+    for rank in range(len(ranks)):
+        room[ends + rank] = 0
+    for row in range(len(starts) - 1):
+        room[next_in_row + row], last = starts[row], 0
+        for cell in range(starts[row], starts[row + 1]):
+            rank = ranks[unsigned(field[unsigned(cell)])]
+            ordered, last = ordered & (rank >= last), rank
+            order[unsigned(cell)], room[unsigned(row_of + cell)] = cell, row
+            room[unsigned(ends + rank)] += 1
+    if ordered:
+        return
+    total = 0
+    for rank in range(len(ranks)):
+        room[ends + rank], total = total, total + room[ends + rank]
+    for cell in range(cells):
+        at = unsigned(ends + ranks[unsigned(field[unsigned(cell)])])
+        room[unsigned(ranked + room[at])] = cell
+        room[at] += 1
+    for place in range(cells):
+        cell = room[unsigned(ranked + place)]
+        at = unsigned(next_in_row + room[unsigned(row_of + cell)])
+        order[unsigned(room[at])] = cell
+        room[at] += 1
