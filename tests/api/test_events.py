@@ -10,9 +10,11 @@ from tests.support.api import (
     Remote,
     Subscription,
     block_of,
+    essence,
     gaussians,
     ok,
     open_request,
+    refused,
     series,
 )
 from tests.support.stores import private_redis
@@ -104,3 +106,37 @@ def test_dropped_and_stalled_subscribers_leave_nothing_and_hold_up_nobody(start_
                 model.learn({"features": {}, "label": 1})
                 eventually(lambda: reader.versions()[-1:] == [version])  # noqa: B023
             assert server.stop() == 0
+
+
+def test_a_reader_chooses_how_many_weights_it_gets(server, model):
+    values, labels = gaussians(200, width=1100)
+    model.create(**PAPER).learn(block_of(values, labels))
+    ranked = sorted(model.get("/weights")["weights"].items(), key=lambda pair: -abs(pair[1]))
+    assert len(model.get()["weights"]) == 1024
+    for count in (0, 3, 1024, 1050, 5000):
+        state = model.get(f"?weights={count}")
+        assert list(zip(state["feature_names"], state["weights"], strict=True)) == ranked[:count]
+    assert "weights" in refused(server.http.get(model.path + "?weights=-1"), 400)
+
+    def first_two_states(count):
+        with server.http.stream("GET", f"{model.path}/events?weights={count}") as stream:
+            states = (json.loads(line[6:]) for line in stream.iter_lines() if line[:5] == "data:")
+            first = next(states)
+            model.learn(block_of(values[:1], labels[:1]))
+            return first, next(states)
+
+    for count in (3, 1050):
+        first, second = first_two_states(count)
+        assert (len(first["weights"]), second["version"]) == (count, first["version"] + 1)
+        assert essence(second) == essence(model.get(f"?weights={count}"))
+
+
+def test_each_class_lists_as_many_weights_as_are_asked_for(model):
+    model.learn(
+        [{"features": {f"{name}{n}": n for n in range(9)}, "label": name} for name in "abc"]
+    )
+    every = model.get("/weights")["classes"]
+    for count in (2, 100):
+        for name, listed in model.get(f"?weights={count}")["classes"].items():
+            sizes = sorted(map(abs, every[name]["weights"].values()), reverse=True)
+            assert list(map(abs, listed["weights"])) == sizes[:count]

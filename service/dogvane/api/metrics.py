@@ -4,6 +4,7 @@ Only so many models have series of their own. Whatever can be added up is summed
 """
 
 import heapq
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -35,6 +36,7 @@ _AMOUNTS: dict[str, tuple[str, _Read]] = {
     "backlog_entries": ("Stream entries that are not yet learned.", lambda one: one.backlog),
     "pending_predictions": ("Predictions that wait for a label.", lambda one: one.waiting.pending),
     "held_labels": ("Labels that wait for earlier predictions.", lambda one: one.waiting.held),
+    "input_alarms": ("Input alarms that stand.", lambda one: len(one.input_alarms)),
     "model_broken": ("1 if the model cannot be read, and has stopped.", lambda one: one.broken),
     "model_paused": (
         "1 while learning is paused.",
@@ -88,6 +90,7 @@ class Scrape:
             yield family
         for name, (text, read) in _FIGURES.items():
             yield self._each(GaugeMetricFamily, name, text, read)
+        yield from self._troubles()
         yield from self._directions()
 
     def _each(
@@ -101,6 +104,16 @@ class Scrape:
 
     def _sum(self, read: _Read) -> float:
         return sum(read(one) or 0 for one in self.others)
+
+    def _troubles(self) -> Iterator[Metric]:
+        alarms = Counter[tuple[str, ...]]()
+        for one in self.named:
+            for number, alarm in enumerate(one.input_alarms):
+                feature = (alarm.feature or "") if number < MOST_VALUES else OTHER
+                alarms[one.name, feature, alarm.cause] += 1
+        for one in self.others:
+            alarms.update((OTHER, OTHER, alarm.cause) for alarm in one.input_alarms)
+        yield _counted(alarms, "input_alarm", "1 while an input alarm stands.", "feature", "cause")
 
     def _directions(self) -> Iterator[Metric]:
         angle = _gauge("angle_radians", "The angle from the reference to the weights.", "class")
@@ -147,6 +160,13 @@ class Roll:
             [standings[name] for name in others],
             self._epoch,
         )
+
+
+def _counted(counts: Counter[tuple[str, ...]], name: str, text: str, *labels: str) -> Metric:
+    family = _gauge(name, text, *labels)
+    for values, count in counts.items():
+        family.add_metric(values, count)
+    return family
 
 
 def _gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:

@@ -17,6 +17,7 @@ from dogvane.api.idempotency import LONGEST_KEY
 from dogvane.api.refusals import Error
 from dogvane.api.routing import EVENT_STREAM, NAME_PATTERN, Route
 from dogvane.model.report import Alarm
+from dogvane.monitors.inputs.report import InputAlarm
 from dogvane.rules.registry import RULES
 from dogvane.settings import CHANGES, SETTINGS
 from dogvane.wire.bodies import CSV, JSON, MSGPACK
@@ -24,7 +25,7 @@ from dogvane.wire.state import State
 
 Node = dict[str, Any]
 
-_EVENTS = {"state": State, "drift": Alarm}
+_EVENTS = {"state": State, "drift": Alarm, "input": InputAlarm}
 _SCHEMA = "#/components/schemas/{name}"
 
 

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from dogvane.monitors.inputs.report import Cause, InputAlarm
 from dogvane.waking import Waker
 from dogvane.wire.state import State
 
@@ -19,6 +20,8 @@ class Subscriber:
     sent: State | None = None
     alarms: int = 0
     """The number of the last alarm that it has been told of, or need not be."""
+    input_alarms: dict[tuple[str | None, Cause, str], InputAlarm] = field(default_factory=dict)
+    """Those that it has been told stand, by feature, cause and time."""
 
 
 async def watch_subscribers(subscribers: set[Subscriber]) -> None:

@@ -19,7 +19,8 @@ MOST_VALUES = 32
 class _Counts:
     def __init__(self) -> None:
         self.labels = Counter[str]()
-        self.unknown = Counter[str]()
+        self.unknown_features = Counter[str]()
+        self.unknown_values = Counter[str]()
         self.refusals = Counter[tuple[str, str]]()
 
 
@@ -34,6 +35,9 @@ class Traffic:
         counts = self._counts(model)
         for prediction in predictions:
             _count(counts.labels, "" if prediction.label is None else str(prediction.label))
+            for unknown in prediction.unknown or ():
+                feature, is_value, _ = unknown.partition("=")
+                _count(counts.unknown_values if is_value else counts.unknown_features, feature)
 
     def refused(self, model: str, route: str, code: str) -> None:
         counts = self._counts(model) if self._exists(model) else self._others
@@ -45,18 +49,20 @@ class Traffic:
     def collect(self) -> Iterator[Metric]:
         """It runs off the event loop, which goes on counting, so it walks over copies."""
         labels = _family("predictions", "Predictions made.", "label")
-        unknown = _family(
-            "unknown_features", "Names and values to predict that were never learned.", "feature"
-        )
+        names = _family("unknown_features", "Names to predict that were never learned.", "feature")
+        values = _family("unknown_values", "Values to predict that were never learned.", "feature")
         refusals = _family("refusals", "Requests that got an error.", "route", "code")
         for model, counts in (*self._models.copy().items(), (OTHER, self._others)):
-            for label, count in dict(counts.labels).items():
-                labels.add_metric([model, label], count)
-            for feature, count in dict(counts.unknown).items():
-                unknown.add_metric([model, feature], count)
+            for family, found in (
+                (labels, counts.labels),
+                (names, counts.unknown_features),
+                (values, counts.unknown_values),
+            ):
+                for value, count in dict(found).items():
+                    family.add_metric([model, value], count)
             for (route, code), count in dict(counts.refusals).items():
                 refusals.add_metric([model, route, code], count)
-        yield from (labels, unknown, refusals)
+        yield from (labels, names, values, refusals)
 
     def _counts(self, model: str) -> _Counts:
         if model not in self._models and len(self._models) < self._most_models:

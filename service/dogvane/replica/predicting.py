@@ -8,6 +8,7 @@ from dogvane.model.report import Prediction
 from dogvane.owner.guarded import Guarded
 from dogvane.owner.journal import Journal
 from dogvane.replica import late_labels
+from dogvane.replica.inputs import InputWatch
 from dogvane.replica.merging import Merger
 from dogvane.samples.batch import Batch
 from dogvane.samples.building import Sample, batch_of, rows_of
@@ -19,8 +20,9 @@ _QUICK_SCORES = 1000
 
 
 class Predicting:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, inputs: InputWatch) -> None:
         self._journal = journal
+        self._inputs = inputs
         self.merger = Merger(self._together)
         """Its key is the name, the model, and whether there are ids: only those wait for Redis."""
 
@@ -57,7 +59,9 @@ class Predicting:
         held = has_ids(samples)
 
         def score(model: Model) -> tuple[list[Prediction], list[bytes]]:
-            return model.serve(batch, explain) if held else (model.predict(batch, explain), [])
+            made = model.serve(batch, explain) if held else (model.predict(batch, explain), [])
+            self._inputs.saw(name, model, batch, made[0])
+            return made
 
         if len(batch) * _classes(found.model) > _QUICK_SCORES:
             predictions, served = await found.use(score, long=True)

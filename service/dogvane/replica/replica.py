@@ -46,7 +46,7 @@ class Replica:
         self.intake = Intake(self.journal, config, self.create)
         self.pool = Pool(self.journal, PooledAppender(link, identity, config.max_backlog_bytes))
         self.inputs = InputWatch(link)
-        self.predicting = Predicting(self.journal)
+        self.predicting = Predicting(self.journal, self.inputs)
         self.controls = Controls(link, self.journal, config.max_snapshots)
         self.journal.on_append = self.fleet.notify
         self._listener.listen(keys.EVERYONE, self._hear)

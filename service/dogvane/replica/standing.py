@@ -2,17 +2,18 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dogvane.errors import DogvaneError
+from dogvane.monitors.inputs.report import InputAlarm
 from dogvane.owner.fleet import Fleet
+from dogvane.replica.replica import Replica
 from dogvane.store import models
-from dogvane.store.link import Link
 from dogvane.store.waiting import Summary
 from dogvane.wire.state import State
 
-_ASKING_SECONDS = 0.5
+_ASKING_SECONDS = 1.0
 
 
 @dataclass(slots=True)
@@ -24,6 +25,7 @@ class Standing:
     backlog: int = 0
     waiting: Summary = field(default_factory=Summary)
     lag_seconds: float | None = None
+    input_alarms: Sequence[InputAlarm] = ()
 
 
 def standings(fleet: Fleet) -> dict[str, Standing]:
@@ -37,15 +39,26 @@ def standings(fleet: Fleet) -> dict[str, Standing]:
     return found
 
 
-async def refresh_queues(link: Link, fleet: Fleet, some: Iterable[Standing]) -> None:
-    """A learner that is stuck does not see its queues grow, so ask the store about busy ones."""
+async def refresh(
+    replica: Replica, every: Mapping[str, Standing], some: Sequence[Standing]
+) -> None:
+    """Ask the store for the input alarms of every model, and for the queues of some.
+
+    A learner that is stuck does not see its queues grow.
+    """
+
+    async def ask_for_alarms() -> None:
+        with contextlib.suppress(DogvaneError):
+            for name, alarms in (await replica.inputs.standing(list(every))).items():
+                every[name].input_alarms = alarms
 
     async def ask(one: Standing) -> None:
         with contextlib.suppress(DogvaneError):
-            head = await models.head(link, one.name)
+            head = await models.head(replica.link, one.name)
             one.backlog, one.waiting = head.backlog, head.waiting
 
-    busy = [one for one in some if (owner := fleet.owners.get(one.name)) and not owner.resting]
+    owners = replica.fleet.owners
+    busy = [one for one in some if (owner := owners.get(one.name)) and not owner.resting]
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_ASKING_SECONDS):
-            await asyncio.gather(*map(ask, busy))
+            await asyncio.gather(ask_for_alarms(), *map(ask, busy))

@@ -13,9 +13,10 @@ import msgspec
 
 from dogvane.errors import BrokenModel, DogvaneError, UnreadableModel, quoted
 from dogvane.model.report import Alarm
+from dogvane.monitors.inputs.report import InputAlarm
 from dogvane.replica.serving import Serving
 from dogvane.replica.weighing import with_weights
-from dogvane.store import models
+from dogvane.store import inputs, models
 from dogvane.store.calls import Missing
 from dogvane.store.keys import updates_channel
 from dogvane.store.link import Link
@@ -52,6 +53,8 @@ class Topic:
         self.name = name
         self.state: State | None = None
         self.alarms: list[Alarm] = []
+        self.input_alarms: list[InputAlarm] | None = None
+        """Those that stand. None until somebody subscribes, since nobody else needs them."""
         self.deleted = False
         self.subscribers: set[Waker] = set()
         self.waiters: dict[Waker, Callable[[State], bool]] = {}
@@ -124,6 +127,7 @@ class Updates:
     async def current(self, name: str) -> Topic:
         """The model's topic, with the state as it is now."""
         topic = self._topic(name)
+        topic.input_alarms = topic.input_alarms or []
         try:
             await self._refresh(topic)
         except DogvaneError as error:
@@ -214,6 +218,17 @@ class Updates:
         now = topic.state
         if now is None or now is before or now.generation == state.generation:
             self._take(topic, state, alarms)
+        if topic.input_alarms is not None:
+            await self._refresh_input_alarms(topic)
+
+    async def _refresh_input_alarms(self, topic: Topic) -> None:
+        stored = (await inputs.alarms(self._link, [topic.name])).get(topic.name)
+        if stored is None and not self._link.up:
+            return
+        standing = entries.decode(stored or b"[]", list[InputAlarm])
+        if standing != topic.input_alarms:
+            topic.input_alarms = standing
+            _wake_all(topic)
 
     def _take(self, topic: Topic, state: State, alarms: list[Alarm]) -> None:
         known = topic.state

@@ -5,6 +5,7 @@ from dogvane.api.routes import (
     description,
     events,
     health,
+    inputs,
     labels,
     models,
     page,
@@ -12,5 +13,16 @@ from dogvane.api.routes import (
     samples,
 )
 
-_RESOURCES = (models, samples, predictions, labels, events, controls, health, description, page)
+_RESOURCES = (
+    models,
+    samples,
+    predictions,
+    labels,
+    inputs,
+    events,
+    controls,
+    health,
+    description,
+    page,
+)
 ROUTES = [route for resource in _RESOURCES for route in resource.ROUTES]

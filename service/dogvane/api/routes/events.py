@@ -5,6 +5,7 @@ import time
 
 import msgspec
 from aiohttp import web
+from msgspec.structs import replace
 
 from dogvane.api.access import Right
 from dogvane.api.routes.models import Weighing
@@ -22,9 +23,10 @@ _HEADERS = {
 
 
 async def events(call: Call[Weighing]) -> web.StreamResponse:
-    """Follow the model: `state` now and after changes, `drift` on an alarm, `deleted` at the end.
+    """Follow the model: `state` now and after changes, `drift` and `input` on an alarm.
 
-    Alarms after the version in the header Last-Event-ID are sent again.
+    Drift alarms after the version in the header Last-Event-ID are sent again. Input alarms that
+    stand are sent on connecting, and each once more when it clears.
     """
     updates, subscribers = call.replica.updates, call.api.subscribers
     topic, seen = await updates.current(call.name), _last_event_id(call.request)
@@ -45,7 +47,8 @@ async def events(call: Call[Weighing]) -> web.StreamResponse:
         try:
             await response.prepare(call.request)
             while not (updates.closed or transport.is_closing() or topic.deleted):
-                await response.write(await _news(call, topic, subscriber) or b":\n\n")
+                news = await _news(call, topic, subscriber) + _input_news(topic, subscriber)
+                await response.write(news or b":\n\n")
                 subscriber.written_at = time.monotonic()
                 await waker.wait()
             if topic.deleted:
@@ -86,6 +89,15 @@ async def _news(call: Call[Weighing], topic: Topic, subscriber: Subscriber) -> b
         # The longer list needs the model itself, and it is gone or broken: the state says which.
         encoded = await topic.encoded(state, None, call.replica.serving)
     return news + _event(b"state", encoded, state.version)
+
+
+def _input_news(topic: Topic, subscriber: Subscriber) -> bytes:
+    told = subscriber.input_alarms
+    standing = {(one.feature, one.cause, one.time): one for one in topic.input_alarms or ()}
+    subscriber.input_alarms = standing
+    cleared = [replace(one, standing=False) for key, one in told.items() if key not in standing]
+    risen = [one for key, one in standing.items() if key not in told]
+    return b"".join(_event(b"input", msgspec.json.encode(one)) for one in cleared + risen)
 
 
 def _event(kind: bytes, data: bytes, version: int | None = None) -> bytes:

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 from dogvane.api.access import Right
 from dogvane.api.routing import Call, NoQuery, Route, reply
-from dogvane.replica.standing import refresh_queues, standings
+from dogvane.replica.standing import refresh, standings
 
 
 class Liveness(msgspec.Struct):
@@ -41,8 +41,8 @@ async def metrics(call: Call[NoQuery]) -> web.Response:
     telemetry.store_up.set(call.replica.link.up)
     telemetry.models.set(fleet.listed)
     telemetry.owned_models.set(len(fleet.owners))
-    models = call.api.roll.call(standings(fleet))
-    await refresh_queues(call.replica.link, fleet, models.named)
+    models = call.api.roll.call(every := standings(fleet))
+    await refresh(call.replica, every, models.named)
     call.api.traffic.forget_deleted()
     collectors: tuple[Collector, ...] = (models, call.api.traffic, telemetry.registry)
     body = await asyncio.to_thread(lambda: b"".join(map(generate_latest, collectors)))
