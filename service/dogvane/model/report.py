@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Struct, UnsetType, field
 
 
 class ErrorRates(Struct, frozen=True):
@@ -19,6 +19,8 @@ class Metrics(Struct, frozen=True):
     recall: float | None
     f1: float | None
     log_loss: float | None
+    average_precision: float | None = None
+    auc: float | None = None
 
 
 class Move(Struct, frozen=True):
@@ -35,12 +37,18 @@ class Alarm(Struct, frozen=True):
     sample: int
     version: int
     cause: str
-    """`direction` or `error`."""
+    """`direction`, `error` or `margin`."""
     turn: float
     """In radians."""
     error_before: float
     error_after: float
     features: list[Move]
+    time: str | None = None
+    """Of the entry that raised it. The fold has no clock, so whoever reads the stream sets it."""
+    class_: str | None = field(default=None, name="class")
+    since: int | None = None
+    """The sample from which `turn` and `score_angle` are measured."""
+    score_angle: float | None = None
 
 
 class Drift(Struct, frozen=True):
@@ -68,13 +76,16 @@ class Report(Struct, frozen=True, kw_only=True):
     weights: list[float]
     bias: float
     angle: float | None
+    score_angle: float | None = None
     rotation: float | None
     error: ErrorRates
     metrics: Metrics
     drift: Drift
     classes: dict[str, ClassState] | UnsetType = UNSET
     warnings: list[str]
-    """Plain sentences: a baseline beats the model, or a whole window holds one class."""
+    """Plain sentences."""
+    warning_codes: list[str] = []
+    """The kind of each warning, for programs."""
 
 
 class Contribution(Struct, frozen=True):
@@ -126,6 +137,7 @@ class Point(Struct, frozen=True):
     error: float | None
     majority: float | None
     previous_label: float | None
+    score_angle: float | None = None
 
 
 class History(Struct, frozen=True):
