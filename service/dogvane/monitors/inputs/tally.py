@@ -9,12 +9,11 @@ import msgspec
 import numpy as np
 
 from dogvane.features.schema import Schema
-from dogvane.features.text import strings_of
 from dogvane.jit.arrays import Floats, Slots, frozen
 from dogvane.jit.compiling import unchecked
 from dogvane.monitors.inputs import sums
 from dogvane.monitors.inputs.sums import ROWS, SUMS, WINDOW_ROWS
-from dogvane.samples.batch import Batch, Dense
+from dogvane.samples.batch import Batch, Dense, Joined
 from dogvane.samples.labels import Label
 from dogvane.samples.limits import Limits
 from dogvane.settings import Settings
@@ -89,7 +88,7 @@ class Tally:
             else:
                 columns, text = (
                     self._columns_of(rows.fields, schema),
-                    strings_of(rows.strings, False),
+                    Joined.of(rows.strings),
                 )
                 cells = (
                     rows.starts,
@@ -118,8 +117,7 @@ class Tally:
             return taken
 
     def _follow(self, schema: Schema) -> None:
-        ignored = schema.settings.ignore or ()
-        names = tuple(name for name in schema.names[:MOST_FEATURES] if name not in ignored)
+        names = tuple(name for name in schema.names[:MOST_FEATURES] if not schema.ignores(name))
         decision = schema.settings.threshold, len(schema.classes)
         columns = Columns(names, tuple(map(schema.type_of, names)), decision)
         if columns != self._columns:
