@@ -13,7 +13,7 @@ from dogvane.jit.arrays import Floats, Slots, frozen
 from dogvane.jit.compiling import unchecked
 from dogvane.monitors.inputs import sums
 from dogvane.monitors.inputs.sums import ROWS, SUMS, WINDOW_ROWS
-from dogvane.samples.batch import Batch, Dense, Joined
+from dogvane.samples.batch import Batch, Cells, Dense, Joined
 from dogvane.samples.labels import Label
 from dogvane.samples.limits import Limits
 from dogvane.settings import Settings
@@ -74,30 +74,13 @@ class Tally:
 
     def add(self, schema: Schema, batch: Batch, labels: Sequence[Label | None]) -> None:
         """Count rows that suit the schema, with the labels that were predicted for them."""
-        rows = batch.features
         with self._lock:
             sizes = len(schema.names), len(schema.types), len(schema.classes)
             if schema.settings is not self._settings or sizes != self._sizes:
                 self._follow(schema)
                 self._settings, self._sizes = schema.settings, sizes
-            cells: tuple[Any, ...]
-            if isinstance(rows, Dense):
-                columns = self._columns_of(rows.names or range(rows.values.shape[1]), schema)
-                number = frozen(rows.values.ravel(), np.float64)
-                cells = (_NO_OFFSETS, _NO_INDICES, number, _NO_INDICES, _NO_POINTS, _NO_OFFSETS)
-            else:
-                columns, text = (
-                    self._columns_of(rows.fields, schema),
-                    Joined.of(rows.strings),
-                )
-                cells = (
-                    rows.starts,
-                    rows.field,
-                    rows.number,
-                    rows.string,
-                    text.points,
-                    text.offsets,
-                )
+            fields, cells = _parts_of(batch.features)
+            columns = self._columns_of(fields, schema)
             codes = np.frombuffer(bytes(map(self._codes.__getitem__, labels)), np.uint8)
             whole, self._filled = divmod(self._filled + len(codes), WINDOW_ROWS)
             windows = self._open
@@ -117,7 +100,8 @@ class Tally:
             return taken
 
     def _follow(self, schema: Schema) -> None:
-        names = tuple(name for name in schema.names[:MOST_FEATURES] if not schema.ignores(name))
+        ignored = schema.settings.ignore or ()
+        names = tuple(name for name in schema.names[:MOST_FEATURES] if name not in ignored)
         decision = schema.settings.threshold, len(schema.classes)
         columns = Columns(names, tuple(map(schema.type_of, names)), decision)
         if columns != self._columns:
@@ -153,6 +137,23 @@ class Tally:
         self._whole_bytes += windows.nbytes
         while self._whole_bytes > _MOST_BYTES and len(self._whole) > 1:
             self._whole_bytes -= self._whole.popleft().sums.nbytes
+
+
+def _parts_of(rows: Dense | Cells) -> tuple[Sequence[str | int], tuple[Any, ...]]:
+    """The fields, and the last arguments of `add_rows`."""
+    if isinstance(rows, Dense):
+        number = frozen(rows.values.ravel(), np.float64)
+        cells = _NO_OFFSETS, _NO_INDICES, number, _NO_INDICES, _NO_POINTS, _NO_OFFSETS
+        return rows.names or range(rows.values.shape[1]), cells
+    text = Joined.of(rows.strings)
+    return rows.fields, (
+        rows.starts,
+        rows.field,
+        rows.number,
+        rows.string,
+        text.points,
+        text.offsets,
+    )
 
 
 def warm_up() -> None:
