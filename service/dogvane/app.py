@@ -15,6 +15,7 @@ from dogvane.api.listening import listening
 from dogvane.api.server import Api
 from dogvane.config import Config
 from dogvane.errors import StoreUnavailable
+from dogvane.features import vocabulary
 from dogvane.model import model
 from dogvane.monitors.inputs import tally
 from dogvane.owner import warming
@@ -134,5 +135,6 @@ def warm_up() -> None:
 
 def _warm_up_intake() -> None:
     """What requests run on the event loop, whatever the rule. Rules compile when first used."""
+    vocabulary.warm_up()
     scanning.warm_up()
     tally.warm_up()

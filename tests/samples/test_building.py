@@ -75,7 +75,6 @@ def test_numpy_values_are_taken_like_python_ones():
         (10**31, "out of range"),
         (10**5000, "out of range"),
         ("\ud800", "lone surrogate"),
-        ([1], "not list"),
         (b"1", "not bytes"),
         (1j, "not complex"),
     ],

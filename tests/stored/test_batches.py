@@ -35,8 +35,8 @@ def test_dense_values_are_read_where_they_lie_unless_they_are_not_aligned():
 
 def test_a_newer_format_is_told_from_a_corrupt_one():
     data = pack_batch(batch_of([Sample([1], 1)]))
-    with pytest.raises(UnreadableModel, match="format 2"):
-        unpack_batch(data[:3] + b"\2" + data[4:])
+    with pytest.raises(UnreadableModel, match="format 3"):
+        unpack_batch(data[:3] + b"\3" + data[4:])
     for damaged in (b"", data[:-1], data + b"\0", b"junk" * 10):
         with pytest.raises(UnreadableModel, match="corrupt"):
             unpack_batch(damaged)

@@ -4,7 +4,7 @@ import pytest
 
 from dogvane.errors import InvalidInput
 from dogvane.wire.blocks import encode_block
-from dogvane.wire.bodies import MSGPACK, decode_samples
+from dogvane.wire.bodies import MSGPACK, decode_queries, decode_samples
 from tests.support.rows import features_in, rows_in
 
 
@@ -15,7 +15,9 @@ def block(values=((1, 2), (3, 4)), as_type="<f8", **keys):
 
 
 def decode(body, labelled=True):
-    return decode_samples(body, MSGPACK, query={}, schema=None, labelled=labelled)
+    if not labelled:
+        return decode_queries(body, MSGPACK, query={}, schema=None)[0]
+    return decode_samples(body, MSGPACK, query={}, schema=None)
 
 
 @pytest.mark.parametrize("dtype", ["<f4", "<f8"])

@@ -84,9 +84,6 @@ def test_another_type_is_unsupported():
         (b"9" * 5000, "out of range"),
         (rb'"a\ud800"', "surrogate"),
         (rb'"\udc00 \" b"', "surrogate"),
-        (b"[1]", "not array"),
-        (b'{"c": 1}', "not object"),
-        (b"[" * 100_000, "not array"),
     ],
     ids=lambda value: value[:12],
 )
@@ -101,7 +98,7 @@ def test_a_bad_json_value_is_named_with_its_sample_and_feature(value, cause, nam
     assert (raised.value.row, raised.value.feature) == (1, "b" if named else "x1")
 
 
-@pytest.mark.parametrize("value", [float("nan"), float("inf"), 1e200, [1], b"bytes"])
+@pytest.mark.parametrize("value", [float("nan"), float("inf"), 1e200, {1: 2}, b"bytes"])
 def test_a_bad_msgpack_value_is_named_with_its_sample_and_feature(value):
     samples = [{"features": {"a": 1, "b": v, "c": 3}, "label": 1} for v in (2, value)]
     with pytest.raises(InvalidSample, match="sample 2, feature 'b'"):

@@ -18,7 +18,7 @@ def scanned_alike(body, lines=False):
     """Whether it was scanned at all. If so, the library must accept it and agree in every byte."""
     scanned = scan_samples(body, lines=lines)
     if scanned is not None:
-        samples = LIBRARY.lines(body) if lines else LIBRARY.json(body)
+        samples = (LIBRARY.lines if lines else LIBRARY.json)(body, 1000)
         assert pack_batch(scanned) == pack_batch(batch_of(samples)), body[:300]
     return scanned is not None
 

@@ -1,4 +1,4 @@
-"""Whether a batch suits a schema, and what it would add. Nothing here changes the schema."""
+"""Whether features suit a schema, and what they would add. Nothing here changes the schema."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from dogvane.errors import InvalidSample, quoted
 from dogvane.features.known import Growth, Known
 from dogvane.features.registry import STRING_TYPES, type_of_string
-from dogvane.samples.batch import Cells, Dense, FeatureType, Labels
-from dogvane.samples.labels import class_key, class_name
+from dogvane.samples.batch import Cells, Dense, FeatureType
 from dogvane.samples.values import SampleTooLarge
 
 
@@ -22,6 +21,10 @@ def check_dense(schema: Known, rows: Dense) -> Growth:
     found: dict[str, FeatureType | None] = {}
     for column, name in enumerate(names):
         kind, values = schema.types.get(name), rows.values[:, column]
+        if schema.ignores(name):
+            if rows.names is None:
+                found[name] = None
+            continue
         if kind is None and not (np.isnan(values[0]) and np.isnan(values).all()):
             kind = "number"
         elif spec := STRING_TYPES.get(kind):
@@ -43,10 +46,10 @@ def check_cells(schema: Known, rows: Cells) -> Growth:
     is_number = rows.number == rows.number
     has_string = rows.string >= 0
     kinds = [schema.types.get(name) if name is not None else None for name in names]
-    if None in kinds:
+    if kinds.count(None) > names.count(None):
         _infer(schema, rows, names, kinds, found, is_number | has_string)
     for name, kind in zip(names, kinds, strict=True):
-        if name in found:
+        if name is not None and name in found:
             found[name] = kind
 
     # Each cell is a bare number (1), a bare string (2), or suits any type (0).
@@ -54,6 +57,8 @@ def check_cells(schema: Known, rows: Cells) -> Growth:
     suspects = np.flatnonzero((is_number != has_string) & (refused == has_string + np.int8(1)))
     if len(suspects):
         _check_suspects(schema, rows, suspects, names, kinds)
+    if schema.declared:
+        _check_strict(schema, rows, names)
     growth.fields = _news(schema, found)
     return growth
 
@@ -61,20 +66,22 @@ def check_cells(schema: Known, rows: Cells) -> Growth:
 def _name_fields(
     schema: Known, rows: Cells, growth: Growth
 ) -> tuple[list[str | None], dict[str, FeatureType | None]]:
-    """Each field's name (None if it is hashed), and the names met, in the order of the rows."""
+    """Each field's name (None if it is hashed or ignored), and the names met, in their order."""
     lists = np.flatnonzero(rows.widths >= 0)
     found: dict[str, FeatureType | None] = {}
     listed: list[str] = []
     late = []
-    if any(isinstance(name, str) and name not in schema.index for name in rows.fields):
+    room = schema.limits.max_features - len(schema.names)
+    new = {name for name in rows.fields if isinstance(name, str) and name not in schema.index}
+    if room and (new := {name for name in new if not schema.ignores(name)}):
         first_list = rows.starts[lists[0]] if len(lists) else len(rows.field)
-        for cell in _firsts(rows.field, len(rows.fields)).tolist():
-            name = rows.fields[rows.field[cell]]
-            if isinstance(name, str) and name not in schema.index:
+        firsts = firsts_of(rows.field, len(rows.fields))
+        for cell, place in zip(firsts.tolist(), rows.field[firsts].tolist(), strict=True):
+            if (name := rows.fields[place]) in new:
                 if cell < first_list:
-                    found[name] = None
+                    found[str(name)] = None
                 else:
-                    late.append(name)
+                    late.append(str(name))
     if len(lists):
         widths = rows.widths[lists]
         listed = _list_names(schema, int(widths[0]), int(lists[0]), found, growth)
@@ -83,19 +90,19 @@ def _name_fields(
             raise _other_width(int(rows.widths[row]), len(listed), row)
         found.update(dict.fromkeys(name for name in listed if name not in schema.index))
     found.update(dict.fromkeys(late))
-    found = dict.fromkeys(list(found)[: schema.limits.max_features - len(schema.names)])
+    found = dict.fromkeys(list(found)[:room])
     names: list[str | None] = []
     for field in rows.fields:
         known = field if isinstance(field, str) else None
         if isinstance(field, int) and field < len(listed):
             known = listed[field]
+        if known is not None and schema.ignores(known):
+            known = None
         if known in schema.index and known not in schema.types:
             found[known] = None
         kept = known in schema.index or known in found or known in schema.declared
         names.append(known if kept else None)
-    for new in found:
-        found[new] = schema.types.get(new)
-    return names, found
+    return names, {name: schema.types.get(name) for name in found}
 
 
 def _infer(
@@ -108,14 +115,14 @@ def _infer(
 ) -> None:
     """Type each new feature by its first value. A name and a position may be one feature."""
     cells = np.flatnonzero(given)
-    for cell in cells[_firsts(rows.field[cells], len(names))].tolist():
+    for cell in cells[firsts_of(rows.field[cells], len(names))].tolist():
         field = rows.field[cell]
         name = names[field]
         if name is None or kinds[field] is not None:
             continue
         kind = found[name] or (rows.types[field] if rows.types else None)
         if kind is None and np.isnan(rows.number[cell]):
-            kind = type_of_string(rows.strings[rows.string[cell]])
+            kind = type_of_string(rows.strings[rows.string[cell]], rows.version)
         found[name] = kind or "number"
     kinds[:] = [k or found.get(n) if n is not None else None for n, k in zip(names, kinds)]  # noqa: B905
 
@@ -141,6 +148,27 @@ def _check_suspects(
         field, string = rows.field[cell], rows.string[cell]
         value = rows.strings[string] if string >= 0 else float(rows.number[cell])
         raise _mismatch(names[field], kinds[field], value, _row_of(rows, cell))
+
+
+def is_strict(schema: Known, name: str) -> bool:
+    """Whether the feature refuses the strings that its type does not recognise."""
+    spec = STRING_TYPES.get(schema.declared.get(name))
+    return spec is not None and spec.expected is not None
+
+
+def _check_strict(schema: Known, rows: Cells, names: list[str | None]) -> None:
+    strict = [name is not None and is_strict(schema, name) for name in names]
+    if not any(strict):
+        return
+    cells = np.flatnonzero(np.array(strict)[rows.field] & (rows.string >= 0))
+    strings = list(rows.strings)
+    for cell, field, string in zip(
+        cells.tolist(), rows.field[cells].tolist(), rows.string[cells].tolist(), strict=True
+    ):
+        spec = STRING_TYPES[schema.declared[str(names[field])]]
+        if not spec.recognises(strings[string]):
+            reason = f"{quoted(strings[string])} is not {spec.expected}"
+            raise InvalidSample(reason, _row_of(rows, cell), names[field])
 
 
 def _list_names(
@@ -203,48 +231,10 @@ def _mismatch(name: str | None, kind: object, value: object, row: int) -> Invali
     )
 
 
-def check_labels(schema: Known, labels: Labels) -> list[str]:
-    """The classes that are new, in the order of the rows."""
-    classes, codes = schema.settings.classes, labels.codes
-    if classes is None and labels.values in ((0, 1), (1, 0), (0,), (1,)):
-        return []
-    if labels.values is None and classes != "open":
-        count = len(schema.classes) or 2
-        if (codes[0] if len(codes) == 1 else codes.max()) >= count:
-            row = int((codes >= count).argmax())
-            raise InvalidSample(
-                f"the label is {codes[row]}, but this model's are 0 to {count - 1}", row
-            )
-        return []
-    values = labels.values or range(int(codes.max()) + 1)
-    try:
-        if all(schema.class_of(value) is not None for value in values):
-            return []
-    except InvalidSample:
-        pass  # It is raised again below, with its row, unless no row has that label.
-    new: dict[str, str] = {}
-    for row in _firsts(codes, len(values)).tolist():
-        value = values[codes[row]]
-        if schema.class_of(value, row) is not None:
-            continue
-        if classes != "open":
-            known = quoted(schema.classes, 200)
-            raise InvalidSample(f"the label {quoted(value)} is not among {known}", row)
-        name = class_name(value, row)
-        new.setdefault(class_key(name), name)
-        if len(schema.classes) + len(new) > schema.most_classes:
-            raise SampleTooLarge(
-                f": the label {quoted(value)} is one class too many;"
-                f" the most is {schema.most_classes} (--max-classes)",
-                row,
-            )
-    return list(new.values())
-
-
 _REFUSED = {None: 0, "number": 2}
 
 
-def _firsts(codes: NDArray[np.integer[Any]], count: int) -> NDArray[np.intp]:
+def firsts_of(codes: NDArray[np.integer[Any]], count: int) -> NDArray[np.intp]:
     """Where each code that occurs first does so, in order."""
     first = np.full(count, len(codes), np.intp)
     np.minimum.at(first, codes, np.arange(len(codes)))

@@ -25,6 +25,8 @@ samples needs the types too. `seed` is the hash of the feature's name, and integ
 
 VALUE = 0
 """The tag of a term that is the whole string."""
+FORMER = 1
+"""The tag of a value as version 1 read it. A model that knows it takes it for the next term."""
 OWN_TAGS = 2
 """From here on, a tag means what its type says."""
 PRIME = 0x100000001B3
@@ -37,7 +39,7 @@ class Numbers:
     """The numbers that a type of strings also takes, where a feature is declared to have it."""
 
     suit: Callable[[NDArray[np.float64]], NDArray[np.bool_]]
-    spelled: Callable[[float], str]
+    spelled: Callable[[NDArray[np.float64]], list[str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,10 @@ class StringType:
     term_name: Callable[[int, str], str]
     """What follows the feature's name in the name of a term, from its tag and its characters."""
     numbers: Numbers | None = None
+    expected: str | None = None
+    """If given, a feature declared to have this type refuses strings that are not recognised."""
+    since: int = 1
+    """The `samples.batch.VERSION` that brought it."""
     normalized: Callable[[str], str] | None = None
     """What `split` reads in place of a string that is not ASCII."""
     table: NDArray[np.uint8] = field(default_factory=lambda: np.zeros(0, np.uint8))

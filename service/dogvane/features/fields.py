@@ -11,7 +11,7 @@ from dogvane.features.known import Growth, Known
 from dogvane.features.lookup import HASHED, NEW, Source
 from dogvane.features.ordering import in_order
 from dogvane.features.registry import STRING_TYPES, type_of_string
-from dogvane.features.splitting import KINDS, LOOSE, NUMBER, Split
+from dogvane.features.splitting import IGNORED, KINDS, LOOSE, NUMBER, Split
 from dogvane.jit.arrays import frozen
 from dogvane.samples.batch import Cells, Dense, FeatureType
 
@@ -30,7 +30,7 @@ class Fields(NamedTuple):
     present: set[int]
     """The different kinds."""
     settled: bool
-    """Whether all this will stay true as the schema grows."""
+    """Whether all this will stay true as the schema grows, and until `ignore` changes."""
 
 
 def describe(cells: Cells, schema: Known, growth: Growth | None) -> Fields:
@@ -43,8 +43,11 @@ def describe(cells: Cells, schema: Known, growth: Growth | None) -> Fields:
     for name, hint in zip(names, cells.types or [None] * len(names), strict=True):
         places.append(schema.index.get(name, NEW if name in coming else HASHED))
         seeds.append(xxhash.xxh3_64_intdigest(name.encode()) >> 1)
-        kinds.append(_KIND_OF[schema.type_of(name) or coming.get(name) or hint])
-        settled = settled and places[-1] >= 0 and name in schema.types
+        if schema.ignores(name):
+            kinds.append(IGNORED)
+        else:
+            kinds.append(_KIND_OF[schema.type_of(name) or coming.get(name) or hint])
+            settled = settled and places[-1] >= 0 and name in schema.types
     placed = np.array(places, np.int64)
     unsigned = placed.view(np.uint64)
     ranks = np.sort(unsigned).searchsorted(unsigned).astype(np.int32)
@@ -71,6 +74,7 @@ def source_of(cells: Cells, fields: Fields, schema: Known) -> tuple[Source, Spli
         split.terms,
         fields.places,
         fields.seeds,
+        cells.version == 1,
     )
     return source, split
 
@@ -94,7 +98,8 @@ def _type_each(cells: Cells, kinds: NDArray[np.int8]) -> set[int]:
     kinds[loose] = NUMBER
     loose &= np.isnan(cells.number) & (cells.string >= 0)
     strings = cells.string[loose].tolist()
-    kind_of = {at: _KIND_OF[type_of_string(cells.strings[at])] for at in set(strings)}
+    # As in version 1, or a stored model would look in other buckets than those that it taught.
+    kind_of = {at: _KIND_OF[type_of_string(cells.strings[at], 1)] for at in set(strings)}
     kinds[loose] = [kind_of[at] for at in strings]
     return set(kind_of.values())
 
@@ -110,5 +115,5 @@ def _with_numbers_spelled(cells: Cells, kinds: NDArray[np.int8]) -> Cells:
             chosen = bare & (kinds == _KIND_OF[spec.name])
             numbers, places = np.unique(cells.number[chosen], return_inverse=True)
             string[chosen] = places + len(strings)
-            strings += map(spec.numbers.spelled, numbers.tolist())
+            strings += spec.numbers.spelled(numbers)
     return replace(cells, string=string, strings=strings)

@@ -31,8 +31,23 @@ class Known:
         self._class_index: dict[str, int] = {}
 
     @property
+    def settings(self) -> Settings:
+        return self._settings
+
+    @settings.setter
+    def settings(self, settings: Settings) -> None:
+        self._settings = settings
+        self.ignored = frozenset(settings.ignore or ())
+
+    @property
     def most_classes(self) -> int:
         return min(self.limits.max_classes, MOST_CLASSES)
+
+    def ignores(self, name: str) -> bool:
+        """Whether `ignore` lists the feature, or an object or a list that it is part of."""
+        while self.ignored and name not in self.ignored and "." in name:
+            name = name.rpartition(".")[0]
+        return name in self.ignored
 
     def type_of(self, name: str) -> FeatureType | None:
         return self.types.get(name)

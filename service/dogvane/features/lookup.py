@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.features.feature_type import Terms
+from dogvane.features.feature_type import FORMER, Terms
 from dogvane.features.splitting import AHEAD, NUMBER, mixed
 from dogvane.jit.arrays import Floats, Record, Slots
 from dogvane.jit.compiling import inline, kernel, unsigned, widened
@@ -53,6 +53,8 @@ class Source(NamedTuple):
     places: Integers
     """[fields]: in the schema, or HASHED or NEW."""
     seeds: Integers
+    former: bool
+    """Whether the rows were stored by version 1."""
 
 
 class Target(NamedTuple):
@@ -63,7 +65,10 @@ class Target(NamedTuple):
     values: Floats
     extents: Slots
     news: NDArray[np.int32]
-    """[..., 2]: for each slot allotted, a cell and its term, or FIELD and a place, or BUCKETS."""
+    """[..., 2]: for each slot allotted, a cell and its term, or FIELD and a place, or BUCKETS.
+
+    In a prediction: the terms that would have got one.
+    """
     seen: Integers
     """A hash set of a row's slots. Each is marked with its row, so that it is never cleared."""
 
@@ -144,6 +149,10 @@ def look_up(table: Table, source: Source, target: Target, learning: bool) -> boo
                 prefetch(places, (terms[unsigned(term + AHEAD - 1), 0] * salt >> 32) & mask)
                 home = unsigned(_place(places, keys, salt, key))
                 slot, scaled = widened(places[home]), numeric and place != HASHED
+                former = not numeric and terms[unsigned(term), 1] == FORMER
+                if former and slot < 0 and not source.former:
+                    term += 1
+                    continue
                 if slot < 0:
                     slot = _UNSEEN | (key >> 1 & _UNSEEN - 1)
                     if not numeric and sizes.named < table.most_named:
@@ -164,6 +173,6 @@ def look_up(table: Table, source: Source, target: Target, learning: bool) -> boo
                     slot = table.spare if slot >= _UNSEEN else slot
                     target.slots[unsigned(out)] = slot if scaled else ~slot
                     target.values[unsigned(out)], out = value, out + 1
-                term += 1
+                term += 1 + former
         target.starts[row + 1], target.extents[row] = out, sizes.slots
     return True

@@ -10,16 +10,19 @@ from collections.abc import Iterable, Mapping
 from dogvane.features.category import CATEGORY
 from dogvane.features.feature_type import StringType
 from dogvane.features.text import TEXT
-from dogvane.samples.batch import FeatureType
+from dogvane.features.time import TIME
+from dogvane.samples.batch import VERSION, FeatureType
 
-STRING_TYPES: dict[FeatureType | None, StringType] = {kind.name: kind for kind in (TEXT, CATEGORY)}
+STRING_TYPES: dict[FeatureType | None, StringType] = {
+    kind.name: kind for kind in (TIME, TEXT, CATEGORY)
+}
 """The first that recognises a string has it."""
 
 
-def type_of_string(value: str) -> FeatureType:
+def type_of_string(value: str, version: int = VERSION) -> FeatureType:
     """For samples that come one by one: a model must not depend on how they are batched."""
     for kind in STRING_TYPES.values():
-        if kind.recognises(value):
+        if kind.since <= version and kind.recognises(value):
             break
     return kind.name
 

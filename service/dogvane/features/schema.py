@@ -1,17 +1,19 @@
 """What a model knows of its input: the width of a list, each feature's type, and the classes.
 
-A schema only grows, and a batch grows it exactly as its rows would, one at a time. It holds at
+Its features only grow, and a batch grows it exactly as its rows would, one at a time. It holds at
 most `max_features` features; one that comes later is typed by each of its values, and hashed.
+An ignored feature is not added, and one that was there keeps its place, for lists go by position.
 """
 
 import copy
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
 from dogvane.errors import InvalidSettings, quoted
-from dogvane.features.checking import check_cells, check_dense, check_labels
+from dogvane.features.checking import check_cells, check_dense, is_strict
+from dogvane.features.classes import check_labels
 from dogvane.features.known import Growth, Known
 from dogvane.features.registry import type_of_string
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType
@@ -37,11 +39,18 @@ class Schema(Known):
         super().__init__(settings, limits)
         self.worded: list[int] = []
         """The places of the features that are not numbers."""
-        self._numeric: set[tuple[str, ...] | int] = set()
-        """Dense layouts whose every feature is known to be a number."""
+        self._numeric: set[tuple[object, frozenset[str]]] = set()
+        """Dense layouts whose every feature is known to be a number, or is ignored."""
         names = settings.feature_names or []
         classes = settings.classes if isinstance(settings.classes, list) else []
         self.extend(Growth(len(names) or None, [(name, None) for name in names], classes))
+
+    @property
+    def idle(self) -> list[int]:
+        """The places of the features whose own slot never has a weight."""
+        if not self.ignored:
+            return self.worded
+        return [*self.worded, *(at for at, name in enumerate(self.names) if self.ignores(name))]
 
     def copy(self) -> "Schema":
         twin = copy.copy(self)
@@ -84,6 +93,18 @@ class Schema(Known):
                 f"'types' has more than {self.limits.max_features} features (--max-features)"
             )
         self.extend(Growth(declared=dict(types)))
+
+    def remove_class(self, name: str) -> int:
+        """Gives the code that it had. Those of the later classes fall by one."""
+        code = self._class_index.get(class_key(name))
+        if code is None:
+            known = quoted(self.classes, 200)
+            raise InvalidSettings(
+                f"'remove_classes' has {quoted(name)}, which is not among {known}"
+            )
+        del self.classes[code]
+        self._class_index = {class_key(name): at for at, name in enumerate(self.classes)}
+        return code
 
     def beyond(self, other: "Schema") -> Growth | None:
         growth = Growth(
@@ -145,29 +166,35 @@ class Schema(Known):
         if isinstance(rows, Cells):
             return len(rows.field) <= _FEW_CELLS and self._are_familiar(rows)
         layout = rows.values.shape[1] if rows.names is None else rows.names
-        if layout in self._numeric:
+        if (layout, self.ignored) in self._numeric:
             return True
         if isinstance(layout, int) and layout != self.width:
             return False
         for name in self.names[:layout] if isinstance(layout, int) else layout:
-            if name not in self.index or self.types.get(name) != "number":
+            number = name in self.index and self.types.get(name) == "number"
+            if not number and not self.ignores(name):
                 return False
         if len(self._numeric) >= 8:
             self._numeric.clear()
-        self._numeric.add(layout)
+        self._numeric.add((layout, self.ignored))
         return True
 
     def _are_familiar(self, cells: Cells) -> bool:
         """On a few cells, a loop is quicker than NumPy."""
-        index, types = self.index, self.types
-        kinds = [types.get(name) if name in index else None for name in cells.fields]
-        if None in kinds or max(cells.widths.tolist()) >= 0:
+        if max(cells.widths.tolist()) >= 0:
+            return False
+        index, types, names = self.index, self.types, cast(tuple[str, ...], cells.fields)
+        kinds: list[str | None] = [types.get(name) if name in index else None for name in names]
+        if self.ignored:
+            kinds = ["" if self.ignores(n) else kind for n, kind in zip(names, kinds, strict=True)]
+        if None in kinds or (self.declared and any(is_strict(self, name) for name in names)):
             return False
         values = zip(
             cells.field.tolist(), cells.number.tolist(), cells.string.tolist(), strict=True
         )
         for field, number, string in values:
-            if (number == number) != (string >= 0) and (kinds[field] == "number") == (string >= 0):
+            bare = (number == number) != (string >= 0)
+            if bare and (kinds[field] == "number") == (string >= 0) and kinds[field]:
                 return False
         return True
 

@@ -17,7 +17,7 @@ from dogvane.samples.batch import Cells, Joined
 KINDS = tuple(STRING_TYPES.values())
 """A cell's kind is a place here, or else one of the following."""
 # The schema has no room for a LOOSE field, whose every value speaks for itself.
-NUMBER, LOOSE = range(len(KINDS), len(KINDS) + 2)
+NUMBER, LOOSE, IGNORED = range(len(KINDS), len(KINDS) + 3)
 AHEAD = 16
 """So many terms after the last can be read, though they mean nothing."""
 

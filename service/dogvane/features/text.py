@@ -32,7 +32,7 @@ def is_text(value: str) -> bool:
     return words >= 4
 
 
-def _kind_of(character: str) -> int:
+def kind_of(character: str) -> int:
     category = unicodedata.category(character)
     if category[0] in "LM":
         return UNSPACED if _UNSPACED.match(character) else LETTER
@@ -44,7 +44,7 @@ def _kind_of(character: str) -> int:
 def _classify(text: str) -> None:
     if not _classified.issuperset(text):
         for character in set(text) - _classified:
-            _CHARACTERS[ord(character)] = _kind_of(character)
+            _CHARACTERS[ord(character)] = kind_of(character)
             _classified.add(character)
 
 

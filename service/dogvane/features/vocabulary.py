@@ -4,8 +4,10 @@ Every feature of the schema has a slot. A value or a word gets one, and a name, 
 fewer than `max_features` names in all. Those that come later share a block of hash buckets.
 """
 
+import re
 import secrets
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ from dogvane.features.registry import STRING_TYPES
 from dogvane.features.rows import Rows
 from dogvane.features.schema import Growth, Schema
 from dogvane.features.splitting import Split
+from dogvane.features.unknown import unknown_in
 from dogvane.jit.arrays import Floats, Slots, frozen
 from dogvane.jit.compiling import unchecked
 from dogvane.jit.lanes import WIDTH
@@ -37,6 +40,7 @@ class _Columns(NamedTuple):
     """How to read dense rows of one layout."""
 
     order: NDArray[np.intp] | None
+    """The columns to take, if not all of them as they stand."""
     leading: bool
     tail: tuple[NDArray[np.int64], Slots, Slots, Slots, Floats]
     """The last fields of their `Rows`."""
@@ -54,6 +58,8 @@ class Vocabulary:
         self.sizes: Any = sizes[0]
         self._fields: dict[object, Fields] = {}
         self._columns: dict[tuple[str, ...] | int, _Columns] = {}
+        self._ignored = frozenset[str]()
+        """What was ignored when those two were filled."""
 
     @property
     def field_slots(self) -> Slots:
@@ -84,54 +90,88 @@ class Vocabulary:
                 self.sizes[size] += len(new)
             self._name(new)
 
+    def without_ignored(self, schema: Schema) -> tuple["Vocabulary", Slots]:
+        """Another, without the terms of ignored features; and for each of its slots, the one here.
+
+        That is −1 for an ignored feature's own slot, which stays, and starts afresh. Once there is
+        room for names again nothing is hashed, so the buckets go too.
+        """
+        names, field_slots, keys, buckets_at = self.saved()
+        keep, was = np.ones(len(names), np.bool_), np.arange(len(names), dtype=np.int32)
+        for slot in np.flatnonzero(keys).tolist():
+            keep[slot] = not schema.ignores(_feature_of(names[slot], schema))
+        if buckets_at >= 0 and not keep.all():
+            keep[buckets_at : buckets_at + self.table.buckets], buckets_at = False, -1
+        was[field_slots[[schema.ignores(name) for name in schema.names[: len(field_slots)]]]] = -1
+        # Starting weights may wait in slots that have no name yet.
+        other = Vocabulary(self.table.most_named, self.table.spare - int((~keep).sum()))
+        moved = (np.cumsum(keep, dtype=np.int32) - 1)[field_slots]
+        other.restore(list(compress(names, keep)), moved, keys[keep[: len(keys)]], buckets_at)
+        return other, was[keep]
+
     def rows_of(
         self, features: Dense | Cells, schema: Schema, learning: bool, growth: Growth | None = None
     ) -> Rows:
         """What the features add must be in `schema` to learn them, or in `growth` to predict."""
+        rows = self._as_they_stand(features, schema, learning, growth)
+        return rows if isinstance(rows, Rows) else self._sparse(rows, schema, learning, growth)[0]
+
+    def rows_to_score(
+        self, features: Dense | Cells, schema: Schema, growth: Growth | None
+    ) -> tuple[Rows, dict[int, list[str]]]:
+        """Also gives, by row, the names and values that have never been learned."""
+        cells = self._as_they_stand(features, schema, False, growth)
+        if isinstance(cells, Rows):
+            return cells, {}
+        rows, found = self._sparse(cells, schema, False, growth)
+        return rows, unknown_in(cells, *found)
+
+    def _as_they_stand(
+        self, features: Dense | Cells, schema: Schema, learning: bool, growth: Growth | None
+    ) -> Rows | Cells:
+        """Rows of known numbers need no look-up. Any others are given as cells."""
+        if schema.ignored != self._ignored:
+            self._ignored, self._fields, self._columns = schema.ignored, {}, {}
         if isinstance(features, Cells):
-            return self._sparse(features, schema, learning, growth)
+            return features
         values = features.values
-        size, width = values.shape
-        layout = width if features.names is None else features.names
+        layout = values.shape[1] if features.names is None else features.names
         columns = self._columns.get(layout)
         if columns is None:
             if learning:
                 self.admit(schema)
             columns = self._lay_out(layout, schema) if growth is None else None
             if columns is None:
-                return self._sparse(as_cells(features), schema, learning, growth)
+                return as_cells(features)
         if columns.order is not None:
-            values = values[:, columns.order]
+            values = values.take(columns.order, axis=1)
         doubles, singles = _NO_DOUBLES, _NO_SINGLES
         if values.itemsize == 4:
             singles = frozen(values.ravel(), np.float32)
         else:
             doubles = frozen(values.ravel(), np.float64)
-        return Rows(size, width, columns.leading, doubles, singles, *columns.tail)
+        return Rows(len(values), values.shape[1], columns.leading, doubles, singles, *columns.tail)
 
     def _lay_out(self, layout: tuple[str, ...] | int, schema: Schema) -> _Columns | None:
-        names = schema.names[:layout] if isinstance(layout, int) else layout
-        places, kinds = (
-            [schema.index.get(name, -1) for name in names],
-            set(map(schema.type_of, names)),
-        )
-        if (
-            not names
-            or kinds != {"number"}
-            or min(places) < 0
-            or max(places) >= self.sizes["fields"]
-        ):
+        given = schema.names[:layout] if isinstance(layout, int) else layout
+        taken = [column for column, name in enumerate(given) if not schema.ignores(name)]
+        places = [schema.index.get(given[column], -1) for column in taken]
+        kinds = {schema.type_of(given[column]) for column in taken}
+        if kinds != {"number"} or min(places) < 0 or max(places) >= self.sizes["fields"]:
             return None
         slots = self.field_slots[places]
-        order = None if places == sorted(places) else np.argsort(slots)
+        whole = len(taken) == len(given) and places == sorted(places)
+        order = None if whole else np.array(taken)[np.argsort(slots)]
         ordered = np.append(np.sort(slots), -1).astype(np.int32)
-        extents, room = np.array([len(self.names)], np.int32), len(names) + WIDTH
+        extents, room = np.array([len(self.names)], np.int32), len(taken) + WIDTH
         tail = (_NO_STARTS, ordered, extents, np.empty(room, np.int32), np.empty(room))
-        columns = _Columns(order, int(slots.max()) < len(names), tail)
+        columns = _Columns(order, int(slots.max()) < len(taken), tail)
         _remember(self._columns, layout, columns)
         return columns
 
-    def _sparse(self, cells: Cells, schema: Schema, learning: bool, growth: Growth | None) -> Rows:
+    def _sparse(
+        self, cells: Cells, schema: Schema, learning: bool, growth: Growth | None
+    ) -> tuple[Rows, tuple[Source, Target, Fields, Split]]:
         fields = self._fields.get(cells.fields)
         if fields is None:
             fields = describe(cells, schema, growth)
@@ -145,7 +185,8 @@ class Vocabulary:
         values, room = frozen(target.values, np.float64), target.progress[0]["longest"] + 1 + WIDTH
         parts = (target.starts, target.slots, target.extents)
         scratch = (np.empty(room, np.int32), np.empty(room))
-        return Rows(len(cells.widths), -1, False, values, _NO_SINGLES, *parts, *scratch)
+        rows = Rows(len(cells.widths), -1, False, values, _NO_SINGLES, *parts, *scratch)
+        return rows, (source, target, fields, split)
 
     def _find_slots(self, source: Source, terms: int, fields: int, learning: bool) -> Target:
         rows, most, field_slots = (
@@ -213,6 +254,12 @@ def warm_up() -> None:
         schema = Schema(Settings(), Limits())
         schema.extend(Growth(fields=[("a", kind.name)]))
         Vocabulary(2, 0).rows_of(cells, schema, learning=True)
+
+
+def _feature_of(term: str, schema: Schema) -> str:
+    """Whose term this is. Names and values may both have a mark in them: the longest name wins."""
+    names = [term[: mark.start()] for mark in re.finditer("[=:]", term)]
+    return next((name for name in names[::-1] if schema.type_of(name) in STRING_TYPES), term)
 
 
 def _remember(layouts: dict[Any, Any], key: object, value: object) -> None:

@@ -15,7 +15,11 @@ from numpy.typing import NDArray
 
 from dogvane.samples.labels import Label
 
-FeatureType = Literal["number", "category", "text"]
+FeatureType = Literal["number", "category", "text", "time"]
+VERSION = 2
+"""Of the rules by which strings are read. Version 1 had no times, and kept 420.0 apart from 420."""
+_MANY_VALUES = 250_000
+_MANY_FIELDS = 2048
 
 
 class Joined(Sequence[str]):
@@ -70,11 +74,12 @@ class Cells:
 
     A cell whose `number` is not NaN is a number. Otherwise it is the string `strings[string]`,
     or missing where `string` is −1. A number may keep its spelling in `strings` as well (a CSV
-    cell, an integer beyond 2⁵³); that is read only where the feature is a category or text.
+    cell, an integer beyond 2⁵³); that is read only where the feature is not a number. A set is a
+    cell for each member, in a field of its own whose type is `category`.
     """
 
     fields: tuple[str | int, ...]
-    """Names, or positions in a list, in order of first appearance."""
+    """Names, or positions in a list."""
     widths: NDArray[np.int32]
     """[rows]: the length of a row that came as a list, −1 for one that came as an object."""
     starts: NDArray[np.int64]
@@ -86,6 +91,8 @@ class Cells:
     strings: Sequence[str]
     types: tuple[FeatureType | None, ...] | None = None
     """For each field, the type of its whole column in a file; it types a field that is new."""
+    version: int = VERSION
+    """Stored rows are learned by the rules under which they were accepted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,3 +113,22 @@ class Batch:
     def __len__(self) -> int:
         rows = self.features
         return len(rows.values if isinstance(rows, Dense) else rows.widths)
+
+
+def is_table(cells: Cells) -> bool:
+    """Whether every row has one cell for each name, in the same order."""
+    rows, width = len(cells.widths), len(cells.fields)
+    return (
+        len(cells.field) == rows * width
+        and len(set(cells.fields)) == width
+        and bool((cells.widths < 0).all() and (np.diff(cells.starts) == width).all())
+        and bool((cells.field.reshape(rows, width) == np.arange(width)).all())
+    )
+
+
+def is_heavy(batch: Batch) -> bool:
+    """Whether checking it or looking it up is too slow for an event loop, however few its rows."""
+    rows = batch.features
+    if isinstance(rows, Dense):
+        return int(rows.values.shape[1]) > _MANY_FIELDS
+    return len(rows.fields) > _MANY_FIELDS or len(rows.field) > _MANY_VALUES

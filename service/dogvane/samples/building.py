@@ -1,12 +1,7 @@
 """Samples as users give them, one by one or as arrays, and how they become a well-formed batch."""
 
-import math
-import struct
-from array import array
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, starmap
-from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -14,28 +9,34 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dogvane.errors import InvalidInput, InvalidSample
-from dogvane.samples.batch import Batch, Cells, Dense, FeatureType, Labels
+from dogvane.samples.batch import VERSION, Batch, Cells, Dense, Labels
 from dogvane.samples.labels import Label
+from dogvane.samples.laying_out import cells_of_table, laid_out
 from dogvane.samples.values import (
-    LARGEST_EXACT,
     MOST_LABELS,
-    SampleTooLarge,
     check_names,
     check_numbers,
     checked_weights,
     id_fault,
     label_fault,
-    surely_within,
-    text_fault,
-    value_fault,
     weight_fault,
 )
 
-Value = float | int | bool | str | None
-Features = list[Value] | dict[str, Value]
+__all__ = [
+    "Features",
+    "Sample",
+    "Value",
+    "batch_of",
+    "batch_of_arrays",
+    "cells_of_table",
+    "coded_labels",
+    "labels_of",
+    "rows_of",
+]
 
-_MOST_VALUES = 2**20
-"""In one sample. The model's own limit is checked only after the sample has been laid out."""
+Value = float | int | bool | str | None
+Features = list[Value] | dict[str, Any]
+"""Values by position, or an event, which may have objects and lists in it."""
 
 
 class Sample(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -47,12 +48,13 @@ class Sample(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=
     id: str | int | None = None
 
 
-def batch_of(samples: Sequence[Sample], labelled: bool = True) -> Batch:
+def batch_of(samples: Sequence[Sample], labelled: bool = True, version: int = VERSION) -> Batch:
     """Lay samples out in columns, or raise InvalidSample. Rows of numbers become dense."""
     if not samples:
         raise InvalidInput("there are no samples")
-    rows = [sample.features for sample in samples]
-    features = _table_of(rows) or _cells_of(rows)
+    features = laid_out([sample.features for sample in samples])
+    if version != VERSION and isinstance(features, Cells):
+        features = replace(features, version=version)
     for row, sample in enumerate(samples):
         if sample.id is not None and (fault := id_fault(sample.id)):
             raise InvalidSample(fault, row)
@@ -140,148 +142,6 @@ def coded_labels(codes: NDArray[Any], values: Sequence[Label]) -> Labels:
     return Labels(recoded.astype(np.uint8), tuple(values[code] for code in used))
 
 
-def cells_of_table(
-    names: Sequence[str],
-    number: NDArray[np.float64],
-    string: NDArray[np.int32],
-    strings: Sequence[str],
-    types: Sequence[FeatureType | None] | None = None,
-) -> Cells:
-    """Cells from [rows, columns] arrays that are already checked."""
-    rows, width = number.shape
-    return Cells(
-        fields=tuple(names),
-        widths=np.full(rows, -1, np.int32),
-        starts=np.arange(rows + 1, dtype=np.int64) * width,
-        field=np.tile(np.arange(width, dtype=np.int32), rows),
-        number=number.ravel(),
-        string=string.ravel(),
-        strings=strings,
-        types=None if types is None else tuple(types),
-    )
-
-
-def _table_of(rows: list[Any]) -> Dense | Cells | None:
-    """Rows of one shape, laid out at C speed. None leaves the rows to `_cells_of`."""
-    first = rows[0]
-    shape = type(first)
-    if shape not in (list, dict) or not first or set(map(type, rows)) != {shape}:
-        return None
-    width = len(first)
-    if set(map(len, rows)) != {width} or width > _MOST_VALUES:
-        return None
-    if shape is list:
-        return _dense_of(rows, width, None)
-    check_names(tuple(first))
-    names = tuple(sorted(first))
-    pick = itemgetter(*names)
-    try:
-        found = map(pick, rows)
-        if dense := _dense_of(found if width > 1 else zip(found), width, names):
-            return dense
-        found = map(pick, rows)
-        values = list(chain.from_iterable(found) if width > 1 else found)
-    except KeyError:
-        return None
-    number, string, strings = _coded(values, lambda cell: (cell // width, names[cell % width]))
-    return cells_of_table(list(map(str, names)), number.reshape(-1, width), string, strings)
-
-
-def _dense_of(rows: Iterable[Any], width: int, names: tuple[str, ...] | None) -> Dense | None:
-    try:
-        packed = b"".join(starmap(struct.Struct(f"{width}d").pack, rows))
-    except (struct.error, TypeError, OverflowError):
-        return None
-    values = np.frombuffer(packed).reshape(-1, width)
-    exact = surely_within(values, LARGEST_EXACT) or np.abs(values).max() < LARGEST_EXACT
-    return Dense(values, names) if exact else None
-
-
-def _cells_of(rows: list[Any]) -> Cells:
-    fields: dict[str | int, int] = {}
-    layouts: dict[object, tuple[list[str], array[int]]] = {}
-    field = array("i")
-    values: list[Any] = []
-    widths, starts = [], [0]
-    for row, features in enumerate(rows):
-        given: Any = features if type(features) in (dict, list) else _list_or_dict(features, row)
-        named = type(given) is dict
-        if len(given) > _MOST_VALUES:
-            raise SampleTooLarge(f" has {len(given)} features, too many (--max-features)", row)
-        key = tuple(given) if named else len(given)
-        if (layout := layouts.get(key)) is None:
-            if named:
-                check_names(tuple(given), row)
-            elif not given:
-                raise InvalidSample("the list of features is empty", row)
-            names = sorted(map(str, given)) if named else []
-            places = [fields.setdefault(name, len(fields)) for name in names or range(len(given))]
-            layout = layouts[key] = names, array("i", places)
-        values += [given[name] for name in layout[0]] if named else given
-        field += layout[1]
-        widths.append(-1 if named else len(given))
-        starts.append(len(values))
-
-    def place_of(cell: int) -> tuple[int, str]:
-        name = list(fields)[field[cell]]
-        row = int(np.searchsorted(starts, cell, side="right")) - 1
-        return row, name if isinstance(name, str) else f"x{name}"
-
-    number, string, strings = _coded(values, place_of)
-    return Cells(
-        fields=tuple(fields),
-        widths=np.array(widths, np.int32),
-        starts=np.array(starts, np.int64),
-        field=np.frombuffer(field, np.int32),
-        number=number,
-        string=string,
-        strings=strings,
-    )
-
-
-def _coded(
-    values: list[Any], place_of: Callable[[int], tuple[int, str]]
-) -> tuple[NDArray[np.float64], NDArray[np.int32], list[str]]:
-    """Each cell's number and its index into the strings. `place_of` gives its row and feature."""
-    if _are_distinct_ascii(values):
-        return np.full(len(values), np.nan), np.arange(len(values), dtype=np.int32), values
-    number = array("d", [math.nan]) * len(values)
-    string = array("i", [-1]) * len(values)
-    strings: dict[str, int] = {}
-    for cell, value in enumerate(values):
-        kind = type(value)
-        if (kind is float or kind is int) and -LARGEST_EXACT < value < LARGEST_EXACT:
-            number[cell] = value
-        elif kind is str and (value.isascii() or not text_fault(value)):
-            string[cell] = strings.setdefault(value, len(strings))
-        elif value is not None:
-            value = _plain(value)
-            if fault := value_fault(value):
-                raise InvalidSample(fault, *place_of(cell))
-            if not isinstance(value, str):
-                number[cell] = float(value)
-            if isinstance(value, str) or (isinstance(value, int) and abs(value) > LARGEST_EXACT):
-                string[cell] = strings.setdefault(str(value), len(strings))
-    return np.frombuffer(number, np.float64), np.frombuffer(string, np.int32), list(strings)
-
-
-def _are_distinct_ascii(values: list[Any]) -> bool:
-    """As texts mostly are. They need no checking or coding one by one."""
-    try:
-        plain = all(map(str.isascii, values))
-    except TypeError:
-        return False
-    return plain and set(map(type, values)) == {str} and len(set(values)) == len(values)
-
-
-def _list_or_dict(features: object, row: int) -> list[Any] | dict[Any, Any]:
-    if isinstance(features, Mapping):
-        return dict(features)
-    if isinstance(features, list | tuple) or (isinstance(features, np.ndarray) and features.ndim):
-        return list(features)
-    raise InvalidSample(f"features must be a list or an object, not {type(features).__name__}", row)
-
-
 def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
@@ -347,4 +207,5 @@ def _some_cells(cells: Cells, start: int, stop: int) -> Cells:
         string=string,
         strings=[cells.strings[index] for index in strings],
         types=cells.types and tuple(cells.types[index] for index in fields),
+        version=cells.version,
     )

@@ -3,7 +3,9 @@
     "DVB" | version: u8 | length of the header: u32 | header: msgpack | arrays
 
 Numbers are little-endian. Each array starts at a multiple of 8 bytes, so it is read where it lies.
-Dense rows have the array `values`; cells have `widths`, `starts`, `field`, `number` and `string`.
+Dense rows have the array `values`; cells have `widths`, `starts`, `field`, `number` and `string`,
+and `offsets` into the code points of their strings, which stand end to end in the header. Version 1
+had a list of strings there. Dense rows have not changed, and are still written as version 1.
 The label codes and the weights follow, if there are any.
 """
 
@@ -15,12 +17,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import UnreadableModel
-from dogvane.samples.batch import Batch, Cells, Dense, FeatureType, Labels
+from dogvane.samples.batch import VERSION, Batch, Cells, Dense, FeatureType, Joined, Labels
 from dogvane.samples.labels import Label
 from dogvane.samples.limits import LARGEST_VALUE
 from dogvane.samples.values import surely_within
 
-VERSION = 1
 _MAGIC = b"DVB"
 _PREFIX = struct.Struct("<3sBI")
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**31)]
@@ -39,9 +40,17 @@ class _Cells(msgspec.Struct, array_like=True, tag=1):
     types: tuple[FeatureType | None, ...] | None
 
 
+class _JoinedCells(msgspec.Struct, array_like=True, tag=2):
+    count: _Count
+    fields: tuple[str | _Count, ...]
+    text: str
+    string_count: _Count
+    types: tuple[FeatureType | None, ...] | None
+
+
 class _Header(msgspec.Struct, array_like=True):
     rows: _Count
-    features: _Dense | _Cells
+    features: _Dense | _Cells | _JoinedCells
     labelled: bool
     labels: tuple[Label, ...] | None
     weighted: bool
@@ -53,24 +62,25 @@ _decode = msgspec.msgpack.Decoder(_Header).decode
 
 def pack_batch(batch: Batch) -> bytes:
     rows, labels = batch.features, batch.labels
-    shape: _Dense | _Cells
+    shape: _Dense | _JoinedCells
     arrays: list[tuple[NDArray[Any], str]]
     if isinstance(rows, Dense):
         shape = _Dense(
             "<f4" if rows.values.itemsize == 4 else "<f8", rows.values.shape[1], rows.names
         )
-        arrays = [(rows.values, shape.dtype)]
+        version, arrays = 1, [(rows.values, shape.dtype)]
     else:
-        shape = _Cells(len(rows.field), rows.fields, list(rows.strings), rows.types)
+        version, strings = rows.version, Joined.of(rows.strings)
+        shape = _JoinedCells(len(rows.field), rows.fields, strings.text, len(strings), rows.types)
         arrays = [(rows.widths, "<i4"), (rows.starts, "<i8"), (rows.field, "<i4")]
-        arrays += [(rows.number, "<f8"), (rows.string, "<i4")]
+        arrays += [(rows.number, "<f8"), (rows.string, "<i4"), (strings.offsets, "<u4")]
     if labels is not None:
         arrays.append((labels.codes, "u1"))
     if batch.weights is not None:
         arrays.append((batch.weights, "<f8"))
     values = labels.values if labels else None
     header = _encode(_Header(len(batch), shape, bool(labels), values, batch.weights is not None))
-    parts: list[Any] = [_PREFIX.pack(_MAGIC, VERSION, len(header)), header, bytes(-len(header) % 8)]
+    parts: list[Any] = [_PREFIX.pack(_MAGIC, version, len(header)), header, bytes(-len(header) % 8)]
     for array, dtype in arrays:
         stored = np.ascontiguousarray(array, dtype)
         parts += stored, bytes(-stored.nbytes % 8)
@@ -86,12 +96,12 @@ def unpack_batch(data: bytes | memoryview) -> Batch:
     try:
         magic, version, length = _PREFIX.unpack_from(data)
         _require(magic == _MAGIC, "it is not a packed batch")
-        if version != VERSION:
+        if not 1 <= version <= VERSION:
             raise UnreadableModel(
-                f"the stored batch has format {version}, and this release reads format {VERSION}"
+                f"the stored batch has format {version}, and this release reads up to {VERSION}"
             )
         end = _PREFIX.size + length
-        return _batch(_decode(memoryview(data)[_PREFIX.size : end]), _Arrays(data, end))
+        return _batch(_decode(memoryview(data)[_PREFIX.size : end]), _Arrays(data, end), version)
     except UnreadableModel:
         raise
     except (struct.error, ValueError, RecursionError) as error:
@@ -114,7 +124,7 @@ class _Arrays:
         _require(self._offset + -self._offset % 8 == len(self._data), "its length is wrong")
 
 
-def _batch(header: _Header, arrays: _Arrays) -> Batch:
+def _batch(header: _Header, arrays: _Arrays, version: int) -> Batch:
     rows, shape = header.rows, header.features
     features: Dense | Cells
     if isinstance(shape, _Dense):
@@ -123,7 +133,7 @@ def _batch(header: _Header, arrays: _Arrays) -> Batch:
         values = arrays.take(shape.dtype, rows * shape.width)
         features = Dense(values.reshape(rows, shape.width), shape.names)
     else:
-        features = _cells(shape, rows, arrays)
+        features = _cells(shape, rows, arrays, version)
         values = features.number
     _require(_in_range(values), "a value is out of range")
     labels = weights = None
@@ -138,9 +148,10 @@ def _batch(header: _Header, arrays: _Arrays) -> Batch:
     return Batch(features, labels, weights)
 
 
-def _cells(shape: _Cells, rows: int, arrays: _Arrays) -> Cells:
+def _cells(shape: _Cells | _JoinedCells, rows: int, arrays: _Arrays, version: int) -> Cells:
     widths, starts = arrays.take("<i4", rows), arrays.take("<i8", rows + 1)
     field, number, string = (arrays.take(dtype, shape.count) for dtype in ("<i4", "<f8", "<i4"))
+    strings = shape.strings if isinstance(shape, _Cells) else _joined(shape, arrays)
     lengths = starts[1:] - starts[:-1]
     _require(
         starts[0] == 0
@@ -148,7 +159,7 @@ def _cells(shape: _Cells, rows: int, arrays: _Arrays) -> Cells:
         and _between(lengths, 0, shape.count)
         and bool(((widths == -1) | (widths == lengths)).all())
         and _between(field, 0, len(shape.fields) - 1)
-        and _between(string, -1, len(shape.strings) - 1)
+        and _between(string, -1, len(strings) - 1)
         and (shape.types is None or len(shape.types) == len(shape.fields)),
         "its cells do not fit together",
     )
@@ -157,7 +168,15 @@ def _cells(shape: _Cells, rows: int, arrays: _Arrays) -> Cells:
         places = np.arange(shape.count) - starts[:-1].repeat(lengths)
         expected = np.where(widths.repeat(lengths) < 0, -1, places)
         _require(np.array_equal(np.take(positions, field), expected), "its lists are out of order")
-    return Cells(shape.fields, widths, starts, field, number, string, shape.strings, shape.types)
+    return Cells(shape.fields, widths, starts, field, number, string, strings, shape.types, version)
+
+
+def _joined(shape: _JoinedCells, arrays: _Arrays) -> Joined:
+    strings = Joined(shape.text, arrays.take("<u4", shape.string_count + 1))
+    offsets, length = strings.offsets, len(shape.text)
+    fits = offsets[0] == 0 and offsets[-1] == length and _between(np.diff(offsets), 0, length)
+    _require(fits, "its strings do not fit together")
+    return strings
 
 
 def _in_range(values: NDArray[Any]) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import InvalidInput, InvalidSample, quoted
+from dogvane.features.registry import type_of_strings
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType, Labels
 from dogvane.samples.building import cells_of_table, coded_labels
 from dogvane.samples.labels import Label
@@ -32,7 +33,7 @@ class Block(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     classes: Annotated[list[Label], msgspec.Meta(max_length=MOST_LABELS)] | None = None
     names: list[str] | None = None
     strings: dict[str, list[str | None]] | None = None
-    types: dict[str, FeatureType] | None = None
+    types: dict[str, FeatureType | Literal["infer"]] | None = None
     missing: bool = False
 
 
@@ -92,7 +93,7 @@ def encode_block(batch: Batch) -> bytes:
         # The index −1, which marks a missing value, picks the None at the end.
         strings = np.array([*rows.strings, None], object)
         block.strings = {names[c]: strings[codes[:, c]].tolist() for c in np.flatnonzero(~numeric)}
-        block.types = {name: kind for name, kind in types.items() if kind in ("category", "text")}
+        block.types = {name: kind for name, kind in types.items() if kind and kind != "number"}
     if batch.labels is not None:
         block.labels = _bytes_of(batch.labels.codes)
         block.classes = None if batch.labels.values is None else list(batch.labels.values)
@@ -148,7 +149,7 @@ def _numbered(block: Block) -> tuple[str, ...] | None:
         if name not in strings or kind == "number":
             raise InvalidInput(
                 f"the block's 'types' gives {quoted(name)} as {kind};"
-                " it may only say which columns of 'strings' are a category and which are text"
+                " it may only give the types of the columns of 'strings', which are not numbers"
             )
     return tuple(name for name in block.names if name not in strings)
 
@@ -171,7 +172,11 @@ def cells_of_columns(
             codes.update(zip(distinct, range(len(strings), 2**31), strict=False))
             string[:, place] = np.fromiter(map(codes.__getitem__, column), np.int32, len(column))
             strings += distinct
-    return cells_of_table(names, number, string, strings, [types.get(name) for name in names])
+    kinds = [
+        type_of_strings(columns[name]) if types.get(name) == "infer" else types.get(name)
+        for name in names
+    ]
+    return cells_of_table(names, number, string, strings, kinds)
 
 
 def _labels(block: Block) -> Labels:

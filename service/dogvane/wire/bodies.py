@@ -7,25 +7,34 @@ right shape; their values are checked by `batch_of`, once many small requests ha
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from dogvane.errors import InvalidInput, InvalidSample, TooLarge, UnsupportedFormat, quoted
+from dogvane.features.schema import Schema
 from dogvane.samples.batch import Batch
 from dogvane.samples.building import Features, Sample, batch_of
 from dogvane.samples.labels import Label
+from dogvane.samples.laying_out import MOST_VALUES
+from dogvane.samples.limits import Limits
 from dogvane.samples.values import id_fault, label_fault, weight_fault
 from dogvane.wire.blocks import decode_block, is_block
-from dogvane.wire.documents import DECODE_ERRORS, Documents, syntax_fault, utf8_of
-
-if TYPE_CHECKING:
-    from dogvane.features.schema import Schema
+from dogvane.wire.documents import (
+    DECODE_ERRORS,
+    NAMES_PER_FEATURE,
+    Documents,
+    syntax_fault,
+    utf8_of,
+)
+from dogvane.wire.tokens import json_exceeds
 
 JSON = "application/json"
 NDJSON = "application/x-ndjson"
 MSGPACK = "application/msgpack"
 CSV = "text/csv"
+PARQUET = "application/vnd.apache.parquet"
+ARROW = "application/vnd.apache.arrow.stream"
 
 _FORMATS = {
     JSON: JSON,
@@ -44,6 +53,11 @@ _FORMATS = {
     CSV: CSV,
     "application/csv": CSV,
     "text/tab-separated-values": CSV,
+    # Any table is told by its first bytes.
+    PARQUET: CSV,
+    "application/x-parquet": CSV,
+    ARROW: CSV,
+    "application/vnd.apache.arrow.file": CSV,
 }
 _CHARSET = re.compile(r';\s*charset="?(?!utf-?(?:8|16)\b|(?:us-)?ascii)([\w.:-]+)', re.I)
 """Those left out are found from the bytes, and many programs name them without looking."""
@@ -51,8 +65,7 @@ _SCANNED_BYTES = 32_768
 """In a smaller body, finding the pattern of its samples costs more than it saves."""
 _MOST_CONTAINERS = 100_000
 """An empty list takes a byte or two to send, and 56 to hold."""
-_MOST_VALUES = 2**22
-"""Where msgpack spends a single byte on each, as on small integers and nil."""
+_MOST_FEATURES = Limits().max_features
 
 
 class LateLabel(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -78,24 +91,28 @@ def decode_samples(
     media_type: str,
     *,
     query: Mapping[str, str],
-    schema: "Schema | None",
-    labelled: bool = True,
+    schema: Schema | None,
+    most_features: int = _MOST_FEATURES,
 ) -> list[Sample] | Batch:
-    decoded = _decode(body, media_type, query, schema, labelled)
+    """`most_features` stands in for the schema's limit where there is no model yet."""
+    decoded = _decode(body, media_type, query, schema, True, most_features)
     return [decoded] if isinstance(decoded, Sample) else decoded
 
 
 def decode_queries(
-    body: bytes, media_type: str, *, query: Mapping[str, str], schema: "Schema | None"
+    body: bytes, media_type: str, *, query: Mapping[str, str], schema: Schema | None
 ) -> tuple[list[Sample] | Batch, bool]:
     """Rows to predict, and whether the body was one object, which is answered by one."""
-    decoded = _decode(body, media_type, query, schema, labelled=False)
+    decoded = _decode(body, media_type, query, schema, False, _MOST_FEATURES)
     return ([decoded], True) if isinstance(decoded, Sample) else (decoded, False)
 
 
-def decode_labels(body: bytes, media_type: str) -> list[LateLabel]:
+def decode_labels(
+    body: bytes, media_type: str, most_features: int = _MOST_FEATURES
+) -> list[LateLabel]:
     """Late labels, fully checked. An id that came as an integer is given as its digits."""
-    decoded = _records(_late_labels, body, _format(media_type, JSON, NDJSON, MSGPACK), "labels")
+    form = _format(media_type, JSON, NDJSON, MSGPACK)
+    decoded = _records(_late_labels, body, form, "labels", most_features)
     labels = decoded if isinstance(decoded, list) else [decoded]
     for row, late in enumerate(labels):
         if fault := id_fault(late.id) or label_fault(late.label) or weight_fault(late.weight):
@@ -107,7 +124,7 @@ def decode_labels(body: bytes, media_type: str) -> list[LateLabel]:
     return labels
 
 
-def decode_object(body: bytes, media_type: str) -> object:
+def decode_object(body: bytes, media_type: str, most_features: int = _MOST_FEATURES) -> object:
     """Settings, or another small document. An empty body is an empty object."""
     packed = _format(media_type, JSON, MSGPACK) == MSGPACK
     if not body.strip():
@@ -120,8 +137,10 @@ def decode_object(body: bytes, media_type: str) -> object:
         body = utf8_of(body)
         if body.count(b"[") + body.count(b"{") > _MOST_CONTAINERS:
             raise InvalidInput("the body has too many lists and objects, or is nested too deeply")
+        if json_exceeds(body, most := NAMES_PER_FEATURE * max(most_features, _MOST_FEATURES)):
+            raise TooLarge(f"the body has over {most:,} values, too many for --max-features")
         return msgspec.json.decode(body)
-    except (*DECODE_ERRORS, TypeError) as error:
+    except DECODE_ERRORS as error:
         name = "msgpack" if packed else "JSON"
         raise InvalidInput(f"the body is not valid {name}: {syntax_fault(error)}") from None
 
@@ -135,12 +154,7 @@ def decode_outside(fields: Mapping[bytes, bytes]) -> Sample:
     if b"features" not in fields or b"label" not in fields:
         absent = "label" if b"features" in fields else "features"
         raise InvalidSample(f"the field '{absent}' is missing", 0)
-    features = fields[b"features"]
-    try:
-        sample = Sample(_decode_features(features))
-    except DECODE_ERRORS as error:
-        _samples.line(b'{"features":%b}' % features, 0)
-        raise InvalidSample(f"'features' is not valid JSON: {syntax_fault(error)}", 0) from None
+    sample = Sample(_samples.features(fields[b"features"], msgspec.json, MOST_VALUES, 0))
     sample.label = _outside_label(fields[b"label"])
     try:
         sample.weight = float(fields.get(b"weight", 1.0))
@@ -149,7 +163,6 @@ def decode_outside(fields: Mapping[bytes, bytes]) -> Sample:
     return sample
 
 
-_decode_features = msgspec.json.Decoder(Features).decode
 _decode_label = msgspec.json.Decoder(Label).decode
 _NO_LABEL = re.compile(rb"[\[{]|(null|NaN|nan|-?Infinity|-?inf)\Z")
 
@@ -172,7 +185,12 @@ def _outside_label(given: bytes) -> Label:
 
 
 def _decode(
-    body: bytes, media_type: str, query: Mapping[str, str], schema: "Schema | None", labelled: bool
+    body: bytes,
+    media_type: str,
+    query: Mapping[str, str],
+    schema: Schema | None,
+    labelled: bool,
+    most_features: int,
 ) -> Sample | list[Sample] | Batch:
     form = _FORMATS.get(media_type) or _format(media_type, JSON, NDJSON, CSV, MSGPACK)
     if form == MSGPACK and is_block(body):
@@ -189,19 +207,17 @@ def _decode(
 
         if (scanned := scan_samples(body, lines=form == NDJSON)) is not None:
             return scanned
-    decoded = _records(_samples, body, form, "samples")
-    if form == MSGPACK and len(body) > _MOST_VALUES and isinstance(decoded, list):
-        values = sum(len(sample.features) for sample in decoded)
-        if values > max(_MOST_VALUES, len(body) // 2):
-            raise TooLarge(f"the body has {values:,} values; send fewer, or send them as a block")
-    return decoded
+    most_features = schema.limits.max_features if schema else most_features
+    return _records(_samples, body, form, "samples", most_features)
 
 
-def _records(documents: Documents[T], body: bytes, form: str, what: str) -> T | list[T]:
-    if form == JSON:
-        decoded = documents.json(body)
-    else:
-        decoded = documents.lines(body) if form == NDJSON else documents.msgpack(body)
+def _records(
+    documents: Documents[T], body: bytes, form: str, what: str, most_features: int
+) -> T | list[T]:
+    decode = documents.json if form == JSON else documents.lines
+    # What a small model hashes is no dearer to decode than what a usual one keeps.
+    most = max(most_features, _MOST_FEATURES)
+    decoded = (documents.msgpack if form == MSGPACK else decode)(body, most)
     if isinstance(decoded, list) and not decoded:
         raise InvalidInput(f"the body has no {what}")
     return decoded
