@@ -15,24 +15,122 @@ groups:
           action: "See which features moved with `dogvane show {{ $labels.model }}`. If bad labels did it, restore a snapshot; otherwise the model adapts by itself."
 
       - alert: DogvaneWorseThanBaseline
-        # Worse by a tenth, and by more than 2 samples in 1,000, so that a tie stays quiet.
-        expr: |
-          max by (job, model) (dogvane_rolling_error)
-            > 0.002 + 1.1 * min by (job, model) (
-              {__name__=~"dogvane_majority_error|dogvane_previous_label_error"}
-            )
+        # The model's own warning, which allows for a moved threshold and for weighted classes.
+        expr: max by (job, model) (dogvane_model_warning{kind="worse_than_baseline"}) > 0
         for: 30m
         labels:
           severity: warning
         annotations:
-          summary: "Model {{ $labels.model }} errs on {{ $value | humanizePercentage }} of samples, more than a rule that ignores the features."
+          summary: "Model {{ $labels.model }} does worse than a rule that ignores the features."
           action: "Read the warnings in `dogvane show {{ $labels.model }}`, and check that the producer still sends the right features and labels."
+
+      - alert: DogvaneRecallCollapsed
+        expr: max by (job, model) (dogvane_model_warning{kind="recall_collapsed"}) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Model {{ $labels.model }} has stopped finding its rare class."
+          action: "Read the warnings in `dogvane show {{ $labels.model }}`, and check its threshold, its inputs and its recent labels."
+
+      - alert: DogvaneRankingPoor
+        expr: max by (job, model) (dogvane_auc) < 0.55
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "Model {{ $labels.model }} ranks cases little better than chance."
+          action: "Check `dogvane inputs {{ $labels.model }}`, and that labels reach the ids that they belong to."
+
+      - alert: DogvaneScoresTurned
+        expr: max by (job, model) (dogvane_score_angle_radians) > pi() / 4
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: "The scores of model {{ $labels.model }} have turned more than 45 degrees from its reference."
+          action: "Check any cut that was set on its scores, then run `dogvane patch {{ $labels.model }} --reference current`."
+
+      - alert: DogvaneInputChanged
+        expr: max by (job, model, feature, cause) (dogvane_input_alarm) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "Model {{ $labels.model }} has an input alarm ({{ $labels.cause }}) on {{ or $labels.feature \"its predictions\" }}."
+          action: "Read `dogvane inputs {{ $labels.model }}` and mend the producer. `dogvane pause {{ $labels.model }}` keeps the model from learning meanwhile."
+
+      - alert: DogvaneUnknownFeature
+        expr: |
+          sum by (job, model, feature) (rate(dogvane_unknown_features_total[10m]))
+            / ignoring (feature) group_left
+          sum by (job, model) (rate(dogvane_predictions_total[10m]))
+            > 0.5
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: "Most predictions of model {{ $labels.model }} have the feature {{ $labels.feature }}, which it never learned."
+          action: "If it is misspelt or renamed, mend the producer; `dogvane show {{ $labels.model }} --schema` lists the names. A new feature is learned once its labels come."
+
+      - alert: DogvanePredictionsNotStored
+        expr: |
+          max by (job, model) (dogvane_unstored_predictions_total)
+            > min by (job, model) (min_over_time(dogvane_unstored_predictions_total[15m]))
+        labels:
+          severity: critical
+        annotations:
+          summary: "Model {{ $labels.model }} made predictions that cannot take a label later."
+          action: "Check Redis. If it is well, raise --max-pending-bytes or shorten label_ttl_seconds."
+
+      - alert: DogvaneLabelsHeld
+        expr: |
+          max by (job, model) (dogvane_held_labels) > 0
+            unless
+          sum by (job, model) (changes(dogvane_samples_total[1h])) > 0
+        for: 5h
+        labels:
+          severity: info
+        annotations:
+          summary: "Model {{ $labels.model }} holds labels, and has learned nothing for hours."
+          action: "They wait for earlier predictions to be labelled or to expire, as is usual at first. To learn sooner, shorten label_ttl_seconds."
+
+      - alert: DogvaneModelPaused
+        expr: max by (job, model) (dogvane_model_paused) > 0
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: "Model {{ $labels.model }} is paused."
+          action: "Run `dogvane resume {{ $labels.model }}` before its backlog is full and samples are refused."
+
+      - alert: DogvaneModelFull
+        expr: max by (job, model) (dogvane_model_warning{kind="byte_limit"}) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "Model {{ $labels.model }} has reached its byte limit, and has stopped growing."
+          action: "Drop its widest features with the setting ignore; or raise --max-model-bytes, then export and import it."
+
+      - alert: DogvaneModelRefuses
+        # Longer than the range, so that one bad request stays quiet.
+        expr: |
+          sum by (job, model, code) (
+            rate(dogvane_refusals_total{route=~".*/(samples|labels|predict)", code!~".*unavailable"}[10m])
+          ) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Requests to model {{ $labels.model }} keep being refused ({{ $labels.code }})."
+          action: "Nothing of a refused request is stored. Its reply names the cause: mend the caller, and send it again."
 
       - alert: DogvaneLearnerStalled
         expr: |
           max by (job, model) (dogvane_backlog_entries) > 0
             unless
           sum by (job, model) (changes(dogvane_samples_total[2m]) + changes(dogvane_rejected_total[2m])) > 0
+            unless
+          max by (job, model) (dogvane_model_paused) > 0
         for: 3m
         labels:
           severity: critical
@@ -53,6 +151,8 @@ groups:
         expr: |
           max by (job, model) (dogvane_backlog_entries)
             > 100 + min by (job, model) (min_over_time(dogvane_backlog_entries[5m]))
+            unless
+          max by (job, model) (dogvane_model_paused) > 0
         for: 10m
         labels:
           severity: warning
@@ -71,7 +171,7 @@ groups:
           action: "Read the reasons at /v1/models/{{ $labels.model }}/rejected, mend the producer, and send those samples again."
 
       - alert: DogvaneModelBroken
-        expr: max by (job, model) (dogvane_model_broken) == 1
+        expr: max by (job, model) (dogvane_model_broken) > 0
         for: 1m
         labels:
           severity: critical

@@ -22,32 +22,129 @@ tests:
           - { labels: '{alertname="DogvaneDrift", model="turned-and-moved"}', value: 1 }
       - { expr: *firing, eval_time: 21m, exp_samples: [] }
 
-  - name: a model must lose clearly to either baseline, and for long
+  - name: the model's own warnings decide, and not its error
     interval: 1m
     input_series:
       - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
-      - { series: 'dogvane_rolling_error{job="dogvane", instance="a", model="under-majority"}', values: 0.3x40 }
-      - { series: 'dogvane_majority_error{job="dogvane", instance="a", model="under-majority"}', values: 0.2x40 }
-      - { series: 'dogvane_previous_label_error{job="dogvane", instance="a", model="under-majority"}', values: 0.5x40 }
-      - { series: 'dogvane_rolling_error{job="dogvane", instance="a", model="under-previous"}', values: 0.3x40 }
-      - { series: 'dogvane_majority_error{job="dogvane", instance="a", model="under-previous"}', values: 0.5x40 }
-      - { series: 'dogvane_previous_label_error{job="dogvane", instance="a", model="under-previous"}', values: 0.1x40 }
-      - { series: 'dogvane_rolling_error{job="dogvane", instance="a", model="good"}', values: 0.1x40 }
-      - { series: 'dogvane_majority_error{job="dogvane", instance="a", model="good"}', values: 0.5x40 }
-      - { series: 'dogvane_previous_label_error{job="dogvane", instance="a", model="good"}', values: 0.5x40 }
-      - { series: 'dogvane_rolling_error{job="dogvane", instance="a", model="tie"}', values: 0.51x40 }
-      - { series: 'dogvane_majority_error{job="dogvane", instance="a", model="tie"}', values: 0.5x40 }
-      - { series: 'dogvane_previous_label_error{job="dogvane", instance="a", model="tie"}', values: 0.5x40 }
-      - { series: 'dogvane_rolling_error{job="dogvane", instance="a", model="rare"}', values: 0.003x40 }
-      - { series: 'dogvane_majority_error{job="dogvane", instance="a", model="rare"}', values: 0.002x40 }
-      - { series: 'dogvane_previous_label_error{job="dogvane", instance="a", model="rare"}', values: 0.004x40 }
+      - { series: 'dogvane_model_warning{job="dogvane", instance="a", model="beaten", kind="worse_than_baseline"}', values: 1x40 }
+      - { series: 'dogvane_model_warning{job="dogvane", instance="a", model="for-a-while", kind="worse_than_baseline"}', values: 1x10 stale }
+      - { series: 'dogvane_model_warning{job="dogvane", instance="a", model="blind", kind="recall_collapsed"}', values: 1x40 }
+      - { series: 'dogvane_model_warning{job="dogvane", instance="a", model="full", kind="byte_limit"}', values: 1x40 }
+      - { series: 'dogvane_rolling_error{job="dogvane", instance="a", model="low-threshold"}', values: 0.05x40 }
+      - { series: 'dogvane_majority_error{job="dogvane", instance="a", model="low-threshold"}', values: 0.01x40 }
     promql_expr_test:
-      - { expr: *firing, eval_time: 29m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 29m
+        exp_samples:
+          - { labels: '{alertname="DogvaneModelFull", model="full"}', value: 1 }
       - expr: *firing
         eval_time: 31m
         exp_samples:
-          - { labels: '{alertname="DogvaneWorseThanBaseline", model="under-majority"}', value: 1 }
-          - { labels: '{alertname="DogvaneWorseThanBaseline", model="under-previous"}', value: 1 }
+          - { labels: '{alertname="DogvaneModelFull", model="full"}', value: 1 }
+          - { labels: '{alertname="DogvaneWorseThanBaseline", model="beaten"}', value: 1 }
+          - { labels: '{alertname="DogvaneRecallCollapsed", model="blind"}', value: 1 }
+
+  - name: a poor ranking and turned scores must last
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_auc{job="dogvane", instance="a", model="chance"}', values: 0.5x70 }
+      - { series: 'dogvane_auc{job="dogvane", instance="a", model="dip"}', values: 0.5x30 0.9x40 }
+      - { series: 'dogvane_score_angle_radians{job="dogvane", instance="a", model="turned"}', values: 1.0x70 }
+      - { series: 'dogvane_score_angle_radians{job="dogvane", instance="a", model="steady"}', values: 0.3x70 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 59m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 61m
+        exp_samples:
+          - { labels: '{alertname="DogvaneRankingPoor", model="chance"}', value: 1 }
+          - { labels: '{alertname="DogvaneScoresTurned", model="turned"}', value: 1 }
+
+  - name: an input alarm names its feature, and ends with it
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_input_alarm{job="dogvane", instance="a", model="pay", feature="amount", cause="scale"}', values: _ _ 1x3 stale }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 1m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 3m
+        exp_samples:
+          - { labels: '{alertname="DogvaneInputChanged", model="pay", feature="amount", cause="scale"}', value: 1 }
+      - { expr: *firing, eval_time: 7m, exp_samples: [] }
+
+  - name: an unknown feature must be in most predictions
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_predictions_total{job="dogvane", instance="a", model="pay", label="0"}', values: 0+90x30 }
+      - { series: 'dogvane_predictions_total{job="dogvane", instance="a", model="pay", label="1"}', values: 0+10x30 }
+      - { series: 'dogvane_unknown_features_total{job="dogvane", instance="a", model="pay", feature="Amount"}', values: 0+100x30 }
+      - { series: 'dogvane_unknown_features_total{job="dogvane", instance="a", model="pay", feature="rare"}', values: 0+20x30 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 14m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="DogvaneUnknownFeature", model="pay", feature="Amount"}', value: 1 }
+
+  - name: only predictions that were lost lately count
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_unstored_predictions_total{job="dogvane", instance="a", model="new"}', values: 0x4 9x30 }
+      - { series: 'dogvane_unstored_predictions_total{job="dogvane", instance="a", model="old"}', values: 9x35 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 4m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - { labels: '{alertname="DogvanePredictionsNotStored", model="new"}', value: 1 }
+      - { expr: *firing, eval_time: 21m, exp_samples: [] }
+
+  - name: held labels matter only if nothing is learned
+    interval: 4m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_held_labels{job="dogvane", instance="a", model="stuck"}', values: 5x80 }
+      - { series: 'dogvane_samples_total{job="dogvane", instance="a", model="stuck"}', values: 7x80 }
+      - { series: 'dogvane_held_labels{job="dogvane", instance="a", model="flowing"}', values: 5x80 }
+      - { series: 'dogvane_samples_total{job="dogvane", instance="a", model="flowing"}', values: 0+1x80 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 299m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 301m
+        exp_samples:
+          - { labels: '{alertname="DogvaneLabelsHeld", model="stuck"}', value: 1 }
+
+  - name: a paused model is neither stalled nor swamped
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_model_paused{job="dogvane", instance="a", model="paused"}', values: 1x70 }
+      - { series: 'dogvane_backlog_entries{job="dogvane", instance="a", model="paused"}', values: 0+100x70 }
+      - { series: 'dogvane_samples_total{job="dogvane", instance="a", model="paused"}', values: 7x70 }
+      - { series: 'dogvane_rejected_total{job="dogvane", instance="a", model="paused"}', values: 0x70 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 59m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 61m
+        exp_samples:
+          - { labels: '{alertname="DogvaneModelPaused", model="paused"}', value: 1 }
+
+  - name: a model's refusals count if they go on, 400s too
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_refusals_total{job="dogvane", instance="a", model="pay", route="/v1/models/{name}/samples", code="invalid_sample"}', values: 0+1x30 }
+      - { series: 'dogvane_refusals_total{job="dogvane", instance="a", model="once", route="/v1/models/{name}/samples", code="invalid_sample"}', values: 0 1x30 }
+      - { series: 'dogvane_refusals_total{job="dogvane", instance="a", model="pay", route="/v1/models/{name}/snapshots", code="conflict"}', values: 0+1x30 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 14m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="DogvaneModelRefuses", model="pay", code="invalid_sample"}', value: 1 }
 
   - name: a learner is stalled only if entries wait
     interval: 1m

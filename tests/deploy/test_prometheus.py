@@ -8,19 +8,17 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import httpx
 import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.deploy.files import DEPLOY, ROOT, alerts, dashboard, load
+from tests.deploy.files import DEPLOY, ROOT, alerts, dashboard
+from tests.deploy.prometheus import filled, panel_queries, prometheus
 from tests.support.api import Remote, block_of, gaussians, ok, owned
 from tests.support.checkout import lacking
-from tests.support.servers import free_port
 from tests.support.waiting import eventually
 
 UNIT_TESTS = Path(__file__).with_name("alert_cases.yml")
-VARIABLES = {"$job": "dogvane", "$model": ".+", "$__rate_interval": "1m"}
 MANUAL = ROOT / "docs/monitoring.md"
 
 
@@ -57,8 +55,9 @@ def test_the_cases_notice_any_alert_that_is_taken_away(tmp_path):
 
 def test_every_alert_says_what_to_do_and_is_in_the_manual():
     assert all(rule["annotations"]["action"] and rule["labels"]["severity"] for rule in alerts())
-    listed = re.findall(r"^\| `(Dogvane\w+)` \| (\w+)", MANUAL.read_text(), re.M)
-    assert listed == [(rule["alert"], rule["labels"]["severity"]) for rule in alerts()]
+    rows = re.findall(r"^\| (\w+) \| (`Dogvane.*?) \|", MANUAL.read_text(), re.M)
+    listed = {name: severity for severity, cell in rows for name in re.findall(r"\w+", cell)}
+    assert listed == {rule["alert"]: rule["labels"]["severity"] for rule in alerts()}
 
 
 def test_two_replicas_are_scraped_under_load_and_every_query_has_data(
@@ -81,7 +80,7 @@ def test_two_replicas_are_scraped_under_load_and_every_query_has_data(
             model.learn(block_of(*gaussians(5000, seed=seed, turn=turn)))
             ok(model.post("/predict", {"id": seed, "features": [1, 2]}))
 
-    with prometheus(tmp_path, replicas, token="r") as query:
+    with prometheus(tmp_path, [one.port for one in replicas], token="r") as (_, query):
 
         def unanswered(expressions, turn=0.0):
             load_once(turn)
@@ -104,8 +103,9 @@ def test_two_replicas_are_scraped_under_load_and_every_query_has_data(
             turn=math.pi / 2,
         )
 
-        names = set(re.findall(r"\b(?:dogvane|process)_\w+", " ".join(r["expr"] for r in alerts())))
-        assert [name for name in names if not query(name)] == []
+        used = " ".join([*(rule["expr"] for rule in alerts()), *panel_queries()])
+        names = set(re.findall(r"\b(?:dogvane|process)_\w+", used))
+        assert {name for name in names if not query(name)} <= exported(replicas[0])
 
         total = sum(model.get()["samples"] for model in models)
         eventually(lambda: query("sum(dogvane_samples_total)") == [total], interval=0.1)
@@ -116,59 +116,12 @@ def test_two_replicas_are_scraped_under_load_and_every_query_has_data(
 
 
 def test_the_manual_lists_every_series(server):
+    ours = {name for name in exported(server) if re.fullmatch(r"dogvane_\w+(?<!_created)", name)}
+    cells = " ".join(re.findall(r"^\| (`[a-z].*?) \|", MANUAL.read_text(), re.M))
+    assert {f"dogvane_{name}" for name in re.findall(r"`(\w+)", cells)} == ours
+
+
+def exported(server):
+    """Those too that have no series while all is well."""
     families = text_string_to_metric_families(server.http.get("/metrics").text)
-    exported = {one.name + "_total" * (one.type == "counter") for one in families}
-    ours = {name for name in exported if re.fullmatch(r"dogvane_\w+(?<!_created)", name)}
-    assert set(re.findall(r"^\| `(dogvane_\w+)", MANUAL.read_text(), re.M)) == ours
-
-
-def filled(expression):
-    return re.sub(r"\$\w+", lambda variable: VARIABLES[variable[0]], expression)
-
-
-def panel_queries():
-    """Those of the panels, and what the menus of jobs and models are filled from."""
-    board = dashboard()
-    queries = [target["expr"] for panel in board["panels"] for target in panel.get("targets", ())]
-    for menu in board["templating"]["list"]:
-        if menu["type"] == "query":
-            selector, label = re.fullmatch(r"label_values\((.+), (\w+)\)", menu["query"]).groups()
-            queries.append(
-                f"label_replace({selector}, 'x', 'y', '{label}', '.+') unless {selector}"
-            )
-    assert len(queries) > 20
-    return [filled(one) for one in queries]
-
-
-@contextlib.contextmanager
-def prometheus(directory, replicas, token):
-    """One that runs the shipped configuration, faster. Gives a function from PromQL to values."""
-    config, address = load("prometheus/prometheus.yml"), f"127.0.0.1:{free_port()}"
-    config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
-    (job,) = config["scrape_configs"]
-    job["static_configs"] = [{"targets": [f"127.0.0.1:{one.port}" for one in replicas]}]
-    job["authorization"]["credentials_file"] = "token"
-    (directory / "token").write_text(token)
-    (directory / "prometheus.yml").write_text(yaml.safe_dump(config))
-    shutil.copy(DEPLOY / "prometheus/alerts.yml", directory)
-    command = ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
-    command += [f"--web.listen-address={address}", "--log.level=warn"]
-
-    def ready():
-        assert process.poll() is None
-        with contextlib.suppress(httpx.TransportError):
-            return http.get("/-/ready").is_success
-
-    def query(expression):
-        found = ok(http.get("/api/v1/query", params={"query": expression}))["data"]["result"]
-        return [float(series["value"][1]) for series in found]
-
-    with (
-        httpx.Client(base_url=f"http://{address}", trust_env=False, timeout=30) as http,
-        subprocess.Popen(command, cwd=directory) as process,
-    ):
-        try:
-            eventually(ready, seconds=60)
-            yield query
-        finally:
-            process.kill()
+    return {one.name + "_total" * (one.type == "counter") for one in families}

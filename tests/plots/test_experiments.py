@@ -53,6 +53,7 @@ def test_the_lectures_cases_show_what_the_page_says(script, tmp_path, monkeypatc
     assert max(large.path.mistakes) > large.path.mistakes[0]
     assert (overlapping.steps, len(overlapping.witnesses)) == (200, 4)
     assert 0 < overlapping.mistakes < max(overlapping.path.mistakes[overlapping.best_step :])
-    assert len(drawn := list(tmp_path.iterdir())) == 3
+    drawn = list(tmp_path.iterdir())
+    assert len(drawn) == 3
     for path in drawn:
         assert Image.open(path).size == Image.open(DOCS / "images" / path.name).size

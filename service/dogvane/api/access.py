@@ -20,7 +20,8 @@ _COMMENT = re.compile(r"(^|\s)#.*")
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
     "Access-Control-Allow-Headers": (
-        "Authorization, Content-Type, Content-Encoding, Idempotency-Key, Last-Event-ID"
+        "Authorization, Content-Type, Content-Encoding, Idempotency-Key, If-None-Match,"
+        " Last-Event-ID"
     ),
     "Access-Control-Max-Age": "600",
 }
@@ -78,7 +79,7 @@ def require(needed: Right, held: Right) -> None:
 def cors_headers(origin: str) -> dict[str, str]:
     return {
         "Access-Control-Allow-Origin": origin,
-        "Access-Control-Expose-Headers": "Retry-After",
+        "Access-Control-Expose-Headers": "ETag, Retry-After",
         "Vary": "Origin",
     }
 

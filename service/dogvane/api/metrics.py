@@ -56,6 +56,15 @@ _FIGURES: dict[str, tuple[str, _Read]] = {
     "log_loss": ("The mean log-loss in the window.", _of_state(lambda s: s.metrics.log_loss)),
     "precision": ("The precision in the window.", _of_state(lambda s: s.metrics.precision)),
     "recall": ("The recall in the window.", _of_state(lambda s: s.metrics.recall)),
+    "average_precision": (
+        "The average precision in the window.",
+        _of_state(lambda s: s.metrics.average_precision),
+    ),
+    "auc": ("The area under the ROC curve in the window.", _of_state(lambda s: s.metrics.auc)),
+    "score_angle_radians": (
+        "The angle between the reference's scores and the model's, on the traffic seen.",
+        _of_state(lambda s: s.score_angle),
+    ),
     "rotation_radians": (
         "How far the weights turned in the last window.",
         _of_state(lambda s: s.rotation),
@@ -106,13 +115,16 @@ class Scrape:
         return sum(read(one) or 0 for one in self.others)
 
     def _troubles(self) -> Iterator[Metric]:
-        alarms = Counter[tuple[str, ...]]()
+        alarms, warnings = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
         for one in self.named:
+            warnings.update((one.name, kind) for kind in _warnings(one))
             for number, alarm in enumerate(one.input_alarms):
                 feature = (alarm.feature or "") if number < MOST_VALUES else OTHER
                 alarms[one.name, feature, alarm.cause] += 1
         for one in self.others:
+            warnings.update((OTHER, kind) for kind in _warnings(one))
             alarms.update((OTHER, OTHER, alarm.cause) for alarm in one.input_alarms)
+        yield _counted(warnings, "model_warning", "1 while the model gives a warning.", "kind")
         yield _counted(alarms, "input_alarm", "1 while an input alarm stands.", "feature", "cause")
 
     def _directions(self) -> Iterator[Metric]:
@@ -160,6 +172,10 @@ class Roll:
             [standings[name] for name in others],
             self._epoch,
         )
+
+
+def _warnings(one: Standing) -> set[str]:
+    return set(one.state.warning_codes if one.state else ())
 
 
 def _counted(counts: Counter[tuple[str, ...]], name: str, text: str, *labels: str) -> Metric:
