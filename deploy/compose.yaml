@@ -22,6 +22,8 @@ services:
     environment:
       DOGVANE_REDIS_URL_FILE: /run/secrets/redis-url
       DOGVANE_REDIS_WAIT_SECONDS: "120"
+      # Behind Sentinel or a cluster: every replica of a primary.
+      DOGVANE_MIN_REPLICAS: "0"
       DOGVANE_TOKEN_FILE: /run/secrets/token
       DOGVANE_READ_TOKEN_FILE: /run/secrets/read-token
     secrets: [redis-url, token, read-token]

@@ -43,6 +43,10 @@ spec:
               value: /etc/dogvane/redis-url
             - name: DOGVANE_REDIS_WAIT_SECONDS
               value: "120"
+            # Behind Sentinel or a cluster: every replica of a primary. With fewer, a partition or
+            # a forced failover can lose acknowledged samples.
+            - name: DOGVANE_MIN_REPLICAS
+              value: "0"
             - name: DOGVANE_TOKEN_FILE
               value: /etc/dogvane/token
             - name: DOGVANE_READ_TOKEN_FILE

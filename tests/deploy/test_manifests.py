@@ -73,6 +73,16 @@ def test_each_probe_asks_the_servers_port_for_a_route_that_needs_no_token():
         assert ports[request["port"]] == Config().port
 
 
+def test_a_write_waits_for_every_replica_of_the_store():
+    (container,) = pod("Deployment", "dogvane")["containers"]
+    variables = {one["name"]: one["value"] for one in container["env"]}
+    stores = manifests()["StatefulSet", "valkey"]["spec"]["replicas"]
+    assert int(variables["DOGVANE_MIN_REPLICAS"]) == stores - 1
+    services = load("compose.yaml")["services"]
+    stores = sum(service["image"].startswith("valkey/") for service in services.values())
+    assert int(services["dogvane"]["environment"]["DOGVANE_MIN_REPLICAS"]) == stores - 1
+
+
 def test_compose_publishes_on_loopback_alone_and_never_the_store():
     services = load("compose.yaml")["services"]
     ports = {name: service.get("ports", []) for name, service in services.items()}

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.api import Remote, Subscription, block_of, gaussians, ok, refused, series
 from tests.support.proxy import LossyProxy
-from tests.support.stores import Cluster, ask_for_checkpoint
+from tests.support.stores import Cluster, Sentinels, ask_for_checkpoint
 from tests.support.waiting import NEVER, eventually
 
 BLOCK = block_of(*gaussians(1000))
@@ -129,6 +129,28 @@ def test_a_state_that_the_store_lost_is_published_again(start_server, start_redi
     node.redis.hset(meta, mapping=earlier)
     state = eventually(lambda: (state := model.get())["samples"] == 2000 and state)
     assert (state["generation"], state["backlog"]) == (generation, 0)
+
+
+@pytest.mark.parametrize(("awaited", "how"), [(2, []), (1, ["COORDINATED"])])
+def test_a_planned_failover_loses_nothing_if_coordinated_or_all_replicas_are_awaited(
+    start_server, tmp_path, awaited, how
+):
+    with contextlib.closing(Sentinels(tmp_path, replicas=2)) as group:
+        group.start()
+        first = group.primary_of("m")
+        if how and int(first.redis.info().get("valkey_version", "0").partition(".")[0]) < 9:
+            pytest.skip("only Valkey 9 and later have a coordinated failover")
+        server = start_server("--redis-url", group.url, "--min-replicas", awaited)
+        assert ("can lose acknowledged samples" in server.log) == (awaited < 2)
+        model, sent = Remote(server, "m"), 1
+        generation = model.learn_at_last(BLOCK, key="first")["generation"]
+        group.hand_over("m", *how)
+        while first.replication().get("role") != "slave":
+            model.learn_at_last(BLOCK, key=f"k{sent}")
+            sent += 1
+        state = model.learn_at_last(BLOCK, key="last")
+        assert (state["samples"], state["generation"]) == (1000 * (sent + 1), generation)
+        server.stop()
 
 
 def test_a_model_goes_on_after_its_slot_has_moved(start_server, tmp_path):

@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from dogvane.store.keys import keys_of
 from tests.support.api import (
     PAPER,
     Remote,
@@ -15,6 +16,7 @@ from tests.support.api import (
     owned,
     refused,
 )
+from tests.support.stores import set_leases_ahead
 from tests.support.waiting import NEVER, eventually
 
 BLOCK = block_of(*gaussians(1000))
@@ -95,6 +97,27 @@ def test_a_killed_owners_model_goes_on_with_its_waiting_predictions(start_replic
     owner.kill()
     reply = ok(Remote(other, "m").post("/labels", {"id": "a", "label": 1}, wait="true"), 200)
     assert (reply["accepted"], reply["state"]["samples"]) == (1, 1001)
+
+
+def test_a_dead_owner_is_replaced_though_the_stores_clock_ran_ahead(node, start_replicas):
+    servers = start_replicas(2)
+    Remote(servers[0], "m").learn(BLOCK)
+    owner, other = owner_first(servers, "m")
+    owner.kill()
+    set_leases_ahead(node.redis, NEVER)
+    assert Remote(other, "m").learn(BLOCK)["samples"] == 2000
+
+
+def test_a_server_is_ready_only_once_its_models_have_caught_up(node, start_replicas):
+    (server,) = start_replicas(1)
+    names = {f"m{number}" for number in range(40)}
+    for name in names:
+        Remote(server, name).create()
+    server.stop()
+    for name in names:
+        node.redis.xadd(Remote(server, name).stream, {"features": "[1,2]", "label": 1})
+    server.start()
+    assert {node.redis.hget(keys_of(name).meta, "version") for name in names} == {b"1"}
 
 
 def test_a_paused_owner_that_wakes_neither_commits_nor_publishes(node, start_replicas):

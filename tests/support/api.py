@@ -23,6 +23,7 @@ _INCIDENTAL = {
     "pending",
     "held",
     "unstored",
+    "changes_position",
 }
 
 
@@ -105,7 +106,7 @@ class Remote:
             response = self.post("/samples", body, key=key, wait="true")
             return response.status_code != 503 and response
 
-        return ok(eventually(answered), 200)["state"]
+        return ok(eventually(answered, seconds=90), 200)["state"]
 
     def predict(self, features, **query):
         return ok(self.post("/predict", {"features": features}, **query), 200)

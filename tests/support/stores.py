@@ -11,7 +11,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from dogvane.store.binary import server_program
-from dogvane.store.keys import INBOX_PREFIX, keys_of
+from dogvane.store.keys import INBOX_PREFIX, REPLICAS, keys_of
 from tests.support.servers import free_port
 from tests.support.waiting import eventually
 
@@ -35,6 +35,13 @@ def ask_for_checkpoint(store, name):
     """As another replica would."""
     owner = store.hget(keys_of(name).meta, "owner").decode().partition(":")[0]
     store.publish(INBOX_PREFIX + owner, f"checkpoint {name}")
+
+
+def set_leases_ahead(store, seconds):
+    """What the replicas' leases look like once a clock that ran ahead has been set right."""
+    for replica, lease in store.hgetall(REPLICAS).items():
+        until_ms, rest = lease.split(b" ", 1)
+        store.hset(REPLICAS, replica, b"%d %b" % (int(until_ms) + 1000 * seconds, rest))
 
 
 class Node:
@@ -103,18 +110,21 @@ class Group:
 
 
 class Sentinels(Group):
-    """A primary, a replica and three Sentinels."""
+    """A primary, its replicas and three Sentinels."""
 
-    def __init__(self, directory, password=None):
+    def __init__(self, directory, password=None, replicas=1):
         first = Node(directory, password=password)
-        second = Node(directory, f"replicaof 127.0.0.1 {first.port}", password=password)
+        follow = f"replicaof 127.0.0.1 {first.port}"
         lines = [
             f"sentinel monitor main 127.0.0.1 {first.port} 2",
             "sentinel down-after-milliseconds main 1000",
             "sentinel failover-timeout main 3000",
             *([f'sentinel auth-pass main "{password}"'] if password else []),
         ]
-        self.stores = [first, second]
+        self.stores = [
+            first,
+            *(Node(directory, follow, password=password) for _ in range(replicas)),
+        ]
         self.sentinels = [Node(directory, *lines, sentinel=True, password=password) for _ in "abc"]
         self.nodes = self.stores + self.sentinels
         hosts = ",".join(f"127.0.0.1:{node.port}" for node in self.sentinels)
@@ -138,16 +148,29 @@ class Sentinels(Group):
 
     def whole(self):
         """Whether the primary may fail now."""
-        primary = self.primary_of(None)
+        primary, wanted = self.primary_of(None), len(self.stores) - 1
         for sentinel in self.sentinels:
             view = sentinel.redis.sentinel_master("main")
             replicas = sentinel.redis.sentinel_slaves("main")
             ready = [
                 r for r in replicas if r["flags"] == "slave" and r["master-link-status"] == "ok"
             ]
-            if view["port"] != primary.port or view["num-other-sentinels"] < 2 or not ready:
+            if (
+                view["port"] != primary.port
+                or view["num-other-sentinels"] < 2
+                or len(ready) < wanted
+            ):
                 return False
-        return primary.online_replicas() == 1
+        return primary.online_replicas() == wanted
+
+    def hand_over(self, _name, *how):
+        """Begin a planned failover."""
+
+        def begun():
+            with contextlib.suppress(redis.ResponseError):  # No replica looks fit just now.
+                return self.sentinels[0].redis.execute_command("SENTINEL", "FAILOVER", "main", *how)
+
+        eventually(begun)
 
 
 class Cluster(Group):
@@ -182,6 +205,12 @@ class Cluster(Group):
         slot = _cluster(informant, "KEYSLOT", f"{{{name}}}")
         port = next(s[2][1] for s in _cluster(informant, "SLOTS") if s[0] <= slot <= s[1])
         return next(node for node in self.nodes if node.port == port)
+
+    def hand_over(self, name):
+        """Begin a planned failover."""
+        port = self.primary_of(name).port
+        heir = next(node for node in self.nodes if node.replication().get("master_port") == port)
+        _cluster(heir, "FAILOVER")
 
     @contextlib.contextmanager
     def moving(self, name):

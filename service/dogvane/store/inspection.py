@@ -16,10 +16,7 @@ _SAFE = {
 
 async def inspect(link: Link) -> list[str]:
     """Warnings about unsafe settings. Raises if a server cannot be used at all."""
-    warnings = [warning for node in list(link.nodes.values()) for warning in await _of(link, node)]
-    if link.address.kind != "single" and not link.min_replicas:
-        warnings.append("without --min-replicas 1, a failover can lose acknowledged samples")
-    return warnings
+    return [warning for node in list(link.nodes.values()) for warning in await _of(link, node)]
 
 
 async def _of(link: Link, node: Node) -> list[str]:
@@ -43,6 +40,17 @@ async def _of(link: Link, node: Node) -> list[str]:
         warnings.append(f"{where} is a replica: nothing can be written until it is a primary")
     if (replicas := int(facts.get("connected_slaves", link.min_replicas))) < link.min_replicas:
         warnings.append(f"{where} has {replicas} replicas: writes fail until --min-replicas is met")
+    if link.address.kind != "single" and not link.min_replicas:
+        warnings.append(
+            f"without --min-replicas, a failover of {where} can lose acknowledged samples;"
+            f" give --min-replicas {replicas or 1}"
+        )
+    elif 0 < link.min_replicas < replicas:
+        warnings.append(
+            f"{where} has {replicas} replicas, and a write waits for {link.min_replicas}: a network"
+            " partition or a forced failover (SENTINEL FAILOVER without COORDINATED) can lose"
+            f" acknowledged samples; --min-replicas {replicas} rules that out"
+        )
     if isinstance(settings, ResponseError):
         wanted = ", ".join(f"{key} {value}" for key, (value, _) in _SAFE.items())
         return [*warnings, f"{where} does not show its settings; see that it has {wanted}"]
