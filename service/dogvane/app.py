@@ -130,11 +130,11 @@ def warm_up() -> None:
     """Compile every kernel that a server may use, or load it from the cache."""
     with warming.one_at_a_time():
         _warm_up_intake()
+        scanning.warm_up()
         model.warm_up()
 
 
 def _warm_up_intake() -> None:
     """What requests run on the event loop, whatever the rule. Rules compile when first used."""
     vocabulary.warm_up()
-    scanning.warm_up()
     tally.warm_up()

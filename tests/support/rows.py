@@ -2,7 +2,7 @@
 
 import math
 
-from dogvane.samples.batch import Dense
+from dogvane.samples.batch import Dense, is_table
 
 
 def features_in(batch):
@@ -12,10 +12,16 @@ def features_in(batch):
         if rows.names is None:
             return lists
         return [dict(zip(rows.names, row, strict=True)) for row in lists]
-    found = []
+    found, table = [], is_table(rows)
     for row, width in enumerate(rows.widths):
         cells = range(rows.starts[row], rows.starts[row + 1])
-        values = {rows.fields[rows.field[cell]]: _value(rows, cell) for cell in cells}
+        values = {}
+        for cell in cells:
+            name = rows.fields[rows.field[cell]]
+            if not table and rows.types and rows.types[rows.field[cell]] == "category":
+                values[name] = sorted({*values.get(name, ()), _value(rows, cell)})
+            else:
+                values[name] = _value(rows, cell)
         found.append(values if width < 0 else [values[place] for place in range(width)])
     return found
 

@@ -12,6 +12,7 @@ from dogvane.errors import DogvaneError, InvalidInput, InvalidSample, TooLarge, 
 from dogvane.samples.batch import Batch
 from dogvane.samples.building import Sample, batch_of
 from dogvane.stored.batches import pack_batch, unpack_batch
+from dogvane.wire import scanning
 from dogvane.wire.bodies import (
     CSV,
     JSON,
@@ -154,6 +155,7 @@ SIZE = 2**20
 )
 @pytest.mark.parametrize("decode", [ingest, decode_labels, decode_object])
 def test_bombs_and_lying_lengths_are_refused_in_bounded_memory(body, media_type, decode):
+    scanning.warm_up()
     tracemalloc.start()
     try:
         with pytest.raises(DogvaneError):

@@ -61,8 +61,10 @@ _FORMATS = {
 }
 _CHARSET = re.compile(r';\s*charset="?(?!utf-?(?:8|16)\b|(?:us-)?ascii)([\w.:-]+)', re.I)
 """Those left out are found from the bytes, and many programs name them without looking."""
-_SCANNED_BYTES = 32_768
-"""In a smaller body, finding the pattern of its samples costs more than it saves."""
+_SCANNED_BYTES = 4096
+"""For a smaller body, preparing the scanner costs more than it saves."""
+_LOOP_BYTES = 16_384
+"""No larger body is decoded on the event loop."""
 _MOST_CONTAINERS = 100_000
 """An empty list takes a byte or two to send, and 56 to hold."""
 _MOST_FEATURES = Limits().max_features
@@ -201,11 +203,13 @@ def _decode(
 
         charset = _CHARSET.search(media_type)
         return decode_csv(body, query, schema, labelled, charset and charset[1])
-    if form != MSGPACK and labelled and len(body) > _SCANNED_BYTES:
+    if form != MSGPACK and len(body) > _SCANNED_BYTES:
         # Imported here because it loads numba, which the commands that only send must not.
         from dogvane.wire.scanning import scan_samples
 
-        if (scanned := scan_samples(body, lines=form == NDJSON)) is not None:
+        lines, off_loop = form == NDJSON, len(body) > _LOOP_BYTES
+        scanned = scan_samples(body, lines=lines, labelled=labelled, may_compile=off_loop)
+        if scanned is not None:
             return scanned
     most_features = schema.limits.max_features if schema else most_features
     return _records(_samples, body, form, "samples", most_features)

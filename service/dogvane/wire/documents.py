@@ -24,7 +24,7 @@ NAMES_PER_FEATURE = 4
 """A request may have so many different names for each feature that its model has room for."""
 
 _WHOLE_BYTES = 1 << 17
-_MOST_VALUES = 2**22
+MOST_BODY_VALUES = 2**22
 """In a body that spends under two bytes on each, or that nests them, so that each needs a name."""
 _PATH = re.compile(r"(.*?)(?: - at (`key` in )?`\$(?:\[(\d+)\])?(?:\.(\w+))?(\[[^`]*)?`)?", re.S)
 _OFFSET = re.compile(r"\(byte (\d+)\)$")
@@ -139,9 +139,9 @@ class Documents(Generic[T]):
                     f"the body has over {most:,} different names, {NAMES_PER_FEATURE} times"
                     " --max-features; send an id as a value, not as a key"
                 )
-            if nested > _MOST_VALUES or values > max(_MOST_VALUES, size // 2):
+            if nested > MOST_BODY_VALUES or values > max(MOST_BODY_VALUES, size // 2):
                 raise TooLarge(
-                    f"the body has over {_MOST_VALUES:,} values; send fewer, or send a block"
+                    f"the body has over {MOST_BODY_VALUES:,} values; send fewer, or send a block"
                 )
             outline.features = features
             records.append(self._record(*msgspec.structs.astuple(outline)))

@@ -1,222 +1,199 @@
-"""A compiled reader for JSON samples that differ only in their numbers.
+"""JSON samples from bytes to a batch, with no Python object for each value.
 
-A JSON library makes a Python object of every number while it holds the GIL, which takes several
-times as long as learning them. Here the library reads only the first sample. Its text is then a
-pattern for the rest, and their numbers go straight into an array.
+A JSON library makes those objects while it holds the GIL, and laying them out takes several times
+as long as learning them. Here the library reads only each different key, label and member of a
+set, and the few values that `scanner` leaves unread.
 
 This never refuses anything and never guesses: whatever it is not sure of, it leaves to the library.
 """
 
-import contextlib
 import re
-from itertools import accumulate
+import threading
+from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import InvalidInput
-from dogvane.jit.compiling import inline, kernel, widened
-from dogvane.samples.batch import Batch
-from dogvane.samples.building import Sample, batch_of_arrays
-from dogvane.wire.documents import DECODE_ERRORS
+from dogvane.features.ordering import in_order
+from dogvane.jit.arrays import frozen
+from dogvane.samples.batch import Batch, Cells, Dense, Joined
+from dogvane.samples.building import Value, coded_labels
+from dogvane.samples.flattening import DEEPEST
+from dogvane.samples.labels import Label
+from dogvane.samples.laying_out import Field, coded, named_fields
+from dogvane.samples.values import (
+    LONGEST_NAME,
+    MOST_LABELS,
+    checked_weights,
+    id_fault,
+    label_fault,
+)
+from dogvane.wire import scanner
+from dogvane.wire.documents import DECODE_ERRORS, MOST_BODY_VALUES
+from dogvane.wire.scanner import FEATURES, ID, LABEL, USED, Found
 
-_LONGEST_SAMPLE_BYTES = 100_000
 _OPENING = re.compile(rb"[ \t\r\n]*(\[[ \t\r\n]*)?(?=\{)")
-_TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*+"|(-?[0-9][0-9.eE+-]*+)|[{}]')
-_BETWEEN = {True: re.compile(rb"\r?\n(?=\{)"), False: re.compile(rb"[ \t\r\n]*,[ \t\r\n]*(?=\{)")}
-_CLOSING = {True: re.compile(rb"[ \t\r\n]*"), False: re.compile(rb"[ \t\r\n]*\][ \t\r\n]*")}
+_MOST_NODES = 1 << 17
+_LONGEST_BODY_BYTES = 1 << 30
+_SHORTEST_SAMPLE = b'{"features":{}}'
 
-_POWERS = np.array([float(10**power) for power in range(23)])
-"""The powers of ten that a float holds exactly."""
-_SIGNS = np.array([1.0, -1.0])
-"""Looked up, since no processor can predict a sign."""
-_EXACT = 2**53
-_MOST_BEFORE_A_DIGIT = 10**17
-_ZERO, _MINUS, _PLUS, _POINT, _E = b"0-+.e"
-
-_decode_sample = msgspec.json.Decoder(Sample).decode
+_decode_values = msgspec.json.Decoder(list[Value]).decode
+_compiling = threading.Lock()
+_compiled = threading.Event()
 
 
-def scan_samples(body: bytes, *, lines: bool) -> Batch | None:
-    """Labelled samples, as a JSON list or one a line. None if they are not all of one pattern."""
-    opening = _OPENING.match(body)
-    if opening is None or bool(opening[1]) == lines:
+class _UnsureError(Exception):
+    """The library must read this body, if only to say what is wrong with it."""
+
+
+def scan_samples(body: bytes, *, lines: bool, labelled: bool, may_compile: bool) -> Batch | None:
+    """Samples as a JSON list or one a line. Rows to predict are left alone if they have ids.
+
+    Until the kernel is there, one caller that `may_compile` does so, and the others get None.
+    """
+    if not _compiled.is_set():
+        if not may_compile or _compiling.locked():
+            return None
+        warm_up()
+    try:
+        return _batch(body, lines, labelled)
+    except (_UnsureError, InvalidInput, *DECODE_ERRORS):
         return None
-    texts, end = _pattern(body, opening.end())
-    between = _BETWEEN[lines].match(body, end)
-    if not texts or between is None:
-        return None
-    if (found := _roles(texts)) is None:
-        return None
-    columns, width, names = found
-    count = len(columns)
-    texts.append(between[0])
-    bounds = np.array([0, *accumulate(map(len, texts))])
-    pattern = np.frombuffer(b"".join(texts), np.uint8)
-    most_rows = len(body) // (len(pattern) + count) + 1
-    values, others = np.empty((most_rows, width)), np.empty((most_rows, count - width))
-    data = np.frombuffer(body, np.uint8)
-    rows, end = _scan(data, opening.end(), pattern, bounds, columns, values, others)
-    if not rows or not _CLOSING[lines].fullmatch(body, end):
-        return None
-    weights = others[:rows, 1] if count - width > 1 else None
-    with contextlib.suppress(InvalidInput):
-        return batch_of_arrays(values[:rows], others[:rows, 0].astype(np.int64), weights, names)
-    return None
 
 
 def warm_up() -> None:
-    scan_samples(b'{"features":[0],"label":0}\n' * 2, lines=True)
+    with _compiling:
+        _batch(b'{"features":[0],"label":0}', True, True)
+        _compiled.set()
 
 
-def _pattern(body: bytes, start: int) -> tuple[list[bytes], int]:
-    """The texts around the numbers of the object at `start`, and where it ends."""
-    texts, depth = [], 0
-    for token in _TOKEN.finditer(body, start, start + _LONGEST_SAMPLE_BYTES):
-        if token[1]:
-            texts.append(body[start : token.start()])
-            start = token.end()
-        elif token[0] in b"{}":
-            depth += 1 if token[0] == b"{" else -1
-            if depth == 0:
-                return [*texts, body[start : token.end()]], token.end()
-    return [], 0
+def _require(sure: object) -> None:
+    if not sure:
+        raise _UnsureError
 
 
-def _roles(texts: list[bytes]) -> tuple[NDArray[np.int64], int, list[str] | None] | None:
-    """The column of each number, the number of features, and their names.
-
-    Each number is replaced by its own place, counted from 2 since a weight of 1 is the default.
-    Where the library then finds the places shows what each is for.
-    """
-    places = range(2, len(texts) + 1)
-    marked = b"".join(b"%b%d" % pair for pair in zip(texts, places, strict=False)) + texts[-1]
-    try:
-        sample = _decode_sample(marked)
-    except DECODE_ERRORS:
-        return None
-    features, names = sample.features, None
-    if isinstance(features, dict):
-        names = sorted(features)
-        features = [features[name] for name in names]
-    roles = [*features, sample.label, *([] if sample.weight == 1 else [sample.weight])]
-    if not features or sample.id is not None or len(roles) != len(places) or {*roles} != {*places}:
-        return None
-    return np.argsort(np.array(roles)), len(features), names
+def _room(size: int) -> Found:
+    """For the most that a body of this size can hold. Pages that stay untouched cost nothing."""
+    nodes, cells = min(64 + size // 16, _MOST_NODES), size // 2 + 2
+    return Found(
+        nodes=np.empty((nodes, USED + 1), np.int32),
+        places=np.zeros((2 << nodes.bit_length()) + 1, np.int32),
+        rows=np.empty((size // len(_SHORTEST_SAMPLE) + 2, 3), np.int32),
+        node=np.empty(cells, np.int32),
+        number=np.empty(cells),
+        string=np.empty(cells, np.int32),
+        text=np.empty(size, np.uint8),
+        offsets=np.empty(cells, np.int32),
+        unread=np.empty(size + 8, np.uint8),
+        owners=np.empty(cells, np.int32),
+        stack=np.empty((DEEPEST + 1, 2), np.int32),
+    )
 
 
-@inline
-def _byte(data: NDArray[np.uint8], at: int) -> int:
-    """Unsigned, or each look would first ask whether to count from the end."""
-    return widened(data[np.uint64(at)]) if at < len(data) else 0
+def _batch(body: bytes, lines: bool, labelled: bool) -> Batch:
+    opening = _OPENING.match(body)
+    if opening is None or bool(opening[1]) == lines or len(body) > _LONGEST_BODY_BYTES:
+        raise _UnsureError
+    found, data = _room(len(body)), np.frombuffer(body + scanner.PADDING, np.uint8)
+    rows, string_count, unread, unread_bytes = scanner.scan(data, opening.end(), lines, found)
+    _require(rows and found.rows[rows, 0] <= MOST_BODY_VALUES)
+    tree = _Tree(body, found.nodes[: found.places[0]])
+    offsets = found.offsets[: string_count + 1]
+    strings, weights = Joined(str(found.text[: offsets[-1]].data, "ascii"), offsets), None
+    if unread:
+        values = np.array(_decode_values(b"[%b]" % found.unread[: unread_bytes - 1].data), object)
+        _require(len(values) == unread)
+        owners = found.owners[:unread]
+        weights = _weights_among(values[owners < 0], ~owners[owners < 0], rows, labelled)
+        cells = owners[owners >= 0]
+        found.number[cells], string, more = coded(values[owners >= 0].tolist(), lambda _: (0, ""))
+        found.string[cells] = np.where(string < 0, -1, string + len(strings))
+        strings = _extended(strings, more)
+    features = _features(found, rows, tree, strings)
+    if not labelled:
+        return Batch(features)
+    codes = tree.label_codes.take(found.rows[:rows, 2])
+    _require(codes.min() >= 0 and len(tree.labels) <= MOST_LABELS)
+    _require(not any(map(label_fault, tree.labels)))
+    return Batch(features, coded_labels(codes.astype(np.uint8), tree.labels), weights)
 
 
-@inline
-def _digits(data: NDArray[np.uint8], at: int, value: int) -> tuple[int, int]:
-    """Append the digits at `at` to `value`. It stops early rather than overflow."""
-    digit = _byte(data, at) - _ZERO
-    while 0 <= digit <= 9 and value < _MOST_BEFORE_A_DIGIT:
-        value, at = value * 10 + digit, at + 1
-        digit = _byte(data, at) - _ZERO
-    return value, at
+class _Tree:
+    """What the nodes stand for."""
 
-
-@inline
-def _halves(value: float) -> tuple[float, float]:
-    """Two floats of 26 bits that add up to it, so that their products are exact (Dekker)."""
-    scaled = value * (2.0**27 + 1)
-    high = scaled - (scaled - value)
-    return high, value - high
-
-
-@inline
-def _quotient(digits: int, divisor: float) -> float:
-    """The float nearest to digits / divisor, or NaN if it is too near a tie to tell."""
-    rounded = float(digits)
-    rough = rounded / divisor
-    if digits <= _EXACT:
-        return rough
-    (a, b), (c, d), product = _halves(rough), _halves(divisor), rough * divisor
-    lost = a * c - product + a * d + b * c + b * d
-    rest = (rounded - product - lost + (digits - widened(rounded))) / divisor
-    low, high = rough + rest * (1 - 2.0**-30), rough + rest * (1 + 2.0**-30)
-    return low if low == high else np.nan
-
-
-@inline
-def _number(data: NDArray[np.uint8], at: int, whole: bool) -> tuple[float, int]:
-    """The JSON number at `at` and its end. NaN for anything else, or for one that is not easy."""
-    negative = _byte(data, at) == _MINUS
-    first = at + negative
-    digits, at = _digits(data, first, 0)
-    if at == first or (at > first + 1 and _byte(data, first) == _ZERO):
-        return np.nan, at
-    integer_end, power = at, 0
-    if _byte(data, at) == _POINT:
-        digits, at = _digits(data, at + 1, digits)
-        power = integer_end + 1 - at
-        if power == 0:
-            return np.nan, at
-    if _byte(data, at) | 32 == _E:
-        sign = _byte(data, at + 1)
-        first = at + 1 + (sign == _MINUS or sign == _PLUS)  # noqa: SIM109
-        exponent, at = _digits(data, first, 0)
-        if at == first:
-            return np.nan, at
-        power += -exponent if sign == _MINUS else exponent
-    if at == integer_end:
-        return (float(-digits if negative else digits) if digits < _EXACT else np.nan), at
-    if whole or abs(power) >= len(_POWERS):
-        return np.nan, at
-    value = digits * _POWERS[power] if power > 0 else _quotient(digits, _POWERS[-power])
-    # A larger value may be an integer that names a category, and its spelling then matters.
-    return (value * _SIGNS[np.uint64(negative)] if value < _EXACT else np.nan), at
-
-
-@inline
-def _past(
-    data: NDArray[np.uint8], at: int, pattern: NDArray[np.uint8], start: int, stop: int
-) -> int:
-    """The place after this part of the pattern, or −1 if it does not stand at `at`."""
-    while start < stop:
-        if _byte(data, at) != pattern[np.uint64(start)]:
-            return -1
-        at, start = at + 1, start + 1
-    return at
-
-
-@kernel
-def _scan(
-    data: NDArray[np.uint8],
-    at: int,
-    pattern: NDArray[np.uint8],
-    bounds: NDArray[np.int64],
-    columns: NDArray[np.int64],
-    values: NDArray[np.float64],
-    others: NDArray[np.float64],
-) -> tuple[int, int]:
-    """Gives the number of samples that fit the pattern, and where the last of them ends.
-
-    The column after the last of `values` is the label, and the next the weight.
-    """
-    count, width, end = len(columns), values.shape[1], 0
-    for row in range(len(values)):
-        for place in range(count):
-            at, column = _past(data, at, pattern, bounds[place], bounds[place + 1]), columns[place]
-            if at < 0:
-                return row, end
-            value, at = _number(data, at, column == width)
-            if value != value:
-                return row, end
-            if column < width:
-                values[row, column] = value
+    def __init__(self, body: bytes, nodes: NDArray[np.int32]) -> None:
+        described = nodes[ID + 1 :].tolist()
+        spans = [body[start : start + length] for _, start, length, *_ in described if length >= 0]
+        tokens: list[Any] = _decode_values(b"[%b]" % b",".join(spans))
+        _require(len(tokens) == len(spans))
+        tokens.reverse()
+        self.labels: list[Label] = []
+        self.label_codes = np.full(len(nodes), -1, np.int32)
+        names: dict[int, Any] = {}
+        taken: dict[str, int] = {}
+        leaves: list[tuple[bool, Any, str | None, int]] = []
+        for node, (parent, _, length, _, _, used) in enumerate(described, ID + 1):
+            step = tokens.pop() if length >= 0 else ~length
+            if parent == ~LABEL:
+                self.label_codes[node] = len(self.labels)
+                self.labels.append(step)
+            elif parent < 0:
+                leaves.append((True, names[~parent], step, node))
             else:
-                others[row, column - width] = value
-        at = _past(data, at, pattern, bounds[count], bounds[count + 1])
-        if at < 0:
-            return row, end
-        end, at = at, _past(data, at, pattern, bounds[count + 1], bounds[count + 2])
-        if at < 0:
-            return row + 1, end
-    return len(values), end
+                name = names[node] = step if parent == FEATURES else f"{names[parent]}.{step}"
+                named = isinstance(name, str)
+                # One name by two paths, or in two spellings, may be twice in one sample.
+                _require(not named or (len(name) <= LONGEST_NAME and name not in taken))
+                taken[name] = node
+                if used:
+                    leaves.append((named, name, None, node))
+        leaves.sort(key=lambda leaf: (*leaf[:2], leaf[2] is not None, leaf[2]))
+        fields: dict[Field, int] = {}
+        self.members: list[str] = []
+        self.ranks, self.field, self.member = np.zeros((3, len(nodes)), np.int32)
+        """For each node: its cell's place in a row, its field, and 1 + its place in `members`."""
+        for rank, (_, name, member, node) in enumerate(leaves):
+            self.ranks[node] = rank
+            self.field[node] = fields.setdefault(name if member is None else (name,), len(fields))
+            if member is not None:
+                self.members.append(member)
+                self.member[node] = len(self.members)
+        self.fields, self.types = named_fields(fields)
+
+
+def _features(found: Found, rows: int, tree: _Tree, strings: Joined) -> Dense | Cells:
+    starts, widths = frozen(found.rows[: rows + 1, 0], np.int64), found.rows[:rows, 1].copy()
+    node, width = frozen(found.node[: starts[-1]], np.int32), len(tree.fields)
+    order = in_order(starts, node, tree.ranks).astype(np.intp)
+    number = found.number.take(order)
+    full = len(node) == rows * width > 0 and (widths == widths[0]).all()
+    if full and not len(strings) and not np.isnan(number.sum()):
+        return Dense(number.reshape(rows, width), None if widths[0] >= 0 else tree.fields)  # type: ignore[arg-type]
+    node, string = node.take(order).astype(np.intp), found.string.take(order)
+    if tree.members:
+        member = tree.member.take(node)
+        string = np.where(member > 0, member + np.int32(len(strings) - 1), string)
+        strings = _extended(strings, tree.members)
+    field = tree.field.take(node)
+    return Cells(tree.fields, widths, starts, field, number, string, strings, tree.types)
+
+
+def _weights_among(
+    values: NDArray[Any], owners: NDArray[np.int32], rows: int, labelled: bool
+) -> NDArray[np.float64] | None:
+    """`values` are weights and ids."""
+    is_id = (owners & 1).astype(np.bool_)
+    ids = [one for one in values[is_id].tolist() if one is not None]
+    _require(not ids or (labelled and not any(map(id_fault, ids))))
+    _require({*map(type, values[~is_id].tolist())} <= {int, float})
+    weights = np.ones(rows)
+    weights[owners[~is_id] >> 1] = values[~is_id]
+    return checked_weights(weights)
+
+
+def _extended(strings: Joined, more: list[str]) -> Joined:
+    added = Joined.of(more)
+    offsets = np.append(strings.offsets, added.offsets[1:] + len(strings.text))
+    return Joined(strings.text + added.text, offsets)
