@@ -83,3 +83,31 @@ def test_random_paths_and_names_add_no_series(capped):
         return {key for key in series(capped) if key[0].startswith("dogvane_re")}
 
     assert wander(1) == wander(50)
+
+
+def test_the_largest_weights_are_taken_over_all_classes(server, model):
+    values, _ = gaussians(300, width=20)
+    rows = [{"features": row, "label": "abc"[n % 3]} for n, row in enumerate(values.tolist())]
+    every = {
+        (("class", name), ("feature", feature), ("model", model.name)): weight
+        for name, one in model.learn(rows)["classes"].items()
+        for feature, weight in zip(one["feature_names"], one["weights"], strict=True)
+    }
+    found = named(series(server), "dogvane_weight")
+    largest = sorted(every, key=lambda key: -abs(every[key]))[:MOST_VALUES]
+    assert {key: found[key] for key in found if key in every} == {k: every[k] for k in largest}
+
+
+def test_troubles_have_series_and_unknown_names_are_bounded(server, model):
+    model.create(default_label=0).learn([{"features": {"shop": "a"}, "label": 1}] * 50)
+    rows = [{"id": n, "features": {f"junk{n}": 1, "shop": "b"}} for n in range(MOST_VALUES + 5)]
+    ok(model.post("/predict", rows))
+    ok(model.post("/labels", {"id": 1, "label": 1}))
+    ok(server.http.patch(model.path, json={"paused": True}))
+    found, own = series(server), ("model", model.name)
+    assert (found["dogvane_model_paused", own], found["dogvane_held_labels", own]) == (1, 1)
+    assert found["dogvane_unknown_values_total", ("feature", "shop"), own] == len(rows)
+    unknown = {
+        k[0][1]: n for k, n in named(found, "dogvane_unknown_features_total").items() if own in k
+    }
+    assert unknown == {f"junk{n}": 1 for n in range(MOST_VALUES)} | {"_other": 5}

@@ -4,10 +4,13 @@ Only so many models have series of their own. Whatever can be added up is summed
 """
 
 import heapq
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, chain
 
+import numpy as np
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from dogvane.api.traffic import MOST_VALUES, OTHER
@@ -133,14 +136,10 @@ class Scrape:
         for state in (one.state for one in self.named if one.state):
             whole = ClassState(state.feature_names, state.weights, state.bias, state.angle)
             classes = state.classes or {"": whole}
-            weights = []
             for name, one in classes.items():
                 if one.angle is not None:
                     angle.add_metric([state.name, name], one.angle)
-                weights += [
-                    (name, *pair) for pair in zip(one.feature_names, one.weights, strict=True)
-                ]
-            for name, feature, value in heapq.nlargest(MOST_VALUES, weights, lambda w: abs(w[2])):
+            for name, feature, value in _largest_weights(classes):
                 weight.add_metric([state.name, name, feature], value)
         yield from (angle, weight)
 
@@ -172,6 +171,17 @@ class Roll:
             [standings[name] for name in others],
             self._epoch,
         )
+
+
+def _largest_weights(classes: Mapping[str, ClassState]) -> Iterator[tuple[str, str, float]]:
+    names, lists = list(classes), [one.weights for one in classes.values()]
+    starts = [0, *accumulate(map(len, lists))]
+    sizes = np.abs(np.fromiter(chain.from_iterable(lists), float, starts[-1]))
+    most = min(MOST_VALUES, len(sizes))
+    for at in np.sort(np.argpartition(sizes, -most)[-most:]).tolist() if most else ():
+        head = bisect_right(starts, at) - 1
+        place = at - starts[head]
+        yield names[head], classes[names[head]].feature_names[place], lists[head][place]
 
 
 def _warnings(one: Standing) -> set[str]:

@@ -14,6 +14,7 @@ from aiohttp import hdrs, web
 from dogvane.api import access
 from dogvane.api.access import Gate
 from dogvane.api.metrics import Roll
+from dogvane.api.pacing import Pacing
 from dogvane.api.refusals import Internal, MethodNotAllowed, refusal
 from dogvane.api.routes import ROUTES
 from dogvane.api.routing import EVENT_STREAM, Call, Route, checked_name, parse_query
@@ -47,6 +48,7 @@ class Api:
         self._replica = replica
         self._gate = Gate(config)
         self._uploads = Uploads(config)
+        self._pacing = Pacing(replica.predicting.demand)
         self._no_queries = {route.query: route.query() for route in ROUTES}
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -107,7 +109,8 @@ class Api:
         try:
             if route.bodies:
                 call.body = await upload.read(call.request)
-            return await route.handler(call)
+            async with self._pacing.turn(len(call.body)):
+                return await route.handler(call)
         finally:
             upload.release()
 

@@ -21,6 +21,20 @@ _FEWEST_SLICE_ROWS = 16
 _IN_DEMAND_SECONDS = 1.0
 
 
+class Demand:
+    """Whether somebody has lately waited for a quick answer, to which long work should give way."""
+
+    def __init__(self) -> None:
+        self._until = 0.0
+
+    def note(self) -> None:
+        self._until = time.monotonic() + _IN_DEMAND_SECONDS
+
+    @property
+    def high(self) -> bool:
+        return time.monotonic() < self._until
+
+
 async def compute(work: Callable[[], T], *, long: bool) -> T:
     return await asyncio.get_running_loop().run_in_executor(None, work) if long else work()
 
@@ -32,7 +46,7 @@ class Guarded:
         self._lock = asyncio.Lock()
         self._busy = False
         self._readers: deque[tuple[Callable[[Model], Any], Future[Any]]] = deque()
-        self._in_demand_until = 0.0
+        self._demand = Demand()
         self._slice_rows = _FEWEST_SLICE_ROWS
 
     @property
@@ -52,7 +66,7 @@ class Guarded:
 
     async def glance(self, work: Callable[[Model], T]) -> T:
         """Short work that changes nothing, which is let in between two slices of `learn`."""
-        self._in_demand_until = time.monotonic() + _IN_DEMAND_SECONDS
+        self._demand.note()
         if not self._busy:
             return work(self.model)
         answer = Future[T]()
@@ -61,7 +75,7 @@ class Guarded:
 
     def learn(self, batch: Batch, served: Sequence[bytes] | None = None) -> None:
         """`Model.learn`, from within `use`. It gives the same bits however the rows are sliced."""
-        if time.monotonic() > self._in_demand_until or len(batch) <= self._slice_rows:
+        if not self._demand.high or len(batch) <= self._slice_rows:
             self.model.learn(batch, served)
             self._serve_readers()
             return

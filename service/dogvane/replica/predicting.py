@@ -1,30 +1,44 @@
 """Answering requests for predictions."""
 
+import time
 from collections.abc import AsyncIterator, Sequence
 
 from dogvane.errors import TooLarge
 from dogvane.model.model import Model
 from dogvane.model.report import Prediction
-from dogvane.owner.guarded import Guarded
+from dogvane.owner.guarded import Demand, Guarded
 from dogvane.owner.journal import Journal
 from dogvane.replica import late_labels
 from dogvane.replica.inputs import InputWatch
 from dogvane.replica.merging import Merger
-from dogvane.samples.batch import Batch
+from dogvane.samples.batch import Batch, is_heavy
 from dogvane.samples.building import Sample, batch_of, rows_of
 
 MOST_SCORES = 1 << 24
 """Rows times classes in one request. Their reply takes about 500 MB."""
 _SLICE_SCORES = 1 << 13
 _QUICK_SCORES = 1000
+_CROWD_SECONDS = 0.001
 
 
 class Predicting:
     def __init__(self, journal: Journal, inputs: InputWatch) -> None:
+        self.demand = Demand()
+        """For quick predictions, of any model."""
         self._journal = journal
         self._inputs = inputs
-        self.merger = Merger(self._together)
+        self._merger = Merger(self._together)
         """Its key is the name, the model, and whether there are ids: only those wait for Redis."""
+        self._asked_at = 0.0
+
+    async def few(self, name: str, found: Guarded, samples: list[Sample]) -> list[Prediction]:
+        """A small request. It looks for company, at two passes of the loop, only in a crowd."""
+        key, now = (name, found, has_ids(samples)), time.monotonic()
+        crowded, self._asked_at = now - self._asked_at < _CROWD_SECONDS, now
+        if not crowded:
+            return await self._together(key, samples)
+        group, start = await self._merger.add(key, samples)
+        return group[start : start + len(samples)]
 
     async def in_slices(
         self, name: str, found: Guarded, batch: Batch, samples: Sequence[Sample], explain: bool
@@ -63,9 +77,10 @@ class Predicting:
             self._inputs.saw(name, model, batch, made[0])
             return made
 
-        if len(batch) * _classes(found.model) > _QUICK_SCORES:
+        if len(batch) * _classes(found.model) > _QUICK_SCORES or is_heavy(batch):
             predictions, served = await found.use(score, long=True)
         else:
+            self.demand.note()
             predictions, served = await found.glance(score)
         if held:
             await late_labels.hold(self._journal, name, samples, predictions, served)

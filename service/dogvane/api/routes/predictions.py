@@ -36,9 +36,8 @@ async def predict(call: Call[Asking]) -> web.StreamResponse:
     if is_small(call) and not query.explain:
         rows, single = decode_queries(call.body, call.media_type, query=NO_QUERY, schema=None)
         if type(rows) is list:
-            held = _may_hold(call, rows)
-            group, start = await replica.predicting.merger.add((name, found, held), rows)
-            made = group[start : start + len(rows)]
+            _check_right(call, rows)
+            made = await replica.predicting.few(name, found, rows)
             call.api.traffic.predicted(name, made)
             return reply(made[0] if single else made)
     return await _predict_alone(call, found)
@@ -60,7 +59,7 @@ async def _predict_alone(call: Call[Asking], found: Guarded) -> web.StreamRespon
             yield made
 
     samples, batch, single = await compute(decode, long=is_long(call))
-    _may_hold(call, samples)
+    _check_right(call, samples)
     async with contextlib.aclosing(counted()) as slices:
         first = await anext(slices)
         if len(first) < len(batch):
@@ -68,11 +67,9 @@ async def _predict_alone(call: Call[Asking], found: Guarded) -> web.StreamRespon
     return reply(first[0] if single else first)
 
 
-def _may_hold(call: Call[Asking], samples: list[Sample]) -> bool:
-    """Whether there are ids, for which the caller must have write access."""
-    if held := has_ids(samples):
+def _check_right(call: Call[Asking], samples: list[Sample]) -> None:
+    if has_ids(samples):
         require(Right.WRITE, call.right)
-    return held
 
 
 ROUTES = [
