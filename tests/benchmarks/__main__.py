@@ -32,6 +32,7 @@ NAMES = [
     "predict",
     "feed",
     "scaling",
+    "sizes",
     "startup",
     "subscribers",
     "vocabulary",

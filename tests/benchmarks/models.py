@@ -1,11 +1,11 @@
-"""For sizing: how the load of many models adds up, on one replica and on two."""
+"""How the load of many models adds up, on one replica and on two."""
 
 import contextlib
 import re
 from functools import partial
 
 from tests.benchmarks.harness import data
-from tests.benchmarks.harness.figures import cost
+from tests.benchmarks.harness.figures import at_least, cost, figure, rates
 from tests.benchmarks.harness.service import Service
 from tests.support.waiting import eventually
 
@@ -24,6 +24,7 @@ def run(bench):
             for count in _COUNTS
         }
         yield from map(cost, loads, bench.interleave(*loads.values(), rounds=3))
+        yield _spread_against_one(bench, service)
         with _with_second_replica(bench, service) as (pair, second), pair.models(10) as models:
             eventually(lambda: _owned(second) >= 4)
             sides = [
@@ -31,6 +32,20 @@ def run(bench):
             ]
             for what, runs in zip(workloads, bench.interleave(*sides, rounds=3), strict=True):
                 yield cost(f"{what}, over 10 models that two replicas share", runs)
+
+
+def _spread_against_one(bench, service):
+    """For long enough that each model takes several turns."""
+    load = partial(service.ingest_anew, data.singles(32), seconds=4 * bench.seconds)
+    spread, one = bench.interleave(partial(load, count=100), load, rounds=3)
+    return figure(
+        "One sample a request, 64 connections, over 100 models",
+        "samples/s",
+        rates(spread),
+        "into one model",
+        rates(one),
+        target=at_least(0.6),
+    )
 
 
 @contextlib.contextmanager

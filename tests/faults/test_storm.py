@@ -3,8 +3,8 @@ import pytest
 from tests.faults.storm import Storm
 
 
-@pytest.mark.parametrize(("kind", "faults"), [("single", 5), ("sentinel", 3), ("cluster", 3)])
+@pytest.mark.parametrize(("kind", "faults"), [("single", 8), ("sentinel", 5), ("cluster", 5)])
 def test_a_short_storm_loses_nothing_and_learns_nothing_twice(tmp_path, kind, faults):
     storm = Storm(kind, tmp_path, samples=100_000, faults=faults, seed=1).run()
-    assert storm.done.keys() >= {"kill owner", "pause owner", "kill redis"}
+    assert len(storm.done) == faults
     assert storm.retries > 0
