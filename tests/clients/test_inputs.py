@@ -1,6 +1,7 @@
 """Each form of input reaches the real server as the same samples."""
 
 import datetime
+import json
 from decimal import Decimal
 
 import numpy as np
@@ -84,6 +85,36 @@ def test_a_frame_with_strings_and_gaps_equals_its_rows(client, name):
     assert [p["label"] for p in kept] == ["a", "b", "c"] * 20
 
 
+EVENING = datetime.datetime(
+    2024, 3, 1, 22, 15, tzinfo=datetime.timezone(datetime.timedelta(hours=13))
+)
+EVENTS = [
+    {"at": EVENING, "day": EVENING.date(), "card": {"cvc": "ok"}, "v": [0.5, 2.0], "tags": ["a"]},
+    {"at": None, "day": None, "card": {"cvc": "no"}, "v": [1.5, -1.0], "tags": ["b", "a"]},
+] * 10
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pa.Table.from_pylist, list])
+@pytest.mark.parametrize("columns", [("at", "day"), tuple(EVENTS[0])])
+def test_times_lists_and_objects_mean_what_they_do_in_json(client, name, table, columns):
+    events = [{column: event[column] for column in columns} for event in EVENTS]
+    plain = json.loads(json.dumps(events, default=lambda time: time.isoformat()))
+    client.feed(name, table(events), [1, 0] * 10, wait=True)
+    client.feed(f"{name}-b", plain, [1, 0] * 10, wait=True)
+    assert client.weights(name) == client.weights(f"{name}-b")
+    assert {"at:hour=22", "day:weekday=Fri"} <= client.weights(name)["weights"].keys()
+    assert client.predict(name, table(events)) == client.predict(name, plain)
+
+
+def test_a_time_of_numpy_and_a_key_named_features_are_features(client, name):
+    at = np.datetime64("2024-03-01T22:15", "ns")
+    event = {"features": {"beta": True}, "at": at, "tags": {"x"}}
+    names = client.feed(name, [event], [1], wait=True)["state"]["feature_names"]
+    assert set(names) == {"features.beta", "at:hour=22", "at:weekday=Fri", "tags=x"}
+    assert client.predict(name, event | {"at": at.astype("M8[h]")}) == client.predict(name, event)
+    assert "unknown" not in client.predict(name, event)
+
+
 def test_nan_or_a_mask_in_an_array_is_a_missing_value(client, name):
     gappy = np.where(X > 1.5, np.nan, X).astype(np.float32)
     rows = [[None if v != v else v for v in row] for row in gappy.tolist()]
@@ -153,7 +184,7 @@ NOW = datetime.datetime(2026, 1, 1)
         (([GOOD | {"a": np.timedelta64(1, "ns")}],), "sample 1, feature 'a': a duration"),
         (([GOOD | {"a": 10**400}],), "sample 1, feature 'a': an integer beyond 64 bits"),
         (([GOOD | {"a": "\ud800"}],), "sample 1, feature 'a': the text is not valid Unicode"),
-        ((pd.DataFrame([GOOD | {"a": NOW}]),), "the column 'a' holds datetime64"),
+        ((pd.DataFrame([GOOD | {"a": NOW - NOW}]),), "the column 'a' holds timedelta64"),
         ((pd.DataFrame([GOOD, GOOD | {"a": "n/a"}]),), "sample 2, feature 'a': 'n/a' stands in"),
         ((pd.DataFrame([[1, 2]], columns=["a", "a"]), [1]), "two columns have the name 'a'"),
         ((pd.DataFrame({"a": ["b", "\ud800"]}, dtype=object), [0, 1]), "sample 2, feature 'a'"),

@@ -1,7 +1,8 @@
 """Reads arrays and data frames as typed columns. pandas, Polars and Arrow need not be installed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
+from datetime import date
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -10,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane_client.errors import InvalidInput, invalid_sample
-from dogvane_client.values import is_absent
+from dogvane_client.values import builtin, is_absent
 
 Column = NDArray[Any]
-"""Numbers, where NaN is missing; or objects, each a string or None."""
+"""Numbers, where NaN is missing; or objects, each a string or None unless its table is `nested`."""
+
+_RICH_TYPES = ("date", "timestamp", "struct", "list", "large_list", "fixed_size_list", "array")
 
 
 @dataclass(slots=True)
@@ -24,6 +27,9 @@ class Table:
     matrix: Any = None
     columns: dict[str, Column] = field(default_factory=dict)
     types: dict[str, str] = field(default_factory=dict)
+    """Of the columns of strings. "infer" leaves it to the server's one rule for a column."""
+    nested: bool = False
+    """Whether a column holds dicts or lists, so that only `tables.rows_of` can give its rows."""
 
 
 def split(given: Any, **roles: str | Iterable[Any] | None) -> tuple[Table, dict[str, NDArray[Any]]]:
@@ -47,16 +53,7 @@ def split(given: Any, **roles: str | Iterable[Any] | None) -> tuple[Table, dict[
         raise InvalidInput("there is no column of features")
     table = Table(rows)
     for name, column in raw.items():
-        dtype = str(column.dtype if hasattr(column, "dtype") else column.type).lower()
-        if dtype.startswith(("categor", "enum", "dictionary")):
-            cells = [
-                None if is_missing(cell) else _spelled(cell) for cell in array_of(column).tolist()
-            ]
-            table.columns[name], table.types[name] = np.array(cells, object), "category"
-            continue
-        table.columns[name] = _typed(name, array_of(column))
-        if table.columns[name].dtype == object and (kind := _kind(table.columns[name])):
-            table.types[name] = kind
+        _add_column(table, name, column)
     return table, others
 
 
@@ -110,6 +107,31 @@ def _one_a_row(source: Any, rows: int, role: str) -> NDArray[Any]:
     return values.reshape(rows)
 
 
+def _add_column(table: Table, name: str, column: Any) -> None:
+    dtype = str(column.dtype if hasattr(column, "dtype") else column.type).lower()
+    values = _cells_of(column) if dtype.startswith(_RICH_TYPES) else array_of(column)
+    kinds = set(map(type, values)) if values.dtype == object else set()
+    if dtype.startswith(("categor", "enum", "dictionary")):
+        cells = [None if is_missing(cell) else _spelled(cell) for cell in values.tolist()]
+        table.columns[name], table.types[name] = np.array(cells, object), "category"
+    elif any(issubclass(kind, Mapping | list | tuple | Set | np.ndarray) for kind in kinds):
+        table.columns[name], table.nested = values, True
+    else:
+        timed = any(issubclass(kind, date | np.datetime64) for kind in kinds)
+        if timed:
+            times = (builtin(c) if isinstance(c, date | np.datetime64) else c for c in values)
+            values = np.fromiter(times, object)
+        table.columns[name] = _typed(name, values)
+        if table.columns[name].dtype == object:
+            table.types[name] = "time" if timed else "infer"
+
+
+def _cells_of(column: Any) -> NDArray[np.object_]:
+    """As Python's own values. By way of NumPy, a time would lose its zone and so its local hour."""
+    listed = getattr(column, "to_pylist", None) or getattr(column, "to_list", None)
+    return np.fromiter(listed() if listed else column, object)
+
+
 def _spelled(cell: object) -> str:
     # A column of integers turns into floats as soon as one of them is missing.
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
@@ -120,7 +142,7 @@ def _typed(name: str, values: NDArray[Any]) -> Column:
         return values
     if values.ndim != 1 or values.dtype.kind not in "OUT":
         raise InvalidInput(
-            f"the column {name!r} holds {values.dtype}; turn it into numbers or strings, or drop it"
+            f"the column {name!r} holds {values.dtype}; turn it into numbers, or drop it"
         )
     cells = [c if type(c) is str or not is_missing(c) else None for c in values.tolist()]
     strings = isinstance(next((cell for cell in cells if cell is not None), None), str)
@@ -136,12 +158,3 @@ def _typed(name: str, values: NDArray[Any]) -> Column:
         return np.array(cells, object if strings else np.float64)
     except OverflowError:
         raise InvalidInput(f"the column {name!r} holds a number that is too large") from None
-
-
-def _kind(strings: Sequence[str | None] | Column) -> str | None:
-    """A column's type by its values at large, where the server would go by the first alone."""
-    some = [cell for cell in strings[:: max(1, len(strings) // 1000)] if cell]
-    if 2 * sum(len(cell.split(None, 3)) == 4 for cell in some) > len(some):
-        return "text"
-    # Spaces do not count the words of every script.
-    return "category" if some and all(cell.isascii() for cell in some) else None

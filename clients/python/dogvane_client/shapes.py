@@ -91,6 +91,7 @@ class Alarm(_OfClass):
     number: int
     sample: int
     version: int
+    since: int | None
     time: str | None
     cause: str
     turn: float
@@ -137,6 +138,7 @@ class Summary(TypedDict):
     unstored: int
     updated_at: str
     warnings: list[str]
+    warning_codes: list[str]
     problem: NotRequired[str]
     changes_position: NotRequired[str]
 

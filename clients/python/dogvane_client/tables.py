@@ -23,7 +23,7 @@ def labelled(
 ) -> Iterator[Packed]:
     table, others = split(given, labels="label" if labels is None else labels, weights=weights)
     if not _fits_a_block(table):
-        samples = records.samples(_rows(table), others["labels"], others.get("weights"))
+        samples = records.samples(rows_of(table), others["labels"], others.get("weights"))
         yield from records.packed(samples, most_rows)
         return
     codes, classes = _coded(others["labels"])
@@ -38,7 +38,7 @@ def labelled(
 def unlabelled(given: Any, ids: str | Iterable[Any] | None, most_rows: int) -> Iterator[Packed]:
     table, others = split(given, ids=ids)
     if ids is not None or not _fits_a_block(table):
-        yield from records.packed(records.queries(_rows(table), others.get("ids")), most_rows)
+        yield from records.packed(records.queries(rows_of(table), others.get("ids")), most_rows)
         return
     for part in _parts(table, most_rows, extra_bytes=0):
         yield _packed(part, _block(table, part))
@@ -52,7 +52,7 @@ def late_labels(given: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def _fits_a_block(table: Table) -> bool:
-    return table.matrix is None or table.matrix.dtype.kind in "biuf"
+    return not table.nested and (table.matrix is None or table.matrix.dtype.kind in "biuf")
 
 
 def _parts(table: Table, most_rows: int | None, extra_bytes: int) -> Iterator[slice]:
@@ -61,7 +61,7 @@ def _parts(table: Table, most_rows: int | None, extra_bytes: int) -> Iterator[sl
     row_bytes = max(1, width * _dtype(table).itemsize + extra_bytes)
     step = max(1, min(BODY_BYTES // row_bytes, most_rows or table.rows))
     ends = None
-    if strings:
+    if strings and not table.nested:
         sizes = np.full(table.rows, row_bytes)
         for column in strings:
             sizes += np.fromiter((len(cell or "") + 2 for cell in column), int, table.rows)
@@ -114,7 +114,7 @@ def _packed(part: slice, block: dict[str, Any]) -> Packed:
         raise InvalidInput(f"a label or a column's name cannot be sent: {error}") from None
 
 
-def _rows(table: Table) -> Iterator[Any]:
+def rows_of(table: Table) -> Iterator[Any]:
     """The rows as dicts or lists, for what a block cannot carry."""
     for part in _parts(table, None, extra_bytes=0):
         if table.matrix is not None:
