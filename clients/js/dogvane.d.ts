@@ -65,6 +65,8 @@ export interface Alarm {
   number: number;
   sample: number;
   version: number;
+  /** The sample that `turn` and `score_angle` are measured from. */
+  since: number | null;
   time: string | null;
   class: string | null;
   cause: string;
@@ -101,6 +103,7 @@ export interface Summary {
   unstored: number;
   updated_at: string;
   warnings: string[];
+  warning_codes: string[];
   /** Only when the model is broken. */
   problem?: string;
   /** Only while changes run ahead of the samples that a pause keeps. */
@@ -286,6 +289,38 @@ export interface SubscribeOptions extends StateOptions {
   onRetry?: OnRetry;
 }
 
+export interface ScorerOptions extends CallOptions {
+  /** Keep asking for newer versions, until `close()` or until `signal` aborts. Default: true. */
+  follow?: boolean;
+  /** Default: 1. */
+  everySeconds?: number;
+}
+
+/** Plain JSON, which may be kept in a file. */
+export interface ScorerDocument {
+  format: number;
+  generation: string;
+  version: number;
+  [key: string]: unknown;
+}
+
+/** Predicts as the server does, with no network call. */
+export class Scorer {
+  /** One made from a document stays as it is. `Client.scorer` gives one that follows its model. */
+  constructor(document: ScorerDocument);
+  readonly version: number;
+  readonly generation: string;
+  readonly following: boolean;
+  /** Whether updates have stopped coming. It still predicts, from the last that came. */
+  readonly stale: boolean;
+  /** Why the last try at an update failed, if it did. */
+  readonly error: Error | null;
+  predict(rows: readonly (Features | Query)[]): Prediction[];
+  predict(row: Features | Query): Prediction;
+  /** Stop following. */
+  close(): void;
+}
+
 export class DogvaneError extends Error {
   constructor(code: string, message: string);
   /** The server's error code; or `unreachable`, `not_learned_yet` or `unexpected_reply`. */
@@ -349,5 +384,8 @@ export class Client {
   schema(name: string, options?: CallOptions): Promise<Schema>;
   history(name: string, options?: CallOptions): Promise<History>;
   inputs(name: string, options?: CallOptions): Promise<Inputs>;
+  restartInputs(name: string, options?: CallOptions): Promise<void>;
+  scorer(name: string, options?: ScorerOptions): Promise<Scorer>;
+  scorerDocument(name: string, options?: CallOptions): Promise<ScorerDocument>;
   rejected(name: string, options?: CallOptions): Promise<Rejected[]>;
 }

@@ -2,10 +2,11 @@
 
 import { batchesOf, markingLast } from "./lib/batches.js";
 import { DogvaneError, invalid, renumbering } from "./lib/errors.js";
+import { Scorer } from "./lib/scorer.js";
 import { isMany, isObject, queryOf } from "./lib/values.js";
-import { eventsOf, sleep, Watchdog } from "./lib/waiting.js";
+import { eventsOf, now, sleep, Watchdog } from "./lib/waiting.js";
 
-export { DogvaneError };
+export { DogvaneError, Scorer };
 
 const DEFAULT_URL = "http://127.0.0.1:8421";
 const BODY_CHARACTERS = 1_000_000;
@@ -73,6 +74,20 @@ export class Client {
 
   async inputs(name, { signal } = {}) {
     return this.#call("GET", pathOf(name, "/inputs"), { signal });
+  }
+
+  async restartInputs(name, { signal } = {}) {
+    await this.#call("DELETE", pathOf(name, "/inputs"), { signal });
+  }
+
+  async scorerDocument(name, { signal } = {}) {
+    return this.#call("GET", pathOf(name, "/scorer"), { signal });
+  }
+
+  async scorer(name, { follow = true, everySeconds, signal } = {}) {
+    const newer = (unless) => this.#call("GET", pathOf(name, "/scorer"), { unless, signal });
+    const document = await this.scorerDocument(name, { signal });
+    return new Scorer(document, follow ? { newer, everySeconds, signal } : {});
   }
 
   async rejected(name, { signal } = {}) {
@@ -174,15 +189,17 @@ export class Client {
   }
 
   // One request, repeated under its key until it is answered and, if it `waits`, applied.
-  async #call(method, path, { query = {}, body, key, waits = false, signal }) {
+  // With `unless`, an ETag, it is a poll: tried once, and null if nothing has changed.
+  async #call(method, path, { query = {}, body, key, waits = false, unless, signal }) {
     const { retrySeconds = 60, waitSeconds = 600, timeoutSeconds } = this.#options;
-    const attempts = { failures: 0, retrySeconds, key, signal };
+    const attempts = { failures: 0, retrySeconds: unless ? 0 : retrySeconds, key, signal };
     const deadline = now() + waitSeconds;
     const held = waits || query.min_version !== undefined;
     const timeout = held ? Math.max(0.001, Math.min(HOLD_SECONDS, waitSeconds)) : undefined;
     const target = withQuery(path, { ...query, timeout });
     const headers = this.#headers(body ? { "Content-Type": "application/json" } : {});
     if (key) headers.set("Idempotency-Key", key);
+    if (unless) headers.set("If-None-Match", unless);
     for (;;) {
       signal?.throwIfAborted();
       const watchdog = new Watchdog(timeoutSeconds + (timeout ?? 0), signal);
@@ -198,7 +215,7 @@ export class Client {
         continue;
       }
       watchdog.end();
-      if (response.status === 204) return null;
+      if (response.status === 204 || response.status === 304) return null;
       const reply = parsed(text);
       if (!isObject(reply)) throw stranger(this.url);
       if (!waits || response.status !== 202) return reply;
@@ -225,7 +242,7 @@ export class Client {
     const { fetch = globalThis.fetch } = this.#options;
     const response = await fetch(this.url + target, request);
     this.#answered = true;
-    if (response.ok) return response;
+    if (response.ok || response.status === 304) return response;
     const { status } = response;
     const { code, message } = parsed(await response.text())?.error ?? {};
     throw new DogvaneError(
@@ -288,5 +305,4 @@ function attempted(action) {
 }
 
 const parsed = (text) => attempted(() => JSON.parse(text));
-const now = () => performance.now() / 1000;
 const stranger = (url) => new DogvaneError("unexpected_reply", `${url} is not a dogvane server`);

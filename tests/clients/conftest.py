@@ -1,8 +1,20 @@
+import json
+import shutil
+import subprocess
+
 import pytest
 
 from dogvane_client import Client
 from tests.clients.relay import Nobody, Relay, Reply
+from tests.support.checkout import ROOT, program
 from tests.support.servers import Server
+
+PRELUDE = """
+import assert from "node:assert/strict";
+import { Client, DogvaneError, Scorer } from "dogvane-client";
+const sample = { features: [1], label: 1 };
+const print = (value) => console.log(JSON.stringify(value));
+"""
 
 
 @pytest.fixture
@@ -40,3 +52,40 @@ def stage():
 def nobody():
     with Nobody() as nobody:
         yield nobody
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A folder in which the package is installed."""
+    shutil.copytree(ROOT / "clients/js", tmp_path / "node_modules/dogvane-client")
+    return tmp_path
+
+
+@pytest.fixture
+def start_node(project):
+    started = []
+
+    def start(script, **constants):
+        given = "".join(f"const {k} = {json.dumps(v)};\n" for k, v in constants.items())
+        (project / "main.mjs").write_text(PRELUDE + given + script)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        started.append(subprocess.Popen([program("node"), "main.mjs"], cwd=project, **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with process:
+            process.kill()
+
+
+@pytest.fixture
+def node(start_node):
+    """Run a script, which must end by itself, and give what it printed."""
+
+    def run(script, **constants):
+        process = start_node(script, **constants)
+        printed, _ = process.communicate(timeout=25)
+        assert process.returncode == 0
+        return [json.loads(line) for line in printed.split("\n") if line]
+
+    return run

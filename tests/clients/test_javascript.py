@@ -3,12 +3,9 @@
 import functools
 import json
 import re
-import shutil
 import subprocess
 from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
-
-import pytest
 
 from tests.clients.relay import FORWARD, LOSE_REPLY, Relay, Reply, answer, events, refusal
 from tests.page.browsing import chromium, chromium_path
@@ -20,49 +17,6 @@ SOURCE = ROOT / "clients/js"
 TYPESCRIPT = "typescript@5.9.3"
 PAPER = {"rule": "normalized", "bias": False}
 STORED = answer({"accepted": 1, "position": "1-0"}, 202)
-PRELUDE = """
-import assert from "node:assert/strict";
-import { Client, DogvaneError } from "dogvane-client";
-const sample = { features: [1], label: 1 };
-const print = (value) => console.log(JSON.stringify(value));
-"""
-
-
-@pytest.fixture
-def project(tmp_path):
-    """A folder in which the package is installed."""
-    shutil.copytree(SOURCE, tmp_path / "node_modules/dogvane-client")
-    return tmp_path
-
-
-@pytest.fixture
-def start_node(project):
-    started = []
-
-    def start(script, **constants):
-        given = "".join(f"const {k} = {json.dumps(v)};\n" for k, v in constants.items())
-        (project / "main.mjs").write_text(PRELUDE + given + script)
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        started.append(subprocess.Popen([program("node"), "main.mjs"], cwd=project, **pipes))
-        return started[-1]
-
-    yield start
-    for process in started:
-        with process:
-            process.kill()
-
-
-@pytest.fixture
-def node(start_node):
-    """Run a script, which must end by itself, and give what it printed."""
-
-    def run(script, **constants):
-        process = start_node(script, **constants)
-        printed, _ = process.communicate(timeout=25)
-        assert process.returncode == 0
-        return [json.loads(line) for line in printed.split("\n") if line]
-
-    return run
 
 
 def test_every_method_agrees_with_python_though_replies_are_lost(node, relay, client, name):

@@ -2,7 +2,7 @@
 
 import { invalidSample } from "./errors.js";
 
-export const DEEPEST = 32;
+const DEEPEST = 32;
 
 const SAMPLE_KEYS = new Set(["features", "label", "weight", "id"]);
 

@@ -1,5 +1,7 @@
 // Waiting: for a reply, for a while, and for the next server-sent event.
 
+export const now = () => performance.now() / 1000;
+
 // Aborts a request that stays silent for too long, or whose caller aborts.
 export class Watchdog extends AbortController {
   #timer;

@@ -24,6 +24,7 @@ from dogvane_client.errors import (
     UnsupportedFormat,
 )
 from dogvane_client.network import DEFAULT_URL
+from dogvane_client.scorer import Scorer
 from dogvane_client.shapes import (
     Alarm,
     Changes,
@@ -86,6 +87,7 @@ __all__ = [
     "Rejected",
     "Sample",
     "Schema",
+    "Scorer",
     "Settings",
     "Snapshot",
     "State",

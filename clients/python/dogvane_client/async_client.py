@@ -11,6 +11,7 @@ from dogvane_client import learning, routes
 from dogvane_client.calls import Plan, as_method
 from dogvane_client.events import Subscription
 from dogvane_client.network import transports
+from dogvane_client.scorer import Feed, Scorer
 from dogvane_client.session import Outcome, Session
 from dogvane_client.shapes import Event, Features, Prediction, PredictOptions
 
@@ -37,9 +38,11 @@ class AsyncClient(Session):
     patch = _awaitable(routes.patch)
     delete = _awaitable(routes.delete)
     weights = _awaitable(routes.weights)
+    scorer_document = _awaitable(routes.scorer_document)
     schema = _awaitable(routes.schema)
     history = _awaitable(routes.history)
     inputs = _awaitable(routes.inputs)
+    restart_inputs = _awaitable(routes.restart_inputs)
     rejected = _awaitable(routes.rejected)
     export = _awaitable(routes.export)
     import_ = _awaitable(routes.import_)
@@ -103,7 +106,24 @@ class AsyncClient(Session):
                 return
             await asyncio.sleep(following)
 
+    async def scorer(self, name: str, *, follow: bool = True, every_seconds: float = 1.0) -> Scorer:
+        """A model's predictions in this process, with no network call.
+
+        To `follow` the model, a task asks for a newer version `every_seconds`.
+        """
+        scorer = Scorer(await self.scorer_document(name))
+        if follow:
+            feed = Feed(scorer, name, every_seconds)
+            task = asyncio.create_task(self._follow(feed))
+            task.add_done_callback(lambda _: feed.close())
+            task.add_done_callback(self._following.discard)
+            self._following.add(task)
+        return scorer
+
     async def close(self) -> None:
+        for task in self._following:
+            task.cancel()
+        await asyncio.gather(*self._following, return_exceptions=True)
         await self._http.aclose()
 
     async def __aenter__(self) -> Self:
@@ -115,6 +135,13 @@ class AsyncClient(Session):
     def _open(self, trust: ssl.SSLContext) -> None:
         mounts = transports(httpx.AsyncHTTPTransport, self._urls, trust)
         self._http = httpx.AsyncClient(mounts=mounts, verify=trust, trust_env=False)
+        self._following: set[asyncio.Task[None]] = set()
+
+    async def _follow(self, feed: Feed) -> None:
+        await asyncio.sleep(feed.seconds)
+        while feed.wanted:
+            await self._run(feed.update())
+            await asyncio.sleep(feed.seconds)
 
     async def _run(self, plan: Plan[T]) -> T:
         steps = self._steps(plan)

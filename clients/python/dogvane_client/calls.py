@@ -37,6 +37,8 @@ class Call:
     """The reply is its bytes, not parsed JSON."""
     once: bool = False
     """A probe: its failure is the answer, so it is not retried."""
+    unless: str | None = None
+    """An ETag. If it is still current, the reply is None."""
 
 
 T = TypeVar("T")

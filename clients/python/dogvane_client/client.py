@@ -1,6 +1,7 @@
 """The blocking client: carries out the steps of each plan."""
 
 import ssl
+import threading
 import time
 from collections.abc import Callable, Generator, Iterable
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, overload
@@ -11,6 +12,7 @@ from dogvane_client import learning, routes
 from dogvane_client.calls import Plan, as_method
 from dogvane_client.events import Subscription
 from dogvane_client.network import transports
+from dogvane_client.scorer import Feed, Scorer
 from dogvane_client.session import Outcome, Session
 from dogvane_client.shapes import Event, Features, Prediction, PredictOptions
 
@@ -35,9 +37,11 @@ class Client(Session):
     patch = _blocking(routes.patch)
     delete = _blocking(routes.delete)
     weights = _blocking(routes.weights)
+    scorer_document = _blocking(routes.scorer_document)
     schema = _blocking(routes.schema)
     history = _blocking(routes.history)
     inputs = _blocking(routes.inputs)
+    restart_inputs = _blocking(routes.restart_inputs)
     rejected = _blocking(routes.rejected)
     export = _blocking(routes.export)
     import_ = _blocking(routes.import_)
@@ -100,7 +104,21 @@ class Client(Session):
                 return
             time.sleep(following)
 
+    def scorer(self, name: str, *, follow: bool = True, every_seconds: float = 1.0) -> Scorer:
+        """A model's predictions in this process, with no network call.
+
+        To `follow` the model, a thread asks for a newer version `every_seconds`.
+        """
+        scorer = Scorer(self.scorer_document(name))
+        if follow:
+            feed = Feed(scorer, name, every_seconds)
+            self._feeds.add(feed)
+            threading.Thread(target=self._follow, args=(feed,), daemon=True).start()
+        return scorer
+
     def close(self) -> None:
+        for feed in list(self._feeds):
+            feed.close()
         self._http.close()
 
     def __enter__(self) -> Self:
@@ -112,6 +130,20 @@ class Client(Session):
     def _open(self, trust: ssl.SSLContext) -> None:
         mounts = transports(httpx.HTTPTransport, self._urls, trust)
         self._http = httpx.Client(mounts=mounts, verify=trust, trust_env=False)
+        self._feeds: set[Feed] = set()
+
+    def _follow(self, feed: Feed) -> None:
+        try:
+            time.sleep(feed.seconds)
+            while feed.wanted:
+                self._run(feed.update())
+                time.sleep(feed.seconds)
+        except RuntimeError:
+            if not self._http.is_closed:
+                raise
+        finally:
+            feed.close()
+            self._feeds.discard(feed)
 
     def _run(self, plan: Plan[T]) -> T:
         steps = self._steps(plan)

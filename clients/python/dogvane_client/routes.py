@@ -68,6 +68,12 @@ def weights(name: str) -> Plan[Weights]:
     return weights
 
 
+def scorer_document(name: str) -> Plan[dict[str, Any]]:
+    """What a `Scorer` is made from. It is plain JSON, and may be kept in a file."""
+    document: dict[str, Any] = yield Call("GET", model_path(name, "scorer"))
+    return document
+
+
 def schema(name: str) -> Plan[Schema]:
     """What new samples are checked against: the features with their types, and the classes."""
     schema: Schema = yield Call("GET", model_path(name, "schema"))
@@ -84,6 +90,11 @@ def inputs(name: str) -> Plan[Inputs]:
     """The health of the features that predictions are asked for, and the alarms that stand."""
     inputs: Inputs = yield Call("GET", model_path(name, "inputs"))
     return inputs
+
+
+def restart_inputs(name: str) -> Plan[None]:
+    """Clear the input alarms, and take the feed as it now is for the usual one."""
+    yield Call("DELETE", model_path(name, "inputs"))
 
 
 def rejected(name: str) -> Plan[list[Rejected]]:

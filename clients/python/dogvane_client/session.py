@@ -103,7 +103,7 @@ class Session(ABC):
         deadline = time.monotonic() + self._wait_seconds
         while True:
             response = yield from self._deliver(call)
-            if response is None or response.status_code == 204:
+            if response is None or response.status_code in (204, 304):
                 return None
             if call.raw:
                 return response.content
@@ -130,9 +130,9 @@ class Session(ABC):
                 # httpx's own stream points back at its response. That cycle would keep each sent
                 # body until a collection, which a loop of large requests seldom brings on.
                 outcome.stream = httpx.ByteStream(outcome.content)
-            if isinstance(outcome, httpx.Response) and outcome.is_success:
-                self._answered = True
-                return outcome
+                if outcome.is_success or (call.unless and outcome.status_code == 304):
+                    self._answered = True
+                    return outcome
             error = attempts.error_of(outcome)
             if in_doubt and call.method == "DELETE" and isinstance(error, NotFound):
                 return None  # An earlier attempt did it, and its reply was lost.
@@ -161,6 +161,8 @@ class Attempts:
             headers["Content-Type"] = call.content_type
         if call.key is not None:
             headers["Idempotency-Key"] = call.key
+        if call.unless is not None:
+            headers["If-None-Match"] = call.unless
         if call.waits or "min_version" in query:
             silence_seconds = HOLD_SECONDS
             query["timeout"] = f"{min(HOLD_SECONDS, max(session._wait_seconds, 0.001)):g}"

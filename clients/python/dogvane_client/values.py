@@ -6,6 +6,10 @@ from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
+from dogvane_client.errors import invalid_sample
+
+DEEPEST = 32
+
 
 def is_absent(value: object) -> bool:
     """Whether a value is None, or the marker that pandas has for it."""
@@ -43,6 +47,33 @@ def builtin(value: Any) -> Any:
     if isinstance(value, Set):
         return sorted(value, key=str)
     raise TypeError(f"a {type(value).__name__} is neither a number, a string nor a time")
+
+
+def plain_features(features: Any, row: int) -> Any:
+    """The features as a server would get them: dicts, lists, strings, numbers and None."""
+
+    def plain(value: Any, name: str | None, depth: int) -> Any:
+        try:
+            if isinstance(value, str):
+                value.encode()
+            elif not isinstance(value, dict | list | float | int | None):
+                return plain(builtin(value), name, depth)
+        except UnicodeError:
+            raise invalid_sample("the text is not valid Unicode", row, name) from None
+        except (TypeError, ValueError) as error:
+            raise invalid_sample(str(error), row, name) from None
+        if not isinstance(value, dict | list):
+            return value
+        if depth > DEEPEST:
+            raise invalid_sample(f"the event is nested more than {DEEPEST} deep", row, name)
+        path = "" if name is None else f"{name}."
+        if isinstance(value, list):
+            return [plain(item, f"{path or 'x'}{at}", depth + 1) for at, item in enumerate(value)]
+        if not all(isinstance(key, str) for key in value):
+            raise invalid_sample("a feature's name must be a string", row, name)
+        return {plain(k, name, 0): plain(item, path + k, depth + 1) for k, item in value.items()}
+
+    return plain(features, None, 1)
 
 
 def _spelled_time(time: Any) -> str | None:

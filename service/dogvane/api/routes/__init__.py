@@ -11,6 +11,7 @@ from dogvane.api.routes import (
     page,
     predictions,
     samples,
+    scorer,
 )
 
 _RESOURCES = (
@@ -19,6 +20,7 @@ _RESOURCES = (
     predictions,
     labels,
     inputs,
+    scorer,
     events,
     controls,
     health,

@@ -1,0 +1,81 @@
+// A model's predictions in this process, kept current by asking for what is newer.
+
+import { invalid } from "./errors.js";
+import { Formula } from "./formula.js";
+import { isMany, plainFeatures, queryOf } from "./values.js";
+import { now } from "./waiting.js";
+
+// A scorer is stale once an answer is overdue by this much.
+const SILENT_SECONDS = 10;
+
+export class Scorer {
+  following = false;
+  error = null;
+  #formula;
+  #freshUntil = -Infinity;
+
+  // `newer(tag)` gives a newer document than the one with this ETag, or null.
+  constructor(document, { newer, everySeconds = 1, signal } = {}) {
+    this.#formula = new Formula(document);
+    if (!newer) return;
+    if (!(everySeconds > 0)) throw invalid("everySeconds must be above 0");
+    this.following = true;
+    this.#confirm(everySeconds);
+    Scorer.#follow(new WeakRef(this), newer, everySeconds, signal);
+  }
+
+  get version() {
+    return this.#formula.version;
+  }
+
+  get generation() {
+    return this.#formula.generation;
+  }
+
+  get stale() {
+    return !this.following || this.error !== null || now() > this.#freshUntil;
+  }
+
+  predict(given) {
+    const one = (row, number) =>
+      this.#formula.predict(plainFeatures(queryOf(row).features, number), number);
+    return isMany(given) ? given.map(one) : one(given, 0);
+  }
+
+  close() {
+    this.following = false;
+  }
+
+  // Neither its timer nor its hold on the scorer keeps anything alive.
+  static #follow(held, newer, seconds, signal) {
+    const turn = async () => {
+      const scorer = held.deref();
+      if (signal?.aborted) scorer?.close();
+      if (!scorer?.following) return;
+      await scorer.#update(newer, seconds);
+      Scorer.#follow(held, newer, seconds, signal);
+    };
+    setTimeout(turn, Math.min(1000 * seconds, 2 ** 31 - 1)).unref?.();
+  }
+
+  async #update(newer, seconds) {
+    try {
+      const document = await newer(`"${this.generation}-${this.version}"`);
+      // Another replica may be a moment behind the last.
+      if (
+        document &&
+        (document.generation !== this.generation || document.version > this.version)
+      ) {
+        this.#formula = new Formula(document);
+      }
+      this.#confirm(seconds);
+    } catch (error) {
+      this.error = error;
+    }
+  }
+
+  #confirm(seconds) {
+    this.#freshUntil = now() + seconds + SILENT_SECONDS;
+    this.error = null;
+  }
+}

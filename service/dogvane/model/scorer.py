@@ -1,0 +1,178 @@
+"""All that a program needs to predict as a model does, with no dogvane in it.
+
+This shape is public, and docs/scorer.md says how to compute with it. A key may be added only if a
+reader that passes over it still gets the same answers; any other change is a new FORMAT.
+"""
+
+import functools
+import itertools
+import unicodedata
+
+import numpy as np
+from msgspec import Struct
+
+from dogvane.errors import Conflict
+from dogvane.features.text import kind_of
+from dogvane.jit.arrays import Floats
+from dogvane.model.model import Model
+from dogvane.rules.formula import Formula
+from dogvane.samples.batch import FeatureType
+
+FORMAT = 1
+_UNASSIGNED = 5
+"""A kind of character, after those of `features.text`."""
+
+
+class Scale(Struct, frozen=True):
+    centre: float
+    gain: float
+    shift: float
+
+
+class ScorerFeature(Struct, frozen=True):
+    name: str
+    type: FeatureType | None
+    slot: int
+    scale: Scale | None
+
+
+class Buckets(Struct, frozen=True):
+    first_slot: int
+    count: int
+    take_terms: bool
+
+
+class RowScaling(Struct, frozen=True):
+    novel: float
+    clip: float
+    bias_squared: float
+    own: float
+    usual_size: float
+    curve_edges: list[float]
+
+
+class Head(Struct, frozen=True):
+    bias: float
+    slots: list[int]
+    weights: list[float]
+    curves: dict[int, list[float]]
+
+
+class Characters(Struct, frozen=True):
+    """The server's own Unicode tables, since the reader's may know other characters."""
+
+    starts: list[int]
+    kinds: list[int]
+    folding: dict[str, str]
+
+
+class Scorer(Struct, frozen=True, kw_only=True):
+    format: int
+    generation: str
+    version: int
+    classes: list[str] | None
+    many: bool
+    positive: str | None
+    cut: float
+    calibrated: bool
+    features: list[ScorerFeature]
+    declared: dict[str, FeatureType]
+    ignore: list[str]
+    width: int | None
+    room: int
+    starting_slots: list[int]
+    terms: dict[str, int]
+    buckets: Buckets | None
+    scaling: RowScaling | None
+    heads: list[Head]
+    characters: Characters
+
+
+def scorer_of(model: Model, generation: str) -> Scorer:
+    formula, engine, schema, settings = model.formula(), model.engine, model.schema, model.settings
+    if formula is None:
+        raise Conflict(
+            f"a model with the rule '{settings.rule}' has no scorer, since its weights do not give"
+            " its predictions; ask /predict, or load its export into dogvane.Classifier"
+        )
+    vocabulary, positive = engine.vocabulary, engine.task.positive
+    names, field_slots, keys, first_bucket = vocabulary.saved()
+    full = bool(vocabulary.sizes["named"] >= vocabulary.table.most_named)
+    lists = [one for one in (settings.initial_weights, settings.reference) if isinstance(one, list)]
+    return Scorer(
+        format=FORMAT,
+        generation=generation,
+        version=model.version,
+        classes=None if settings.classes is None else list(engine.classes),
+        many=engine.many,
+        positive=engine.classes[positive] if positive >= 0 else settings.positive,
+        cut=engine.task.cut,
+        calibrated=engine.rule.calibrated,
+        features=[
+            ScorerFeature(name, schema.type_of(name), slot, _scale_of(formula, slot))
+            for name, slot in zip(schema.names, field_slots.tolist(), strict=True)
+        ],
+        declared=dict(schema.declared),
+        ignore=settings.ignore or [],
+        width=schema.width or (len(lists[0]) if lists else None),
+        room=schema.limits.max_features - len(schema.names),
+        starting_slots=list(range(len(names), engine.started)),
+        terms={f"{key:016x}": at for at, key in enumerate(keys.view(np.uint64).tolist()) if key},
+        buckets=None if first_bucket < 0 else Buckets(first_bucket, vocabulary.table.buckets, full),
+        scaling=_scaling_of(formula),
+        heads=_heads_of(formula, softmax=engine.many and engine.rule.calibrated),
+        characters=characters(),
+    )
+
+
+@functools.cache
+def characters() -> Characters:
+    """The first call takes a few tenths of a second."""
+    starts, kinds, folding, start = [], [], {}, 0
+    for category, run in itertools.groupby(map(chr, range(0x110000)), unicodedata.category):
+        text = "".join(run)
+        # Most of the code space is one of these, and needs no closer look.
+        for at, character in enumerate(text[:1] if category in ("Cn", "Co") else text, start):
+            kind = _UNASSIGNED if category == "Cn" else kind_of(character)
+            if kinds[-1:] != [kind]:
+                starts.append(at)
+                kinds.append(kind)
+            if character.casefold() != character and unicodedata.is_normalized("NFKC", character):
+                folding[character] = character.casefold()
+        start += len(text)
+    return Characters(starts, kinds, folding)
+
+
+def _scale_of(formula: Formula, slot: int) -> Scale | None:
+    scaling = formula.scaling
+    if scaling is None or not scaling.known[slot]:
+        return None
+    return Scale(*(float(row[slot]) for row in (scaling.centre, scaling.gain, scaling.shift)))
+
+
+def _scaling_of(formula: Formula) -> RowScaling | None:
+    if (given := formula.scaling) is None:
+        return None
+    edges = [] if formula.curves is None else formula.curves.edges.tolist()
+    return RowScaling(
+        given.novel, given.clip, given.bias_squared, given.own, given.usual_size, edges
+    )
+
+
+def _heads_of(formula: Formula, softmax: bool) -> list[Head]:
+    weights, curves = formula.weights, formula.curves
+    if softmax and len(weights):
+        # A softmax ignores what all classes share. Most classes have never met a rare word, and
+        # have one weight for it: taking that from all leaves them a zero, which is not sent.
+        weights = weights - _middle_of(weights)
+    heads = []
+    for head, (vector, bias) in enumerate(zip(weights, formula.biases.tolist(), strict=True)):
+        slots, bends = np.flatnonzero(vector), {}
+        if curves is not None:
+            bends = dict(zip(curves.slots.tolist(), curves.weights[head].tolist(), strict=True))
+        heads.append(Head(bias, slots.tolist(), vector[slots].tolist(), bends))
+    return heads
+
+
+def _middle_of(weights: Floats) -> Floats:
+    return np.partition(weights, len(weights) // 2, axis=0)[len(weights) // 2]
