@@ -1,4 +1,4 @@
-"""Headless Chromium, and a proxy that puts a server under a path."""
+"""Headless Chromium, ways to use the page, and a proxy that puts a server under a path."""
 
 import contextlib
 import http.client
@@ -31,6 +31,17 @@ def chromium():
         playwright.chromium.launch(executable_path=chromium_path(), args=_FLAGS) as browser,
     ):
         yield browser
+
+
+def shown(number, digits):
+    return f"{number:+.{digits}f}".replace("-", "−")
+
+
+def predict(page, **fields):
+    for label, value in fields.items():
+        page.locator("#fields").get_by_label(label).fill(str(value))
+    page.get_by_role("button", name="Predict").click()
+    return page.locator("#prediction")
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ import re
 import numpy as np
 from playwright.sync_api import expect
 
+from tests.page.browsing import predict, shown
 from tests.support.api import PAPER, block_of, gaussians, ok
 from tests.support.stores import private_redis
 from tests.support.waiting import eventually
@@ -37,22 +38,6 @@ def painted(page, chart, colour):
     return page.evaluate(PAINTED_COLUMNS, [f"#{chart}-chart", f"--{colour}"])
 
 
-def shown(number, digits):
-    return f"{number:+.{digits}f}".replace("-", "−")
-
-
-def predict(page, **fields):
-    for label, value in fields.items():
-        page.locator("#fields").get_by_label(label).fill(str(value))
-    page.get_by_role("button", name="Predict").click()
-    return page.locator("#prediction")
-
-
-def kinds_of_fields(page):
-    inputs = page.locator("#fields label")
-    return dict(inputs.evaluate_all("all => all.map((one) => [one.textContent, one.className])"))
-
-
 def test_the_page_follows_a_learning_model_through_a_drift_alarm(visit, server, model):
     model.create(**PAPER | {"eta": 0.05}).learn(block_of(*gaussians(20_000)))
     page = visit(model.page_url)
@@ -60,7 +45,7 @@ def test_the_page_follows_a_learning_model_through_a_drift_alarm(visit, server, 
     expect(page.locator("#samples")).to_have_text("20,000")
     expect(page.locator("#drift")).to_have_text("Watching for drift")
     # No event has told of these samples, so the lines come from the history.
-    for chart, colour in [("angle", "accent"), ("error", "error"), ("error", "baseline")]:
+    for chart, colour in [("angle", "negative"), ("error", "error"), ("error", "baseline")]:
         eventually(lambda: painted(page, chart, colour) > 0.5)  # noqa: B023
     assert painted(page, "angle", "alarm") == 0
 
@@ -80,6 +65,16 @@ def test_the_page_follows_a_learning_model_through_a_drift_alarm(visit, server, 
     eventually(lambda: abs(page.evaluate(NEEDLE_DEGREES) - math.degrees(state["angle"])) < 0.01)
     assert painted(page, "angle", "alarm") > 0
     assert painted(page, "error", "alarm") > 0
+
+    # The mark outlasts any number of samples, and goes only when someone has seen it.
+    model.learn(block_of(*gaussians(15_000, seed=99, turn=math.pi / 2)))
+    expect(page.locator("#samples")).to_have_text("40,000")
+    expect(page.locator("[aria-current] .flag")).to_have_text("drift")
+    page.get_by_role("button", name="Mark as seen").click()
+    page.reload()
+    expect(page.locator("#drift")).to_have_class(re.compile("^pill (good)?$"))
+    expect(page.locator("[aria-current] .flag")).to_have_text("")
+    eventually(lambda: painted(page, "error", "error") > 0.5)
 
     page.locator("#angle-chart .plot").press("Home")
     first = model.get("/history")["points"][0]
@@ -108,55 +103,6 @@ def test_markup_in_names_and_values_is_shown_as_text(visit, server, model):
     expect(page.locator("main img")).to_have_count(0)
 
 
-def test_the_form_has_a_field_of_the_right_kind_for_each_feature(visit, model):
-    def sample(spam, number):
-        features = {
-            "geo:country": "AQ" if spam else "NZ",
-            "colour=red": number % 2,
-            "colour=blue": number % 3,
-            "sensor:heat": spam + number % 5,
-            "note": "win a free prize now" if spam else "see you at 10 tonight",
-        }
-        return {"features": features, "label": spam}
-
-    version = model.learn([sample(n % 7 < 3, n) for n in range(300)])["version"]
-    page = visit(model.page_url)
-    expect(page.locator("#fields label")).to_have_count(5)
-    assert kinds_of_fields(page) == {
-        "geo:country": "category",
-        "colour=red": "number",
-        "colour=blue": "number",
-        "sensor:heat": "number",
-        "note": "text",
-    }
-    options = page.locator("#fields option")
-    assert options.evaluate_all("all => all.map((one) => one.value)") == ["AQ", "NZ"]
-    assert not any("/predict?" in address for address in page.addresses)
-
-    version = model.learn([{"features": {"geo:city": "Oslo"}, "label": 0}])["version"]
-    expect(page.locator("#fields label")).to_have_count(6)
-    assert kinds_of_fields(page)["geo:city"] == "category"
-
-    entered = {"geo:country": "AQ", "sensor:heat": 2.5, "note": "free prize"}
-    result, expected = predict(page, **entered), model.predict(entered)
-    expect(result.locator("strong")).to_have_text("Label 1")
-    expect(result).to_contain_text(f"{expected['probability']:.1%} likely")
-    expect(result).to_contain_text(f"score {shown(expected['score'], 3)}")
-    expect(result).to_contain_text("note:prize")
-
-    page.get_by_label("JSON", exact=True).check()
-    expect(page.locator("#json")).to_have_value(re.compile('"sensor:heat": 2.5'))
-    page.tolerated.append("status of 400")
-    for text, outcome in [
-        ("{oops", "That is not JSON"),
-        ('{"sensor:heat": "warm"}', "sensor:heat"),
-        ('{"features": {"geo:country": "NZ", "note": "see you tonight"}}', "Label 0"),
-    ]:
-        page.locator("#json").fill(text)
-        expect(predict(page).locator("p").first).to_contain_text(outcome)
-    assert (model.get()["version"], model.get()["pending"]) == (version, 0)
-
-
 def test_each_class_of_a_wide_model_shows_its_largest_weights_at_phone_width(visit, model):
     names = [f"a_rather_long_name_for_feature_{number:03}" * 2 for number in range(80)]
     classes = ["30", "2", "c" * 100]
@@ -176,6 +122,8 @@ def test_each_class_of_a_wide_model_shows_its_largest_weights_at_phone_width(vis
     expect(result.locator("strong")).to_have_text(classes[2])
     expect(result.locator(".from-zero tr")).to_have_count(3)
     assert page.evaluate("document.documentElement.scrollWidth") == 320
+    cut = "all => all.filter((one) => one.scrollWidth > one.clientWidth + 1).length"
+    assert page.locator("#weight-rows th, #prediction th, #fields bdi").evaluate_all(cut) == 0
 
     dark = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.emulate_media(color_scheme="light")
@@ -224,3 +172,18 @@ def test_a_timeline_stays_bounded_and_keeps_its_whole_span(visit, model):
     assert (drawn[0], drawn[-1]) == (1, 6000)
     assert 0 < np.diff(drawn).min() <= np.diff(drawn).max() <= 32
     assert recent == list(range(5900, 6001))
+
+
+def test_only_measured_angles_are_drawn_and_none_is_thinned_away(visit, model):
+    model.learn(block_of(*gaussians(4000, width=3)))
+    measured = range(7, 4000, 400)
+    points = [
+        {"sample": n, "angle": 1.0 if n in measured else None, "score_angle": None, "error": 0.1}
+        for n in range(1, 4000)
+    ]
+    page = visit("about:blank")
+    page.route("**/history", lambda route: route.fulfill(json={"points": points, "alarms": []}))
+    page.goto(model.page_url)
+    eventually(lambda: painted(page, "error", "error") > 0.5)
+    width = page.locator("#angle-chart canvas").evaluate("canvas => canvas.width")
+    assert len(measured) <= painted(page, "angle", "negative") * width <= 6 * (len(measured) + 1)

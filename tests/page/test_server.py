@@ -7,9 +7,8 @@ import subprocess
 from playwright.sync_api import expect
 
 from tests.page.browsing import under_prefix
-from tests.support.api import PAPER, Remote, block_of, gaussians, ok, series
+from tests.support.api import PAPER, Remote, block_of, gaussians, ok
 from tests.support.checkout import program
-from tests.support.waiting import eventually
 
 BLOCK = block_of(*gaussians(1000))
 SET_HIDDEN = """(hidden) => {
@@ -38,9 +37,13 @@ def test_a_first_visit_behind_a_proxy_asks_for_a_token_and_shows_how_to_start(st
 
         expect(page.get_by_role("heading", name="No models yet")).to_be_visible()
         assert "s3cret" not in page.content()
+        hint = f'dogvane feed NAME FILE.csv --url {url} --token "$DOGVANE_TOKEN"'
+        expect(page.locator("#welcome-feed pre")).to_have_text(hint)
         paste(page, "welcome", "s3cret-w")
         expect(page.locator("#name")).to_have_text("first")
-        expect(page.locator("#samples")).to_have_text("2")
+        expect(page.locator("#samples")).to_have_text("20,000")
+        errors = [point["error"] for point in Remote(server, "first").get("/history")["points"]]
+        assert errors[-1] < 0.1 < 0.2 < max(errors)
 
         settings = {"classes": ["no", "it's $(so)"], "types": {"a 'note'": "text", "n": "number"}}
         Remote(server, "second").create(**settings)
@@ -76,7 +79,6 @@ def test_the_page_says_what_is_wrong_and_catches_up_by_itself(start_redis, start
     expect(page.locator("#samples")).to_have_text("1,000")
 
     page.evaluate(SET_HIDDEN, True)
-    eventually(lambda: series(server)["dogvane_subscribers",] == 0)
     model.learn(BLOCK)
     page.evaluate(SET_HIDDEN, False)
     expect(page.locator("#samples")).to_have_text("2,000")
@@ -92,7 +94,7 @@ def test_the_page_says_what_is_wrong_and_catches_up_by_itself(start_redis, start
     expect(page.locator("#connection")).to_have_text("Reconnecting")
     expect(page.locator("#outage")).to_contain_text("cannot be reached")
     node.redis.setrange("dogvane:{broken}:checkpoint", 200, b"damage")
-    node.redis.hset("dogvane:{future}:meta", "format", 2)
+    node.redis.hset("dogvane:{future}:meta", "format", 99)
     server.start()
     model.learn(BLOCK)
     expect(page.locator("#samples")).to_have_text("3,000")
@@ -100,6 +102,8 @@ def test_the_page_says_what_is_wrong_and_catches_up_by_itself(start_redis, start
 
     page.get_by_role("link", name=re.compile("broken.*stopped")).click()
     expect(page.locator("#notices")).to_contain_text(re.compile("Learning has stopped.*corrupt"))
+    expect(page.locator("#drift")).to_have_text("Stopped")
+    expect(page.locator(".good:visible")).to_have_count(0)
     ok(broken.post("/samples", BLOCK), 202)
     expect(page.locator("#backlog")).to_have_text("1")
     page.get_by_role("link", name=re.compile("future.*unreadable")).click()
@@ -132,8 +136,27 @@ def test_a_list_of_several_pages_is_filtered_and_walked_by_keyboard(start_server
 
     page.set_viewport_size({"width": 375, "height": 700})
     expect(links.first).to_be_hidden()
-    page.get_by_role("button", name="Models").click()
+    for leave in (page.go_back, lambda: page.keyboard.press("Escape")):
+        page.get_by_role("button", name="Models").click()
+        expect(links.first).to_be_visible()
+        leave()
+        expect(page.get_by_role("heading", name="m108")).to_be_focused()
+    page.keyboard.press("Escape")
     links.first.click()
     expect(page.get_by_role("heading", name="m100")).to_be_focused()
     page.go_back()
-    expect(page.locator("#name")).to_have_text("m108")
+    expect(links.first).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("heading", name="m108")).to_be_visible()
+
+
+def test_a_browser_has_connections_enough_for_any_number_of_windows(browser, model):
+    model.create(**PAPER).learn(BLOCK)
+    with browser.new_context() as context:
+        for _ in range(7):
+            page = context.new_page()
+            page.goto(model.page_url)
+            expect(page.locator("#samples")).to_have_text("1,000")
+        model.learn(BLOCK)
+        for page in context.pages:
+            expect(page.locator("#samples")).to_have_text("2,000")

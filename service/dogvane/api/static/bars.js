@@ -8,7 +8,7 @@ export class Bar {
   #value = html("td", { class: "value" });
 
   constructor(name) {
-    const label = html("th", { scope: "row", title: plain(name) }, html("bdi", {}, plain(name)));
+    const label = html("th", { scope: "row" }, html("bdi", {}, plain(name)));
     const track = html("td", { class: "track" }, html("div", {}, this.#fill));
     this.row = html("tr", {}, label, track, this.#value);
   }

@@ -1,4 +1,4 @@
-// The angle and the errors by sample, with a line at each drift alarm.
+// The angles and the errors by sample, with a line at each drift alarm.
 
 import { $, html, write } from "./dom.js";
 import { count, degrees, minus, percent, toDegrees } from "./format.js";
@@ -6,16 +6,13 @@ import { count, degrees, minus, percent, toDegrees } from "./format.js";
 const MOST_POINTS = 500;
 const FONT = "Inter, system-ui, sans-serif";
 const BADGE_RADIUS = 8;
+const MEASURED = { paths: measuredLine, cap: "round" };
 
 const ANGLE = {
-  label: "Angle by sample",
+  label: "Score angle and weights' angle by sample",
   series: [
-    {
-      key: "angle",
-      label: "Angle",
-      colour: "accent",
-      drawing: { paths: wrappingLine, cap: "round" },
-    },
+    { key: "score_angle", label: "Score angle", colour: "accent", drawing: MEASURED },
+    { key: "angle", label: "Weights' angle", colour: "negative", drawing: MEASURED },
   ],
   scaled: toDegrees,
   shown: degrees,
@@ -57,16 +54,18 @@ export class Charts {
   }
 }
 
-// A line that breaks where the angle wraps round, or a few degrees would cross the whole chart.
-function wrappingLine(plot) {
-  const [samples, angles] = plot.data;
+// A line that breaks where nothing was measured, so that a lone measurement is a dot; and where
+// the angle wraps round, or a few degrees would cross the whole chart.
+function measuredLine(plot, series) {
+  const [samples, angles] = [plot.data[0], plot.data[series]];
+  const joined = (a, b) => a != null && b != null && Math.abs(a - b) <= 180;
   const stroke = new Path2D();
   angles.forEach((angle, index) => {
     if (angle === null) return;
-    const place = [plot.valToPos(samples[index], "x", true), plot.valToPos(angle, "y", true)];
-    const before = angles[index - 1];
-    if (before == null || Math.abs(angle - before) > 180) stroke.moveTo(...place);
-    stroke.lineTo(...place);
+    const [x, y] = [plot.valToPos(samples[index], "x", true), plot.valToPos(angle, "y", true)];
+    if (joined(angles[index - 1], angle)) return stroke.lineTo(x, y);
+    stroke.moveTo(x, y);
+    if (!joined(angle, angles[index + 1])) stroke.arc(x, y, 0.8 * devicePixelRatio, 0, 2 * Math.PI);
   });
   return { stroke };
 }
@@ -113,7 +112,7 @@ class Chart {
 
   #data() {
     const { series, scaled } = this.#kind;
-    const column = ({ key }) => this.#points.map((p) => (p[key] === null ? null : scaled(p[key])));
+    const column = ({ key }) => this.#points.map((p) => (p[key] == null ? null : scaled(p[key])));
     return [this.#points.map((point) => point.sample), ...series.map(column)];
   }
 

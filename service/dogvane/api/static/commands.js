@@ -1,36 +1,64 @@
-// The curl lines that get a user started, and the block that shows one.
+// The commands that get a user started.
 
-import { html, rebuild, write } from "./dom.js";
+import { $, html, rebuild, write } from "./dom.js";
 import { spelledOut } from "./format.js";
 import { client } from "./server.js";
 
+const isBare = (text) => /^[\w:/.-]+$/.test(text);
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 // A terminal would act on a control character that was pasted into it.
 const json = (value) => spelledOut(JSON.stringify(value));
 
+export function paintWelcome(name = "first") {
+  commandBlock($("welcome-command"), createCommand(name));
+  commandBlock($("welcome-feed"), feedCommand("NAME"));
+  $("welcome-token").hidden = !client.token;
+}
+
+export function paintUnfed(state) {
+  commandBlock($("unfed-command"), sampleCommand(state));
+  commandBlock($("unfed-feed"), feedCommand(state.name));
+  $("unfed-token").hidden = !client.token;
+}
+
 function curl(path, ...options) {
   const url = `${client.url}/v1/models/${path}`;
   const token = client.token ? ['-H "Authorization: Bearer $DOGVANE_TOKEN"'] : [];
-  const target = /^[\w:/.-]+$/.test(url) ? url : `-g ${quoted(url)}`;
+  const target = isBare(url) ? url : `-g ${quoted(url)}`;
   return [`curl ${target}`, ...token, ...options].join(" \\\n  ");
 }
 
-// It makes the model first, since a server may refuse to do so for samples alone.
-export function createCommand(name = "first") {
-  const samples = [
-    { features: { x: 1.2, y: 0.4 }, label: 1 },
-    { features: { x: -0.9, y: 0.1 }, label: 0 },
-  ];
-  const body = `[${samples.map(json).join(",\n       ")}]`;
+// Enough samples to see the error fall. The model is made first, since a server may refuse to do
+// so for samples alone.
+function createCommand(name) {
+  const payments = `awk 'BEGIN {
+  print "amount,shop,label"
+  for (n = 0; n < 20000; n++) {
+    amount = int(500 * rand()); shop = int(400 * rand())
+    risk = amount + 400 * (shop % 2) + 100 * rand()
+    print amount ",shop-" shop "," (risk > 500)
+  }
+}'`;
   const create = curl(name).replace("curl", "curl -X PUT");
-  return `${create}\n${curl(`${name}/samples`, `-d ${quoted(body)}`)}`;
+  const send = curl(`${name}/samples`, "-H 'Content-Type: text/csv' --data-binary @-");
+  return `${create}\n${payments} | ${send}`;
+}
+
+function feedCommand(name) {
+  const token = client.token ? ' --token "$DOGVANE_TOKEN"' : "";
+  return `dogvane feed ${name} FILE.csv --url ${isBare(client.url) ? client.url : quoted(client.url)}${token}`;
 }
 
 // A sample that suits the model's settings.
-export function sampleCommand({ name, settings }) {
+function sampleCommand({ name, settings }) {
   const { classes, feature_names, initial_weights, reference, types = {} } = settings;
-  const examples = { number: 0.5, category: "a", text: "a few words of text" };
+  const examples = {
+    number: 0.5,
+    category: "a",
+    text: "a few words of text",
+    time: "2024-03-01T22:15",
+  };
   const declared = feature_names ?? Object.keys(types);
   const width = (initial_weights ?? reference)?.length;
   const named = declared.map((feature) => [feature, examples[types[feature]] ?? examples.number]);
@@ -40,7 +68,7 @@ export function sampleCommand({ name, settings }) {
   return curl(`${name}/samples`, `-d ${quoted(json({ features, label }))}`);
 }
 
-export function commandBlock(element, command) {
+function commandBlock(element, command) {
   element.className = "command";
   rebuild(element, command, () => {
     const text = html("pre", { tabindex: 0 }, command);

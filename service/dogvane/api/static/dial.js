@@ -1,4 +1,4 @@
-// The dial. The needle is the angle now. Its trail runs inwards, so the radius is time.
+// The dial. The needle is an angle now. Its trail runs inwards, so the radius is time.
 
 import { $, rebuild, svg, write } from "./dom.js";
 import { count, degrees, minus, plain, toDegrees } from "./format.js";
@@ -12,6 +12,8 @@ const TRAIL_WINDOWS = 20;
 // A fast model learns many windows between two states.
 const LEAST_TRAIL_POINTS = 40;
 const SHADES = 12;
+const SCORE_NOTE =
+  "The score angle. At 0°, recent samples are scored as the reference scores them.";
 
 const at = (radians, radius) => [radius * Math.cos(radians), -radius * Math.sin(radians)];
 const xy = (radians, radius) => at(radians, radius).map((value) => value.toFixed(2));
@@ -53,13 +55,18 @@ export class Dial {
       if (drawn.revision === timeline.revision) return;
     }
     this.#drawn = { state, timeline, revision: timeline.revision };
-    const { angle, rotation } = state;
+    // The weights' own angle tells all only in a plane. Elsewhere rare weights make it wander.
     const whole = isSigned(state);
+    const key = whole || state.score_angle == null ? "angle" : "score_angle";
+    const { [key]: angle, rotation } = state;
     $("dial").setAttribute("viewBox", `-136 -124 272 ${whole ? 248 : 124 + HUB + 4}`);
     $("dial").ariaLabel = angle === null ? "No angle yet" : `The angle is ${degrees(angle)}`;
     rebuild(this.#face, whole, faceOf);
     write(this.#reading, degrees(angle, 0));
-    write($("rotation"), rotation === null ? "" : `turned ${degrees(rotation)} in a window`);
+    write(
+      $("rotation"),
+      rotation === null ? "" : `weights turned ${degrees(rotation)} in a window`,
+    );
 
     // By the short way round, so that the needle does not spin when the angle passes 180°.
     this.#heading += shortest((angle ?? this.#heading) - this.#heading);
@@ -70,11 +77,14 @@ export class Dial {
     const sparse = end - (timeline.points.at(-LEAST_TRAIL_POINTS)?.sample ?? 0);
     const span = Math.min(end, Math.max(TRAIL_WINDOWS * state.settings.window, sparse));
     const ageOf = (sample) => Math.min(1, (end - sample) / span);
-    const points = timeline.last(span, 120).filter((point) => point.angle !== null);
+    const points = timeline
+      .last(span, 120)
+      .map((point) => ({ sample: point.sample, angle: point[key] }))
+      .filter((point) => point.angle != null);
     this.#paintTrail(points, ageOf);
     const leader = leadingClass(state);
     const others = Object.entries(state.classes ?? {}).filter(([name]) => name !== leader);
-    this.#classes.replaceChildren(...others.flatMap(classMark));
+    this.#classes.replaceChildren(...(key === "angle" ? others : []).flatMap(classMark));
     this.#alarms.replaceChildren(
       ...timeline.alarms.flatMap(({ sample }) => {
         const point = ageOf(sample) < 1 && points.find((one) => one.sample >= sample);
@@ -83,7 +93,10 @@ export class Dial {
         return [svg("circle", { class: "turn", cx, cy, r: 3.5 })];
       }),
     );
-    write($("dial-note"), noteOf(state, leader, span));
+    const meaning = key === "angle" ? noteOf(state, leader) : SCORE_NOTE;
+    const samples = count(Number(span.toPrecision(2)));
+    const trail = angle !== null && span > 1 ? `\nThe trail runs back ${samples} samples.` : "";
+    write($("dial-note"), meaning + trail);
   }
 
   #paintTrail(points, ageOf) {
@@ -133,15 +146,14 @@ function classMark([name, { angle }]) {
   return [svg("circle", { class: "other", cx, cy, r: 2.6 }, title)];
 }
 
-function noteOf(state, leader, span) {
+function noteOf(state, leader) {
   const { angle, weights, feature_names: names } = state;
   if (angle === null) return "There is no angle until the weights have a direction.";
   const fromAxis =
     names.length === 2 && Math.abs(shortest(Math.atan2(weights[1], weights[0]) - angle)) < 1e-6;
   const origin = fromAxis
     ? `0° points along ${plain(names[0])} and 90° along ${plain(names[1])}.`
-    : "0° is the reference direction.";
+    : "The weights' angle. 0° is the reference direction.";
   const classes = leader ? ` The needle is class “${plain(leader)}”; dots are the others.` : "";
-  const samples = count(Number(span.toPrecision(2)));
-  return `${origin}${classes}${span > 1 ? `\nThe trail runs back ${samples} samples.` : ""}`;
+  return origin + classes;
 }

@@ -1,8 +1,9 @@
 // A model's input features: their types from its schema, and their sizes from its weights.
 
+import { isIgnored } from "./lib/flattening.js";
 import { client } from "./server.js";
 
-const KINDS = { "=": "category", ":": "text" };
+const KINDS = { "=": ["category", "time"], ":": ["text", "time"] };
 const HASH_BUCKET = /^#\d+$/;
 
 export class Features {
@@ -24,10 +25,11 @@ export class Features {
       this.#types = new Map(features.map(({ name, type }) => [name, type]));
     }
 
-    const features = new Map();
+    const [features, ignored] = [new Map(), new Set(state.settings.ignore)];
     for (const [name, known] of [...this.#types, ...Object.entries(state.settings.types ?? {})]) {
       const type = known ?? (state.samples ? null : "number");
-      if (type) features.set(name, { name, type, size: 0, values: new Set() });
+      if (!type || isIgnored(name, ignored)) continue;
+      features.set(name, { name, type, size: 0, values: new Set() });
     }
     for (const [weight, size] of weights) {
       const { name, value } = this.#readingOf(weight) ?? {};
@@ -38,12 +40,14 @@ export class Features {
     return [...features.values()];
   }
 
-  // A weight is named `number`, `category=value` or `text:word`. Any name may hold those signs.
+  // A weight is named `number`, `category=value`, `text:word` or `time:hour=22`. Any name may hold
+  // those signs.
   #readingOf(weight) {
     if (this.#types.get(weight) === "number") return { name: weight };
     for (const { 0: sign, index } of weight.matchAll(/[=:]/g)) {
       const name = weight.slice(0, index);
-      if (this.#types.get(name) === KINDS[sign]) return { name, value: weight.slice(index + 1) };
+      const value = weight.slice(index + 1);
+      if (KINDS[sign].includes(this.#types.get(name))) return { name, value };
     }
     return null;
   }

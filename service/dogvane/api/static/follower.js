@@ -1,8 +1,17 @@
 // Keeps what is known of one model up to date. It draws nothing.
+//
+// It asks, and does not subscribe: a browser has six connections to a server for all its windows,
+// so a stream for each would leave none for the seventh.
 
-import { client } from "./server.js";
+import { client, repeat } from "./server.js";
 import { Timeline } from "./timeline.js";
 
+const BUSY_SECONDS = 0.25;
+const QUIET_SECONDS = 1;
+const INPUTS_SECONDS = 2;
+const CURVES_SECONDS = 3;
+// A reply that is slow to make is asked for less often: so many times as long as it took.
+const REST = 4;
 const RATE_MS = 5000;
 const QUIET_MS = 1000;
 // A warning that comes and goes with each state would shake the whole page.
@@ -12,6 +21,9 @@ export class Follower {
   state = null;
   timeline = new Timeline();
   rejections = [];
+  inputs = null;
+  // The reply of /weights, for its curves.
+  weights = null;
   // Why it cannot be followed: the {code, message} of the server's refusal.
   absent = null;
   // Whether the state is of another generation than the first one seen.
@@ -20,11 +32,10 @@ export class Follower {
   #onFirstState;
   #running = null;
   #counts = [];
-  #heardAt = 0;
+  #changedAt = 0;
   #warnings = { sentences: [], at: 0 };
   #rejectionsRead = null;
   #historyDue = true;
-  #refreshing = false;
 
   constructor(name, onFirstState) {
     this.name = name;
@@ -37,8 +48,21 @@ export class Follower {
 
   restart() {
     this.pause();
-    this.#running = new AbortController();
-    this.#follow(this.#running.signal);
+    const { signal } = (this.#running = new AbortController());
+    this.#counts = [];
+    // Whatever fails is still due at the next turn.
+    const poll = (read, seconds) =>
+      repeat(signal, async () => {
+        const began = performance.now();
+        const asked = await read.call(this, signal).catch(() => true);
+        return asked ? Math.max(seconds(), (REST * (performance.now() - began)) / 1000) : 0.1;
+      });
+    const busy = () => performance.now() - this.#changedAt < RATE_MS;
+    poll(this.#readState, () => (busy() ? BUSY_SECONDS : QUIET_SECONDS));
+    poll(this.#readHistory, () => QUIET_SECONDS);
+    poll(this.#readRejections, () => QUIET_SECONDS);
+    poll(this.#readInputs, () => INPUTS_SECONDS);
+    poll(this.#readCurves, () => CURVES_SECONDS);
   }
 
   pause() {
@@ -48,15 +72,9 @@ export class Follower {
 
   // Samples a second, by this page's clock, or null until there is time enough to tell.
   get throughput() {
-    const counts = this.#counts;
-    const now = performance.now();
-    while (counts.length > 1 && counts[1].at < now - RATE_MS) counts.shift();
-    if (!counts.length || now - counts[0].at < QUIET_MS) return null;
-    const [first, last] = [counts[0], counts.at(-1)];
-    // A steady stream is timed from one state to another, so that the figure does not flicker.
-    const steady = now - last.at < QUIET_MS / 2 && now - first.at < RATE_MS + QUIET_MS;
-    const ms = steady ? last.at - first.at : Math.min(now - first.at, RATE_MS);
-    return (1000 * (last.samples - first.samples)) / ms;
+    const [first, last] = [this.#counts[0], this.#counts.at(-1)];
+    if (!first || last.at - first.at < QUIET_MS) return null;
+    return (1000 * (last.samples - first.samples)) / (last.at - first.at);
   }
 
   get warnings() {
@@ -64,63 +82,56 @@ export class Follower {
     return this.state?.warnings.length || performance.now() - at < WARNING_MS ? sentences : [];
   }
 
-  // Fetches what events do not bring. Whatever fails is still due at the next call.
-  async refresh() {
-    if (this.#refreshing || !this.#running || !this.state || this.absent) return;
-    this.#refreshing = true;
-    const { signal } = this.#running;
-    const jobs = [
-      this.#readHistory(signal),
-      this.#readRejections(signal),
-      this.#readQueues(signal),
-    ];
-    await Promise.allSettled(jobs);
-    this.#refreshing = false;
+  get #learning() {
+    return Boolean(this.state && !this.absent && !this.state.problem);
   }
 
-  async #follow(signal) {
-    const interrupted = (error) => {
-      if (error?.status === 429) this.absent = { code: error.code, message: error.message };
-      this.#counts = [];
-      this.#historyDue = true;
-    };
-    interrupted();
+  // Each reader gives whether it had anything to ask.
+  async #readState(signal) {
     try {
-      const events = client.subscribe(this.name, { signal, onRetry: interrupted });
-      for await (const { type, data } of events) {
-        if (type === "state") this.#take(data);
-        if (type === "drift") this.timeline.addAlarms([data]);
-        if (type === "deleted") this.absent = { code: "not_found" };
-      }
+      this.#take(await client.state(this.name, { signal }));
     } catch (error) {
-      if (!signal.aborted) this.absent = { code: error.code, message: error.message };
+      this.#counts = [];
+      if (signal.aborted || !(error.status >= 400 && error.status < 500)) return true;
+      // It stays so until the list of models has this one again.
+      this.absent = { code: error.code, message: error.message };
+      this.#running.abort();
     }
+    return true;
   }
 
   #take(state) {
-    const before = this.state;
-    const fresh = state.generation !== before?.generation || state.samples < before.samples;
+    const [before, now] = [this.state, performance.now()];
+    const fresh = state.generation !== before?.generation;
+    // Behind a load balancer, one replica may be a moment behind the last.
+    if (!fresh && state.version < before.version) return;
     if (fresh) {
       this.renewed = before !== null;
       this.timeline = new Timeline();
       this.rejections = [];
-      this.#rejectionsRead = null;
+      this.inputs = this.weights = this.#rejectionsRead = null;
       this.#counts = [];
       this.#warnings = { sentences: [], at: 0 };
     }
-    // After a leap, the server's record has points that no event brought.
-    this.#historyDue ||= fresh || state.samples - before.samples > state.samples / 100;
+    // After a leap, the server's record has points and alarms that no state brought.
+    this.#historyDue ||=
+      fresh ||
+      state.samples - before.samples > state.samples / 100 ||
+      state.drift.alarms > before.drift.alarms;
     this.state = state;
     this.absent = null;
-    this.#heardAt = performance.now();
-    this.#counts.push({ at: this.#heardAt, samples: state.samples });
-    if (state.warnings.length) this.#warnings = { sentences: state.warnings, at: this.#heardAt };
-    this.timeline.addState(state);
-    if (fresh) this.refresh().then(this.#onFirstState);
+    this.#counts.push({ at: now, samples: state.samples });
+    while (this.#counts[1]?.at < now - RATE_MS) this.#counts.shift();
+    if (state.warnings.length) this.#warnings = { sentences: state.warnings, at: now };
+    if (fresh || state.version > before.version) {
+      this.#changedAt = now;
+      this.timeline.addState(state);
+    }
+    if (fresh) this.#onFirstState();
   }
 
   async #readHistory(signal) {
-    if (!this.#historyDue || this.state.problem) return;
+    if (!this.#learning || !this.#historyDue) return false;
     const { timeline } = this;
     this.#historyDue = false;
     try {
@@ -128,22 +139,28 @@ export class Follower {
     } catch {
       this.#historyDue = true;
     }
+    return true;
   }
 
   async #readRejections(signal) {
+    if (!this.state || this.state.rejected === this.#rejectionsRead) return false;
     const { rejected, generation } = this.state;
-    if (rejected === this.#rejectionsRead) return;
     const rejections = await client.rejected(this.name, { signal });
-    if (generation !== this.state.generation) return;
-    this.rejections = rejections;
-    this.#rejectionsRead = rejected;
+    if (generation === this.state.generation) {
+      [this.rejections, this.#rejectionsRead] = [rejections, rejected];
+    }
+    return true;
   }
 
-  // A stalled model sends no events, and that is when its backlog matters.
-  async #readQueues(signal) {
-    if (performance.now() - this.#heardAt < QUIET_MS) return;
-    const before = this.state;
-    const { backlog, pending } = await client.state(this.name, { signal });
-    if (this.state === before) this.state = { ...before, backlog, pending };
+  async #readInputs(signal) {
+    if (!this.#learning) return false;
+    this.inputs = await client.inputs(this.name, { signal });
+    return true;
+  }
+
+  async #readCurves(signal) {
+    if (!this.#learning || this.weights?.version === this.state.version) return false;
+    this.weights = await client.weights(this.name, { weights: 0, signal });
+    return true;
   }
 }

@@ -4,6 +4,7 @@ export const NOTHING = "–";
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const conjunction = new Intl.ListFormat("en-GB");
 
 export const minus = (text) => String(text).replace(/^-/, "−");
 export const count = (number) => whole.format(number);
@@ -29,6 +30,18 @@ export function signed(number, digits = 3) {
   const plainly = size === 0 || (size < 1e4 && size >= 1e-4);
   return (number < 0 ? "−" : "+") + (plainly ? size.toFixed(digits) : size.toExponential(1));
 }
+
+// A value in the user's own units, whatever its size.
+export function quantity(number) {
+  if (number == null) return NOTHING;
+  const size = Math.abs(number);
+  if (size >= 1e15 || (size > 0 && size < 1e-3)) return minus(number.toExponential(1));
+  return minus(
+    size < 1e3 ? Number(number.toPrecision(3)) : size < 1e5 ? count(number) : compact(number),
+  );
+}
+
+export const listed = (names) => conjunction.format(names.map((name) => `“${plain(name)}”`));
 
 // A user's text, with the characters that would hide or reorder its neighbours spelled out.
 export const plain = (text) => spelledOut(text) || '""';

@@ -18,12 +18,6 @@ export class ModelList {
   constructor() {
     $("model-filters").addEventListener("input", () => this.#filter());
     $("models").addEventListener("keydown", (event) => this.#move(event));
-    $("drawer").addEventListener("click", () => open($("drawer").ariaExpanded !== "true"));
-    $("model-list").addEventListener("click", (event) => {
-      if (!event.target.closest("a") || $("drawer").ariaExpanded !== "true") return;
-      open(false);
-      $("name").focus();
-    });
   }
 
   get size() {
@@ -97,7 +91,7 @@ class Row {
 
   constructor(name) {
     this.name = name;
-    const title = html("span", { class: "name", title: name }, name);
+    const title = html("span", { class: "name" }, name);
     this.link = html("a", { href: addressOf(name) }, title, this.#error, this.#samples, this.#flag);
     this.item = html("li", {}, this.link);
   }
@@ -112,9 +106,4 @@ class Row {
     write(this.#flag, found?.label ?? "");
     this.#flag.className = `flag ${found?.tone ?? ""}`;
   }
-}
-
-function open(expanded) {
-  $("drawer").ariaExpanded = String(expanded);
-  $("models").classList.toggle("open", expanded);
 }

@@ -4,6 +4,12 @@ import { $, arrange, html, rebuild, write } from "./dom.js";
 import { count, degrees, percent, plain, sentence, signed } from "./format.js";
 
 const MOVES_SHOWN = 3;
+const CAUSES = {
+  direction: "The weights turned",
+  error: "The error rose",
+  margin: "What was learned fits less well",
+};
+const moment = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 const items = new WeakMap();
 
 export function paintAlarms({ drift, settings }, alarms) {
@@ -21,25 +27,30 @@ function quietReason({ armed }, { drift_sensitivity }) {
   return "None. One is raised when the weights turn, or the error rises, by more than usual.";
 }
 
-function alarmItem({ number, sample, cause, turn, error_before, error_after, features }) {
+// An alarm's turns are from just before the change, where the charts' are from the reference.
+function alarmItem(alarm) {
+  const { number, sample, time, cause, turn, error_before, error_after, features } = alarm;
   const move = ({ feature, before, after }) =>
     html(
       "li",
       {},
-      html("bdi", { title: plain(feature) }, plain(feature)),
+      html("bdi", {}, plain(feature)),
       html("span", {}, `${signed(before, 2)} → ${signed(after, 2)}`),
     );
-  const errors = `${percent(error_before)} → ${percent(error_after)}`;
-  const [title, detail] =
-    cause === "error"
-      ? ["The error rose", `${errors}, turned ${degrees(turn, 0)}`]
-      : [`The weights turned ${degrees(turn, 0)}`, `error ${errors}`];
+  const scores =
+    alarm.score_angle == null ? "" : `the scores turned ${degrees(alarm.score_angle, 0)} and `;
+  const facts = [
+    `At sample ${count(sample)}${time ? `, ${moment.format(new Date(time))}` : ""}`,
+    alarm.class != null && `class “${plain(alarm.class)}”`,
+    `error ${percent(error_before)} → ${percent(error_after)}`,
+    `since ${alarm.since == null ? "before the change" : count(alarm.since)}, ${scores}the weights turned ${degrees(turn, 0)}`,
+  ];
   return html(
     "li",
     {},
     html("span", { class: "badge" }, count(number)),
-    html("h3", {}, title),
-    html("p", { class: "note" }, `At sample ${count(sample)}; ${detail}`),
+    html("h3", {}, CAUSES[cause] ?? sentence(cause)),
+    html("p", { class: "note" }, facts.filter(Boolean).join("; ")),
     html("ul", { class: "moves" }, ...features.slice(0, MOVES_SHOWN).map(move)),
   );
 }

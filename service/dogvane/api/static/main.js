@@ -1,14 +1,14 @@
 // Chooses what the page shows: the token form, the first steps, or the model in the address.
 
-import { commandBlock, createCommand } from "./commands.js";
+import { paintWelcome } from "./commands.js";
 import { $, pill, write } from "./dom.js";
+import { startDrawer } from "./drawer.js";
 import { Follower } from "./follower.js";
 import { sentence } from "./format.js";
 import { addressOf, chosenName, ModelList } from "./list.js";
 import { ModelView } from "./model.js";
 import { client, health, repeat, setToken } from "./server.js";
 
-// States come up to 20 times a second, which is faster than anyone can read.
 const PAINT_MS = 250;
 const POLL_SECONDS = 1.5;
 // The listing costs the server a read of each model, so a long one is asked for less often.
@@ -42,7 +42,6 @@ let running = new AbortController();
 
 function connect() {
   running.abort();
-  // A browser has six connections to a server, so a tab that nobody sees must not hold one.
   if (locked || document.hidden) return follower?.pause();
   const { signal } = (running = new AbortController());
   follow();
@@ -54,7 +53,6 @@ async function checkHealth(signal) {
   const found = await health();
   if (signal.aborted) return 0;
   condition = found;
-  if (condition === "ready") follower?.refresh();
   return POLL_SECONDS;
 }
 
@@ -77,7 +75,7 @@ async function checkList(signal) {
 }
 
 function follow() {
-  if (!chosenName() && list.size) history.replaceState(null, "", addressOf(list.first));
+  if (!chosenName() && list.size) history.replaceState(history.state, "", addressOf(list.first));
   const name = chosenName();
   if (name !== follower?.name) {
     follower?.pause();
@@ -98,7 +96,10 @@ function lock(reason) {
 
 function paint() {
   const { label, tone, outage = refusal } = CONDITIONS[locked ? "locked" : condition];
+  // Nothing may look healthy beside a model that is not.
+  const halted = follower?.state?.problem || follower?.absent?.code === "broken_model";
   if (refusal && condition === "ready" && !locked) pill($("connection"), "Refused", "bad");
+  else if (condition === "ready" && halted) pill($("connection"), "Connected");
   else pill($("connection"), label, tone);
   $("outage").hidden = locked || !outage;
   write($("outage"), outage ?? "");
@@ -107,7 +108,7 @@ function paint() {
   $("models").hidden = $("drawer").hidden = locked || !list.size;
   $("welcome").hidden = locked || !list.loaded || list.size > 0 || Boolean(follower?.state);
   $("model").hidden = locked || !follower || !$("welcome").hidden;
-  if (!$("welcome").hidden) commandBlock($("welcome-command"), createCommand(follower?.name));
+  if (!$("welcome").hidden) paintWelcome(follower?.name);
   if (!$("model").hidden) view.paint(follower, condition === "ready");
   list.paint(follower);
   const title = $("model").hidden ? "dogvane" : `${follower.name} · dogvane`;
@@ -133,4 +134,5 @@ addEventListener("hashchange", () => {
 });
 document.addEventListener("visibilitychange", connect);
 setInterval(() => document.hidden || paint(), PAINT_MS);
+startDrawer();
 connect();

@@ -1,20 +1,26 @@
 // The form that tries a prediction. It sends no id, so it stores nothing and teaches nothing.
 
-import { Bar } from "./bars.js";
+import { answerOf } from "./answer.js";
 import { $, html, write } from "./dom.js";
 import { Features } from "./features.js";
-import { count, percent, plain, sentence, signed } from "./format.js";
+import { Fields, MOST_FIELDS } from "./fields.js";
+import { listed, sentence } from "./format.js";
+import { flattened } from "./lib/flattening.js";
+import { isObject, queryOf } from "./lib/values.js";
 import { client } from "./server.js";
 
-const MOST_FIELDS = 60;
-const MOST_ROWS = 5;
 const SURVEY_MS = 2000;
 
 export class PredictionForm {
   #features;
-  #fields = new Map();
+  #fields;
+  #state;
   #surveyed;
   #surveyedAt;
+  #hint;
+  // The names in the JSON that no field can hold, and whether a field has changed since it was left.
+  #beyond;
+  #edited;
   #asking = new AbortController();
 
   constructor() {
@@ -22,95 +28,85 @@ export class PredictionForm {
       event.preventDefault();
       this.#predict();
     });
-    $("as-json").addEventListener("change", () => this.#switchView());
+    $("predict-form").addEventListener("input", () => this.#forgetAnswer());
+    $("fields").addEventListener("input", () => (this.#edited = true));
+    $("as-json").addEventListener("change", () => {
+      if ($("as-json").checked) this.#fillJson();
+      else this.#fillFields();
+      this.#forgetAnswer();
+      this.#paintView();
+    });
   }
 
   reset(name) {
-    this.#asking.abort();
     this.#features = new Features(name);
-    this.#fields = new Map();
-    this.#surveyed = null;
-    this.#surveyedAt = -Infinity;
-    $("fields").replaceChildren();
-    $("prediction").replaceChildren();
-    write($("predict-note"), "");
+    this.#fields = new Fields();
+    this.#fields.offer([]);
+    [this.#surveyed, this.#surveyedAt] = [null, -Infinity];
+    [this.#hint, this.#beyond, this.#edited] = ["", [], false];
+    $("json").value = "";
     $("as-json").checked = false;
-    this.#switchView();
+    this.#forgetAnswer();
+    this.#paintView();
   }
 
-  // Fields are only ever added, so nothing moves or is lost while someone types.
   async paint(state) {
-    if (state === this.#surveyed || performance.now() - this.#surveyedAt < SURVEY_MS) return;
+    this.#state = state;
+    if (state.version === this.#surveyed) return;
+    if (performance.now() - this.#surveyedAt < SURVEY_MS) return;
     const asked = this.#features;
     this.#surveyedAt = performance.now();
     const features = await asked.of(state).catch(() => null);
     if (!features || asked !== this.#features) return;
-    this.#surveyed = state;
-    const largest = new Set(features.toSorted((a, b) => b.size - a.size).slice(0, MOST_FIELDS));
-    for (const feature of features) {
-      const room = largest.has(feature) && this.#fields.size < MOST_FIELDS;
-      if (room && !this.#fields.has(feature.name)) {
-        this.#fields.set(feature.name, new Field(feature, this.#fields.size));
-        $("fields").append(this.#fields.get(feature.name).label);
-      }
-      this.#fields.get(feature.name)?.suggest(feature.values);
-    }
-    write($("predict-note"), hintOf(features.length));
+    this.#surveyed = state.version;
+    this.#fields.offer(features);
+    this.#hint = hintOf(features.length);
+    this.#paintView();
   }
 
-  #switchView() {
+  #paintView() {
     const json = $("as-json").checked;
-    if (json) $("json").value = JSON.stringify(this.#entered(), null, 2);
     $("json").hidden = !json;
     $("fields").hidden = json;
+    const left = !json && this.#beyond.length > 0;
+    write($("predict-note"), left ? `Only the JSON has ${listed(this.#beyond)}.` : this.#hint);
   }
 
-  #entered() {
-    return Object.fromEntries([...this.#fields].map(([name, field]) => [name, field.value]));
+  #forgetAnswer() {
+    this.#asking.abort();
+    $("prediction").replaceChildren();
+  }
+
+  // What was typed as JSON is never thrown away: the fields only change their own part of it.
+  #fillJson() {
+    const typed = $("json").value.trim() ? draft() : new Map();
+    if (!typed || (typed.size && !this.#edited)) return;
+    const entered = Object.entries(this.#fields.values);
+    const own = entered.filter(([name, value]) => value !== null || !this.#beyond.includes(name));
+    $("json").value = JSON.stringify(Object.fromEntries([...typed, ...own]), null, 2);
+  }
+
+  #fillFields() {
+    const typed = draft();
+    this.#beyond = typed ? this.#fields.fill(typed) : [];
+    this.#edited = false;
   }
 
   async #predict() {
-    this.#asking.abort();
+    this.#forgetAnswer();
     const { signal } = (this.#asking = new AbortController());
     try {
-      const features = $("as-json").checked ? parsed($("json").value) : this.#entered();
+      if (!$("as-json").checked) this.#fields.check();
+      const features = $("as-json").checked ? parsed($("json").value) : this.#fields.values;
       const options = { explain: true, signal };
       const prediction = await client.predict(this.#features.model, { features }, options);
-      $("prediction").replaceChildren(...resultOf(prediction));
+      $("prediction").replaceChildren(...answerOf(prediction, features, this.#state));
     } catch (error) {
       if (signal.aborted) return;
-      const message = sentence(error.message.replace(/^sample 1[,:] /, ""));
+      const where = error.feature === undefined ? "" : `feature “${error.feature}”: `;
+      const message = sentence(where + (error.reason ?? error.message));
       $("prediction").replaceChildren(html("p", { class: "error" }, message));
     }
-  }
-}
-
-class Field {
-  #type;
-  #input;
-  #options;
-
-  constructor({ name, type }, number) {
-    this.#type = type;
-    this.#input = html("input", { placeholder: type, autocomplete: "off" });
-    const title = html("bdi", { title: plain(name) }, plain(name));
-    this.label = html("label", { class: type }, title, this.#input);
-    if (type === "number") Object.assign(this.#input, { type, step: "any" });
-    if (type === "category") {
-      this.#options = this.label.appendChild(html("datalist", { id: `values-${number}` }));
-      this.#input.setAttribute("list", this.#options.id);
-    }
-  }
-
-  get value() {
-    if (this.#input.value === "") return null;
-    return this.#type === "number" ? this.#input.valueAsNumber : this.#input.value;
-  }
-
-  suggest(values) {
-    if (document.activeElement === this.#input) return;
-    const options = [...values].sort().map((value) => html("option", { value }));
-    this.#options?.replaceChildren(...options);
   }
 }
 
@@ -128,34 +124,16 @@ function parsed(text) {
   } catch (error) {
     throw new Error(`that is not JSON: ${error.message}`);
   }
-  return value?.features instanceof Object ? value.features : value;
+  if (!isObject(value)) throw new Error('give the features as an object, such as {"amount": 12}');
+  return queryOf(value).features;
 }
 
-function resultOf({ label, score, probability, probabilities, contributions, version }) {
-  if (label === null) return [html("p", { class: "note" }, "The model has met no class yet.")];
-  const named = typeof label === "string";
-  const chance = named
-    ? probabilities?.[label]
-    : probability && (label ? probability : 1 - probability);
-  const facts = [`score ${signed(score)}`, `version ${count(version)}`];
-  if (chance != null) facts.unshift(`${percent(chance)} likely`);
-  const verdict = html("strong", {}, html("bdi", {}, named ? plain(label) : `Label ${label}`));
-  const parts = [html("p", {}, verdict, " ", html("span", { class: "note" }, facts.join(" · ")))];
-
-  const classes = Object.entries(probabilities ?? {}).sort((a, b) => b[1] - a[1]);
-  if (classes.length > 2) {
-    const rows = classes.slice(0, MOST_ROWS).map(([name, p]) => new Bar(name).show(p, percent(p)));
-    parts.push(table("Likeliest classes", rows, { class: "from-zero" }));
+// The JSON's values by name, or null if fields cannot stand for it.
+function draft() {
+  try {
+    const features = parsed($("json").value);
+    return Array.isArray(features) ? null : flattened(features);
+  } catch {
+    return null;
   }
-  if (contributions.length) {
-    const largest = Math.abs(contributions[0].contribution);
-    const row = ({ feature, contribution }) =>
-      new Bar(feature).show(contribution / largest, signed(contribution));
-    parts.push(table("Largest contributions", contributions.slice(0, MOST_ROWS).map(row)));
-  }
-  return parts;
-}
-
-function table(caption, rows, attributes = {}) {
-  return html("table", attributes, html("caption", {}, caption), html("tbody", {}, ...rows));
 }

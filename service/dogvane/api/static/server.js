@@ -1,15 +1,14 @@
 // The server that this page came from, and the token for it.
 
 import { Client } from "./dogvane.js";
+import { base, Store } from "./storage.js";
 
-// From this file's own address, so that a proxy may put the page under any path.
-const base = new URL("..", import.meta.url);
-const TOKEN_KEY = `dogvane token ${base.pathname}`;
+const tokens = new Store("sessionStorage", "token");
 const TIMEOUT_SECONDS = 10;
 
 // The page asks again by itself, and says meanwhile what is wrong.
 export const client = new Client(base.href, {
-  token: stored((storage) => storage.getItem(TOKEN_KEY)) ?? undefined,
+  token: tokens.get(""),
   retrySeconds: 0,
   connectSeconds: Infinity,
   timeoutSeconds: TIMEOUT_SECONDS,
@@ -17,7 +16,7 @@ export const client = new Client(base.href, {
 
 export function setToken(token) {
   client.token = token;
-  stored((storage) => (token ? storage.setItem(TOKEN_KEY, token) : storage.removeItem(TOKEN_KEY)));
+  tokens.set("", token);
 }
 
 // "ready", "starting", "storeless" or "unreachable".
@@ -37,14 +36,5 @@ export async function repeat(signal, job) {
   while (!signal.aborted) {
     const seconds = await job();
     await new Promise((wake) => setTimeout(wake, 1000 * seconds));
-  }
-}
-
-// A browser that blocks site data throws here; the token then lasts until a reload.
-function stored(use) {
-  try {
-    return use(sessionStorage);
-  } catch {
-    return undefined;
   }
 }

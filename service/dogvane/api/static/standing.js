@@ -1,17 +1,25 @@
 // What a state means, where more than one part of the page says it.
 
-// An alarm is news for this many windows of samples.
-const RECENT_WINDOWS = 10;
+import { Store } from "./storage.js";
 
-export function recentAlarm({ drift, samples, settings }) {
-  const recent = drift.last && samples - drift.last.sample <= RECENT_WINDOWS * settings.window;
-  return recent ? drift.last : null;
+// By model: the newest alarm that someone has marked as seen in this browser.
+const seen = new Store("localStorage", "seen");
+
+// An alarm is news until it is marked as seen, however many samples have come since.
+export function unseenAlarm({ name, generation, drift }) {
+  const [of, number] = seen.get(name)?.split(" ") ?? [];
+  return of === generation && Number(number) >= drift.alarms ? null : drift.last;
+}
+
+export function markSeen({ name, generation, drift }) {
+  seen.set(name, `${generation} ${drift.alarms}`);
 }
 
 // What a model in the list needs attention for, if anything.
 export function trouble(model) {
   if (model.problem) return { label: "stopped", tone: "bad" };
-  if (recentAlarm(model)) return { label: "drift", tone: "alarm" };
+  if (model.settings.paused) return { label: "paused", tone: "warn" };
+  if (unseenAlarm(model)) return { label: "drift", tone: "alarm" };
   if (model.warnings.length) return { label: "warning", tone: "warn" };
   return null;
 }

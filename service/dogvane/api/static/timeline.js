@@ -1,4 +1,4 @@
-// A model's angle, errors and alarms by sample: the server's history joined with live states.
+// A model's angles, errors and alarms by sample: the server's history joined with live states.
 
 const MOST_POINTS = 4000;
 const WHOLE_POINTS = 1000;
@@ -10,12 +10,13 @@ export class Timeline {
   // Rises with each change, so that a view can tell when it has nothing to draw.
   revision = 0;
 
-  addState({ samples, angle, error, drift }) {
+  addState({ samples, angle, score_angle, error, drift }) {
     if (drift.last) this.addAlarms([drift.last]);
     if (!samples) return;
     if (this.points.at(-1)?.sample === samples) this.points.pop();
     const { rolling, majority, previous_label } = error;
-    this.#keep([{ sample: samples, angle, error: rolling, majority, previous_label }]);
+    const errors = { error: rolling, majority, previous_label };
+    this.#keep([{ sample: samples, angle, score_angle, ...errors }]);
   }
 
   addHistory({ points, alarms }) {
@@ -49,11 +50,17 @@ export class Timeline {
   }
 }
 
-// The first point of each stride, and the newest. A stride that is a power of two picks the same
-// points from one frame to the next, so the line does not shimmer.
+// One point of each stride, with the oldest and the newest. A stride that is a power of two picks
+// the same points from one frame to the next, so the line does not shimmer. A wide model's angle
+// is measured at few points, so those come first.
 function thinned(points, most) {
   if (points.length <= 2) return points;
   const stride = 2 ** Math.ceil(Math.log2((points.at(-1).sample - points[0].sample) / most));
-  const cell = (index) => Math.floor(points[index].sample / stride);
-  return points.filter((_, i) => i === 0 || i === points.length - 1 || cell(i) !== cell(i - 1));
+  const chosen = new Map();
+  for (const point of points) {
+    const cell = Math.floor(point.sample / stride);
+    const before = chosen.get(cell);
+    if (!before || (before.angle === null && point.angle !== null)) chosen.set(cell, point);
+  }
+  return [...new Set([points[0], ...chosen.values(), points.at(-1)])];
 }

@@ -6,7 +6,6 @@ import { count, plain, signed } from "./format.js";
 import { leadingClass, positiveClass } from "./standing.js";
 
 const MOST_SHOWN = 12;
-const MOST_IN_A_STATE = 1024;
 // So few keep their order. More are ranked, but not so often that a name cannot be read.
 const UNRANKED = 4;
 const RANKING_MS = 3000;
@@ -31,6 +30,7 @@ export class Weights {
     this.#chosen = undefined;
   }
 
+  // Gives the class that is shown, if there are several.
   paint(state) {
     const classes = new Map(Object.entries(state.classes ?? {}));
     const chosen = classes.has(this.#chosen) ? this.#chosen : leadingClass(state);
@@ -48,6 +48,7 @@ export class Weights {
     const rows = shown.map(([bar, weight]) => bar.show(weight / largest, signed(weight)));
     arrange($("weight-rows"), rows);
     write($("weights-note"), noteOf(state, names.length, chosen));
+    return chosen;
   }
 
   #rank(names, weights) {
@@ -64,13 +65,11 @@ export class Weights {
 
 function noteOf({ settings }, total, chosen) {
   if (!total) return "The model has met no features yet.";
-  const all = `${count(total)}${total >= MOST_IN_A_STATE ? " or more" : ""}`;
   const positive = chosen ?? positiveClass(settings);
   const favoured = positive === undefined ? "label 1" : `“${plain(positive)}”`;
   return [
-    total > MOST_SHOWN && `The ${MOST_SHOWN} largest of ${all}.`,
+    total > MOST_SHOWN && `The ${MOST_SHOWN} largest of ${count(total)} listed.`,
     `A positive weight speaks for ${favoured}.`,
-    settings.rule === "auto" && "Numbers are scaled first.",
   ]
     .filter(Boolean)
     .join(" ");

@@ -1,0 +1,65 @@
+// A prediction in words and bars.
+
+import { Bar } from "./bars.js";
+import { html } from "./dom.js";
+import { count, listed, percent, plain, signed } from "./format.js";
+import { flattened, isIgnored } from "./lib/flattening.js";
+import { positiveClass } from "./standing.js";
+
+const MOST_ROWS = 5;
+
+// An answer to another question than the one that was meant is not shown until it is asked for.
+export function answerOf(prediction, features, state) {
+  if (prediction.label === null) {
+    return [html("p", { class: "note" }, "The model has met no class yet.")];
+  }
+  const parts = [verdictOf(prediction), ...likeliest(prediction), ...reasons(prediction, state)];
+  const doubts = doubtsOf(prediction, features, state.settings);
+  if (!doubts.length) return parts;
+  return [
+    html("p", { class: "notice warn" }, doubts.join(" ")),
+    html("details", {}, html("summary", {}, "Show the answer all the same"), ...parts),
+  ];
+}
+
+function doubtsOf({ unknown = [] }, features, { ignore = [] }) {
+  const given = [...flattened({ ...features })].filter(([, value]) => value !== null);
+  const ignored = given.map(([name]) => name).filter((name) => isIgnored(name, new Set(ignore)));
+  return [
+    !given.length && "No feature has a value.",
+    unknown.length && `The model has never seen ${listed(unknown)}.`,
+    ignored.length && `The model ignores ${listed(ignored)}.`,
+  ].filter(Boolean);
+}
+
+function verdictOf({ label, probability, probabilities, version }) {
+  const named = typeof label === "string";
+  const binary = probability === null ? null : label ? probability : 1 - probability;
+  const chance = named ? probabilities?.[label] : binary;
+  const facts = [chance != null && `${percent(chance)} likely`, `version ${count(version)}`];
+  const verdict = html("strong", {}, html("bdi", {}, named ? plain(label) : `Label ${label}`));
+  const note = html("span", { class: "note" }, facts.filter(Boolean).join(" · "));
+  return html("p", {}, verdict, " ", note);
+}
+
+function likeliest({ probabilities }) {
+  const classes = Object.entries(probabilities ?? {}).sort((a, b) => b[1] - a[1]);
+  if (classes.length <= 2) return [];
+  const rows = classes.slice(0, MOST_ROWS).map(([name, p]) => new Bar(name).show(p, percent(p)));
+  return [table("Likeliest classes", rows, { class: "from-zero" })];
+}
+
+// The score and its terms are those of the positive class, where there is one, whichever won.
+function reasons({ label, score, contributions }, { settings }) {
+  const subject = positiveClass(settings) ?? (typeof label === "string" ? label : 1);
+  const name = subject === 1 ? "label 1" : `“${plain(subject)}”`;
+  const largest = Math.abs(contributions[0]?.contribution);
+  const row = ({ feature, contribution }) =>
+    new Bar(feature).show(contribution / largest, signed(contribution));
+  const caption = `Why ${subject === label ? "" : "not "}${name}: score ${signed(score)}`;
+  return [table(caption, contributions.slice(0, MOST_ROWS).map(row))];
+}
+
+function table(caption, rows, attributes = {}) {
+  return html("table", attributes, html("caption", {}, caption), html("tbody", {}, ...rows));
+}

@@ -1,0 +1,34 @@
+// The health of the features that predictions are asked for.
+
+import { $, html, rebuild, write } from "./dom.js";
+import { count, counted, percent, plain, quantity } from "./format.js";
+
+const MOST_ROWS = 100;
+
+export function paintInputs(inputs) {
+  const { predictions = 0, features = [] } = inputs ?? {};
+  const ailing = features.filter(({ cause }) => cause);
+  const shown = [...ailing, ...features.filter(({ cause }) => !cause)].slice(0, MOST_ROWS);
+  write($("input-count"), predictions ? counted(predictions, "prediction") : "");
+  $("input-table").hidden = !shown.length;
+  $("no-inputs").hidden = shown.length > 0;
+  rebuild($("input-rows"), shown.map(cellsOf), (rows) => rows.map(rowOf));
+  const more = features.length - shown.length;
+  write($("inputs-note"), more ? `${count(more)} more are watched.` : "");
+}
+
+function cellsOf({ feature, armed, cause, missing, repeated, mean }) {
+  const [health, tone] = cause ? [cause, "alarm"] : armed ? ["usual", "good"] : ["learning", ""];
+  const figures = [percent(missing), percent(repeated), quantity(mean)];
+  return { feature, health, tone, figures };
+}
+
+function rowOf({ feature, health, tone, figures }) {
+  return html(
+    "tr",
+    {},
+    html("th", { scope: "row" }, html("bdi", {}, plain(feature))),
+    ...figures.map((text) => html("td", { class: "value" }, text)),
+    html("td", { class: `value flag ${tone}` }, health),
+  );
+}
