@@ -58,6 +58,35 @@ def test_every_method_agrees_with_python_though_replies_are_lost(node, relay, cl
     ]
 
 
+def test_nested_events_and_the_controls_of_labels_agree_with_python(node, server, client, name):
+    script = """
+    const client = new Client(url);
+    await client.create(name, { label_order: "prediction" });
+    const at = new Date("2024-03-01T22:15:00Z");
+    const event = { at, features: new Map([["tags", new Set(["a"])]]), v: Float32Array.of(1, 2) };
+    await client.feed(name, { features: event, label: 1 }, { wait: true });
+    print(await client.predict(name, event));
+    assert.equal((await client.state(name, { weights: 1 })).weights.length, 1);
+    for await (const { data } of client.subscribe(name, { weights: 0 })) {
+      assert.deepEqual(data.weights, []);
+      break;
+    }
+    await client.predict(name, [0, 1, 2].map((id) => ({ features: event, id })));
+    const labels = [1, 2].map((id) => ({ id, label: 0 }));
+    assert.equal((await client.label(name, labels, { batchSize: 1 })).held, 2);
+    assert.equal((await client.label(name, labels, { amend: true })).accepted, 2);
+    assert.deepEqual((await client.inputs(name)).alarms, []);
+    await client.restartInputs(name);
+    await client.patch(name, { paused: true });
+    const waiting = client.feed(name, { features: event, label: 1 }, { wait: true });
+    await assert.rejects(waiting, { code: "not_learned_yet", message: /paused/ });
+    """
+    (found,) = node(script, url=server.url, name=name)
+    event = {"at": "2024-03-01T22:15:00Z", "features.tags": ["a"], "v": [1, 2]}
+    assert found | {"version": 2} == client.predict(name, event)
+    assert {"at:hour=22", "features.tags=a", "v.1"} <= client.weights(name)["weights"].keys()
+
+
 def test_the_listing_joins_its_pages_and_names_the_unreadable(node, stage):
     pages = [
         {"models": [{"name": "a"}], "unreadable": [{"name": "b", "problem": "?"}], "next": "b"},
@@ -218,6 +247,7 @@ def test_the_types_fit_the_module_its_use_and_the_servers_replies(node, project,
         "Weights": client.weights(name),
         "Schema": client.schema(name),
         "History": client.history(name),
+        "Inputs": client.inputs(name),
     }
     literals = "".join(
         f'({json.dumps(reply)}) satisfies import("dogvane-client").{shape};\n'

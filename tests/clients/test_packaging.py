@@ -21,6 +21,7 @@ assert not any(map(importlib.util.find_spec, ["dogvane", "numpy", "aiohttp", "re
 url, name = sys.argv[1:]
 with Client(url) as client:
     client.feed(name, [({"size": 1}, 0), ({"size": 9}, 1)] * 20, wait=True)
+    assert client.scorer(name).predict({"size": 9})["label"] == 1
     print(client.predict(name, {"size": 9})["label"], next(client.watch(name)).data["samples"])
 """
 

@@ -163,6 +163,12 @@ def test_a_wait_is_renewed_until_the_samples_are_learned(connect, stage):
     assert len({seen.headers["Idempotency-Key"] for seen in stage.seen}) == 1
 
 
+def test_the_notes_of_all_batches_are_given_once_each(connect, stage):
+    replies = [{"notes": ["a"]}, {}, {"notes": ["a", "b"]}]
+    stage.script = [answer({"accepted": 1, "position": "1-0"} | one, 202) for one in replies]
+    assert connect(stage.url).feed("m", [SAMPLE] * 3, batch_size=1)["notes"] == ["a", "b"]
+
+
 def test_a_wait_that_runs_out_says_that_the_samples_are_stored(connect, stage):
     stage.otherwise = STORED
     with pytest.raises(dc.NotLearnedYet) as caught:

@@ -82,6 +82,38 @@ def test_late_labels_are_summed_over_batches(client, name):
     assert (receipt["unknown"], receipt["state"]["samples"]) == (["10", "11"], 20)
 
 
+def test_held_labels_are_counted_and_can_be_amended(client, name):
+    client.create(name, label_order="prediction")
+    client.predict(name, [[1], [2], [3]], ids=range(3))
+    assert client.label(name, [(1, 0), (2, 0)], batch_size=1)["held"] == 2
+    assert client.label(name, [(1, 1)])["duplicate"] == ["1"]
+    assert client.label(name, [(1, 1)], amend=True)["accepted"] == 1
+    assert_shape(dc.LabelReceipt, client.label(name, [(0, 1)], wait=True))
+
+
+def test_a_wait_on_a_paused_model_ends_at_once(client, name):
+    client.create(name, paused=True)
+    with pytest.raises(dc.NotLearnedYet, match="stored, but the model is paused") as caught:
+        client.feed(name, *gaussians(10), wait=True)
+    assert caught.value.accepted == 10
+
+
+def test_a_subscriber_chooses_its_weights_and_hears_of_a_broken_feed(client, name):
+    X, y = gaussians(4000, width=5)
+    client.feed(name, X, y, wait=True)
+    events = client.watch(name, weights=1)
+    assert next(events).data["feature_names"] == ["x0"]
+    assert len(client.state(name, weights=2)["weights"]) == 2
+    client.predict(name, X)
+    client.predict(name, X[:2000] * [1, 1, 100, 1, 1])
+    alarm = next(event.data for event in events if event.type == "input")
+    assert_shape(dc.InputAlarm, alarm)
+    assert_shape(dc.Inputs, inputs := client.inputs(name))
+    assert [one["feature"] for one in (alarm, *inputs["alarms"])] == ["x2", "x2"]
+    client.restart_inputs(name)
+    assert not next(event.data for event in events if event.type == "input")["standing"]
+
+
 def test_an_encoded_body_is_sent_as_it_is(client, name):
     receipt = client.send(name, b"size,spam\n1,0\n9,1\n", "text/csv", wait=True, label="spam")
     assert receipt["state"]["feature_names"] == ["size"]
@@ -161,6 +193,7 @@ def test_feeding_and_watching_go_on_across_a_crash(own, client, name):
     client.create(name, **PAPER)
     assert essence(state) == essence(client.feed(name, X, y, wait=True)["state"])
     for events in seen.values():
+        assert_shape(dc.Alarm, state["drift"]["last"])
         versions = [event.data["version"] for event in events if event.type == "state"]
         assert versions == sorted(versions)
         assert [event.data for event in events if event.type == "drift"] == [state["drift"]["last"]]

@@ -1,5 +1,5 @@
 // Compiled by tsc, never run: what the types must allow, and what they must refuse.
-import { Client, DogvaneError, type Prediction } from "dogvane-client";
+import { Client, DogvaneError, Scorer, type Prediction } from "dogvane-client";
 
 const client = new Client("http://127.0.0.1:8421", { token: "t", retrySeconds: 5 });
 await client.create("m", { rule: "normalized", anneal: { after: 100 } });
@@ -19,10 +19,19 @@ await client.feed("m", { features: [1] });
 (await client.predict("m", [[1, 2]])) satisfies Prediction[];
 (await client.predict("m", [{ features: { a: 1 }, id: "x" }])) satisfies Prediction[];
 (await client.label("m", [{ id: "x", label: 0 }])).unknown satisfies string[];
+await client.label("m", { id: 1, label: 1 }, { amend: true });
+await client.patch("m", { paused: true, remove_classes: ["frad"] });
+// @ts-expect-error: only a patch removes classes
+await client.create("m", { remove_classes: ["frad"] });
+
+const scorer = await client.scorer("m", { everySeconds: 5 });
+scorer.predict({ at: new Date(), card: { tags: ["a"] } }) satisfies Prediction;
+new Scorer(await client.scorerDocument("m")).predict([[1, 2]]) satisfies Prediction[];
 
 try {
   for await (const event of client.subscribe("m", { signal: AbortSignal.timeout(1) })) {
     if (event.type === "drift") event.data.turn satisfies number;
+    if (event.type === "input") event.data.standing satisfies boolean;
     if (event.type === "state") event.data.error.rolling satisfies number | null;
   }
 } catch (error) {

@@ -13,7 +13,6 @@ from msgspec import Struct
 
 from dogvane.errors import Conflict
 from dogvane.features.text import kind_of
-from dogvane.jit.arrays import Floats
 from dogvane.model.model import Model
 from dogvane.rules.formula import Formula
 from dogvane.samples.batch import FeatureType
@@ -128,7 +127,8 @@ def scorer_of(model: Model, generation: str) -> Scorer:
 @functools.cache
 def characters() -> Characters:
     """The first call takes a few tenths of a second."""
-    starts, kinds, folding, start = [], [], {}, 0
+    kinds: list[int] = []
+    starts, folding, start = [], {}, 0
     for category, run in itertools.groupby(map(chr, range(0x110000)), unicodedata.category):
         text = "".join(run)
         # Most of the code space is one of these, and needs no closer look.
@@ -164,7 +164,7 @@ def _heads_of(formula: Formula, softmax: bool) -> list[Head]:
     if softmax and len(weights):
         # A softmax ignores what all classes share. Most classes have never met a rare word, and
         # have one weight for it: taking that from all leaves them a zero, which is not sent.
-        weights = weights - _middle_of(weights)
+        weights = weights - np.sort(weights, axis=0)[len(weights) // 2]
     heads = []
     for head, (vector, bias) in enumerate(zip(weights, formula.biases.tolist(), strict=True)):
         slots, bends = np.flatnonzero(vector), {}
@@ -172,7 +172,3 @@ def _heads_of(formula: Formula, softmax: bool) -> list[Head]:
             bends = dict(zip(curves.slots.tolist(), curves.weights[head].tolist(), strict=True))
         heads.append(Head(bias, slots.tolist(), vector[slots].tolist(), bends))
     return heads
-
-
-def _middle_of(weights: Floats) -> Floats:
-    return np.partition(weights, len(weights) // 2, axis=0)[len(weights) // 2]
