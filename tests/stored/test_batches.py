@@ -8,12 +8,16 @@ from dogvane.errors import UnreadableModel
 from dogvane.samples.building import Sample, batch_of, batch_of_arrays
 from dogvane.stored.batches import pack_batch, unpack_batch
 from tests.support import strategies
+from tests.support.models import make
 from tests.support.rows import rows_in
 from tests.support.strategies import quick, rows_given
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 CELLS = [({"amount": 18.5, "país": "NZ", "note": None}, "fraud", 2.0), ([1.0, "two"], True, 1.0)]
 DENSE = [({"b": 0.5, "a": None}, 1, 1.0), ({"b": -2.0, "a": 3.0}, 0, 1.0)]
+EVENTS = [
+    ({"at": "2024-03-01T22:15Z", "shop": "420.0", "tags": ["a", "é"], "v.0": 0.5}, 1, 1.0)
+] * 2
 
 
 @quick
@@ -25,6 +29,21 @@ def test_a_batch_comes_back_as_it_was(samples):
 @pytest.mark.parametrize(("name", "rows"), [("cells", CELLS), ("dense", DENSE)])
 def test_batches_stored_by_the_first_release_are_read(name, rows):
     assert rows_in(unpack_batch((GOLDEN / f"batch-v1-{name}.bin").read_bytes())) == rows
+
+
+def test_a_batch_of_version_2_is_read_and_written_alike():
+    data = (GOLDEN / "batch-v2-cells.bin").read_bytes()
+    assert unpack_batch(data).features.strings[-1] == "é"
+    assert pack_batch(batch_of([Sample(*row) for row in EVENTS])) == data
+
+
+def test_what_the_first_release_stored_is_learned_by_its_rules():
+    model = make()
+    model.learn(unpack_batch((GOLDEN / "batch-v1-strings.bin").read_bytes()))
+    names = ["at=2024-03-01T22:15Z", "shop=420.0", "shop=420"]
+    assert list(model.weights().weights) == names
+    model.learn(batch_of([Sample({"at": "2025-01-01", "shop": s}, 1) for s in ("420.0", "7.0")]))
+    assert list(model.weights().weights) == [*names, "at=2025-01-01", "shop=7"]
 
 
 def test_dense_values_are_read_where_they_lie_unless_they_are_not_aligned():
@@ -42,9 +61,9 @@ def test_a_newer_format_is_told_from_a_corrupt_one():
             unpack_batch(damaged)
 
 
-@pytest.mark.parametrize("name", ["cells", "dense"])
+@pytest.mark.parametrize("name", ["v1-cells", "v1-dense", "v2-cells"])
 def test_with_any_byte_changed_a_batch_is_refused_or_is_safe_to_index(name):
-    data = (GOLDEN / f"batch-v1-{name}.bin").read_bytes()
+    data = (GOLDEN / f"batch-{name}.bin").read_bytes()
     refused = 0
     for at in range(len(data)):
         for byte in (0, 3, 0x7F, 0xFF):

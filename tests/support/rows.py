@@ -19,7 +19,7 @@ def features_in(batch):
         for cell in cells:
             name = rows.fields[rows.field[cell]]
             if not table and rows.types and rows.types[rows.field[cell]] == "category":
-                values[name] = sorted({*values.get(name, ()), _value(rows, cell)})
+                values[name] = sorted({*values.get(name, ()), _value(rows, cell)}, key=str)
             else:
                 values[name] = _value(rows, cell)
         found.append(values if width < 0 else [values[place] for place in range(width)])

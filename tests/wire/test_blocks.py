@@ -92,3 +92,10 @@ def test_large_values_within_the_limit_are_taken():
 def test_a_bad_block_is_refused_with_the_cause(body, message):
     with pytest.raises(InvalidInput, match=message):
         decode(body)
+
+
+def test_a_column_of_strings_may_be_left_to_the_rule_for_whole_columns():
+    columns = {"note": ["hi", "one two three four"], "at": ["", "2024-03-01"], "shop": ["a", None]}
+    given = {"dtype": "<f8", "shape": [2, 0], "features": b"", "names": list(columns)}
+    body = msgpack.packb(given | {"strings": columns, "types": dict.fromkeys(columns, "infer")})
+    assert decode(body, labelled=False).features.types == ("text", "time", "category")

@@ -25,6 +25,7 @@ from dogvane.wire.bodies import (
     decode_queries,
     decode_samples,
 )
+from dogvane.wire.documents import Documents
 from dogvane.wire.outgoing import encode_batch
 from tests.support import strategies
 from tests.support.rows import rows_in
@@ -52,6 +53,19 @@ def test_every_format_gives_the_same_rows(samples):
             samples
         )
     assert rows_in(ingest(*encode_batch(batch_of(samples)))) == rows_given(samples)
+
+
+@quick
+@given(st.lists(strategies.events, min_size=1, max_size=3))
+def test_every_format_gives_the_same_rows_of_nested_events(events):
+    try:
+        batch = batch_of([Sample(event, 1) for event in events])
+    except InvalidSample:
+        return  # It has one name twice.
+    samples = [{"features": event, "label": 1} for event in events]
+    for media_type, encode in ENCODERS.items():
+        assert pack_batch(ingest(encode(samples), media_type)) == pack_batch(batch)
+    assert rows_in(ingest(*encode_batch(batch))) == rows_in(batch)
 
 
 @pytest.mark.parametrize(
@@ -99,6 +113,47 @@ def test_a_bad_json_value_is_named_with_its_sample_and_feature(value, cause, nam
     assert (raised.value.row, raised.value.feature) == (1, "b" if named else "x1")
 
 
+@pytest.mark.parametrize("value", [b"NaN", b"1e999", rb'"\ud800"', b"1e31"])
+@pytest.mark.parametrize("before", [1, 5000], ids=["whole", "one by one"])
+def test_a_bad_value_deep_in_an_event_is_named_by_its_path(value, before):
+    bad = b'{"features": {"a": {"z": ["}", {}], "b": [0, {"c": %b}]}}, "label": 1}' % value
+    with pytest.raises(InvalidSample) as raised:
+        ingest(b"[%b]" % b",".join([GOOD] * before + [bad]))
+    assert (raised.value.row, raised.value.feature) == (before, "a.b.1.c")
+
+
+def test_features_by_position_are_not_nested():
+    with pytest.raises(InvalidSample, match=r"feature 'x1': .* not array; .* as an object"):
+        ingest(b'{"features": [1, [2]], "label": 1}')
+
+
+@pytest.mark.parametrize("media_type", ENCODERS)
+@pytest.mark.parametrize(
+    ("rows", "nested", "message"),
+    [(1, False, "sample 1 has over 4,000"), (1, True, "sample 1 has"), (2000, True, "4,000 diff")],
+)
+def test_a_body_of_distinct_keys_is_refused_before_it_is_built(media_type, rows, nested, message):
+    events = [{f"k{row}-{n}": 1 for n in range(100_000 // rows)} for row in range(rows)]
+    body = ENCODERS[media_type]([{"features": {"in": e} if nested else e} for e in events])
+    documents = Documents(Sample)
+    decode = {JSON: documents.json, NDJSON: documents.lines, MSGPACK: documents.msgpack}[media_type]
+    tracemalloc.start()
+    try:
+        with pytest.raises(TooLarge, match=message):
+            decode(body, 1000)
+        assert tracemalloc.get_traced_memory()[1] < 3 * len(body)
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("media_type", ENCODERS)
+def test_a_large_body_gives_the_rows_of_its_parts(media_type):
+    sample = {"id": "a", "label": 1, "features": {"a": {"b": [1.5, "x"]}, "c": ",[{" * 100_000}}
+    labels = decode_labels(ENCODERS[media_type]([sample, {"id": "b", "label": 0}]), media_type)
+    flat = {"a.b.0": 1.5, "a.b": ["x"], "c": sample["features"]["c"]}
+    assert labels == [LateLabel("a", 1, flat), LateLabel("b", 0)]
+
+
 @pytest.mark.parametrize("value", [float("nan"), float("inf"), 1e200, {1: 2}, b"bytes"])
 def test_a_bad_msgpack_value_is_named_with_its_sample_and_feature(value):
     samples = [{"features": {"a": 1, "b": v, "c": 3}, "label": 1} for v in (2, value)]
@@ -144,6 +199,9 @@ SIZE = 2**20
         (b"[" + b"{}," * (SIZE // 3), JSON),
         (b'{"features": [' + b"[]," * (SIZE // 3), NDJSON),
         (b"\xdd\xff\xff\xff\xff", MSGPACK),
+        (b'{"features": {"a": ' + b"[" * SIZE, JSON),
+        (b'{"label": 1, "features": {"a": [' + b"[]," * (SIZE // 3) + b"1]}}", NDJSON),
+        (b"\x81\xa8features\x81\xa1a" + b"\xdc\xff\xff" * 40_000, MSGPACK),
         (b"\x81\xa8features\xdd\x7f\xff\xff\xff\x01", MSGPACK),
         (b"\x81\xa8features\xdf\x7f\xff\xff\xff", MSGPACK),
         (b"\x81\xa8features\xc6\x7f\xff\xff\xff", MSGPACK),

@@ -109,6 +109,17 @@ def decode_queries(
     return ([decoded], True) if isinstance(decoded, Sample) else (decoded, False)
 
 
+def decode_table(
+    body: bytes, media_type: str, query: Mapping[str, str], schema: Schema | None, labelled: bool
+) -> tuple[Batch, list[str]]:
+    """Also gives the notes on how it was read."""
+    # Imported here because pyarrow is slow to load, and most servers never see a table.
+    from dogvane.files import reading
+
+    charset = _CHARSET.search(media_type)
+    return reading.decode_csv(body, query, schema, labelled, charset and charset[1]), []
+
+
 def decode_labels(
     body: bytes, media_type: str, most_features: int = _MOST_FEATURES
 ) -> list[LateLabel]:
@@ -198,11 +209,7 @@ def _decode(
     if form == MSGPACK and is_block(body):
         return decode_block(body, labelled)
     if form == CSV:
-        # Imported here because pyarrow is slow to load, and most servers never see a CSV body.
-        from dogvane.files.reading import decode_csv
-
-        charset = _CHARSET.search(media_type)
-        return decode_csv(body, query, schema, labelled, charset and charset[1])
+        return decode_table(body, media_type, query, schema, labelled)[0]
     if form != MSGPACK and len(body) > _SCANNED_BYTES:
         # Imported here because it loads numba, which the commands that only send must not.
         from dogvane.wire.scanning import scan_samples

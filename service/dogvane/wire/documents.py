@@ -220,7 +220,7 @@ def _unwritable(error: Exception, body: bytes) -> InvalidSample | None:
     if isinstance(error, msgspec.ValidationError):
         offset = first_too_large(body) if "out of range" in str(error) else None
         reason = _OUT_OF_RANGE
-    elif "surrogate" in message or "escaped utf-16" in message:
+    elif offset is not None and _is_lone_surrogate(message, body[max(0, offset - 8) : offset]):
         reason = "the text is not valid Unicode: a lone surrogate"
     elif offset is not None and (word := _NOT_FINITE.match(body, offset)):
         reason = f"{word[1].decode()} is not a finite number; send null for a missing value"
@@ -236,6 +236,10 @@ def _unwritable(error: Exception, body: bytes) -> InvalidSample | None:
     steps = path[1:] if path[:1] == ["features"] else []
     feature = "x" * isinstance(steps[0], int) + ".".join(map(str, steps)) if steps else None
     return InvalidSample(reason, int(row), feature)
+
+
+def _is_lone_surrogate(message: str, before: bytes) -> bool:
+    return "surrogate" in message or ("escape" in message and b"\\ud" in before.lower())
 
 
 def _of_row(fault: InvalidInput, row: int) -> InvalidSample:

@@ -103,7 +103,8 @@ def _batch(body: bytes, lines: bool, labelled: bool) -> Batch:
     offsets = found.offsets[: string_count + 1]
     strings, weights = Joined(str(found.text[: offsets[-1]].data, "ascii"), offsets), None
     if unread:
-        values = np.array(_decode_values(b"[%b]" % found.unread[: unread_bytes - 1].data), object)
+        listed = b"[%b]" % found.unread[: unread_bytes - 1].tobytes()
+        values = np.array(_decode_values(listed), np.object_)
         _require(len(values) == unread)
         owners = found.owners[:unread]
         weights = _weights_among(values[owners < 0], ~owners[owners < 0], rows, labelled)

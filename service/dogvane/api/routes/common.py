@@ -10,13 +10,7 @@ from dogvane.api.routing import Call, reply
 from dogvane.owner.guarded import SMALL_BYTES
 from dogvane.samples.building import Sample
 from dogvane.wire.blocks import is_block
-from dogvane.wire.bodies import (
-    CSV,
-    JSON,
-    MSGPACK,
-    NDJSON,
-    is_table,
-)
+from dogvane.wire.bodies import ARROW, CSV, JSON, MSGPACK, NDJSON, PARQUET, is_table
 from dogvane.wire.state import State
 
 Timeout = Annotated[float, Meta(ge=0, le=3600, description="Seconds to wait at most.")]
@@ -35,6 +29,7 @@ class Waiting(msgspec.Struct, frozen=True):
 class Accepted(msgspec.Struct, gc=False):
     accepted: int
     position: str
+    notes: list[str] | UnsetType = UNSET
     state: State | UnsetType = UNSET
     paused: bool | UnsetType = UNSET
     """True where a wait has ended because the model is paused."""
@@ -65,4 +60,11 @@ async def once_learned(call: Call[Any], accepted: Receipt) -> web.Response:
     return reply(accepted, 200 if state else 202)
 
 
-SAMPLE_BODIES = {JSON: Sample | list[Sample], NDJSON: str, CSV: str, MSGPACK: bytes}
+SAMPLE_BODIES = {
+    JSON: Sample | list[Sample],
+    NDJSON: str,
+    CSV: str,
+    MSGPACK: bytes,
+    PARQUET: bytes,
+    ARROW: bytes,
+}

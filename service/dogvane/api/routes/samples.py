@@ -1,6 +1,7 @@
 """The route that takes samples."""
 
 from aiohttp import web
+from msgspec import UNSET
 
 from dogvane.api.access import Right
 from dogvane.api.routes.common import (
@@ -20,10 +21,7 @@ from dogvane.samples.batch import Batch
 from dogvane.samples.building import Sample, batch_of
 from dogvane.store.appending import Key
 from dogvane.stored.batches import pack_batch
-from dogvane.wire.bodies import (
-    decode_samples,
-    is_table,
-)
+from dogvane.wire.bodies import decode_samples, decode_table, is_table
 
 
 async def add_samples(call: Call[Waiting]) -> web.Response:
@@ -32,10 +30,13 @@ async def add_samples(call: Call[Waiting]) -> web.Response:
     if is_small(call):
         rows = decode_samples(call.body, call.media_type, query=NO_QUERY, schema=None)
     if key is None and type(rows) is list:
-        pooled = None if wait else call.replica.pool.offer(call.name, rows)
+        intake, notes = call.replica.intake, []
+        alone = wait or call.name in intake.newcomers
+        pooled = None if alone else call.replica.pool.offer(call.name, rows)
         if pooled is None or (position := await pooled) is None:
-            position, _ = await call.replica.intake.merger.add((call.name, wait), rows)
-        accepted = Accepted(len(rows), position)
+            stored, start = await intake.merger.add((call.name, wait), rows)
+            position, notes = stored.position, [] if start else stored.notes
+        accepted = Accepted(len(rows), position, notes or UNSET)
     else:
         accepted = await _store_alone(call, rows, key)
     return await once_learned(call, accepted) if wait else reply(accepted, 202)
@@ -44,18 +45,25 @@ async def add_samples(call: Call[Waiting]) -> web.Response:
 async def _store_alone(
     call: Call[Waiting], decoded: list[Sample] | Batch | None, key: Key | None
 ) -> Accepted:
-    schema = await _known_schema(call) if is_table(call.media_type) else None
+    replica, body, media_type, query = call.replica, call.body, call.media_type, call.request.query
+    table = is_table(media_type)
+    schema = await _known_schema(call) if table else None
+    record = replica.journal.cached(call.name)
+    most = max(call.api.config.max_features, record.limits.max_features if record else 0)
 
-    def pack() -> tuple[Batch, bytes]:
-        rows = decoded or decode_samples(
-            call.body, call.media_type, query=call.request.query, schema=schema
+    def pack() -> tuple[Batch, bytes, list[str] | None]:
+        rows, notes = (
+            decode_table(body, media_type, query, schema, True) if table else (decoded, None)
+        )
+        rows = rows or decode_samples(
+            body, media_type, query=query, schema=None, most_features=most
         )
         batch = rows if isinstance(rows, Batch) else batch_of(rows)
-        return batch, pack_batch(batch)
+        return batch, pack_batch(batch), notes
 
-    batch, payload = await compute(pack, long=is_long(call))
-    position = await call.replica.intake.store(call.name, batch, payload, key, call.query.wait)
-    return Accepted(len(batch), position)
+    batch, payload, notes = await compute(pack, long=is_long(call))
+    stored = await replica.intake.store(call.name, batch, payload, key, call.query.wait, notes)
+    return Accepted(len(batch), stored.position, stored.notes or UNSET)
 
 
 async def _known_schema(call: Call[Waiting]) -> Schema | None:
