@@ -14,6 +14,7 @@ class Read:
         self.weights = [weight for batch in batches for weight in weights_in(batch)]
         self.labels = [v for batch in batches for v in labels_in(batch)] if labelled else None
         self.lines = [line for part in file.parts() for line in part.lines.tolist()]
+        self.batches = batches
         self.types, self.settings = file.types, file.settings
         self.summary, self.notes = "\n".join(file.summary), "\n".join(file.notes)
 

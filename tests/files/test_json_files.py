@@ -5,8 +5,10 @@ import pytest
 from dogvane.errors import InvalidInput
 from dogvane.features.schema import Schema
 from dogvane.files import records
+from dogvane.samples.building import Sample, batch_of
 from dogvane.samples.limits import Limits
 from dogvane.settings import Settings
+from tests.support.rows import features_in
 
 
 def lines(*objects):
@@ -62,7 +64,8 @@ def test_flat_objects_may_gain_keys_and_ignored_ones_may_be_nested(read):
         ('{"a": 1, "label": 1}\n{"a": 1', "line 2: it is not valid JSON"),
         ('{"a": ' + "[" * 100_000, "line 1: it is nested too deeply"),
         ('{"features": [%s], "label": 1}' % ("9" * 5000), "line 1: a number has too many digits"),
-        (lines({"a": [1], "label": 1}), "line 1, column 'a'.*--ignore a"),
+        (lines({"a": [1], "label": 1}, {"a": [2]}), "line 2: there is no key 'label'.*--label"),
+        (lines(sample(a=1), sample(a=json.loads("[" * 40 + "]" * 40))), "line 2, column .*deeply"),
         (lines({"a": "\ud800", "label": 1}), "line 1, column 'a'.*surrogate"),
         (lines(sample(a=1), sample(a=1e200)), "line 2, column 'a'.*out of range"),
         (lines(sample(a="n/a"), sample(a=1), sample(a=2)), "line 1, column 'a'.*--missing n/a"),
@@ -76,3 +79,25 @@ def test_flat_objects_may_gain_keys_and_ignored_ones_may_be_nested(read):
 def test_a_bad_json_file_is_refused_at_its_line(read, text, message):
     with pytest.raises(InvalidInput, match=message):
         read(text)
+
+
+EVENTS = [
+    {"card": {"bin": "411111", "ok": True}, "at": "2026-03-02T22:15:00+13:00", "tags": ["b", "a"]},
+    {"card": {"bin": "550000", "ok": False}, "at": "2026-03-03", "tags": [], "v": [0.5, 2]},
+]
+
+
+@pytest.mark.parametrize("wrapped", [True, False])
+def test_nested_events_give_the_features_that_they_give_over_http(read, wrapped):
+    rows = [sample(**e) if wrapped else e | {"Label": 1} for e in EVENTS]
+    file = read(lines(*rows))
+    assert file.features == features_in(batch_of([Sample(event, 1) for event in EVENTS]))
+    kinds = {"at": "time", "card.bin": "category", "card.ok": "number", "tags": "category"}
+    assert file.types == kinds | {"v.0": "number", "v.1": "number"}
+
+
+def test_the_label_and_what_is_ignored_may_lie_deep(read):
+    given = lines({"a": 1, "Meta": {"by": {"x": 1, "y": 2}, "kept": 3}, "outcome": {"is": "bad"}})
+    file = read(given, label="outcome.is", ignore=("meta.by",))
+    assert (file.features, file.labels) == ([{"a": 1, "Meta.kept": 3}], ["bad"])
+    assert file.settings["ignore"] == ["Meta.by"]

@@ -16,7 +16,7 @@ CELLS = ["a", "", "b c", '5"', '"q"', ' "s{}t"', '"x""y"', '"two\n\nlines\n"', '
 def rows_of(text, delimiter):
     options = FileOptions(delimiter=delimiter, header=1)
     table = Delimited(Source(io.BytesIO(text.encode()), options), options, [])
-    chunks = list(table.chunks())
+    chunks = list(table.chunks(frozenset()))
     return [(line, c.row(row)) for c in chunks for row, line in enumerate(c.lines.tolist())]
 
 

@@ -284,15 +284,15 @@ def test_a_models_features_show_the_header_of_a_file_with_no_labels(read):
 
 def test_ids_dates_codes_and_look_alikes_are_pointed_out(read):
     rows = [
-        f"{n},u{n * 7919},2026-01-{n % 28 + 1:02},0{n % 9}10,{n % 5},{'US' if n else 'us'},1"
+        f"{n},u{n * 7919},{n % 28 + 1}/01/2026,{n % 9 + 1}10,{n % 5},{'US' if n else 'us'},1"
         for n in range(30)
     ]
-    notes = read("\n".join(["row,user,day,zip,size,country,label", *rows])).notes
+    notes = read("\n".join(["row,user,day,shop_id,size,country,label", *rows])).notes
     for said in (
         "--ignore row",
         "--ignore user",
         "'day' looks like a date",
-        "zip=category",
+        "shop_id=category",
         "'us'",
     ):
         assert said in notes

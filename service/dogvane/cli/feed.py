@@ -46,7 +46,7 @@ def command(
 ) -> None:
     """Send FILE to MODEL, which is created if need be, and print the state once it is learned.
 
-    FILE is CSV, JSON or JSON Lines, or - for stdin. All of it is checked before any is sent.
+    FILE is CSV, Parquet, Arrow, JSON or JSON Lines, or - for stdin. All of it is checked first.
     """
     if key is not None and not re.fullmatch(r"[!-~]{1,64}", key):
         raise click.BadParameter("use 1 to 64 visible ASCII characters", param_hint="--key")

@@ -21,10 +21,14 @@ Command = Callable[..., Any]
 
 _FLAGS: dict[str, dict[str, Any]] = {
     "label": {"metavar": "COLUMN", "help": "The column of labels.  [default: label]"},
-    "ignore": {"metavar": "COLUMN", "multiple": True, "help": "Leave a column out. Repeatable."},
+    "ignore": {
+        "metavar": "COLUMN,...",
+        "multiple": True,
+        "help": "Leave columns out; a new model keeps them as its setting ignore. Repeatable.",
+    },
     "weight": {"metavar": "COLUMN", "help": "The column of sample weights."},
     "skip_unlabelled": {"is_flag": True, "help": "Leave out the rows that have no label."},
-    "id": {"metavar": "COLUMN", "help": "A column to print beside each prediction."},
+    "id": {"metavar": "COLUMN", "help": "The column of ids, which is no feature."},
     "delimiter": {"metavar": "NAME", "help": "comma, semicolon, tab, space, or one character."},
     "decimal": {"metavar": "point|comma", "help": "The decimal mark."},
     "encoding": {"metavar": "NAME", "help": "The file's encoding, such as cp1251."},
@@ -55,6 +59,11 @@ def file_options(command: Command) -> Command:
 def query_file_options(command: Command) -> Command:
     """The same, for a file of rows to predict."""
     return _with_flags(command, [n for n in _FLAGS if n not in ("weight", "skip_unlabelled")])
+
+
+def label_file_options(command: Command) -> Command:
+    """The same, for a file of ids and their late labels."""
+    return _with_flags(command, [name for name in _FLAGS if name != "ignore"])
 
 
 def check_output(flag: str, path: Path | None, samples: str | None = None) -> None:

@@ -44,7 +44,8 @@ class Table(Protocol):
     """Whether custom makes 1.234 a fraction in this form."""
     notes: list[str]
 
-    def chunks(self) -> Generator[Chunk, None, None]: ...
+    def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
+        """The columns at the places `unread` need not be filled, nor be fit to read."""
 
 
 def strings_of(values: Sequence[str]) -> Strings:
@@ -103,7 +104,7 @@ def any_indented(strings: Strings) -> bool:
 def distinct(strings: Strings) -> tuple[list[str], NDArray[np.int32]]:
     """The tidied values, and each cell's index into them. The last value, "", is for nulls."""
     encoded = pc.dictionary_encode(strings)
-    values = [*map(tidy, encoded.dictionary.to_pylist()), ""]
+    values = [*tidied(encoded.dictionary.to_pylist()), ""]
     return values, numpy_of(encoded.indices, np.int32, len(values) - 1)
 
 

@@ -5,15 +5,18 @@ Each chunk is converted under the best guess at the time. When the whole file ha
 """
 
 from collections import Counter
-from itertools import islice
-from typing import NamedTuple
+from itertools import compress, islice
+from operator import methodcaller
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import quoted
-from dogvane.features.schema import type_of_string
-from dogvane.files.chunks import Strings, contains, distinct, first_match
+from dogvane.features.registry import type_of_column, type_of_string
+from dogvane.files.chunks import Strings, contains, distinct, first_match, strings_of
+from dogvane.files.codes import Codes
+from dogvane.files.nested_cells import nested_value
 from dogvane.files.numbers import (
     SHOWS_MARK,
     TRUTHS,
@@ -27,9 +30,6 @@ from dogvane.samples.batch import FeatureType
 from dogvane.samples.limits import LARGEST_VALUE
 from dogvane.samples.values import surely_within
 
-TEXT_SHARE = 0.25
-"""A column of strings is text if at least this share of them would be text on their own."""
-
 _VARIETY = 5
 """Enough different numbers to outweigh three different words."""
 _MARKS = {".": "point", ",": "comma"}
@@ -39,24 +39,50 @@ class Words(NamedTuple):
     values: list[str]
     codes: NDArray[np.int32]
     """An index into `values`, or −1 for a missing value."""
+    nested: list[Any] | None = None
+    """For each value, the list or object that it spells."""
+
+
+Read = NDArray[np.float64] | Words
+
+
+def settle(columns: list["Column"], writes_points: bool) -> None:
+    """Decide each column, or raise InvalidLine for the first cell that cannot be read."""
+    for column in columns:
+        column.codes.writes_points = writes_points
+    marks = set().union(*(column.shown_marks for column in columns))
+    faults = []
+    for column in columns:
+        try:
+            column.settle(marks, writes_points)
+        except InvalidLine as fault:
+            faults.append(fault)
+    if faults:
+        raise min(faults, key=lambda fault: fault.line)
 
 
 class Column:
-    def __init__(self, name: str, known: FeatureType | None, options: FileOptions) -> None:
+    def __init__(
+        self, name: str, known: FeatureType | None, options: FileOptions, declared: bool = False
+    ) -> None:
         self.name = name
         self.known = known
         self.unit: str | None = None
         self.mark = options.decimal
         self.counts: Counter[str] = Counter()
-        """Cells, by whether each is a `number`, `truth`, `word` or `missing`; also `text`."""
+        """Cells, by whether each is a `number`, `truth`, `word`, `nested` or `missing`."""
+        self.codes = Codes(options.decimal)
         self._options = options
+        self._declared = declared
+        self._word_types: Counter[FeatureType] = Counter()
         self._first: dict[str, tuple[int, str]] = {}
-        """The line and the cell that first showed each thing: a `word`, a `huge` number, a mark
-        that must be decimal (`.`), or one that may be (`either.`)."""
+        """The line and the cell that first showed each thing: a `word`, a `huge` number, a cell
+        that is `flat`, a mark that must be decimal (`.`), or one that may be (`either.`)."""
         self._guesses: set[str] = set()
         self._numbers: set[float] = set()
         self._words: set[str] = set()
         """Some of the different numbers, and of the different words."""
+        self._may_nest = known is None or (known == "category" and not declared)
         self._spells_gaps = False
         self._number_is_missing = any(c.isdigit() for word in options.missing for c in word)
 
@@ -65,31 +91,50 @@ class Column:
         counts = self.counts
         if self.known:
             return self.known
+        if self.code:
+            return "category"
         if not counts["word"] or counts["number"] >= counts["word"] + counts["truth"]:
             return "number"
         if len(self._numbers) > len(self._words) + 1:
             return "number"  # However often a word such as `none` is repeated among them.
-        given = counts["number"] + counts["truth"] + counts["word"]
-        return "text" if counts["text"] >= TEXT_SHARE * given else "category"
+        types = self._word_types.copy()
+        types["category"] += counts["number"] + counts["truth"]
+        return type_of_column(types)
+
+    @property
+    def code(self) -> str | None:
+        """A cell which shows that what look like numbers here are names."""
+        return self.codes.example(self.counts["number"], self.counts["word"])
+
+    @property
+    def is_nested(self) -> bool:
+        return self.counts["nested"] > self.counts["flat"]
 
     @property
     def shown_marks(self) -> set[str]:
-        """The decimal marks that some cell can only be read with."""
-        return self._first.keys() & _MARKS if self.kind == "number" else set()
+        """The decimal marks that some cell has. Groups of digits alone say nothing of the file."""
+        marks = self._first.keys() & _MARKS if self.kind == "number" else set()
+        return marks if self.codes.has_comma else marks - {","}
 
     @property
     def misread(self) -> bool:
         right = {"number", self.mark} if self.kind == "number" else {"words"}
         return not self._guesses <= right
 
-    def take(self, cells: Strings, lines: NDArray[np.int64]) -> NDArray[np.float64] | Words:
-        if self.kind == "number" and (numbers := self._plain(cells, lines)) is not None:
+    def take(self, cells: Strings, lines: NDArray[np.int64]) -> Read:
+        # Only a declared time takes seconds.
+        numeric = self.kind == "number" or (self.known == "time" and self._declared)
+        if numeric and (numbers := self._plain(cells, lines)) is not None:
             return numbers
         values, codes = distinct(cells)
-        missing, lowered = self._options.missing_words, [value[:64].lower() for value in values]
-        given = np.array([value not in missing for value in lowered])
+        lowered = list(map(str.lower, values))
+        given = ~np.fromiter(map(self._options.missing_words.__contains__, lowered), bool)
         tally = np.bincount(codes, minlength=len(values))
         self.counts["missing"] += int(tally[~given].sum())
+        places = np.where(given, np.cumsum(given) - 1, -1).astype(np.int32)
+        words = Words(list(compress(values, given.tolist())), places[codes])
+        if self._may_nest:
+            words = self._with_nested(words, lines)
         if self.known in (None, "number"):
             truths = np.array([TRUTHS.get(value, np.nan) for value in lowered])
             numbers = self._weigh(values, codes, lines, given, tally, truths)
@@ -97,25 +142,32 @@ class Column:
                 self._guesses.add("number")
                 return numbers[codes]
         self._guesses.add("words")
-        places = np.where(given, np.cumsum(given) - 1, -1).astype(np.int32)
-        return Words([v for v, keep in zip(values, given, strict=True) if keep], places[codes])
+        return words
 
     def settle(self, marks_elsewhere: set[str], writes_points: bool) -> None:
         """Fix the decimal mark, or raise InvalidLine for the first cell that cannot be read."""
+        if self.is_nested and "flat" in self._first:
+            raise self._fault(
+                "flat",
+                f"is not a list or an object, though {self.counts['nested']:,} cells of the column"
+                f" are; mend it, or pass {self._options.flag('type', f'{self.name}=text')}",
+            )
         if self.kind != "number":
             return
         if "word" in self._first:
             raise self._stray()
-        own = sorted(self.shown_marks, key=self._first.__getitem__)
+        own = sorted(self._first.keys() & _MARKS, key=self._first.__getitem__)
         self.mark = self.mark or next(iter(own), None)
         for mark in own:
             if mark != self.mark:
                 raise self._other_mark(mark)
         if self.mark is None and self._first.keys() & {"either.", "either,"}:
-            if len(marks_elsewhere) == 1:
-                (self.mark,) = marks_elsewhere
-            elif writes_points and "either," not in self._first:
+            # Where points are the custom, another column's comma must not turn 1.250 into 1250.
+            by_custom = writes_points and "either," not in self._first
+            if by_custom and marks_elsewhere != {","}:
                 self.mark = "."
+            elif len(marks_elsewhere) == 1 and not by_custom:
+                (self.mark,) = marks_elsewhere
             else:
                 raise self._fault(
                     "either," if "either," in self._first else "either.",
@@ -132,9 +184,25 @@ class Column:
 
     def settled(self) -> "Column":
         """A column that reads the same cells again, and this time needs no guess."""
-        again = Column(self.name, self.kind, self._options)
-        again.mark, again.unit = self.mark, self.unit
+        again = Column(self.name, self.kind, self._options, self._declared)
+        again.mark, again.unit, again._may_nest = self.mark, self.unit, self.is_nested
+        again.counts["nested"] = int(self.is_nested)
         return again
+
+    def _with_nested(self, words: Words, lines: NDArray[np.int64]) -> Words:
+        nested = [nested_value(value) for value in words.values] if _any_opens(words) else None
+        if nested and self.known and not self.counts["nested"]:
+            # The model knows the column as a category, which only a set of strings can be.
+            nested = [value if _is_set(value) else None for value in nested]
+        flat = words.codes >= 0
+        if nested:
+            flat &= np.array([value is None for value in nested])[words.codes]
+            self.counts["nested"] += int(np.sum((words.codes >= 0) & ~flat))
+        self.counts["flat"] += int(flat.sum())
+        if "flat" not in self._first and flat.any():
+            row = int(flat.argmax())
+            self._first["flat"] = int(lines[row]), words.values[words.codes[row]]
+        return words._replace(nested=nested)
 
     def _plain(self, cells: Strings, lines: NDArray[np.int64]) -> NDArray[np.float64] | None:
         """The usual case, with no loop in Python: every cell is a bare number or a null."""
@@ -154,7 +222,10 @@ class Column:
                 key, row = f"either{mark}", first_match(cells, f"[{mark}]") or 0
                 self._guesses.add(mark)
             self._first.setdefault(key, (int(lines[row]), (cells[row].as_py() or "").strip()))
-        self._vary(numbers[:256], [])
+        if self.known is None:
+            self._vary(numbers[:256], [])
+            self.codes.take_plain(cells)
+        self.codes.has_comma |= mark == "," and contains(cells, b",")
         self.counts["number"] += len(cells) - cells.null_count
         self.counts["missing"] += cells.null_count
         self._guesses.add("number")
@@ -182,8 +253,9 @@ class Column:
             self.counts[key] += int(tally[mask].sum())
         some_words = [values[index] for index in np.flatnonzero(word | truth)[:_VARIETY]]
         self._vary(np.fmax(read["."], read[","])[point | comma][:256], some_words)
-        texts = [i for i in np.flatnonzero(word).tolist() if type_of_string(values[i]) == "text"]
-        self.counts["text"] += int(tally[texts].sum())
+        for index in np.flatnonzero(word).tolist() if self.known is None else ():
+            self._word_types[type_of_string(values[index])] += int(tally[index])
+        self.codes.take(strings_of(values), point | comma, word, tally)
 
         def note(key: str, mask: NDArray[np.bool_]) -> None:
             if key not in self._first and mask.any():
@@ -240,3 +312,11 @@ class Column:
     def _fault(self, key: str, reason: str) -> InvalidLine:
         line, cell = self._first[key]
         return InvalidLine(f"{quoted(cell)} {reason}", line, self.name)
+
+
+def _any_opens(words: Words) -> bool:
+    return any(map(methodcaller("startswith", ("[", "{")), words.values))
+
+
+def _is_set(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)

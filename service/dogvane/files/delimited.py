@@ -36,7 +36,7 @@ class Delimited:
         width = len(self.names)
         self._splitter = Splitter(header.delimiter, width, self._named or width, options)
 
-    def chunks(self) -> Generator[Chunk, None, None]:
+    def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
         with closing(self._rows()) as chunks:
             if self._source.size <= CHUNK_CHARACTERS or self._options.over_http:
                 yield from chunks
@@ -98,7 +98,7 @@ class Delimited:
             name = self.names[place := self._named - 1]
             if contains(chunk.columns[place], name.encode()):
                 for row in np.flatnonzero(matching(chunk.columns[place], re.escape(name))):
-                    filler[row] |= chunk.row(row) == self.names
+                    filler[row] |= chunk.row(int(row)) == self.names
         elif len(self.names) == 1 and contains(chunk.columns[0], b"```"):
             filler |= matching(chunk.columns[0], "^```$")
         return chunk.only(~filler) if filler.any() else chunk

@@ -12,7 +12,7 @@ Format = Literal["delimited", "JSON", "Parquet", "Arrow"]
 _HEAD = 4096
 _COLUMNAR: dict[Format, bytes] = {
     "Parquet": rb"PAR1\x15",
-    "Arrow": rb"ARROW1\0|FEA1\0|\xff\xff\xff\xff",
+    "Arrow": rb"ARROW1\0|\xff\xff\xff\xff",
 }
 _AS_CSV = "save it as CSV or Parquet"
 _AS_SAMPLES = 'write each row as a line of JSON, as in {"features": {"a": 0.5}, "label": 1}'
@@ -30,6 +30,7 @@ _BINARY = {
     rb"\x93NUMPY": ("a NumPy array", "give it to dogvane.Classifier, or save it as CSV"),
     rb"\x80[\x02-\x05]": ("a Python pickle", _AS_CSV),
     rb"\x89HDF": ("an HDF5 file", _AS_CSV),
+    rb"FEA1\0": ("a Feather file of version 1", "save it again with a newer Arrow"),
     rb"Obj\x01": ("an Avro file", _AS_CSV),
     rb"SQLite format 3\0": ("an SQLite database", "export a table as CSV"),
     rb"%PDF-": ("a PDF document", _AS_CSV),
@@ -70,6 +71,11 @@ def format_of(source: Source, options: FileOptions) -> Format:
     if options.header is None:
         _refuse_learners_formats(head, options)
     return "delimited"
+
+
+def unit_of(form: str) -> str:
+    """What a place in a file of this format is counted in."""
+    return "row" if form in _COLUMNAR else "line"
 
 
 def _refuse_learners_formats(head: str, options: FileOptions) -> None:

@@ -4,12 +4,13 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
-from dogvane.errors import InvalidInput, TooLarge
+from dogvane.errors import InvalidInput, TooLarge, quoted
 from dogvane.files.chunks import tidied
-from dogvane.files.names import name_keys
+from dogvane.files.names import find, name_keys
+from dogvane.files.numbers import TRUTHS
 from dogvane.files.options import FileOptions, InvalidLine
 from dogvane.files.source import LONGEST_RECORD
 
@@ -36,6 +37,8 @@ class Header:
     notes: tuple[str, ...] = ()
     doubtful: bool = False
     """Whether taking this for the header might pass over rows."""
+    below: Sequence[_Row] = ()
+    """The first few rows."""
 
 
 def dialect(delimiter: str, options: FileOptions) -> dict[str, Any]:
@@ -66,7 +69,7 @@ def find_header(text: IO[str], options: FileOptions, known: Sequence[str]) -> He
             break
         lines.append(line)
         size += len(line)
-    delimiters = options.delimiter or ",;\t|"
+    delimiters = options.delimiter or ",;\t| "
     if lines and (declared := _SEP_LINE.fullmatch(lines[0])):
         delimiters, lines[0] = options.delimiter or declared[1], "\n"
     best: tuple[float, ...] = (-1,)
@@ -75,34 +78,105 @@ def find_header(text: IO[str], options: FileOptions, known: Sequence[str]) -> He
         # One that is nowhere gives a single column, which cannot beat what looks like a table.
         if best[:2] > (False, False) and not any(delimiter in line for line in lines):
             continue
+        # Text is full of spaces, so they part columns only where an expected name shows it.
+        last_resort = delimiter == " " and len(delimiters) > 1
+        if last_resort and best[:2] > (False, False):
+            continue
         score, found = _try(delimiter, lines, skipped, options, expected)
-        if score > best:
+        if score > best and (not last_resort or score[:2] == (True, True)):
             best, header = score, found
     if header is None:
         where = f" at line {options.header}" if options.header else ""
         raise InvalidInput(f"the {options.subject} is empty{where}")
-    if options.over_http and len(header.names) > MOST_COLUMNS_IN_A_BODY:
-        raise TooLarge(
-            f"a CSV body may have at most {MOST_COLUMNS_IN_A_BODY:,} columns; send a msgpack"
-            " block, or use dogvane feed, for up to the model's limit (--max-features)"
-        )
+    check_width(len(header.names), options)
     if header.doubtful:
         raise InvalidLine(
             "this looks like the header, but what is above it looks like rows; move it to the top,"
             f" or say which line is the header, as in {options.flag('header', str(header.line))}",
             header.line,
         )
-    numeric = [bool(_NUMBER.fullmatch(name)) for name in header.names if name]
-    # A label that is given by its place proves no header, so a single number is cause for doubt.
-    by_place = (options.label or "").isdigit()
-    if options.header is None and (any(numeric) if by_place else all(numeric)):
+    if options.header is None and (doubt := _likeness_to_a_row(header, options)):
         raise InvalidLine(
-            "it has numbers where the columns' names should be; if there is no header, pass"
-            f" {options.flag('header', '0')}, and if this is the header,"
-            f" {options.flag('header', str(header.line))}",
+            f"{doubt}; if there is no header, pass {options.flag('header', '0')}, and if this is"
+            f" the header, {options.flag('header', str(header.line))}",
             header.line,
         )
+    return (
+        header
+        if options.header == 0
+        else _past_units(_with_row_names(header, lines, skipped), options)
+    )
+
+
+def check_width(columns: int, options: FileOptions) -> None:
+    if options.over_http and columns > MOST_COLUMNS_IN_A_BODY:
+        raise TooLarge(
+            f"a table in a body may have at most {MOST_COLUMNS_IN_A_BODY:,} columns; send a msgpack"
+            " block, or use dogvane feed, for up to the model's limit (--max-features)"
+        )
+    if columns > MOST_COLUMNS:
+        raise TooLarge(f"a table may have at most {MOST_COLUMNS:,} columns")
+
+
+def _likeness_to_a_row(header: Header, options: FileOptions) -> str | None:
+    numeric = [bool(_NUMBER.fullmatch(name)) for name in header.names if name]
+    # A label that is given by its place proves no header, so any likeness is cause for doubt.
+    by_place = (options.label or "").isdigit()
+    if any(numeric) if by_place else all(numeric):
+        return "it has numbers where the columns' names should be"
+    for _, _, cells in header.below if by_place else ():
+        again = [
+            name for name, cell in zip(header.names, cells, strict=False) if name and name == cell
+        ]
+        if again and cells != header.names:
+            return f"{quoted(again[0])} stands here as a column's name, and below as a value"
+    return None
+
+
+def _with_row_names(header: Header, lines: list[str], skipped: int) -> Header:
+    """R writes no name above its row names. Stray commas in every row must not pass for those."""
+    rows = [cells for _, _, cells in header.below]
+    width = len(header.names) + 1
+    # The last of them may have been cut off within its quotes.
+    if not rows or {len(row) for row in rows[:-1] or rows} != {width}:
+        return header
+    firsts = [row[0] for row in rows]
+    if not any(row[-1] for row in rows) or len(set(firsts)) < len(firsts):
+        return header
+    in_quotes = all(lines[first - skipped - 1].startswith('"') for first, _, _ in header.below)
+    counted = firsts == [str(number + 1) for number in range(len(rows))]
+    if in_quotes or counted or header.delimiter != ",":
+        return replace(header, names=["", *header.names])
     return header
+
+
+def _past_units(header: Header, options: FileOptions) -> Header:
+    """A first row with words above columns of numbers, and no label, gives their units."""
+    if len(header.below) < 3:
+        return header
+    (line, last, cells), *rows = header.below
+    if any(map(_NUMBER.fullmatch, cells)):
+        return header
+    label = find(options.label or "label", header.names)
+    units = []
+    for place, cell in enumerate(cells):
+        others = {row[place] for _, _, row in rows if place < len(row)}
+        if cell.lower() in options.missing_words:
+            continue
+        if cell in others:
+            return header
+        given = [other for other in others if other.lower() not in options.missing_words]
+        if given and all(map(_NUMBER.fullmatch, given)) and not _reads_as_number(cell):
+            units.append(cell)
+    unlabelled = label is not None and not "".join(cells[label : label + 1]).strip("-–[]() ")
+    if len(units) < (1 if unlabelled else 2):
+        return header
+    note = f"line {line} is a row of units, such as {quoted(units[0])}, and is left out"
+    return replace(header, lines_above_rows=last, notes=(*header.notes, note))
+
+
+def _reads_as_number(cell: str) -> bool:
+    return cell.lower() in TRUTHS or bool(re.match(r"\W*(\d(?!/)|inf$)", cell, re.I))
 
 
 def _try(
@@ -121,7 +195,10 @@ def _try(
         cells = [cells[0][2:].strip(), *cells[1:]]  # As numpy.savetxt writes it.
     below = [row[2] for row in rows[place + 1 :]]
     width = _used_width(cells)
-    fitting = sum(_used_width(row) <= len(cells) and len(row) >= width for row in below)
+    # One cell more may be a row's name.
+    fitting = sum(
+        _used_width(row) <= len(cells) + (delimiter == " ") and len(row) >= width for row in below
+    )
     share = fitting / len(below) if below else float(place == 0)
     score = (anchored and width > 1, width > 1 and share > 0.5, share, -first, width)
     if options.header == 0:
@@ -133,7 +210,9 @@ def _try(
     # Short rows are padded to the header's width, so its empty tail must not be long.
     cells = cells[: width + 4]
     notes = (f"the header is on line {first}",) if place else ()
-    return score, Header(delimiter, cells, first, last, notes, doubtful and _has_rows(above))
+    return score, Header(
+        delimiter, cells, first, last, notes, doubtful and _has_rows(above), rows[place + 1 :]
+    )
 
 
 def _rows(delimiter: str, lines: list[str], skipped: int, options: FileOptions) -> list[_Row]:

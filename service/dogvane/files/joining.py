@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.samples.batch import Batch, Cells, Dense, Labels
+from dogvane.samples.batch import Batch, Cells, Dense, FeatureType, Labels
 from dogvane.samples.building import cells_of_table
 
 
@@ -63,24 +63,25 @@ def _joined_features(parts: list[Dense | Cells]) -> Dense | Cells:
         values = np.concatenate([rows.values for rows in dense], dtype=np.float64)
         return Dense(values, dense[0].names)
     cells = list(map(cells_in, parts))
-    places: dict[str | int, int] = {}
+    places: dict[tuple[str | int, FeatureType | None], int] = {}
     strings: list[str] = []
-    field, string, types = [], [], {}
+    field, string = [], []
     for rows in cells:
-        here = [places.setdefault(name, len(places)) for name in rows.fields]
+        typed = zip(rows.fields, rows.types or [None] * len(rows.fields), strict=True)
+        here = [places.setdefault(pair, len(places)) for pair in typed]
         field.append(np.array(here, np.int32)[rows.field])
         string.append(np.where(rows.string < 0, -1, rows.string + len(strings)))
         strings += rows.strings
-        types.update(zip(rows.fields, rows.types or (), strict=False))
+    types = tuple(kind for _, kind in places)
     return Cells(
-        fields=tuple(places),
+        fields=tuple(name for name, _ in places),
         widths=np.concatenate([rows.widths for rows in cells]),
         starts=np.cumsum(np.concatenate([[0], *(np.diff(rows.starts) for rows in cells)])),
         field=np.concatenate(field),
         number=np.concatenate([rows.number for rows in cells]),
         string=np.concatenate(string),
         strings=strings,
-        types=tuple(map(types.get, places)) if types else None,
+        types=types if any(types) else None,
     )
 
 

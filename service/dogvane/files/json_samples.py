@@ -1,37 +1,44 @@
-"""A JSON file of samples, in the shape that the HTTP API takes."""
+"""JSON whose values stand as they would over HTTP: samples, or nested events with their labels."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dogvane.errors import InvalidSample, quoted
-from dogvane.features.schema import type_of_string
+from dogvane.errors import quoted
 from dogvane.files.chunks import strings_of, tidy
-from dogvane.files.columns import TEXT_SHARE
 from dogvane.files.label_column import LabelColumn
 from dogvane.files.names import name_key, respelled
-from dogvane.files.options import InvalidLine
+from dogvane.files.nested_cells import without_nan
+from dogvane.files.options import InvalidLine, by_lines
 from dogvane.files.records import objects
 from dogvane.files.remarks import ROWS_JUDGED, remarks
+from dogvane.files.sample_types import SampleTypes
 from dogvane.files.source import Source
 from dogvane.files.spool import Part
 from dogvane.files.task import Findings, Task
 from dogvane.files.times import seconds_of
-from dogvane.samples.batch import Cells, Dense, FeatureType, Labels
+from dogvane.samples.batch import Labels
 from dogvane.samples.building import Sample, batch_of
+from dogvane.samples.flattening import flattened
 from dogvane.samples.values import label_fault
 
 _Record = tuple[dict[str, Any], int]
 
 
-def read_samples(source: Source, task: Task) -> Findings:
-    reader = _Reader(task)
-    task.spool.clear()
+class _Row(NamedTuple):
+    sample: Sample
+    label: Any
+    id: Any
+    time: Any
+
+
+def read_samples(source: Source, task: Task, wrapped: bool) -> Findings:
+    """`wrapped` objects have their features under `features`; others have them beside the label."""
+    reader = _Reader(task, wrapped)
     for records in _groups(source):
         task.advance()
         reader.take(records)
@@ -39,12 +46,10 @@ def read_samples(source: Source, task: Task) -> Findings:
 
 
 def _groups(source: Source) -> Iterator[list[_Record]]:
-    # Python's own encoder writes NaN for a missing number.
-    decoder = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" else float(word))
     records: list[_Record] = []
     size = 0
     with source.text() as text:
-        for record, line, length in objects(text, decoder):
+        for record, line, length in objects(text, json.JSONDecoder(parse_constant=without_nan)):
             records.append((record, line))
             size += length
             if size > 2**19:
@@ -55,89 +60,82 @@ def _groups(source: Source) -> Iterator[list[_Record]]:
 
 
 class _Reader:
-    def __init__(self, task: Task) -> None:
-        self._task = task
+    def __init__(self, task: Task, wrapped: bool) -> None:
+        self._task, self._wrapped = task, wrapped
         self._options = options = task.options
         self._label = options.label or "label"
-        self._weight = options.weight or "weight"
-        left_out = [*options.ignore, *filter(None, [options.time])]
-        self._keys = {"features", self._label, self._weight, "id", options.id, *left_out}
-        self._ignored = set(map(name_key, left_out))
+        self._weight = options.weight or ("weight" if wrapped else None)
+        self._keys = {"features", self._label, self._weight, "id", options.id, options.time}
+        self._keys.update(options.ignore)
+        typed = [name for given in options.ignore for name in (given, *given.split(","))]
+        self._ignored = set(map(name_key, typed))
+        roles = [options.time] if wrapped else [options.time, self._label, self._weight, options.id]
+        self._roles = {name_key(name): name for name in roles if name is not None}
+        self._role_of = lru_cache(4096)(self._find_role)
+        self._left_out: dict[str, None] = {}
         self._known = {name_key(name): name for name in task.known_names}
         self._labels = LabelColumn(self._label, options) if task.labelled else None
-        self._first_types: dict[str, FeatureType] = {}
-        self._strings: Counter[str] = Counter()
-        self._texts: Counter[str] = Counter()
-        self._numbers: Counter[str] = Counter()
-        self._first_strings: dict[str, tuple[int, str]] = {}
+        self._types = SampleTypes(task)
         self._first_cells: dict[str, list[str]] = {}
 
     def take(self, records: list[_Record]) -> None:
         lines = np.array([line for _, line in records], np.int64)
-        samples = [self._sample(record, line) for record, line in records]
-        coded, times = None, self._times(records, lines)
+        rows = [self._row(record, line) for record, line in records]
+        coded = ids = times = None
         if self._labels is not None:
             places: dict[str, int] = {}
-            spelled = (self._spelled(record.get(self._label), line) for record, line in records)
+            spelled = map(self._spelled, rows, lines.tolist())
             local = np.array([places.setdefault(s, len(places)) for s in spelled], np.int32)
             codes = self._labels.take(list(places), local, lines)
-            samples = [sample for sample, code in zip(samples, codes, strict=True) if code >= 0]
-            times = None if times is None else times[codes >= 0]
+            rows = [row for row, code in zip(rows, codes, strict=True) if code >= 0]
             lines, coded = lines[codes >= 0], Labels(codes[codes >= 0].astype(np.uint8))
-        if not samples:
+        if not rows:
             return
-        try:
-            batch = batch_of(samples, self._task.labelled)
-        except InvalidSample as error:
-            raise InvalidLine(error.reason, int(lines[error.row]), error.feature) from None
-        self._count(batch.features, lines)
+        with by_lines(lines):
+            batch = batch_of([row.sample for row in rows], self._task.labelled)
+        self._types.take(batch.features, lines)
         if not self._task.spool.rows:
-            self._keep_first_cells(samples)
-        ids = None
-        if (key := self._options.id) is not None:
-            ids = [json.dumps(r.get(key, ""), ensure_ascii=False).strip('"') for r, _ in records]
-            ids = [text.encode(errors="replace").decode() for text in ids]
+            self._keep_first_cells(rows)
+        if self._options.id is not None:
+            ids = [_as_cell(row.id) for row in rows]
+        if (name := self._options.time) is not None:
+            times = seconds_of(strings_of([_as_cell(row.time) for row in rows]), lines, name)
         self._task.spool.add(Part(replace(batch, labels=coded), lines, ids, times))
 
-    def _times(
-        self, records: list[_Record], lines: NDArray[np.int64]
-    ) -> NDArray[np.float64] | None:
-        """A sample's time may stand beside its features or among them."""
-        if (key := self._options.time) is None:
-            return None
-        holders = (record if key in record else record["features"] for record, _ in records)
-        given = (one.get(key) if isinstance(one, dict) else None for one in holders)
-        spelled = ["" if time is None else json.dumps(time).strip('"') for time in given]
-        return seconds_of(strings_of(spelled), lines, key)
-
     def findings(self) -> Findings:
-        types, declare = {}, {}
+        types, declare = self._types.settle()
         notes: list[str] = []
-        for name, first in self._first_types.items():
-            kind = known = self._task.schema.type_of(name)
-            if kind is None:
-                if self._numbers[name] >= self._strings[name] > 0:
-                    raise self._stray(name)
-                is_text = self._texts[name] >= TEXT_SHARE * self._strings[name]
-                kind = first if first == "number" else "text" if is_text else "category"
-                if kind != first:
-                    declare[name] = kind
-            if known is None and name in self._first_cells:
-                notes += remarks(name, kind, self._first_cells[name], self._options)
-            types[name] = kind
-        return Findings("JSON", types, self._labels, notes, is_table=False, declare=declare)
+        for name, cells in self._first_cells.items():
+            if name in types and self._task.schema.type_of(name) is None:
+                notes += remarks(name, types[name], cells, self._options)
+        return Findings("JSON", types, self._labels, notes, False, list(self._left_out), declare)
 
-    def _stray(self, name: str) -> InvalidLine:
-        line, string = self._first_strings[name]
-        return InvalidLine(
-            f"{quoted(string)} is a string, though {self._numbers[name]:,} values of the feature"
-            f" are numbers; mend it, or pass {self._options.flag('missing', string)} if it marks"
-            f" a missing value, or {self._options.flag('type', f'{name}=category')}",
-            line,
-            name,
+    def _row(self, record: dict[str, Any], line: int) -> _Row:
+        features, missing = self._features(record, line), self._options.missing
+        roles = record if self._wrapped else {}
+        if isinstance(features, dict):
+            with by_lines([line]):
+                features, among = self._sorted_out(features)
+            roles = among | roles
+        elif missing and isinstance(features, list):
+            features = [None if value in missing else value for value in features]
+        if self._labels and not (
+            self._wrapped or self._label in roles or self._options.skip_unlabelled
+        ):
+            raise InvalidLine(
+                f"there is no key {quoted(self._label)} for the label; name it with"
+                f" {self._options.flag('label', 'KEY')}",
+                line,
+            )
+        sample = Sample(features, 0, roles.get(self._weight or "", 1.0))
+        others = (
+            roles.get(key or "") for key in (self._label, self._options.id, self._options.time)
         )
+        return _Row(sample, *others)
 
-    def _sample(self, record: dict[str, Any], line: int) -> Sample:
+    def _features(self, record: dict[str, Any], line: int) -> Any:
+        if not self._wrapped:
+            return record
         if self._task.labelled and not self._keys.issuperset(record):
             key = next(key for key in record if key not in self._keys)
             raise InvalidLine(
@@ -147,81 +145,53 @@ class _Reader:
             )
         if "features" not in record:
             raise InvalidLine("the key 'features' is missing", line)
-        features = record["features"]
-        if self._options.missing and isinstance(features, list):
-            features = [None if value in self._options.missing else value for value in features]
-        if isinstance(features, dict):
-            features = self._named(features)
-        return Sample(features, 0, record.get(self._weight, 1.0))
+        return record["features"]
 
-    def _named(self, features: dict[str, Any]) -> dict[str, Any]:
+    def _sorted_out(self, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """An object's flat features, under the model's spellings, and its values with a role."""
+        if self._ignored:
+            given = {key: value for key, value in given.items() if self._role_of(key) != ""}
+        features, roles = flattened(given), {}
+        if self._roles or self._ignored:
+            for name in [name for name in features if self._role_of(name) is not None]:
+                if role := self._role_of(name):
+                    roles[role] = features[name]
+                del features[name]
         if missing := self._options.missing:
             features = {k: None if v in missing else v for k, v in features.items()}
-        if self._ignored:
-            features = {k: v for k, v in features.items() if name_key(k) not in self._ignored}
         if self._known and not features.keys() <= self._task.schema.index.keys():
             known = {self._known.get(name_key(name), "") for name in features} - {""}
             known |= features.keys() & self._task.schema.index.keys()
             features = dict(zip(respelled(list(features), known), features.values(), strict=True))
-        return features
+        return features, roles
 
-    def _spelled(self, label: object, line: int) -> str:
+    def _find_role(self, name: str) -> str | None:
+        """The role's own key; "" for a name that is ignored; None for a feature."""
+        if (role := self._roles.get(name_key(name))) is not None:
+            return role
+        parts = name.split(".") if self._ignored else []
+        for parent in (".".join(parts[: depth + 1]) for depth in range(min(len(parts), 64))):
+            if name_key(parent) in self._ignored:
+                self._left_out[parent] = None
+                return ""
+        return None
+
+    def _spelled(self, row: _Row, line: int) -> str:
+        label = row.label
         if label is None or isinstance(label, bool):
             return "" if label is None else str(label).lower()
         if label != "" and (fault := label_fault(label)):
             raise InvalidLine(fault, line, self._label)
         return tidy(str(label))
 
-    def _count(self, rows: Dense | Cells, lines: NDArray[np.int64]) -> None:
-        """Note each feature's first type, and how many numbers, strings and texts it has."""
-        if isinstance(rows, Dense):
-            for name in rows.names or map(self._name, range(rows.values.shape[1])):
-                if self._meet(name, "number"):
-                    self._numbers[name] += len(lines)
-            return
-        is_text = np.array([type_of_string(value) == "text" for value in rows.strings] + [False])
-        is_number = ~np.isnan(rows.number)
-        is_string = ~is_number & (rows.string >= 0)
-        numbers, strings, texts = (
-            np.bincount(rows.field[mask], minlength=len(rows.fields)).tolist()
-            for mask in (is_number, is_string, is_string & is_text[rows.string])
-        )
-        first_strings = _first_cells(rows, is_string)
-        for field, cell in _first_cells(rows, is_number | is_string).items():
-            name = self._name(rows.fields[field])
-            kind: FeatureType = "text" if is_text[rows.string[cell]] else "category"
-            if not self._meet(name, kind if is_string[cell] else "number"):
-                continue
-            self._numbers[name] += numbers[field]
-            self._strings[name] += strings[field]
-            self._texts[name] += texts[field]
-            if field in first_strings and name not in self._first_strings:
-                row = np.searchsorted(rows.starts, first_strings[field], side="right") - 1
-                string = rows.strings[rows.string[first_strings[field]]]
-                self._first_strings[name] = int(lines[row]), string[:100]
-
-    def _meet(self, name: str, kind: FeatureType) -> bool:
-        """Whether the feature is kept track of. A model hashes those beyond its limit."""
-        if len(self._first_types) < self._task.schema.limits.max_features:
-            self._first_types.setdefault(name, kind)
-        return name in self._first_types
-
-    def _name(self, field: str | int) -> str:
-        if isinstance(field, str):
-            return field
-        names = self._task.schema.names
-        return names[field] if field < len(names) else f"x{field}"
-
-    def _keep_first_cells(self, samples: list[Sample]) -> None:
-        for sample in samples[:ROWS_JUDGED]:
-            if isinstance(sample.features, dict):
-                for name, value in sample.features.items():
-                    if value is not None:
+    def _keep_first_cells(self, rows: list[_Row]) -> None:
+        for row in rows[:ROWS_JUDGED]:
+            if isinstance(row.sample.features, dict):
+                for name, value in row.sample.features.items():
+                    if value is not None and not isinstance(value, list):
                         self._first_cells.setdefault(name, []).append(str(value))
 
 
-def _first_cells(rows: Cells, mask: NDArray[np.bool_]) -> dict[int, int]:
-    """For each field, its first cell within the mask."""
-    cells = np.flatnonzero(mask)
-    fields, firsts = np.unique(rows.field[cells], return_index=True)
-    return dict(zip(fields.tolist(), cells[firsts].tolist(), strict=True))
+def _as_cell(value: object) -> str:
+    text = value if isinstance(value, str) else "" if value is None else json.dumps(value)
+    return text.encode(errors="replace").decode()

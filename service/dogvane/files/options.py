@@ -2,14 +2,19 @@
 
 import codecs
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, get_args
 from urllib.parse import quote
 
-from dogvane.errors import InvalidInput, quoted
+import numpy as np
+from numpy.typing import NDArray
+
+from dogvane.errors import InvalidInput, InvalidSample, TooLarge, quoted
 from dogvane.samples.batch import FeatureType
+from dogvane.samples.values import SampleTooLarge
 
 MISSING_WORDS = ("", "NA", "N/A", "NaN", "null", "?", "#N/A", "<NA>", "\\N")
 
@@ -20,15 +25,31 @@ _NOT_ENCODINGS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "u
 
 
 class InvalidLine(InvalidInput):
-    """A fault at one place in a file. Lines count from 1, as an editor shows them."""
+    """A fault at one place in a file. Lines count from 1, as an editor shows them; 0 is none."""
 
     code = "invalid_sample"
 
-    def __init__(self, reason: str, line: int, column: str | None = None) -> None:
-        where = f"line {line}" + ("" if column is None else f", column {quoted(column)}")
-        super().__init__(f"{where}: {reason}")
+    def __init__(
+        self, reason: str, line: int, column: str | None = None, unit: str = "line"
+    ) -> None:
+        where = [f"{unit} {line}"] * bool(line) + [f"column {quoted(column)}"] * (
+            column is not None
+        )
+        super().__init__(f"{', '.join(where)}: {reason}" if where else reason)
+        self.reason = reason
         self.line = line
         self.column = column
+
+
+@contextmanager
+def by_lines(lines: Sequence[int] | NDArray[np.int64], unit: str = "line") -> Iterator[None]:
+    """A fault in one sample of a batch is raised as a fault at its line."""
+    try:
+        yield
+    except InvalidSample as error:
+        raise InvalidLine(error.reason, int(lines[error.row]), error.feature, unit) from None
+    except SampleTooLarge as error:
+        raise TooLarge(f"{unit} {lines[error.row]}{error.reason}") from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +140,8 @@ def options_of_query(query: Mapping[str, str], charset: str | None = None) -> Fi
             name, _, kind = value.rpartition("=")
             if not name or kind not in get_args(FeatureType):
                 raise InvalidInput(
-                    f"?type= must be COLUMN=number, =category or =text, not {quoted(value)}"
+                    f"?type= must be COLUMN=TYPE, with one of {', '.join(get_args(FeatureType))},"
+                    f" not {quoted(value)}"
                 )
             given["types"][name] = kind
     return FileOptions(**given)

@@ -1,4 +1,4 @@
-"""Files as people save them: CSV and its kin, JSON and JSON Lines.
+"""Files as people save them: CSV and its kin, Parquet, Arrow, JSON and JSON Lines.
 
     with read_file("payments.csv", FileOptions(label="fraud"), settings={"window": 500}) as file:
         model = Model(parse_settings(file.settings, Limits()))
@@ -9,24 +9,22 @@
 temporary file meanwhile, so memory is constant, and what is given is exactly what was checked.
 """
 
-import io
 import os
-import re
-import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import IO, Any
+from functools import partial
+from typing import Any
 
-from dogvane.errors import InvalidInput, InvalidSample, TooLarge
+from dogvane.errors import InvalidInput
 from dogvane.features.schema import Schema
-from dogvane.files.delimited import Delimited
-from dogvane.files.formats import format_of
+from dogvane.files.formats import Format, unit_of
 from dogvane.files.joining import joined
 from dogvane.files.json_samples import read_samples
-from dogvane.files.options import FileOptions, InvalidLine, options_of_query
+from dogvane.files.names import name_key
+from dogvane.files.opening import opened, table_of
+from dogvane.files.options import FileOptions, InvalidLine, by_lines, options_of_query
 from dogvane.files.records import Records, holds_samples
 from dogvane.files.source import Source
 from dogvane.files.spool import Part, Spool
@@ -38,7 +36,7 @@ from dogvane.samples.batch import Batch, Cells
 from dogvane.samples.limits import Limits
 from dogvane.settings import Settings
 
-__all__ = ["FileOptions", "InvalidLine", "SampleFile", "decode_csv", "read_file"]
+__all__ = ["FileOptions", "InvalidLine", "SampleFile", "decode_table", "read_file"]
 
 Progress = Callable[[int, int], None]
 """Told how many bytes have been read, and of how many."""
@@ -101,110 +99,95 @@ def read_file(
     The model is the one with this `schema`, or else a new one with these `settings` and `limits`.
     A fault is an InvalidInput that names the line, the column and the flag that settles it.
     """
-    limits = limits or Limits()
-    with ExitStack() as stack:
-        spool = Spool(stack.enter_context(tempfile.SpooledTemporaryFile(2**22)))
-        with _seekable(path) as raw:
-            source = Source(raw, options := options or FileOptions())
-            given = dict(settings or {})
-            file = _read(source, spool, options, given, limits, schema, labelled, progress)
-        _check(file, schema, limits)
+    options, limits = options or FileOptions(), limits or Limits()
+    with tempfile.SpooledTemporaryFile(2**22) as spooled:
+        spool, given = Spool(spooled), dict(settings or {})
+        with opened(path, options) as (source, form):
+            known, named = (schema, _is_named(schema)) if schema else _declared(given, limits)
+            advance = partial(_tell, progress, source)
+            file = _read(source, form, Task(options, known, labelled, spool, advance), named, given)
+        _check(file, schema, limits, unit_of(form))
         yield file
 
 
-def decode_csv(
+def decode_table(
     body: bytes,
     query: Mapping[str, str],
     schema: Schema | None,
     labelled: bool,
     charset: str | None,
-) -> Batch:
-    """A `text/csv` body, read as a file would be."""
+) -> tuple[Batch, list[str]]:
+    """A CSV, Parquet or Arrow body, read as a file would be, and the notes on how it was read."""
     options = options_of_query(query, charset)
-    source = Source(io.BytesIO(body), options)
-    file = _read(source, Spool(io.BytesIO()), options, {}, Limits(), schema, labelled, None)
-    return joined(list(file.batches()))
+    known, named = (schema, _is_named(schema)) if schema else _declared({}, Limits())
+    with opened(body, options) as (source, form):
+        if form == "JSON":
+            raise InvalidInput(
+                "the body is JSON; send it as application/json or application/x-ndjson"
+            )
+        file = _read(source, form, Task(options, known, labelled, Spool(None)), named, {})
+    return joined(list(file.batches())), file.notes
 
 
-@contextmanager
-def _seekable(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    with ExitStack() as stack:
-        try:
-            raw = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-        except OSError as error:
-            raise InvalidInput(f"cannot read {os.fspath(path)!r}: {error.strerror}") from None
-        if path == "-" or not raw.seekable():
-            copy = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(raw, copy)
-            raw = copy
-        yield raw
+def decode_csv(*arguments: Any) -> Batch:
+    return decode_table(*arguments)[0]
+
+
+def _tell(progress: Progress | None, source: Source) -> None:
+    if progress is not None:
+        progress(source.position, source.size)
+
+
+def _is_named(schema: Schema) -> bool:
+    return schema.settings.classes is not None
+
+
+def _declared(settings: dict[str, Any], limits: Limits) -> tuple[Schema, bool | None]:
+    """What a new model knows, and whether its classes have names; None if its labels decide."""
+    if settings.get("positive") is not None:
+        settings.setdefault("classes", "open")
+    schema = Schema(parse_settings(settings, limits) if settings else Settings(), limits)
+    return schema, _is_named(schema) or None
 
 
 def _read(
-    source: Source,
-    spool: Spool,
-    options: FileOptions,
-    settings: dict[str, Any],
-    limits: Limits,
-    schema: Schema | None,
-    labelled: bool,
-    progress: Progress | None,
+    source: Source, form: Format, task: Task, named: bool | None, settings: dict[str, Any]
 ) -> SampleFile:
-    named = schema.settings.classes is not None if schema else None
-    if schema is None:
-        if settings.get("positive") is not None:
-            settings.setdefault("classes", "open")
-        declared = parse_settings(settings, limits) if settings else Settings()
-        schema, named = Schema(declared, limits), (declared.classes is not None or None)
-
-    def advance() -> None:
-        if progress is not None:
-            progress(source.position, source.size)
-
-    task = Task(options, schema, labelled, spool, advance)
-    found = _read_any(source, task)
-    if not spool.rows:
+    found = _read_rows(source, form, task)
+    if not task.spool.rows:
         what = "rows with a label" if found.labels and found.labels.skipped else "rows"
-        raise InvalidInput(f"the {options.subject} has no {what}")
+        raise InvalidInput(f"the {task.options.subject} has no {what}")
     if found.labels is not None:
         found.labels.settle(named)
         if found.labels.binary is None:
             settings.setdefault("classes", "open")
     if found.declare:
         settings["types"] = {**found.declare, **(settings.get("types") or {})}
+    if found.ignored:
+        settings["ignore"] = list(dict.fromkeys([*(settings.get("ignore") or ()), *found.ignored]))
     return SampleFile(source, task, found, settings)
 
 
-def _read_any(source: Source, task: Task) -> Findings:
-    options = task.options
-    if format_of(source, options) == "delimited":
-        return read_table(Delimited(source, options, task.schema.names), task)
-    if options.over_http:
-        raise InvalidInput("the body is JSON; send it as application/json or application/x-ndjson")
-    if holds_samples(source):
-        return read_samples(source, task)
-    records = Records(source, options, task.advance)
-    if not records.names:
-        raise InvalidInput("the file has no rows")
-    return read_table(records, task)
+def _read_rows(source: Source, form: Format, task: Task) -> Findings:
+    if form == "JSON" and holds_samples(source):
+        return read_samples(source, task, wrapped=True)
+    table = table_of(source, form, task.options, task.schema.names, task.advance)
+    if isinstance(table, Records):
+        ignored = set(map(name_key, task.options.ignore))
+        if any(name_key(key) not in ignored for key in table.nested):
+            return read_samples(source, task, wrapped=False)
+    return read_table(table, task)
 
 
-def _check(file: SampleFile, schema: Schema | None, limits: Limits) -> None:
+def _check(file: SampleFile, schema: Schema | None, limits: Limits, unit: str) -> None:
     """Grow a copy of the schema by every batch, as the model will."""
     if schema is None:
         schema = Schema(parse_settings(file.settings, limits), limits)
     else:
         schema = schema.copy()
         schema.declare(file.declare)
-    for batch, lines, *_ in file.parts():
-        try:
-            growth = schema.check(batch)
-        except InvalidSample as error:
-            raise InvalidLine(error.reason, int(lines[error.row]), error.feature) from None
-        except TooLarge as error:
-            if not (sample := re.match(r"sample (\d+)", str(error))):
-                raise
-            rest = str(error)[sample.end() :]
-            raise TooLarge(f"line {lines[int(sample[1]) - 1]}{rest}") from None
+    for part in file.parts():
+        with by_lines(part.lines, unit):
+            growth = schema.check(part.batch)
         if growth is not None:
             schema.extend(growth)

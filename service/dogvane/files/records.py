@@ -8,9 +8,10 @@ from typing import IO, Any
 
 import numpy as np
 
+from dogvane.errors import InvalidInput
 from dogvane.files.chunks import Chunk, strings_of, tidy
-from dogvane.files.names import find, respelled
-from dogvane.files.options import FileOptions, InvalidLine
+from dogvane.files.names import respelled
+from dogvane.files.options import InvalidLine
 from dogvane.files.source import LONGEST_RECORD, Source
 from dogvane.samples.values import text_fault
 
@@ -83,24 +84,29 @@ class Records:
     form = "JSON"
     writes_points = has_header = True
 
-    def __init__(self, source: Source, options: FileOptions, advance: Callable[[], None]) -> None:
+    def __init__(self, source: Source, advance: Callable[[], None]) -> None:
         self._source = source
-        self._options = options
         # Numbers keep their spelling, and are read like any other cell.
         self._decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
         self._places: dict[str, int] = {}
         self.names: list[str] = []
         self.header_line = 0
         self.notes: list[str] = []
+        self.nested: set[str] = set()
+        """The keys that have a list or an object, which is no cell of a table."""
         with source.text() as text:
             for record, line, _ in objects(text, self._decoder):
                 self.header_line = self.header_line or line
                 if not record.keys() <= self._places.keys():
                     self._meet(list(record), line)
+                if not {list, dict}.isdisjoint(map(type, record.values())):
+                    self.nested.update(k for k, v in record.items() if isinstance(v, list | dict))
                 if line % 1024 == 0:
                     advance()
+        if not self.names:
+            raise InvalidInput("the file has no rows")
 
-    def chunks(self) -> Generator[Chunk, None, None]:
+    def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
         rows: list[list[Any]] = []
         lines: list[int] = []
         size = 0
@@ -117,10 +123,10 @@ class Records:
                 lines.append(line)
                 size += length + len(row)
                 if size > 2**20:
-                    yield self._chunk(rows, lines)
+                    yield self._chunk(rows, lines, unread)
                     rows, lines, size = [], [], 0
         if rows:
-            yield self._chunk(rows, lines)
+            yield self._chunk(rows, lines, unread)
 
     def _meet(self, keys: list[str], line: int) -> None:
         for key, name in zip(keys, respelled(list(map(tidy, keys)), self.names), strict=True):
@@ -135,12 +141,11 @@ class Records:
                     line,
                 )
 
-    def _chunk(self, rows: list[list[Any]], lines: list[int]) -> Chunk:
-        ignored = {find(name, self.names) for name in self._options.ignore}
+    def _chunk(self, rows: list[list[Any]], lines: list[int], unread: frozenset[int]) -> Chunk:
         columns = []
         for place, cells in enumerate(zip(*rows, strict=True)):
             try:
-                columns.append(strings_of([""] * len(rows) if place in ignored else cells))
+                columns.append(strings_of([""] * len(rows) if place in unread else cells))
             except (TypeError, UnicodeError):
                 name = self.names[place]
                 spelled = [self._cell(c, n, name) for c, n in zip(cells, lines, strict=True)]
@@ -151,12 +156,7 @@ class Records:
         if value is None or isinstance(value, bool):
             return "" if value is None else str(value).lower()
         if not isinstance(value, str):
-            raise InvalidLine(
-                "a value must be a number, a string, a boolean or null, not a list or an object;"
-                f" flatten it, or pass {self._options.flag('ignore', name)}",
-                line,
-                name,
-            )
+            raise InvalidLine("it must be one value, not a list or an object", line, name)
         if fault := text_fault(value):
             raise InvalidLine(fault, line, name)
         return value

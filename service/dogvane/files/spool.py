@@ -26,16 +26,23 @@ class Part(NamedTuple):
 
 
 class Spool:
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes] | None) -> None:
+        """Without a file the parts are kept as they are, which suits a request's body."""
         self._file = file
+        self._kept: list[Part] = []
         self._end = 0
         self.rows = 0
 
     def clear(self) -> None:
         self._end = self.rows = 0
+        self._kept.clear()
 
     def add(self, part: Part) -> None:
         lines = part.lines
+        self.rows += len(lines)
+        if self._file is None:
+            self._kept.append(part)
+            return
         if (np.diff(lines) == 1).all():
             lines = lines[:1]
         times = b"" if part.times is None else part.times.tobytes()
@@ -43,11 +50,11 @@ class Spool:
         self._file.seek(self._end)
         self._file.writelines((_SIZES.pack(*map(len, pieces)), *pieces))
         self._end = self._file.tell()
-        self.rows += len(part.lines)
 
     def __iter__(self) -> Iterator[Part]:
+        yield from self._kept
         offset = 0
-        while offset < self._end:
+        while self._file and offset < self._end:
             self._file.seek(offset)
             sizes = _SIZES.unpack(self._file.read(_SIZES.size))
             packed, numbers, ids, times = map(self._file.read, sizes)

@@ -3,6 +3,7 @@
 from typing import get_args
 
 from dogvane.errors import quoted
+from dogvane.files.formats import unit_of
 from dogvane.files.label_column import LabelColumn
 from dogvane.files.names import listed
 from dogvane.files.remarks import look_alikes
@@ -18,7 +19,9 @@ _MOST_NOTES = 20
 def describe(source: Source, task: Task, found: Findings) -> tuple[list[str], list[str]]:
     """A summary, and the notes that deserve a look."""
     rows = task.spool.rows
-    form = [found.form, _ENCODINGS.get(source.encoding, source.encoding.upper())]
+    form = [found.form]
+    if unit_of(found.form) == "line":
+        form.append(_ENCODINGS.get(source.encoding, source.encoding.upper()))
     if source.compression:
         form.append(source.compression)
     summary = [f"{rows:,} row{'s' * (rows != 1)} ({', '.join(form)})"]

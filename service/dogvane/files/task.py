@@ -17,7 +17,7 @@ class Task:
     """What the model knows; for a new model, only what its settings declare."""
     labelled: bool
     spool: Spool
-    advance: Callable[[], None]
+    advance: Callable[[], None] = lambda: None
     """Called after each chunk."""
 
     @property
@@ -33,5 +33,7 @@ class Findings:
     labels: LabelColumn | None
     notes: list[str]
     is_table: bool
+    ignored: list[str]
+    """The features that the option `ignore` named, as the file spells them."""
     declare: dict[str, FeatureType] = field(default_factory=dict)
     """Types that the batches cannot carry, and that the model would not arrive at by itself."""

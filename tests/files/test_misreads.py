@@ -1,0 +1,178 @@
+"""Tables that look like something else give the clean result, or a message with the cause."""
+
+import io
+import zipfile
+
+import pytest
+
+from dogvane.errors import InvalidInput, TooLarge
+from tests.files.test_tables import column, schema
+
+chunked = pytest.mark.usefixtures("any_chunks")
+
+
+@chunked
+@pytest.mark.parametrize("delimiter", [",", ";"])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["172.116.200.104", "172.116.201.250"],
+        ["10.0.0.1", "172.116.201.250", "172.116.201.251", "172.116.201.252"],
+        ["1.2", "1.10", "2.0.1", "3", "2.0.2"],
+        ["90210", "10001", "60601", "01002"],
+        ["5521", "5522", "K 77", "5523", "5524", "C/A 9120", "5525"],
+        ["85123A", "71053", "22752", "21730", "84406B"],
+    ],
+    ids=lambda cells: cells[-1],
+)
+def test_codes_are_categories_as_they_are_spelled(read, cells, delimiter):
+    file = read(column(*cells, delimiter=delimiter))
+    assert (file.types["x"], file.column("x")) == ("category", cells)
+
+
+@chunked
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["007.50", "012.25"], [7.5, 12.25]),
+        (["0", "10", "0"], [0, 10, 0]),
+        (["1.234.567", "2.345.678"], [1234567, 2345678]),
+        (["1.234.567", "12.500", "980"], [1234567, 12500, 980]),
+    ],
+)
+def test_quantities_that_resemble_codes_stay_numbers(read, cells, values):
+    assert read(column(*cells, delimiter=";")).column("x") == values
+
+
+def test_a_code_is_said_to_be_one_and_a_type_overrides_it(read):
+    assert "--type x=number" in read(column("010", "250")).notes
+    assert read(column("010", "250"), settings={"types": {"x": "number"}}).column("x") == [10, 250]
+
+
+@pytest.mark.parametrize("slips", [["3O"], ["5k", "12k"], ["1.2.3"]])
+def test_slips_among_numbers_are_still_refused(read, slips):
+    with pytest.raises(InvalidInput, match=f"line 22, column 'x': '{slips[0]}'"):
+        read(column(*range(20), *slips))
+
+
+def test_one_columns_dots_or_commas_do_not_multiply_another(read):
+    assert read("a,b,label\n1.234.567,2.500,1\n12,1.125,0\n").column("b") == [2.5, 1.125]
+    for text in ("a;b;label\n1.234.567;2.500;1\n", 'a,b,label\n"1,5",2.500,1\n'):
+        with pytest.raises(InvalidInput, match=r"column 'b': '2\.500'.*--decimal"):
+            read(text)
+
+
+CLEAN = [{"w": 0.5, "h": 3}, {"w": 1.5, "h": 4}, {"w": 2.5, "h": 5}]
+ROWS = "0.5,3,0\n1.5,4,1\n2.5,5,0\n"
+
+
+def named(names, delimiter=","):
+    rows = (f"{name},{row}\n" for name, row in zip(names, ROWS.split(), strict=True))
+    return ('"w","h","label"\n' + "".join(rows)).replace(",", delimiter)
+
+
+@chunked
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        (named(['"7"', '"2"', '"9"']), "index"),
+        (named([1, 2, 3]), "index"),
+        (named(['"Fiat 128"', '"Volvo"', '"Kia"'], " "), "index"),
+        (named(["a", "b", "c"], "\t"), "index"),
+        ("w,h,label\nm/s,m2,\n" + ROWS, "line 2 is a row of units"),
+        ("w,h,label\n[°C],1/min,class\n" + ROWS, "line 2 is a row of units"),
+        ("w,h,label\nkg,,-\n" + ROWS, "line 2 is a row of units"),
+        ("  w   h label\n" + ROWS.replace(",", "  "), ""),
+    ],
+    ids=range(8),
+)
+def test_row_names_units_and_spaces_give_the_clean_rows(read, text, note):
+    file = read(text)
+    assert (file.features, file.labels) == (CLEAN, [0, 1, 0])
+    assert note in file.notes
+
+
+def test_a_stray_comma_in_every_row_is_not_taken_for_row_names(read):
+    with pytest.raises(InvalidInput, match="line 2: it has 3 cells"):
+        read("price,label\n12,50,1\n7,25,0\n")
+
+
+def test_a_first_row_of_words_is_not_taken_for_the_header(read):
+    text = "red,s,keep\nblue,m,drop\nred,s,keep\ngreen,s,drop\n"
+    with pytest.raises(InvalidInput, match=r"line 1: 's'.*--header 0"):
+        read(text, label="3")
+    assert len(read(text, label="3", header=0).labels) == 4
+    assert len(read("colour,size,verdict\n" + text, label="3").labels) == 4
+
+
+@chunked
+@pytest.mark.parametrize(
+    ("cell", "features"),
+    [
+        ("[0.5, -2e-1]", {"x.0": 0.5, "x.1": -0.2}),
+        ("[ 0.5 -2.\n nan]", {"x.0": 0.5, "x.1": -2}),
+        ("[np.float64(0.5), np.float64(2.0)]", {"x.0": 0.5, "x.1": 2}),
+        ("{0.5,2}", {"x.0": 0.5, "x.1": 2}),
+        ("{'a': {'b': True}, 'c': None}", {"x.a.b": 1, "x.c": None}),
+        ('{"a": "411111"}', {"x.a": "411111"}),
+    ],
+)
+def test_a_cell_may_hold_a_list_or_an_object(read, cell, features):
+    quoted = '"' + cell.replace('"', '""') + '"'
+    file = read(f"x,n,label\n,1,0\n{quoted},2,1\n")
+    assert file.features == [{"n": 1}, features | {"n": 2}]
+
+
+@pytest.mark.parametrize("cell", ['"[""b"", ""a""]"', "\"['b', 'a']\"", "['b' 'a']"])
+def test_a_list_of_strings_is_a_set_for_a_new_model_and_a_known_one(read, cell):
+    known = schema()
+    for _ in range(2):
+        (batch,) = read(column(cell, "[]"), schema=known).batches
+        assert list(batch.features.strings) == ["a", "b"]
+        if growth := known.check(batch):
+            known.extend(growth)
+
+
+def test_brackets_that_are_text_stay_text(read):
+    assert read(column("[deleted]", "[1]", "ok")).column("x") == ["[deleted]", "[1]", "ok"]
+    assert read(column("[1]"), settings={"types": {"x": "category"}}).column("x") == ["[1]"]
+    with pytest.raises(InvalidInput, match=r"line 4, column 'x': '\[3 4' is not a list"):
+        read(column("[1 2]", "[2 3]", "[3 4"))
+    with pytest.raises(TooLarge, match=r"line 3, .*4,096"):
+        read(column("[1]", f"[{'1 ' * 5000}]"))
+
+
+def test_iso_times_are_a_time_and_a_declared_one_takes_seconds(read):
+    assert read(column("2026-03-02 22:15:00", "2026-03-03", "never")).types == {"x": "time"}
+    file = read(column(1772489700), settings={"types": {"x": "time"}})
+    assert (file.types, file.column("x")) == ({"x": "time"}, [1772489700])
+
+
+def test_ignore_takes_lists_and_parents_and_becomes_the_setting(read):
+    text = "Order ID,card.a,card.b,n,label\n1,2,3,4,1\n"
+    file = read(text, ignore=("order_id,card",))
+    assert (file.features, file.settings) == ([{"n": 4}], {"ignore": ["Order ID", "card"]})
+    assert read(text, schema=schema(**file.settings)).features == [{"n": 4}]
+
+
+def zipped(name):
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        archive.writestr(name, "x,label\n1,1\n")
+    return data.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("+1 3:0.5 10:1 # first\n-1\n-1 qid:2 1:2e-3\n", "LIBSVM.*JSON"),
+        ("1 2.0 'tag|item price:3 red\n-1 |item price:4\n", "Vowpal Wabbit.*JSON"),
+        ("1 | cheap pills\n-1 | lunch today\n", "Vowpal Wabbit"),
+        ("% Weather\n\n@RELATION w\n@ATTRIBUTE a REAL\n@DATA\n1\n", "ARFF.*CSV"),
+        (zipped("[Content_Types].xml"), r"Excel workbook \(xlsx\).*CSV"),
+        (zipped("rows.csv"), "zip archive.*unzip"),
+    ],
+    ids=range(6),
+)
+def test_a_format_that_is_not_read_is_named_with_the_way_out(read, content, message):
+    with pytest.raises(InvalidInput, match=message):
+        read(content)
