@@ -140,9 +140,11 @@ def command(
 
         history = History(samples)
         _print_notes(history.notes + doubts(history, options))
-        budget = budget or (plot and DEFAULT_BUDGET)
+        budget = DEFAULT_BUDGET if plot and not budget else budget
         plan = Plan(delay_seconds=label_delay, delay_rows=delay, budget=budget)
-        output = predictions and stack.enter_context(predictions.open("w", encoding="utf-8"))
+        output = None
+        if predictions is not None:
+            output = stack.enter_context(predictions.open("w", encoding="utf-8"))
         trials = []
         for rule in each:
             with progress_bar("learning") as progress:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from dogvane.errors import quoted
 from dogvane.evaluation.history import History
+from dogvane.evaluation.label_runs import is_sorted
 from dogvane.files.joining import cells_in, joined
 from dogvane.files.options import FileOptions
 from dogvane.samples.batch import Batch
@@ -28,21 +29,13 @@ def doubts(history: History, options: FileOptions) -> list[str]:
         f" the score means nothing until you pass {options.flag('ignore', name)}"
         for name, _ in zip(_leaks(history), range(_MOST_LEAKS), strict=False)
     ]
-    if _is_sorted(history.labels):
+    if is_sorted(history.labels):
         notes.append(
             f"the file is sorted by its label, {label}, so repeating the last label is nearly"
             " always right and the score means nothing; put the rows in the order in which they"
             " happened, or shuffle them"
         )
     return notes
-
-
-def _is_sorted(labels: NDArray[np.uint8]) -> bool:
-    """Each class is in a run or two, as in a sorted file or two, where chance gives many more."""
-    counts = np.bincount(labels)
-    changes = np.count_nonzero(labels[1:] != labels[:-1])
-    by_chance = len(labels) - counts @ counts / len(labels)
-    return bool(0 < changes < 2 * np.count_nonzero(counts) and 5 * changes < by_chance)
 
 
 def _leaks(history: History) -> Iterator[str]:
@@ -67,6 +60,7 @@ def _leaks(history: History) -> Iterator[str]:
         # Rows that lack the feature are one group, which can tell one class at most.
         if len(own) < _FEWEST_ROWS or len(own) < np.sort(np.bincount(labels))[-2] * _GIVEN_AWAY:
             continue
+        groups: NDArray[np.intp] | None
         if np.isnan(cells.number[own]).all():
             values = np.full(len(labels), -1)
             values[row[own]] = words[cells.string[own]]

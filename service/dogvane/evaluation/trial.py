@@ -74,34 +74,45 @@ def run_trial(
         notes.append(f"{quoted(given['positive'])} is ranked as the rarer class; see --positive")
     model = Model(parse_settings(dict(given), limits), limits)
     started = time.process_time()
-    if not (plan.is_late or budget or output):
-        _learn(model, history, progress)
-        return Trial(model, None, time.process_time() - started, notes)
-
     arrivals = _arrivals(history, model.settings, plan)
     if plan.is_late and arrivals.after[0] == len(history):
         notes.append("the delay is longer than the file, so no row met a model that had learned")
-    scores, versions = np.empty(len(history)), np.empty(len(history), np.int64)
-    write = _writer(history, model, output)
-    done = 0
-    for made in replay(model, history.batches(), history.batches(arrivals.rows), arrivals):
-        rows = slice(done, done := done + len(made))
-        scores[rows], versions[rows] = [p.score for p in made], made[0].version
-        write(made, rows)
-        progress(done, len(history))
+    positive = history.labels == history.code_of(model.settings.positive or 1)
+    # The fold's own record of each row is many times quicker, and is enough for two classes.
+    if plan.is_late or output or (budget and not _has_two_classes(history)):
+        scores, versions = _serve(model, history, arrivals, progress, output)
+    else:
+        odds, versions = _learn(model, history, progress), arrivals.rows
+        scores = np.where(positive, odds, -odds).astype(np.float64)
     seconds = time.process_time() - started
     if budget is None:
         return Trial(model, None, seconds, notes)
-    positive = history.labels == history.code_of(model.settings.positive or 1)
     ranked = versions > _first_of_both(positive[arrivals.rows])
     times = None if history.times is None else history.times[ranked]
     return Trial(model, backtest(scores[ranked], positive[ranked], times, budget), seconds, notes)
 
 
-def _learn(model: Model, history: History, progress: Progress) -> None:
+def _learn(model: Model, history: History, progress: Progress) -> NDArray[np.float32]:
+    """The log-odds that each row's own class had."""
+    odds = np.empty(len(history), np.float32)
     for batch in history.batches():
-        model.learn(batch)
+        model.learn(batch, odds=odds[model.version : model.version + len(batch)])
         progress(model.version, len(history))
+    return odds
+
+
+def _serve(
+    model: Model, history: History, arrivals: Arrivals, progress: Progress, output: IO[str] | None
+) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """Each row's score, and how many labels had been learned by then."""
+    scores, versions = np.empty(len(history)), np.empty(len(history), np.intp)
+    write, done = _writer(history, model, output), 0
+    for made in replay(model, history.batches(), history.batches(arrivals.rows), arrivals):
+        rows = slice(done, done := done + len(made))
+        scores[rows], versions[rows] = [p.score for p in made], made[0].version
+        write(made, rows)
+        progress(done, len(history))
+    return scores, versions
 
 
 def _has_two_classes(history: History) -> bool:

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+from dogvane.evaluation.doubts import doubts
+from dogvane.evaluation.history import History
+from dogvane.files.reading import FileOptions, read_file
+
+RNG = np.random.default_rng(0)
+FRAUD = (RNG.random(2000) < 0.05).astype(int)
+NOISE = RNG.normal(size=2000).round(4)
+ROWS = np.arange(2000)
+
+
+@pytest.fixture
+def notes(tmp_path):
+    def notes(cells, labels=FRAUD):
+        lines = (f"{n},{c},{y}\n" for n, c, y in zip(NOISE, cells, labels, strict=True))
+        (tmp_path / "rows").write_text("noise,x,outcome\n" + "".join(lines))
+        with read_file(tmp_path / "rows", options := FileOptions(label="outcome")) as file:
+            return doubts(History(file), options)
+
+    return notes
+
+
+LEAKS = {
+    "a reason": np.where(FRAUD, RNG.choice(["stolen", "lost"], 2000), "none"),
+    "a case number, else empty": [f"case{n}" if y else "" for n, y in enumerate(FRAUD)],
+    "an amount, else empty": np.where(FRAUD, NOISE.astype(str), ""),
+    "an amount, else 0": FRAUD * np.abs(NOISE),
+    "a score": FRAUD * 20 + NOISE,
+    "a copy with a few slips": np.where(ROWS % 400 == 0, 1, FRAUD),
+}
+HONEST = {
+    "an id": [f"u{n}" for n in ROWS],
+    "a customer": [f"u{n}" for n in RNG.integers(0, 900, 2000)],
+    "a row number": ROWS,
+    "a constant": ROWS * 0,
+    "a strong feature": FRAUD * 3 + NOISE[::-1],
+    "a reason for half the frauds": np.where(FRAUD & ROWS % 2, "stolen", "none"),
+}
+
+
+@pytest.mark.parametrize("cells", LEAKS.values(), ids=LEAKS)
+def test_a_column_that_gives_the_label_away_is_named_with_it(notes, cells):
+    (note,) = notes(cells)
+    assert all(part in note for part in ("'x'", "'outcome'", "--ignore x"))
+
+
+@pytest.mark.parametrize("cells", HONEST.values(), ids=HONEST)
+def test_other_columns_are_not(notes, cells):
+    assert notes(cells) == []
+
+
+def test_a_file_sorted_by_label_is_told_from_one_with_runs(notes):
+    for labels in (np.sort(FRAUD), -np.sort(-RNG.integers(0, 5, 2000))):
+        (note,) = notes(ROWS * 0, labels)
+        assert "sorted by its label" in note
+    assert notes(ROWS * 0, ROWS // 20 % 2) == []
