@@ -2,10 +2,12 @@
 
 import copy
 import doctest
+import pickle
 import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ import pytest
 
 import dogvane
 from dogvane import Classifier, classifier
-from dogvane.errors import InvalidInput, InvalidSample, InvalidSettings
+from dogvane.errors import Conflict, InvalidInput, InvalidSample, InvalidSettings
 from dogvane_client import Client
 from tests.support.models import gaussians, payments
 
@@ -152,3 +154,45 @@ def test_the_examples_run_as_written(tmp_path, monkeypatch):
         )
         result = doctest.DocTestRunner().run(test)
         assert (result.failed, result.attempted > 0) == (0, True)
+
+
+EVENTS = [
+    {
+        "at": datetime(2026, 3, 2, 22, tzinfo=UTC),
+        "tags": ["a", "b"],
+        "card": {"n": 1.0},
+        "v": [1, 2],
+    },
+    {"at": datetime(2026, 3, 3, 7, tzinfo=UTC), "tags": [], "card": {"n": np.nan}, "v": [0, 1]},
+]
+
+
+def test_nested_events_times_and_lists_are_the_same_in_a_frame():
+    names = {"at:hour=22", "at:weekday=Mon", "tags=a", "card.n", "v.1"}
+    assert names <= learned(EVENTS, [0, 1]).weights()["weights"].keys()
+    assert learned(pd.DataFrame(EVENTS), [0, 1]).state() == learned(EVENTS, [0, 1]).state()
+    times = [{"at": event["at"]} for event in EVENTS]
+    assert learned(pd.DataFrame(times), [0, 1]).state() == learned(times, [0, 1]).state()
+
+
+def test_a_paused_model_keeps_what_comes_and_learns_it_on_resuming(tmp_path):
+    values, labels = gaussians(50)
+    model, given = Classifier(paused=True), values.copy()
+    model.learn(given, labels)
+    given[:] = 0
+    with pytest.raises(InvalidSample, match="3 features"):
+        model.learn([1, 2, 3], 1)
+    with pytest.raises(Conflict, match="resume"):
+        model.save(tmp_path / "model.json")
+    assert model.state()["samples"] == 0
+    model = copy.deepcopy(model)
+    model.patch(paused=False)
+    assert model.state()["weights"] == learned(values, labels).state()["weights"]
+
+
+def test_a_pickle_of_the_first_release_gives_its_answers_and_goes_on():
+    model = pickle.loads((Path(__file__).parent / "golden/classifier-v1.pickle").read_bytes())
+    event = {"amount": 30, "country": "AQ", "note": "a gift now"}
+    assert model.predict(event).probabilities["fraud"] == pytest.approx(0.41132004, abs=1e-6)
+    model.learn(event, "fraud")
+    assert model.state()["samples"] == 61

@@ -10,27 +10,29 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from dogvane.errors import InvalidInput, InvalidSample, InvalidSettings
-from dogvane.features.schema import settings_for
+from dogvane.errors import Conflict, InvalidInput, InvalidSample, InvalidSettings
+from dogvane.features.schema import Schema, settings_for
 from dogvane.files.writing import write_whole
 from dogvane.model.model import Model
 from dogvane.model.report import Prediction
 from dogvane.model.validation import parse_patch, parse_settings
 from dogvane.samples.batch import Batch
 from dogvane.samples.building import Sample, batch_of, batch_of_arrays
+from dogvane.samples.flattening import flattened
 from dogvane.samples.limits import MOST_CLASSES, Limits
 from dogvane.samples.values import text_fault
+from dogvane.stored.batches import pack_batch, unpack_batch
 from dogvane.stored.models import export_model, import_model, pack_model, unpack_model
 from dogvane.wire.blocks import cells_of_columns
 from dogvane_client import InvalidInput as ClientInvalidInput
 from dogvane_client import InvalidSample as ClientInvalidSample
-from dogvane_client import columns
+from dogvane_client import columns, tables
 
-_LARGEST = Limits(max_features=2**28, max_classes=MOST_CLASSES)
+_LARGEST = Limits(max_features=2**28, max_classes=MOST_CLASSES, max_bytes=2**40)
 
 
 class Classifier:
-    """A classifier that learns from a stream. It takes a model's settings, and its two limits.
+    """A classifier that learns from a stream. It takes a model's settings, and its limits.
 
     >>> model = Classifier()
     >>> for _ in range(20):
@@ -39,8 +41,9 @@ class Classifier:
     >>> model.predict({"amount": 850.0, "country": "XX"}).label
     'fraud'
 
-    `features` is one sample (a dict, a list or a 1-D array) or many (any iterable of those, a 2-D
-    array or a data frame). None is a missing value, as is NaN. Any thread may call any method.
+    `features` is one sample (a dict, which may be nested, a list or a 1-D array) or many (any
+    iterable of those, a 2-D array or a data frame). None is a missing value, as is NaN. Any thread
+    may call any method.
     """
 
     def __init__(self, **settings: Any) -> None:
@@ -50,6 +53,9 @@ class Classifier:
                 raise InvalidSettings(f"'{key}' must be from 1 to {getattr(_LARGEST, key)}")
         self._model = _model_of(_plain(settings), Limits(**limits))
         self._lock = threading.Lock()
+        self._kept: list[Batch] = []
+        """What has come while the model is paused."""
+        self._kept_schema: Schema | None = None
 
     def learn(self, features: Any, labels: Any, weights: Any = None) -> None:
         """Predict each sample, score that, then learn it. If any is wrong, none is learned."""
@@ -65,7 +71,10 @@ class Classifier:
             if model.settings.classes is None and (implied := self._implied_by(batch)):
                 model = _model_of(model.settings.shown() | implied, model.limits)
                 model.version = self._model.version
-            model.learn(batch)
+            if model.settings.paused:
+                self._keep(model, batch)
+            else:
+                model.learn(batch)
             self._model = model
 
     def predict(self, features: Any, *, explain: bool = False) -> Any:
@@ -84,7 +93,7 @@ class Classifier:
             return dict(msgspec.to_builtins(self._model.report()))
 
     def weights(self) -> dict[str, Any]:
-        """Every weight, by name."""
+        """Every weight by name, and each number's curve."""
         with self._lock:
             return dict(msgspec.to_builtins(self._model.weights()))
 
@@ -96,11 +105,18 @@ class Classifier:
     def patch(self, **changes: Any) -> None:
         """Change any of the settings that may change while a model learns."""
         with self._lock:
-            self._model.patch(parse_patch(_plain(changes)))
+            patch = parse_patch(_plain(changes))
+            if self._kept and changes.keys() & {"types", "ignore", "remove_classes"}:
+                raise Conflict("samples wait that this change might not suit; resume first")
+            self._model.patch(patch)
+            while self._kept and not self._model.settings.paused:
+                self._model.learn(self._kept.pop(0))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the file that `dogvane import` reads. An old one is replaced all at once."""
         with self._lock:
+            if self._kept:
+                raise Conflict("a file has no room for the samples that wait; resume first")
             data = export_model(self._model)
         write_whole(Path(path), data)
 
@@ -111,19 +127,31 @@ class Classifier:
         loaded._model = import_model(Path(path).read_bytes(), _LARGEST)
         return loaded
 
-    def __getstate__(self) -> bytes:
+    def __getstate__(self) -> tuple[bytes, list[bytes]]:
         """So that a copy, or another process, gets the model and not the lock."""
         with self._lock:
-            return pack_model(self._model)
+            return pack_model(self._model), list(map(pack_batch, self._kept))
 
-    def __setstate__(self, state: bytes) -> None:
-        self._model, self._lock = unpack_model(state), threading.Lock()
+    def __setstate__(self, state: bytes | tuple[bytes, list[bytes]]) -> None:
+        model, kept = (state, []) if isinstance(state, bytes) else state
+        self._model, self._lock = unpack_model(model), threading.Lock()
+        self._kept, self._kept_schema = [], None
+        for packed in kept:
+            self._keep(self._model, unpack_batch(packed))
 
     def __repr__(self) -> str:
         return f"<Classifier rule={self._model.settings.rule!r} samples={self._model.samples}>"
 
     def _implied_by(self, batch: Batch) -> dict[str, Any]:
-        return {} if self._model.samples else settings_for(batch)
+        return {} if self._model.samples or self._kept else settings_for(batch)
+
+    def _keep(self, model: Model, batch: Batch) -> None:
+        """Check it now, as it will be checked, and copy it, since the arrays are the caller's."""
+        schema = self._kept_schema if self._kept and self._kept_schema else model.schema.copy()
+        if growth := schema.check(batch):
+            schema.extend(growth)
+        self._kept_schema = schema
+        self._kept.append(unpack_batch(pack_batch(batch)))
 
 
 def _model_of(settings: dict[str, Any], limits: Limits) -> Model:
@@ -180,7 +208,7 @@ def _batch_of(rows: Any, labels: Any, weights: Any) -> Batch | None:
         return _batch_of_frame(rows, labels, weights)
     if isinstance(rows, np.ndarray) and (rows.dtype.kind in "biuf" or rows.ndim != 2):
         return batch_of_arrays(rows, labels, weights)
-    samples = [Sample(_with_none(row)) for row in rows]
+    samples = [Sample(_with_none(row, number)) for number, row in enumerate(rows)]
     for sample, label in zip(samples, [] if labels is None else _plain(labels), strict=False):
         sample.label = label
     for sample, weight in zip(samples, [] if weights is None else _plain(weights), strict=False):
@@ -194,11 +222,12 @@ def _batch_of_frame(frame: Any, labels: Any, weights: Any) -> Batch | None:
         table, _ = columns.split(frame)
     except ClientInvalidInput as error:
         if isinstance(error, ClientInvalidSample) and error.row is not None:
-            where = f"sample {error.row + 1}, feature {error.feature!r}: "
-            raise InvalidSample(str(error).removeprefix(where), error.row, error.feature) from None
+            raise InvalidSample(error.reason, error.row, error.feature) from None
         raise InvalidInput(str(error)) from None
     if table.matrix is not None:
         return _batch_of(table.matrix, labels, weights)
+    if table.nested:
+        return _batch_of(list(tables.rows_of(table)), labels, weights)
     names, cells = list(table.columns), table.columns.items()
     strings = {name: column.tolist() for name, column in cells if column.dtype == object}
     gaps = np.full(table.rows, np.nan, np.float32)
@@ -212,9 +241,10 @@ def _batch_of_frame(frame: Any, labels: Any, weights: Any) -> Batch | None:
     return replace(batch, features=cells_of_columns(names, numbers, strings, table.types))
 
 
-def _with_none(row: Any) -> Any:
+def _with_none(row: Any, number: int) -> Any:
     if isinstance(row, Mapping):
-        return {name: None if columns.is_missing(value) else value for name, value in row.items()}
+        flat = flattened(row, number)
+        return {name: None if columns.is_missing(value) else value for name, value in flat.items()}
     if isinstance(row, list | tuple) or (isinstance(row, np.ndarray) and row.ndim):
         return [None if columns.is_missing(value) else value for value in row]
     return row

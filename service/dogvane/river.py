@@ -1,0 +1,83 @@
+"""`dogvane.Classifier` as a River classifier. It needs the `river` extra."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from dogvane.classifier import Classifier
+from dogvane.samples.limits import MOST_CLASSES
+
+try:
+    from river import base
+except ModuleNotFoundError as error:
+    error.add_note('dogvane.river needs River: pip install ".[river]"')
+    raise
+
+
+class DogvaneClassifier(base.Classifier):
+    """Takes events as they stand, with no scaler or encoder before it.
+
+    The arguments are a model's settings, where None is the default; `settings` takes the others.
+    As elsewhere in River, a first label that is a boolean makes a binary model. `model` is the
+    `Classifier`, once there has been a label; its other classes are numbered as they were met.
+    """
+
+    def __init__(
+        self,
+        rule: str = "auto",
+        pace: str | None = None,
+        eta: float | None = None,
+        threshold: float | None = None,
+        types: dict[str, str] | None = None,
+        ignore: list[str] | None = None,
+        settings: dict[str, Any] | None = None,
+    ) -> None:
+        self.rule = rule
+        self.pace = pace
+        self.eta = eta
+        self.threshold = threshold
+        self.types = types
+        self.ignore = ignore
+        self.settings = settings
+        self.model: Classifier | None = None
+        self._labels: list[Any] = []
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    def learn_one(self, x: Mapping[Hashable, Any], y: Any, w: float = 1.0) -> None:
+        model, labels = (self.model, self._labels) if self.model else self._new_model(y)
+        labels = labels if y in labels else [*labels, y]
+        model.learn(_named(x), labels.index(y), w)
+        self.model, self._labels = model, labels
+
+    def predict_one(self, x: Mapping[Hashable, Any], **kwargs: Any) -> Any:
+        if self.model is None:
+            return None
+        return self._labels[int(self.model.predict(_named(x)).label)]
+
+    def predict_proba_one(self, x: Mapping[Hashable, Any], **kwargs: Any) -> dict[Any, float]:
+        """A rule that gives no probabilities gives all of it to its own choice."""
+        if self.model is None:
+            return {}
+        made = self.model.predict(_named(x))
+        if made.probability is None:
+            return {y: float(n == int(made.label)) for n, y in enumerate(self._labels)}
+        if not made.probabilities:
+            return {False: 1 - made.probability, True: made.probability}
+        return {self._labels[int(name)]: p for name, p in made.probabilities.items()}
+
+    def _new_model(self, first_label: Any) -> tuple[Classifier, list[Any]]:
+        given = {key: value for key, value in self._get_params().items() if value is not None}
+        is_binary = isinstance(first_label, bool | np.bool_)
+        if not is_binary:
+            given |= {"classes": "open", "max_classes": MOST_CLASSES}
+        more = given.pop("settings", {})
+        return Classifier(**given | more), [False, True] if is_binary else []
+
+
+def _named(x: Mapping[Hashable, Any]) -> dict[str, Any]:
+    """River's names may be numbers or tuples."""
+    return {str(name): value for name, value in x.items()}

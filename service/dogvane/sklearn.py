@@ -1,0 +1,172 @@
+"""`dogvane.Classifier` as a scikit-learn estimator. It needs the `sklearn` extra."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dogvane.classifier import Classifier
+from dogvane.errors import InvalidInput
+from dogvane.evaluation.label_runs import is_sorted
+from dogvane.rules.registry import RULES
+from dogvane.samples.limits import MOST_CLASSES
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils import _safe_indexing
+    from sklearn.utils.metaestimators import available_if
+    from sklearn.utils.multiclass import check_classification_targets, unique_labels
+    from sklearn.utils.validation import (
+        check_array,
+        check_consistent_length,
+        check_is_fitted,
+        column_or_1d,
+        validate_data,
+    )
+except ModuleNotFoundError as error:
+    error.add_note('dogvane.sklearn needs scikit-learn: pip install ".[sklearn]"')
+    raise
+
+_DENSE_CELLS = 2**22
+
+
+def _gives_probabilities(self: "DogvaneClassifier") -> bool:
+    return not any(self.rule == name and "eta" in rule.takes for name, rule in RULES.items())
+
+
+def _scores_each_class(self: "DogvaneClassifier") -> bool:
+    return _gives_probabilities(self) or len(getattr(self, "classes_", ())) <= 2
+
+
+class DogvaneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """One pass over the rows, in order. `X` may be a data frame or a list of events as it stands.
+
+    The arguments are a model's settings, where None is the default; `settings` takes the others.
+    With `shuffle="auto"`, `fit` shuffles only rows that are sorted by their label.
+    `model_` is the `Classifier`, whose classes are places in `classes_`.
+    """
+
+    def __init__(
+        self,
+        rule: str = "auto",
+        *,
+        pace: str | None = None,
+        eta: float | None = None,
+        bias: bool = True,
+        threshold: float | None = None,
+        types: Mapping[str, str] | None = None,
+        ignore: list[str] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        shuffle: bool | Literal["auto"] = "auto",
+    ) -> None:
+        self.rule = rule
+        self.pace = pace
+        self.eta = eta
+        self.bias = bias
+        self.threshold = threshold
+        self.types = types
+        self.ignore = ignore
+        self.settings = settings
+        self.shuffle = shuffle
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Forget what was learned, then learn these rows."""
+        self.__dict__.pop("model_", None)
+        return self._learn(X, y, None, sample_weight, self.shuffle)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn these rows too. The first call must name any `classes` that its rows lack."""
+        return self._learn(X, y, classes, sample_weight, shuffle=False)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        places = [int(made.label) for made in self._predictions(X)]
+        return np.asarray(self.classes_[places])
+
+    @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        made = self._predictions(X)
+        if len(self.classes_) <= 2:
+            return np.array([(1 - p.probability, p.probability) for p in made])
+        return np.array([list(p.probabilities.values()) for p in made])
+
+    @available_if(_scores_each_class)  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        if len(self.classes_) <= 2:
+            return np.array([made.score for made in self._predictions(X)])
+        return np.asarray(np.log(np.maximum(self.predict_proba(X), np.finfo(float).tiny)))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def _learn(self, X: Any, y: Any, classes: Any, weights: Any, shuffle: object) -> Self:
+        is_new = not hasattr(self, "model_")
+        X, y = self._rows(X, reset=is_new), column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        weights = np.ones(len(y)) if weights is None else _weights(weights)
+        check_consistent_length(X, y, weights)
+        known = unique_labels(y if classes is None else classes) if is_new else self.classes_
+        if len(known) < 2:
+            raise InvalidInput("there is only one class; name them all with partial_fit's classes")
+        if len(strays := np.setdiff1d(y, known)):
+            raise InvalidInput(f"the labels {strays.tolist()} are not among {known.tolist()}")
+        model = self._new_model(len(known)) if is_new else self.model_
+        labels, rows = np.searchsorted(known, y), np.flatnonzero(weights)
+        if shuffle is True or (shuffle == "auto" and is_sorted(labels)):
+            rows = np.random.default_rng(0).permutation(rows)
+        for some, features in _pieces(X, rows):
+            model.learn(features, labels[some], weights[some])
+        self.classes_: NDArray[Any] = known
+        self.model_: Classifier = model
+        return self
+
+    def _new_model(self, classes: int) -> Classifier:
+        given = {key: value for key, value in self.get_params().items() if value is not None}
+        del given["shuffle"]
+        if classes > 2:
+            given |= {"classes": list(map(str, range(classes))), "max_classes": MOST_CLASSES}
+        more = given.pop("settings", {})
+        return Classifier(**{**given, **more})
+
+    def _predictions(self, X: Any) -> list[Any]:
+        check_is_fitted(self)
+        X = self._rows(X, reset=False)
+        pieces = _pieces(X, np.arange(len(X) if isinstance(X, list) else X.shape[0]))
+        return [made for _, features in pieces for made in self.model_.predict(features)]
+
+    def _rows(self, X: Any, reset: bool) -> Any:
+        if isinstance(X, list) and X and isinstance(X[0], Mapping):
+            return X
+        # A frame's names mean nothing to a model that has learned from arrays.
+        by_name = hasattr(X, "columns") and (reset or hasattr(self, "feature_names_in_"))
+        return validate_data(
+            self,
+            X,
+            reset=reset,
+            skip_check_array=by_name,
+            accept_sparse="csr",
+            ensure_all_finite="allow-nan",
+        )
+
+
+def _weights(given: Any) -> NDArray[np.float64]:
+    """A row whose weight is 0 is left out."""
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.ndim != 1 or not weights.any():
+        raise InvalidInput("sample_weight must hold one weight for each row, and not all zero")
+    return np.asarray(weights)
+
+
+def _pieces(X: Any, rows: NDArray[np.intp]) -> Iterator[tuple[NDArray[np.intp], Any]]:
+    """In a sparse matrix a gap is 0, which a model would take for a missing value."""
+    if not hasattr(X, "toarray"):
+        yield rows, _safe_indexing(X, rows)
+        return
+    for some in np.array_split(rows, len(rows) * X.shape[1] // _DENSE_CELLS + 1):
+        yield some, X[some].toarray()
