@@ -20,11 +20,13 @@ if TYPE_CHECKING:
 @click.argument(
     "file", default="-", type=click.Path(dir_okay=False, readable=False, allow_dash=True)
 )
+@click.option("--scorer", is_flag=True, help="Write only what a local scorer needs, instead.")
 @json_option
 @client_options
-def command(client: "Client", model: str, file: str, as_json: bool) -> None:
+def command(client: "Client", model: str, file: str, scorer: bool, as_json: bool) -> None:
     """Write all of MODEL as JSON to FILE, or to stdout. `dogvane import` reads it."""
-    document = client.export(model).rstrip() + b"\n"
+    whole = json.dumps(client.scorer_document(model)).encode() if scorer else client.export(model)
+    document = whole.rstrip() + b"\n"
     if file != "-":
         try:
             write_whole(Path(file), document)

@@ -14,20 +14,23 @@ if TYPE_CHECKING:
 @click.command("inputs")
 @click.argument("model")
 @click.option("--check", is_flag=True, help="Exit with status 1 if an alarm stands.")
+@click.option("--restart", is_flag=True, help="Clear the alarms; the feed is as it should be.")
 @json_option
 @client_options
-def command(client: "Client", model: str, check: bool, as_json: bool) -> None:
+def command(client: "Client", model: str, check: bool, restart: bool, as_json: bool) -> None:
     """Print how each feature of MODEL's predictions looks now, and the alarms that stand.
 
     This needs no labels, so it shows a broken feed long before the error does.
     """
+    if restart:
+        client.restart_inputs(model)
     inputs = client.inputs(model)
     if as_json:
         print_json(inputs)
     elif inputs["predictions"]:
         _print(inputs)
     else:
-        echo("No prediction has been watched yet.", err=True)
+        echo("No prediction has been watched since the start, or the last --restart.", err=True)
     if check and inputs["alarms"]:
         raise Failure(f"{model} has {counted(len(inputs['alarms']), 'input alarm')}")
 
