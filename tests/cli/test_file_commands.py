@@ -8,7 +8,9 @@ import random
 import subprocess
 import sys
 
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from dogvane.cli import feed
 from dogvane.errors import DogvaneError
@@ -219,6 +221,36 @@ def test_predicted_csv_cannot_run_in_a_spreadsheet_or_a_terminal(run, saved, nam
     assert [row["ref"] for row in rows] == ["'+1+1", "-5", "NA", 'a,"b"']
     assert rows[0]["label"] == r"'=cmd()\x1b[2J"
     assert not rows[0]["contributions"].startswith("@")
+
+
+def test_predictions_are_kept_for_their_labels_and_unknown_values_are_said(
+    run, saved, server, name
+):
+    run("feed", name, saved(ROWS))
+    path = saved([{"ref": f"00{n}", "amount": n, "zip": "sw1"} for n in range(3)])
+    assert "never seen 'zip=sw1'" in run("predict", name, path, "--id", "ref", "--keep").stderr
+    labels = [{"id": "002", "label": "fraud"}]
+    reply = server.http.post(f"/v1/models/{name}/labels?wait=true", json=labels).json()
+    assert reply["state"]["samples"] == 201
+
+
+def test_parquet_with_lists_and_times_gives_one_state_by_every_way_in(ask, server, name, tmp_path):
+    events = [
+        {"at": f"2026-03-0{n % 7 + 1}T0{n % 9}:00:00", "tags": ["a", "b"][: n % 3], "v": [n, 0.5]}
+        for n in range(30)
+    ]
+    samples = [{"features": event, "label": n % 2} for n, event in enumerate(events)]
+    table = pa.Table.from_pylist([s["features"] | {"label": s["label"]} for s in samples])
+    parquet.write_table(table, path := tmp_path / "events.parquet")
+    posted = server.http.post(f"/v1/models/{name}-2/samples?wait=true", json=samples).json()
+    uploaded = server.http.post(
+        f"/v1/models/{name}-3/samples?wait=true",
+        content=path.read_bytes(),
+        headers={"Content-Type": "application/vnd.apache.parquet"},
+    ).json()
+    for state in (ask("feed", name, path), ask("evaluate", path), uploaded["state"]):
+        assert essence(state) == essence(posted["state"])
+    assert len(ask("predict", name, path)) == 30
 
 
 def test_a_bad_flag_is_wrong_usage(run, saved):

@@ -2,15 +2,19 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from dogvane.cli.file_options import checked_file, query_file_options
 from dogvane.cli.options import client_options, json_option
-from dogvane.cli.output import echo
-from dogvane.files.options import FileOptions
+from dogvane.cli.output import counted, echo, warn
+from dogvane.files.names import listed
+from dogvane.files.options import FileOptions, InvalidLine
 from dogvane.files.predictions import cells, csv_lines, header
+from dogvane.samples.values import id_fault
 
 if TYPE_CHECKING:
     from dogvane.files.reading import SampleFile
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
 ROWS_A_REQUEST = 4096
 BYTES_A_REQUEST = 2**19
 
+_MOST_UNKNOWN = 1000
 _Predictions = list[dict[str, Any]]
 
 
@@ -28,50 +33,85 @@ _Predictions = list[dict[str, Any]]
 @click.argument("file")
 @query_file_options
 @click.option("--explain", is_flag=True, help="Add the features that counted most.")
+@click.option("--keep", is_flag=True, help="Have each prediction wait for its label, by --id.")
 @json_option
 @client_options
 def command(
-    client: "Client", model: str, file: str, options: FileOptions, explain: bool, as_json: bool
+    client: "Client",
+    model: str,
+    file: str,
+    options: FileOptions,
+    explain: bool,
+    keep: bool,
+    as_json: bool,
 ) -> None:
-    """Print MODEL's prediction for each row of FILE, as CSV. The model is not changed.
+    """Print MODEL's prediction for each row of FILE, as CSV. The model learns nothing.
 
     FILE is CSV, Parquet, Arrow, JSON or JSON Lines, or - for stdin. A column of labels is ignored.
     """
+    if keep and options.id is None:
+        raise click.UsageError("--keep needs --id COLUMN")
     from dogvane.cli.remote import schema_of
 
     with checked_file(file, options, schema=schema_of(client, model), labelled=False) as rows:
-        groups = _predictions(client, model, rows, explain)
+        if keep:
+            _check_ids(rows)
+        groups = _predictions(client, model, rows, explain, keep)
         if as_json:
             _print_json(groups)
         else:
             _print_csv(groups, options.id)
 
 
+def _check_ids(file: "SampleFile") -> None:
+    for part in file.parts():
+        for given, line in zip(part.ids or (), part.lines.tolist(), strict=True):
+            if fault := id_fault(given):
+                raise InvalidLine(fault, line)
+
+
 def _predictions(
-    client: "Client", model: str, file: "SampleFile", explain: bool
+    client: "Client", model: str, file: "SampleFile", explain: bool, keep: bool
 ) -> Iterator[_Predictions]:
     from dogvane.wire.outgoing import pieces
 
     for part in file.parts():
-        ids = iter(part.ids or ())
+        remaining = iter(part.ids or ())
         for piece in pieces(part.batch, ROWS_A_REQUEST, BYTES_A_REQUEST):
-            predictions = _ask(client, model, piece, explain)
-            yield [{"id": next(ids), **p} for p in predictions] if part.ids else predictions
+            ids = list(islice(remaining, len(piece)))
+            made = _ask(client, model, piece, explain, ids if keep else [])
+            yield [{"id": given, **p} for given, p in zip(ids, made, strict=True)] if ids else made
 
 
-def _ask(client: "Client", model: str, batch: "Batch", explain: bool) -> _Predictions:
+def _ask(
+    client: "Client", model: str, batch: "Batch", explain: bool, ids: list[str]
+) -> _Predictions:
     from dogvane.samples.building import rows_of
-    from dogvane.wire.outgoing import encode_batch
     from dogvane_client import TooLarge
 
     try:
-        return [dict(p) for p in client.send_queries(model, *encode_batch(batch), explain=explain)]
+        return [dict(p) for p in client.send_queries(model, *_body(batch, ids), explain=explain)]
     except TooLarge:
         # The server may have a smaller limit on bodies than the default.
         if len(batch) == 1:
             raise
-    halves = rows_of(batch, 0, len(batch) // 2), rows_of(batch, len(batch) // 2, len(batch))
-    return [prediction for half in halves for prediction in _ask(client, model, half, explain)]
+    half = len(batch) // 2
+    first = _ask(client, model, rows_of(batch, 0, half), explain, ids[:half])
+    return first + _ask(client, model, rows_of(batch, half, len(batch)), explain, ids[half:])
+
+
+def _body(batch: "Batch", ids: list[str]) -> tuple[bytes, str]:
+    from dogvane.files.joining import cells_in
+    from dogvane.samples.batch import Batch, is_table
+    from dogvane.wire.outgoing import encode_batch
+
+    if not ids:
+        return encode_batch(batch)
+    # Only JSON carries ids, and a table goes as JSON once its columns have no types.
+    cells = cells_in(batch.features)
+    body, media_type = encode_batch(Batch(replace(cells, types=None) if is_table(cells) else cells))
+    samples = [sample | {"id": given} for sample, given in zip(json.loads(body), ids, strict=True)]
+    return json.dumps(samples).encode(), media_type
 
 
 def _print_json(groups: Iterator[_Predictions]) -> None:
@@ -84,6 +124,8 @@ def _print_json(groups: Iterator[_Predictions]) -> None:
 
 def _print_csv(groups: Iterator[_Predictions], id_column: str | None) -> None:
     classes: list[str] | None = None
+    unknown: dict[str, None] = {}
+    unstored = 0
     for group in groups:
         rows: list[Sequence[object]] = []
         if classes is None:
@@ -92,6 +134,13 @@ def _print_csv(groups: Iterator[_Predictions], id_column: str | None) -> None:
             rows.append([*filter(None, [id_column]), *header(classes), *explained])
         rows += [_row(prediction, classes) for prediction in group]
         echo(csv_lines(rows).removesuffix("\n"))
+        unstored += sum(prediction.get("stored") is False for prediction in group)
+        if len(unknown) < _MOST_UNKNOWN:
+            unknown |= dict.fromkeys(name for p in group for name in p.get("unknown", ()))
+    if unknown:
+        echo(f"note: the model has never seen {listed(list(unknown))}", err=True)
+    if unstored:
+        warn(f"{counted(unstored, 'prediction')} could not be stored, and will take no label")
 
 
 def _row(prediction: dict[str, Any], classes: list[str]) -> list[object]:

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dogvane.errors import quoted
+from dogvane.features.remarks import ROWS_JUDGED, remarks
 from dogvane.files.chunks import strings_of, tidy
 from dogvane.files.label_column import LabelColumn
 from dogvane.files.names import name_key, respelled
 from dogvane.files.nested_cells import without_nan
 from dogvane.files.options import InvalidLine, by_lines
 from dogvane.files.records import objects
-from dogvane.files.remarks import ROWS_JUDGED, remarks
 from dogvane.files.sample_types import SampleTypes
 from dogvane.files.source import Source
 from dogvane.files.spool import Part
@@ -107,7 +107,7 @@ class _Reader:
         notes: list[str] = []
         for name, cells in self._first_cells.items():
             if name in types and self._task.schema.type_of(name) is None:
-                notes += remarks(name, types[name], cells, self._options)
+                notes += remarks(name, types[name], cells, self._options.flag)
         return Findings("JSON", types, self._labels, notes, False, list(self._left_out), declare)
 
     def _row(self, record: dict[str, Any], line: int) -> _Row:

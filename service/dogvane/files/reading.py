@@ -129,10 +129,6 @@ def decode_table(
     return joined(list(file.batches())), file.notes
 
 
-def decode_csv(*arguments: Any) -> Batch:
-    return decode_table(*arguments)[0]
-
-
 def _tell(progress: Progress | None, source: Source) -> None:
     if progress is not None:
         progress(source.position, source.size)

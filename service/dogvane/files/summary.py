@@ -3,10 +3,10 @@
 from typing import get_args
 
 from dogvane.errors import quoted
+from dogvane.features.remarks import look_alikes
 from dogvane.files.formats import unit_of
 from dogvane.files.label_column import LabelColumn
 from dogvane.files.names import listed
-from dogvane.files.remarks import look_alikes
 from dogvane.files.source import Source
 from dogvane.files.task import Findings, Task
 from dogvane.samples.batch import FeatureType

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import quoted
+from dogvane.features.remarks import ROWS_JUDGED, remarks
 from dogvane.files.chunks import Chunk, Strings, Table, distinct, tidy
+from dogvane.files.column_notes import how_read
 from dogvane.files.columns import Column, Read, Words, settle
 from dogvane.files.label_column import LabelColumn
 from dogvane.files.names import respelled
 from dogvane.files.options import InvalidLine, by_lines
-from dogvane.files.remarks import ROWS_JUDGED, how_read, remarks
 from dogvane.files.roles import Roles, roles_of
 from dogvane.files.sample_types import SampleTypes
 from dogvane.files.spool import Part
@@ -56,7 +57,7 @@ def read_table(table: Table, task: Task) -> Findings:
     notes = table.notes + roles.notes + how_read(features, task.spool.rows, options)
     for place, cells in read.first_cells.items():
         if (column := columns[place]).known is None and not column.is_nested:
-            notes += remarks(column.name, column.kind, cells, options)
+            notes += remarks(column.name, column.kind, cells, options.flag)
     types, declare = ({c.name: c.kind for c in features}, {}) if is_table else read.types.settle()
     return Findings(table.form, types, read.labels, notes, is_table, roles.ignored, declare)
 

@@ -117,7 +117,7 @@ def decode_table(
     from dogvane.files import reading
 
     charset = _CHARSET.search(media_type)
-    return reading.decode_csv(body, query, schema, labelled, charset and charset[1]), []
+    return reading.decode_table(body, query, schema, labelled, charset and charset[1])
 
 
 def decode_labels(

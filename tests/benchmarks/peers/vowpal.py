@@ -7,7 +7,7 @@ import vowpalwabbit
 from tests.benchmarks.harness.checks import require_count
 
 # Features are numbered, so nothing is hashed and a table that fits the CPU's cache holds them all.
-_FLAGS = ["--quiet", "--bit_precision=8"]
+_FLAGS = ["--bit_precision=8"]
 
 
 class Files:
@@ -28,11 +28,16 @@ class Files:
         return self._rate(f"--cache_file={self._cache}", *flags)
 
     def _rate(self, *flags):
-        started = time.perf_counter()
-        with vowpalwabbit.Workspace(arg_list=[*_FLAGS, *flags]) as workspace:
-            if not workspace.parser_ran:  # With --data, making the workspace runs it.
-                started = time.perf_counter()
-                workspace.run_parser()
-            seconds = time.perf_counter() - started
-            require_count("Vowpal Wabbit", workspace.get_weighted_examples(), self._rows)
-        return self._rows / seconds
+        return rate(self._rows, *_FLAGS, *flags)
+
+
+def rate(rows, *flags):
+    """Of one pass over a file of so many rows."""
+    started = time.perf_counter()
+    with vowpalwabbit.Workspace(arg_list=["--quiet", *flags]) as workspace:
+        if not workspace.parser_ran:  # With --data, making the workspace runs it.
+            started = time.perf_counter()
+            workspace.run_parser()
+        seconds = time.perf_counter() - started
+        require_count("Vowpal Wabbit", workspace.get_weighted_examples(), rows)
+    return rows / seconds

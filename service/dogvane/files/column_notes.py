@@ -1,0 +1,36 @@
+"""What a user should know of how a table's columns were read."""
+
+from dogvane.errors import quoted
+from dogvane.files.columns import Column
+from dogvane.files.names import listed
+from dogvane.files.options import FileOptions
+
+
+def how_read(columns: list[Column], rows: int, options: FileOptions) -> list[str]:
+    """What was made of the columns, where a reader of the file might expect something else."""
+    numbers = [column for column in columns if column.kind == "number"]
+    notes = []
+    if commas := [column.name for column in numbers if column.mark == ","]:
+        notes.append(f"the decimal mark is a comma in {listed(commas)}")
+    if truths := [column.name for column in numbers if column.counts["truth"]]:
+        notes.append(f"true and yes are 1, and false and no are 0, in {listed(truths)}")
+    for column in columns:
+        name, counts = quoted(column.name), column.counts
+        if column.kind == "number":
+            if column.unit:
+                notes.append(f"{name} is read without its unit, {quoted(column.unit)}")
+        elif column.is_nested:
+            continue
+        elif code := column.code:
+            as_number = options.flag("type", f"{column.name}=number")
+            hint = "" if counts["word"] else f"; if they are quantities, pass {as_number}"
+            notes.append(f"{name} holds codes such as {quoted(code)}, and so is a category{hint}")
+        elif counts["number"] > counts["word"] / 10:
+            notes.append(f"{name} mixes numbers with words; all are read as words")
+    if empty := [column.name for column in columns if rows and column.counts["missing"] == rows]:
+        notes.append(f"there are no values in {listed(empty)}")
+    if gaps := [column for column in columns if 0 < column.counts["missing"] < rows]:
+        count = sum(column.counts["missing"] for column in gaps)
+        missing = "1 value is" if count == 1 else f"{count:,} values are"
+        notes.append(f"{missing} missing, in {listed([column.name for column in gaps])}")
+    return notes
