@@ -14,6 +14,7 @@ COMMANDS = {
     "serve": "Run the service.",
     "feed": "Send a file to a model, and wait until it is learned.",
     "predict": "Print a prediction for each row of a file.",
+    "label": "Give the labels of earlier predictions.",
     "watch": "Follow a model's updates.",
     "inputs": "Print the health of the features that a model is asked to predict.",
     "models": "List the models.",

@@ -1,0 +1,62 @@
+"""`dogvane label`: give the labels of earlier predictions."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from dogvane.cli.file_options import label_file_options
+from dogvane.cli.options import Failure, client_options, json_option
+from dogvane.cli.output import counted, echo, listed, print_json
+from dogvane.files.options import FileOptions
+
+if TYPE_CHECKING:
+    from dogvane_client import Client, LabelReceipt
+
+
+@click.command("label")
+@click.argument("model")
+@click.argument("source", metavar="FILE|ID")
+@click.argument("label", required=False)
+@click.option("--amend", is_flag=True, help="Replace labels that are still held.")
+@label_file_options
+@json_option
+@client_options
+def command(
+    client: "Client",
+    model: str,
+    source: str,
+    label: str | None,
+    amend: bool,
+    options: FileOptions,
+    as_json: bool,
+) -> None:
+    """Label predictions that MODEL made with an id: those in FILE, or the one ID as LABEL.
+
+    FILE has a column of ids and one of labels, and may be - for stdin. The first label of an id
+    wins, so a file may be sent twice. It is a failure if the model knows none of the ids.
+    """
+    from dogvane.cli.remote import schema_of
+    from dogvane.files.late_labels import read_labels
+
+    if label is None:
+        labels = read_labels(source, options, schema_of(client, model))
+    else:
+        labels = [{"id": source, "label": label}]
+    receipt = client.label(model, labels, wait=True, amend=amend)
+    if as_json:
+        print_json(receipt)
+    else:
+        _print(receipt, amend)
+    if receipt["unknown"] and not (receipt["accepted"] or receipt["duplicate"]):
+        raise Failure("no prediction waits under any of these ids")
+
+
+def _print(receipt: "LabelReceipt", amend: bool) -> None:
+    held = receipt.get("held", 0)
+    waiting = f"; {held:,} held until earlier predictions are settled" if held else ""
+    echo(f"Accepted {counted(receipt['accepted'], 'label')}{waiting}.")
+    if ids := receipt["duplicate"]:
+        why = "learned already" if amend else "labelled already (--amend replaces one that is held)"
+        echo(f"{len(ids):,} {why}: {listed(ids)}")
+    if ids := receipt["unknown"]:
+        echo(f"{len(ids):,} expired or never predicted: {listed(ids)}")
