@@ -16,7 +16,7 @@ from tests.support.api import (
     series,
 )
 from tests.support.stores import private_redis
-from tests.support.waiting import eventually
+from tests.support.waiting import NEVER, eventually
 
 BLOCK = block_of(*gaussians(1000))
 GOOD = {"features": "[0.3,-1.2]", "label": 1}
@@ -53,6 +53,24 @@ def test_junk_between_good_entries_is_set_aside_with_its_reason(store, model):
     for cause, one in zip(junk, rejected, strict=True):
         assert cause in one["reason"]
     assert rejected[1]["entry"] == {"features": "[1,2]"}
+
+
+def test_junk_forces_no_checkpoint_and_is_listed_once_after_a_replay(start_server):
+    server = start_server("--checkpoint-seconds", NEVER)
+    model = Remote(server, "m").create()
+    with private_redis(server) as store:
+        store.xadd(model.stream, {"junk": 1})
+        ok(model.post("/snapshots", {"tag": "checkpointed"}), 201)
+        saved = store.hget("dogvane:{m}:meta", "checkpoint_position")
+        store.xadd(model.stream, {"junk": 2})
+        reaches(model, rejected=2)
+        assert store.hget("dogvane:{m}:meta", "checkpoint_position") == saved
+    server.kill()
+    server.start()
+    assert [one["entry"] for one in model.get("/rejected")["rejected"]] == [
+        {"junk": "2"},
+        {"junk": "1"},
+    ]
 
 
 def test_a_type_that_came_by_xadd_holds_for_requests_too(store, model):

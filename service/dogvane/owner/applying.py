@@ -106,7 +106,7 @@ class Fold(Guarded):
                     self._apply_own(entry)
 
     def lose(self, position: str, reason: str) -> None:
-        self.generation = new_generation()
+        self.generation, self.must_checkpoint = new_generation(), True
         self.losses.append(reason)
         self._set_aside(position, reason, {})
 
@@ -208,7 +208,6 @@ class Fold(Guarded):
         shown = {_text(key): _text(value) for key, value in list(fields.items())[:_SHOWN_FIELDS]}
         self.rejections.appendleft(Rejection(position, reason, shown))
         self.model.reject()
-        self.must_checkpoint = True
 
 
 def _is_loose(entry: Entry) -> bool:

@@ -86,6 +86,7 @@ class Session:
             model = await compute(lambda: unpack_model(saved.model), long=True)
         await warm(model.settings.rule)
         rejections = entries.decode(saved.rejected, list[Rejection])
+        del rejections[: max(0, saved.rejected_count - model.rejected)]  # The replay repeats them.
         lineage = entries.decode(saved.rollbacks, entries.Lineage)
         fold = Fold(model, len(saved.model), saved.generation, rejections, lineage)
         return cls(tenure, around, fold, Place(saved.cursor, saved.ahead))
@@ -130,7 +131,7 @@ class Session:
         if not save and not publish:
             return
         commit, state = await fold.use(
-            lambda model: self._prepare(model, save, publish), long=fold.large
+            lambda model: self._prepare(model, save, publish), long=save or fold.large
         )
         listeners = await self._tenure.commit(commit)
         self._stream_exhausted = False
@@ -155,9 +156,11 @@ class Session:
             commit.fields |= {
                 "checkpoint_generation": fold.generation,
                 "checkpoint_version": str(model.version),
-                "rejected": encode(list(fold.rejections)).decode(),
                 "rollbacks": encode(fold.lineage).decode(),
             }
+        if save or not self.state or self.state.rejected != model.rejected:
+            commit.fields["rejected"] = encode(list(fold.rejections)).decode()
+            commit.fields["rejected_count"] = str(model.rejected)
         if publish:
             state = fold.state(self._tenure.name, cursor.position, self.backlog, self.waiting)
             if ahead is not None:

@@ -42,6 +42,8 @@ class Checkpoint(NamedTuple):
     cursor: Cursor
     ahead: Cursor | None
     rejected: bytes
+    rejected_count: int
+    """The model's count when that list was written, which may be after the checkpoint."""
     rollbacks: bytes
 
 
@@ -89,7 +91,7 @@ async def load(link: Link, name: str) -> Checkpoint:
 
     found = await look()
     while True:
-        stored, generation, position, consumed, offset, ahead, rejected, rollbacks = found
+        stored, generation, position, consumed, offset, ahead, *lists = found
         if isinstance(stored, int):
             model = await _unsplit_checkpoint(link, name, stored)
         elif (model := await pieces.resolve(link, name, stored)) is not None:
@@ -100,9 +102,9 @@ async def load(link: Link, name: str) -> Checkpoint:
             break
     cursor = Cursor(position.decode(), int(consumed), int(offset or 0))
     further = Cursor(**msgspec.json.decode(ahead)) if ahead else None
-    return Checkpoint(
-        model or b"", generation.decode(), cursor, further, rejected or b"[]", rollbacks or b"[]"
-    )
+    rejected, count, rollbacks = lists
+    kept = (rejected or b"[]", int(count or 0), rollbacks or b"[]")
+    return Checkpoint(model or b"", generation.decode(), cursor, further, *kept)
 
 
 async def _unsplit_checkpoint(link: Link, name: str, size: int) -> bytes | None:
