@@ -11,7 +11,7 @@ import msgspec
 from dogvane.errors import DogvaneError, InvalidSample, UnreadableModel, quoted
 from dogvane.model.model import Model
 from dogvane.owner.guarded import Guarded
-from dogvane.samples.batch import Batch
+from dogvane.samples.batch import VERSION, Batch
 from dogvane.samples.building import Sample, batch_of
 from dogvane.settings import Patch
 from dogvane.store.waiting import Summary
@@ -20,11 +20,13 @@ from dogvane.stored.batches import unpack_batch
 from dogvane.stored.entries import Kind, Labelled, Lineage, SnapshotNote, SnapshotOrder
 from dogvane.stored.models import pack_model, unpack_model
 from dogvane.wire.bodies import decode_outside
-from dogvane.wire.state import Rejection, State, timestamp
+from dogvane.wire.state import Rejection, State, ordinal, timestamp
 
 _REJECTIONS_KEPT = 100
 _SHOWN_FIELDS = 8
 _SHOWN_BYTES = 1000
+_EARLIEST_SECONDS, _LATEST_SECONDS = 1e9, 1e10
+"""Another program may choose ids that are no times."""
 _ARRIVAL_WARNING = (
     "Late labels are learned as they arrive, and default labels only on expiry, so the model sees"
     " long runs of one class. Change the setting label_order to prediction."
@@ -51,6 +53,13 @@ class Entry:
     @property
     def note(self) -> bytes:
         return self.fields.get(b"note", b"[]")
+
+    @property
+    def time(self) -> str | None:
+        """When it was stored. Its id says so, but stays ahead after a clock has been set back."""
+        at_us = _number(self.fields.get(b"at_us", b"")) if self.ours else 0
+        seconds = at_us / 1e6 or ordinal(self.position)[0] / 1e3
+        return timestamp(seconds) if _EARLIEST_SECONDS < seconds < _LATEST_SECONDS else None
 
 
 def new_generation() -> str:
@@ -85,6 +94,7 @@ class Fold(Guarded):
         report, settings = msgspec.structs.asdict(self.model.report()), self.model.settings
         if settings.default_label is not None and settings.label_order == "arrival":
             report["warnings"] = [*report["warnings"], _ARRIVAL_WARNING]
+            report["warning_codes"] = [*report["warning_codes"], "arrival_order"]
         return State(
             **report,
             name=name,
@@ -116,7 +126,7 @@ class Fold(Guarded):
             return
         try:
             if isinstance(entry.payload, Batch):
-                self.learn(entry.payload)
+                self._learn(entry.payload, None, [entry])
             else:
                 self._apply_payload(entry, entry.payload)
         except DogvaneError as error:
@@ -125,7 +135,7 @@ class Fold(Guarded):
     def _apply_payload(self, entry: Entry, payload: bytes) -> None:
         match entry.kind:
             case Kind.BATCH:
-                self.learn(unpack_batch(payload))
+                self._learn(unpack_batch(payload), None, [entry])
             case Kind.LABELS:
                 self._apply_labels(entry, entries.decode(payload, list[Labelled]))
             case Kind.PATCH:
@@ -162,11 +172,12 @@ class Fold(Guarded):
     def _apply_labels(self, entry: Entry, labels: list[Labelled]) -> None:
         skipped = entries.decode(entry.note, set[str])
         labels = [late for late in labels if late.held.id not in skipped]
+        old = entries.version_of(entry.fields) == 1
 
         def learn(start: int, stop: int) -> None:
             some = labels[start:stop]
-            batch = batch_of([late.sample() for late in some])
-            self._learn_unchecked(batch, [late.held.served for late in some])
+            batch = batch_of([late.sample() for late in some], version=1 if old else VERSION)
+            self._learn_unchecked(batch, [late.held.served for late in some], [entry])
 
         def refuse(index: int, reason: str) -> None:
             held = labels[index].held
@@ -181,7 +192,7 @@ class Fold(Guarded):
         sources: list[Entry] = []
 
         def learn(start: int, stop: int) -> None:
-            self._learn_unchecked(batch_of(samples[start:stop]), None)
+            self._learn_unchecked(batch_of(samples[start:stop]), None, sources[start:stop])
 
         def refuse(index: int, reason: str) -> None:
             self._set_aside(sources[index].position, reason, sources[index].fields)
@@ -199,10 +210,23 @@ class Fold(Guarded):
                 sources += [entry] * len(found)
         _learn_what_fits(start, len(samples), learn, refuse)
 
-    def _learn_unchecked(self, batch: Batch, served: list[bytes] | None) -> None:
+    def _learn_unchecked(
+        self, batch: Batch, served: list[bytes] | None, sources: list[Entry]
+    ) -> None:
         grows = self.model.schema.check(batch) is not None
-        self.learn(batch, served)
+        self._learn(batch, served, sources)
         self.grew_unchecked |= grows
+
+    def _learn(self, batch: Batch, served: list[bytes] | None, sources: list[Entry]) -> None:
+        """`sources` has each row's entry, or one for all. An alarm gets the time of its row's."""
+        before = self.model.version
+        self.learn(batch, served)
+        alarms = self.model.alarms
+        for place in reversed(range(len(alarms))):
+            if (rows := alarms[place].version - before) <= 0:
+                break
+            source = sources[min(rows, len(sources)) - 1]
+            alarms[place] = msgspec.structs.replace(alarms[place], time=source.time)
 
     def _set_aside(self, position: str, reason: str, fields: Mapping[bytes, bytes]) -> None:
         shown = {_text(key): _text(value) for key, value in list(fields.items())[:_SHOWN_FIELDS]}

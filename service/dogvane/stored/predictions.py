@@ -31,7 +31,11 @@ class Packer:
         self._digests: dict[_Shape | None, bytes] = {}
 
     def pack(self, answer: Prediction, features: Features, served: bytes) -> bytes:
-        first = self._part(msgspec.to_builtins(answer), b"")
+        document = msgspec.to_builtins(answer)
+        shares = document.get("probabilities")
+        if shares and list(shares.values()) == _of_two(answer.probability):
+            document["probabilities"] = dict.fromkeys(shares)
+        first = self._part(document, b"")
         return b"%d %b%b" % (len(first), first, self._part(features, served))
 
     def _part(self, document: Any, served: bytes) -> bytes:
@@ -59,7 +63,10 @@ class Unpacker:
     def answer(self, value: bytes) -> Prediction:
         if value.startswith(b"{"):
             return entries.decode(value, Prediction)
-        return msgspec.convert(self._part(value, 0)[0], Prediction)
+        document, _ = self._part(value, 0)
+        if None in (shares := document.get("probabilities") or {}).values():
+            shares.update(zip(list(shares), _of_two(document["probability"]), strict=True))
+        return msgspec.convert(document, Prediction)
 
     def held(self, id_: str, value: bytes) -> Held | None:
         """None if its features were not kept."""
@@ -82,6 +89,11 @@ class Unpacker:
 
 _from_json = msgspec.json.Decoder(_Values).decode
 _from_msgpack = msgspec.msgpack.Decoder(_Values).decode
+
+
+def _of_two(probability: float | None) -> list[float]:
+    """The probabilities of two classes, which are left out where they follow from this."""
+    return [] if probability is None else [1 - probability, probability]
 
 
 def _split(document: dict[str, Any], values: list[Any]) -> _Shape:

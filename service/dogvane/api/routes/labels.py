@@ -1,5 +1,6 @@
 """The route that takes late labels."""
 
+from functools import partial
 from typing import Annotated
 
 import msgspec
@@ -39,7 +40,8 @@ class LabelsAccepted(msgspec.Struct):
 
 async def add_labels(call: Call[Labelling]) -> web.Response:
     """Label predictions that were made with an id. The first label of each wins."""
-    labels = await compute(lambda: decode_labels(call.body, call.media_type), long=is_long(call))
+    decode = partial(decode_labels, call.body, call.media_type, call.api.config.max_features)
+    labels = await compute(decode, long=is_long(call))
     if len(labels) > (most := call.api.config.max_labels):
         raise TooLarge(f"the request has {len(labels)} labels; the most is {most} (--max-labels)")
     for late in labels if call.query.amend else ():
