@@ -4,6 +4,9 @@ import math
 import pytest
 
 from tests.support.api import PAPER, Remote, block_of, essence, gaussians, ok, open_request, refused
+from tests.support.labelling import change
+from tests.support.stores import private_redis
+from tests.support.waiting import eventually
 
 
 def patch(model, **changes):
@@ -133,3 +136,36 @@ def test_a_snapshot_of_another_kind_of_model_cannot_be_restored(server, model):
 def test_what_is_no_export_is_refused(server, model):
     refused(put_import(model, {"weights": [1, 2]}), 400)
     refused(server.http.get(model.path), 404)
+
+
+def test_an_import_over_a_backlog_takes_nothing_from_the_old_schema(server, model):
+    exported = Remote(server, model.name + "-source").create().get("/export")
+    model.create()
+    with private_redis(server) as store, store.pipeline() as backlog:
+        for _ in range(20_000):
+            backlog.xadd(model.stream, {"features": '{"a": 1}', "label": 1})
+        backlog.execute()
+    ok(put_import(model, exported), 200)
+    state = model.learn([{"features": {"a": "word"}, "label": 1}] * 10)
+    assert (state["samples"], state["rejected"]) == (10, 0)
+    assert model.get("/schema")["features"] == [{"name": "a", "type": "category"}]
+
+
+def test_scheduled_snapshots_follow_changes_and_rotate_only_their_own(server, model):
+    def taken():
+        return model.get("/snapshots")["snapshots"]
+
+    ok(model.create(**PAPER).post("/snapshots", {"tag": "scheduled-by-hand"}), 201)
+    change(model, snapshot_every_seconds=0.001)
+    for count in range(1, 24):
+        model.learn({"features": [1, count], "label": 1})
+        eventually(lambda: taken()[-1]["samples"] == count)  # noqa: B023
+    eventually(lambda: len(taken()) == 21)
+    own, *scheduled = taken()
+    assert (own["tag"], own["scheduled"]) == ("scheduled-by-hand", False)
+    assert [(one["samples"], one["scheduled"]) for one in scheduled] == [
+        (n, True) for n in range(4, 24)
+    ]
+    change(model, snapshot_every_seconds=None)
+    ok(model.post("/snapshots", {"tag": "room-for-more"}), 201)
+    ok(model.post(f"/snapshots/{scheduled[0]['tag']}/restore"), 200)

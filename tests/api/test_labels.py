@@ -3,16 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.api import PAPER, Remote, gaussians, ok, refused, samples_of
+from tests.support.labelling import hold, label
 from tests.support.waiting import eventually
-
-
-def hold(model, rows, prefix="p"):
-    asked = [{"id": f"{prefix}{number}", "features": row} for number, row in enumerate(rows)]
-    return ok(model.post("/predict", asked), 200)
-
-
-def label(model, labels, **options):
-    return ok(model.post("/labels", labels, wait="true", **options), 200)
 
 
 @pytest.mark.parametrize("value", [0, False, -1, 1])
