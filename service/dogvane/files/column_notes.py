@@ -27,6 +27,8 @@ def how_read(columns: list[Column], rows: int, options: FileOptions) -> list[str
             notes.append(f"{name} holds codes such as {quoted(code)}, and so is a category{hint}")
         elif counts["number"] > counts["word"] / 10:
             notes.append(f"{name} mixes numbers with words; all are read as words")
+    if options.over_http:
+        return notes  # Gaps differ from body to body, and would be news each time.
     if empty := [column.name for column in columns if rows and column.counts["missing"] == rows]:
         notes.append(f"there are no values in {listed(empty)}")
     if gaps := [column for column in columns if 0 < column.counts["missing"] < rows]:

@@ -17,7 +17,7 @@ from dogvane.files.splitting import Splitter, WrongWidth
 CHUNK_CHARACTERS = 2**20
 
 _FORMS = {",": "comma", ";": "semicolon", "\t": "tab", " ": "space"}
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.I)
+TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.I)
 
 
 class Delimited:
@@ -120,7 +120,7 @@ class Delimited:
         """Drop a last row that says `Total`, unless it could be a sample like the others."""
         starts = (tidy(column[-1].as_py() or "") for column in chunk.columns)
         said, word = next(((place, cell) for place, cell in enumerate(starts) if cell), (0, ""))
-        if not _TOTAL.fullmatch(word):
+        if not TOTAL.fullmatch(word):
             return chunk
         label = find(self._options.label or "label", self.names)
         if label == said:

@@ -4,13 +4,19 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import IO, Any
 
-from dogvane.errors import InvalidInput, TooLarge, quoted
+from dogvane.errors import InvalidInput, TooLarge
 from dogvane.files.chunks import tidied
-from dogvane.files.names import find, name_keys
-from dogvane.files.numbers import TRUTHS
+from dogvane.files.first_rows import (
+    NUMBER,
+    Header,
+    Row,
+    likeness_to_a_row,
+    past_units,
+    with_row_names,
+)
+from dogvane.files.names import name_keys
 from dogvane.files.options import FileOptions, InvalidLine
 from dogvane.files.source import LONGEST_RECORD
 
@@ -18,27 +24,12 @@ MOST_COLUMNS = 100_000
 MOST_COLUMNS_IN_A_BODY = 10_000
 """Each column takes some calls in Python, which a server cannot spare without bound."""
 
+_LINES_JUDGED = (12, 100)
+"""The first few are enough if they are a table under an expected name."""
 _SEP_LINE = re.compile(r'"?sep=([,;\t|: ])"?[,;\t]*\s*', re.I)
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
-_Row = tuple[int, int, list[str]]
-"""A record's first line, its last line and its cells."""
 
 # The limit is the whole process's. Its default is too small for a column of documents.
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
-
-
-@dataclass(frozen=True)
-class Header:
-    delimiter: str
-    names: list[str]
-    line: int
-    """0 if there is none."""
-    lines_above_rows: int
-    notes: tuple[str, ...] = ()
-    doubtful: bool = False
-    """Whether taking this for the header might pass over rows."""
-    below: Sequence[_Row] = ()
-    """The first few rows."""
 
 
 def dialect(delimiter: str, options: FileOptions) -> dict[str, Any]:
@@ -64,27 +55,15 @@ def find_header(text: IO[str], options: FileOptions, known: Sequence[str]) -> He
         skipped += 1
     lines: list[str] = []
     size = 0
-    while len(lines) < 100 and (size < 2**18 or (len(lines) < 4 and size < LONGEST_RECORD)):
-        if not (line := read_line(text, skipped + len(lines) + 1)):
+    for most in _LINES_JUDGED:
+        while len(lines) < most and (size < 2**18 or (len(lines) < 4 and size < LONGEST_RECORD)):
+            if not (line := read_line(text, skipped + len(lines) + 1)):
+                break
+            lines.append(line)
+            size += len(line)
+        score, header = _best(lines, skipped, options, expected)
+        if len(lines) < most or score[:4] == (True, True, 1, -1 - skipped):
             break
-        lines.append(line)
-        size += len(line)
-    delimiters = options.delimiter or ",;\t| "
-    if lines and (declared := _SEP_LINE.fullmatch(lines[0])):
-        delimiters, lines[0] = options.delimiter or declared[1], "\n"
-    best: tuple[float, ...] = (-1,)
-    header = None
-    for delimiter in delimiters:
-        # One that is nowhere gives a single column, which cannot beat what looks like a table.
-        if best[:2] > (False, False) and not any(delimiter in line for line in lines):
-            continue
-        # Text is full of spaces, so they part columns only where an expected name shows it.
-        last_resort = delimiter == " " and len(delimiters) > 1
-        if last_resort and best[:2] > (False, False):
-            continue
-        score, found = _try(delimiter, lines, skipped, options, expected)
-        if score > best and (not last_resort or score[:2] == (True, True)):
-            best, header = score, found
     if header is None:
         where = f" at line {options.header}" if options.header else ""
         raise InvalidInput(f"the {options.subject} is empty{where}")
@@ -95,7 +74,7 @@ def find_header(text: IO[str], options: FileOptions, known: Sequence[str]) -> He
             f" or say which line is the header, as in {options.flag('header', str(header.line))}",
             header.line,
         )
-    if options.header is None and (doubt := _likeness_to_a_row(header, options)):
+    if options.header is None and (doubt := likeness_to_a_row(header, options)):
         raise InvalidLine(
             f"{doubt}; if there is no header, pass {options.flag('header', '0')}, and if this is"
             f" the header, {options.flag('header', str(header.line))}",
@@ -104,8 +83,28 @@ def find_header(text: IO[str], options: FileOptions, known: Sequence[str]) -> He
     return (
         header
         if options.header == 0
-        else _past_units(_with_row_names(header, lines, skipped), options)
+        else past_units(with_row_names(header, lines, skipped), options)
     )
+
+
+def _best(
+    lines: list[str], skipped: int, options: FileOptions, expected: set[str]
+) -> tuple[tuple[float, ...], Header | None]:
+    delimiters = options.delimiter or ",;\t| "
+    if lines and (declared := _SEP_LINE.fullmatch(lines[0])):
+        delimiters, lines = options.delimiter or declared[1], ["\n", *lines[1:]]
+    best: tuple[float, ...] = (-1,)
+    header = None
+    for delimiter in delimiters:
+        # Text is full of spaces, so they part columns only where an expected name shows it.
+        last_resort = delimiter == " " and len(delimiters) > 1
+        # One that is nowhere gives a single column, which cannot beat what looks like a table.
+        if best[:2] > (False, False) and (last_resort or all(delimiter not in s for s in lines)):
+            continue
+        score, found = _try(delimiter, lines, skipped, options, expected)
+        if score > best and (not last_resort or score[:2] == (True, True)):
+            best, header = score, found
+    return best, header
 
 
 def check_width(columns: int, options: FileOptions) -> None:
@@ -116,67 +115,6 @@ def check_width(columns: int, options: FileOptions) -> None:
         )
     if columns > MOST_COLUMNS:
         raise TooLarge(f"a table may have at most {MOST_COLUMNS:,} columns")
-
-
-def _likeness_to_a_row(header: Header, options: FileOptions) -> str | None:
-    numeric = [bool(_NUMBER.fullmatch(name)) for name in header.names if name]
-    # A label that is given by its place proves no header, so any likeness is cause for doubt.
-    by_place = (options.label or "").isdigit()
-    if any(numeric) if by_place else all(numeric):
-        return "it has numbers where the columns' names should be"
-    for _, _, cells in header.below if by_place else ():
-        again = [
-            name for name, cell in zip(header.names, cells, strict=False) if name and name == cell
-        ]
-        if again and cells != header.names:
-            return f"{quoted(again[0])} stands here as a column's name, and below as a value"
-    return None
-
-
-def _with_row_names(header: Header, lines: list[str], skipped: int) -> Header:
-    """R writes no name above its row names. Stray commas in every row must not pass for those."""
-    rows = [cells for _, _, cells in header.below]
-    width = len(header.names) + 1
-    # The last of them may have been cut off within its quotes.
-    if not rows or {len(row) for row in rows[:-1] or rows} != {width}:
-        return header
-    firsts = [row[0] for row in rows]
-    if not any(row[-1] for row in rows) or len(set(firsts)) < len(firsts):
-        return header
-    in_quotes = all(lines[first - skipped - 1].startswith('"') for first, _, _ in header.below)
-    counted = firsts == [str(number + 1) for number in range(len(rows))]
-    if in_quotes or counted or header.delimiter != ",":
-        return replace(header, names=["", *header.names])
-    return header
-
-
-def _past_units(header: Header, options: FileOptions) -> Header:
-    """A first row with words above columns of numbers, and no label, gives their units."""
-    if len(header.below) < 3:
-        return header
-    (line, last, cells), *rows = header.below
-    if any(map(_NUMBER.fullmatch, cells)):
-        return header
-    label = find(options.label or "label", header.names)
-    units = []
-    for place, cell in enumerate(cells):
-        others = {row[place] for _, _, row in rows if place < len(row)}
-        if cell.lower() in options.missing_words:
-            continue
-        if cell in others:
-            return header
-        given = [other for other in others if other.lower() not in options.missing_words]
-        if given and all(map(_NUMBER.fullmatch, given)) and not _reads_as_number(cell):
-            units.append(cell)
-    unlabelled = label is not None and not "".join(cells[label : label + 1]).strip("-–[]() ")
-    if len(units) < (1 if unlabelled else 2):
-        return header
-    note = f"line {line} is a row of units, such as {quoted(units[0])}, and is left out"
-    return replace(header, lines_above_rows=last, notes=(*header.notes, note))
-
-
-def _reads_as_number(cell: str) -> bool:
-    return cell.lower() in TRUTHS or bool(re.match(r"\W*(\d(?!/)|inf$)", cell, re.I))
 
 
 def _try(
@@ -215,7 +153,7 @@ def _try(
     )
 
 
-def _rows(delimiter: str, lines: list[str], skipped: int, options: FileOptions) -> list[_Row]:
+def _rows(delimiter: str, lines: list[str], skipped: int, options: FileOptions) -> list[Row]:
     for number, line in enumerate(lines, skipped + 1):
         if line.count(delimiter) > 10 * MOST_COLUMNS:
             raise InvalidLine(f"it has more than {MOST_COLUMNS:,} columns", number)
@@ -234,7 +172,7 @@ def _rows(delimiter: str, lines: list[str], skipped: int, options: FileOptions) 
     return rows
 
 
-def _place(rows: list[_Row], expected: set[str]) -> tuple[int, bool]:
+def _place(rows: list[Row], expected: set[str]) -> tuple[int, bool]:
     """Which row is the header, and whether an expected name shows it.
 
     Titles and export details are narrower than the table, and a row of group names has gaps.
@@ -246,23 +184,23 @@ def _place(rows: list[_Row], expected: set[str]) -> tuple[int, bool]:
     for place in named:
         cells = rows[place][2]
         # Below a line that is full, a row with numbers has the name as a mere value.
-        is_row = place > 0 and all(rows[0][2]) and any(map(_NUMBER.fullmatch, cells))
+        is_row = place > 0 and all(rows[0][2]) and any(map(NUMBER.fullmatch, cells))
         if _used_width(cells) >= width and not is_row:
             return place, True
     if hits[0]:
         return 0, True
     for place, (_, _, cells) in enumerate(rows):
-        if any(map(_NUMBER.fullmatch, cells)) and sum(map(bool, cells)) > max(2, width / 2):
+        if any(map(NUMBER.fullmatch, cells)) and sum(map(bool, cells)) > max(2, width / 2):
             break  # The rows have begun.
         if _used_width(cells) >= width and all(cells[1:width]):
             # Nothing above a row with numbers in it is a title, or data would be lost unseen.
-            return (0 if any(map(_NUMBER.fullmatch, cells)) else place), False
+            return (0 if any(map(NUMBER.fullmatch, cells)) else place), False
     return 0, False
 
 
 def _has_rows(above: list[list[str]]) -> bool:
     """One full line of words may be the names of groups of columns; more than that is data."""
-    return len(above) > 1 or any(map(_NUMBER.fullmatch, above[0]))
+    return len(above) > 1 or any(map(NUMBER.fullmatch, above[0]))
 
 
 def _used_width(cells: list[str]) -> int:

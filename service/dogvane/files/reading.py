@@ -61,6 +61,8 @@ class SampleFile:
         """For a new model: the settings that were given, and those that the file calls for."""
         self.declare = found.declare
         """Types that a model which exists must be told before it is sent the batches."""
+        self.how_read = found.notes
+        """The notes that concern neither the model nor the labels."""
         self.summary, self.notes = describe(source, task, found)
         """Lines for people: what was inferred, and what deserves a look."""
 
@@ -126,7 +128,7 @@ def decode_table(
                 "the body is JSON; send it as application/json or application/x-ndjson"
             )
         file = _read(source, form, Task(options, known, labelled, Spool(None)), named, {})
-    return joined(list(file.batches())), file.notes
+    return joined(list(file.batches())), file.how_read
 
 
 def _tell(progress: Progress | None, source: Source) -> None:

@@ -115,8 +115,11 @@ def decode_table(
     """Also gives the notes on how it was read."""
     # Imported here because pyarrow is slow to load, and most servers never see a table.
     from dogvane.files import reading
+    from dogvane.wire.csv_scanning import scan_table
 
     charset = _CHARSET.search(media_type)
+    if schema and not charset and (batch := scan_table(body, query, schema, labelled)):
+        return batch, []
     return reading.decode_table(body, query, schema, labelled, charset and charset[1])
 
 
