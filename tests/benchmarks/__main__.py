@@ -42,6 +42,7 @@ NAMES = [
     "models",
     "xadd",
     "labels",
+    "late",
 ]
 """Each is a module here, whose `run(bench)` yields figures and costs."""
 

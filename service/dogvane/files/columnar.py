@@ -40,11 +40,11 @@ class Columnar:
         self.notes: list[str] = []
         self._source, self._options = source, options
         with self._open() as (schema, _):
-            empty = pa.Table.from_batches([], schema)
-        names = _flat(empty).column_names
+            names = _flat(pa.Table.from_batches([], schema)).column_names
+            has_index = any(map(_INDEX.fullmatch, schema.names))
         check_width(len(names), options)
         self.names = list(map(tidy, names))
-        if any(map(_INDEX.fullmatch, schema.names)):
+        if has_index:
             self.notes.append("the data frame's index has no name, and is left out")
 
     def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:

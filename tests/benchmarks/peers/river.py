@@ -55,3 +55,16 @@ def _rate(model, count, started):
     seconds = time.thread_time() - started
     require_count("River", model.optimizer.n_iterations, count)
     return count / seconds
+
+
+class Scorer:
+    """The pipeline that River's own guides start with. A missing number is left out."""
+
+    def __init__(self):
+        self._model = preprocessing.StandardScaler() | linear_model.LogisticRegression()
+
+    def learn(self, event, label):
+        self._model.learn_one(event, bool(label))
+
+    def score(self, event):
+        return self._model.predict_proba_one(event)[True]

@@ -41,3 +41,19 @@ def rate(rows, *flags):
         seconds = time.perf_counter() - started
         require_count("Vowpal Wabbit", workspace.get_weighted_examples(), rows)
     return rows / seconds
+
+
+class Scorer:
+    """Its defaults, with the logistic loss, one event of numbers at a time."""
+
+    def __init__(self):
+        self._workspace = vowpalwabbit.Workspace(arg_list=["--quiet", "--loss_function=logistic"])
+
+    def learn(self, event, label):
+        self._workspace.learn(f"{2 * label - 1} {self._line(event)}")
+
+    def score(self, event):
+        return self._workspace.predict(self._line(event))
+
+    def _line(self, event):
+        return "| " + " ".join(f"{name}:{value}" for name, value in event.items())
