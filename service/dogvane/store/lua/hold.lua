@@ -5,6 +5,7 @@
 -- include model
 -- include waiting
 -- include kept
+-- include books
 local refused = unusable()
 if refused then return refused end
 local was_empty, now = redis.call('EXISTS', pending) == 0, now_us()
@@ -15,11 +16,11 @@ end
 
 local function enqueue(id, packed)
   local value, new_bytes = '0 ' .. packed, 0
-  local digests = parts_of(value)
+  local digests = {digests_of(value)}
   for _, digest in ipairs(digests) do
     if offered[digest] then new_bytes = new_bytes + #offered[digest] + 2 * OVERHEAD_BYTES end
   end
-  if bytes.pending_bytes + bytes.shape_bytes + new_bytes + size_of(id, value) > args.max_pending then
+  if bytes.pending + bytes.shapes + new_bytes + size_of(id, value) > args.max_pending then
     redis.call('HINCRBY', meta, 'unstored', 1)
     return 0
   end
@@ -29,8 +30,8 @@ local function enqueue(id, packed)
   end
   value = string.sub(redis.call('XADD', queue, '0-*', 'id', id, 'at_us', at_us), 3) .. ' ' .. packed
   redis.call('HSET', pending, id, value)
-  bytes.pending_bytes = bytes.pending_bytes + size_of(id, value)
-  bytes.shape_bytes = bytes.shape_bytes + new_bytes
+  bytes.pending = bytes.pending + size_of(id, value)
+  bytes.shapes = bytes.shapes + new_bytes
   return 1
 end
 
@@ -41,7 +42,7 @@ for i = first_id, #ARGV, 2 do
     outcomes[#outcomes + 1] = enqueue(ARGV[i], ARGV[i + 1])
   else
     -- A label that brought its own features has left no answer.
-    repeated[#repeated + 1] = redis.call('HGET', answers, ARGV[i]) or select(2, parts_of(value))
+    repeated[#repeated + 1] = redis.call('HGET', answers, ARGV[i]) or without_features(value)
     outcomes[#outcomes + 1] = repeated[#repeated] ~= '' and repeated[#repeated] or 0
   end
 end

@@ -5,11 +5,13 @@
 -- include entry
 -- include waiting
 -- include kept
+-- include books
 -- include settling
 local refused = refusal()
 if refused then return refused end
 
 local offset, now = next_offset(), whole(now_us())
+local set_held = gather('HSET', held)
 local fallen, skipped, ours, holding = {}, {}, {}, 0
 for i = OWN_ARGV, #ARGV, 3 do
   local id, intent, detail = ARGV[i], ARGV[i + 1], ARGV[i + 2]
@@ -17,7 +19,7 @@ for i = OWN_ARGV, #ARGV, 3 do
   local word = string.match(standing, '^%a+')
   if intent == 'hold' or intent == 'amend' then
     if word == 'waiting' or word == 'held' and intent == 'amend' then
-      redis.call('HSET', held, id, detail)
+      set_held(id, detail)
       ours[id], holding = true, holding + 1
     else
       fallen[id] = word
@@ -29,6 +31,7 @@ for i = OWN_ARGV, #ARGV, 3 do
     fallen[id], skipped[#skipped + 1] = word, id
   end
 end
+write()
 
 -- Those at the front are held only until someone moves them into the stream.
 local ready = holding > 0 and leading(holding + args.most_settled, is_held) or {}

@@ -5,6 +5,7 @@
 -- include entry
 -- include waiting
 -- include kept
+-- include books
 -- include settling
 local refused = refusal()
 if refused then return refused end
@@ -17,7 +18,7 @@ for i = OWN_ARGV, #ARGV, 2 do
     skipped[#skipped + 1] = id
   else
     dequeue(id, value, place)
-    if string.match(standing, '^held') then remember(id, value, offset, now) else redis.call('HDEL', answers, id) end
+    if string.match(standing, '^held') then remember(id, value, offset, now) else drop_answer(id) end
   end
 end
 if #skipped > 0 and skipped[1] == ARGV[OWN_ARGV] then args.kind = nil end
