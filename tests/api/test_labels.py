@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.api import PAPER, Remote, gaussians, ok, refused, samples_of
-from tests.support.labelling import hold, label
+from tests.support.labelling import expire, hold, label
 from tests.support.waiting import eventually
 
 
@@ -95,9 +95,23 @@ def test_expired_predictions_are_learned_in_order_with_the_default_label(server,
 
 
 def test_an_expired_prediction_that_no_longer_fits_is_set_aside_alone(model):
-    model.create(label_ttl_seconds=0.2, default_label=0)
+    model.create(default_label=0)
     for number, value in enumerate([1, "word", 2]):
         hold(model, [{"a": value}], prefix=f"{number}-")
-    state = eventually(lambda: (state := model.get())["samples"] == 2 and state)
-    assert state["rejected"] == 1
+    state = expire(model)
+    assert (state["samples"], state["rejected"]) == (2, 1)
     assert model.get("/rejected")["rejected"][0]["entry"]["id"] == "1-0"
+
+
+def test_a_nested_event_is_learned_late_as_it_would_be_at_once(server, model):
+    events = [
+        {"card": {"bin": n, "checks": {"cvc": "pass", "zip": None}}, "flags": ["gift"], "e": {}}
+        | ({"items": [{"price": 2.5}], "at": "2024-03-01T22:15:00+13:00"} if n % 2 else {})
+        for n in range(20)
+    ]
+    hold(model.create(**PAPER), events)
+    late = label(model, [{"id": f"p{n}", "label": n % 2} for n in range(20)])["state"]
+    twin = Remote(server, model.name + "-twin").create(**PAPER)
+    state = twin.learn([{"features": event, "label": n % 2} for n, event in enumerate(events)])
+    assert (late["feature_names"], late["weights"]) == (state["feature_names"], state["weights"])
+    assert "card.checks.cvc=pass" in late["feature_names"]

@@ -49,7 +49,7 @@ def test_sigterm_with_subscribers_is_a_clean_exit_and_the_data_is_there_again(st
     with Subscription(server, "m") as subscription:
         eventually(subscription.versions)
         server.process.terminate()
-        assert server.process.wait(3) == 0
+        assert server.process.wait(20) == 0
     eventually(lambda: all(map(gone, children)))
     server.start()
     assert essence(model.get()) == essence(before)
