@@ -34,11 +34,9 @@ def test_the_readmes_curl_session_works_as_pasted(server):
     assert prediction["label"] == 1
 
 
-def test_the_fraud_example_catches_frauds_and_spares_the_rest(server):
+def test_the_fraud_example_holds_its_chargeback(server):
     printed = run(sys.executable, "-c", example("late-labels.md", "python", "Client", server))
-    frauds, good = map(float, re.findall(r"([\d.]+)%", printed))
-    assert frauds > 60
-    assert good < 3
+    assert printed == "1\n"
 
 
 def test_each_failure_names_a_test_that_exists():

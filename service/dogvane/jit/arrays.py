@@ -21,9 +21,9 @@ def frozen(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     return view
 
 
-def aligned(*shape: int) -> Floats:
+def aligned(*shape: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
-    spacious = np.zeros(size + WIDTH)
-    skip = -spacious.ctypes.data % 64 // 8
+    spacious = np.zeros(size + 2 * WIDTH, dtype)
+    skip = -spacious.ctypes.data % 64 // spacious.itemsize
     return spacious[skip : skip + size].reshape(shape)

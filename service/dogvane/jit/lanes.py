@@ -128,18 +128,20 @@ def _pointer(
 
 @_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The eight values from `array[index]` on."""
+    """The eight values from `array[index]` on. They may be float32."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _pointer(context, builder, signature, values, ir.DoubleType())
-        return builder.load(address, align=8, typ=_VECTOR)
+        stored = ir.VectorType(context.get_value_type(array.dtype), WIDTH)
+        address = _pointer(context, builder, signature, values, stored.element)
+        found = builder.load(address, align=array.dtype.bitwidth // 8, typ=stored)
+        return found if stored == _VECTOR else builder.fpext(found, _VECTOR)
 
     return _LANES(array, index), lower
 
 
 @_intrinsic
 def load_some(_: Any, array: Any, index: Any, count: Any) -> Any:
-    """As `load`, from float32 too, reading no more than `count` values. The rest are 0."""
+    """As `load`, reading no more than `count` values. The rest are 0."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         element = context.get_value_type(array.dtype)
@@ -158,7 +160,10 @@ def load_some(_: Any, array: Any, index: Any, count: Any) -> Any:
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         (lanes,) = _operands(context, builder, [value], values[2:], True)
-        builder.store(lanes, _pointer(context, builder, signature, values, ir.DoubleType()), 8)
+        stored = ir.VectorType(context.get_value_type(array.dtype), WIDTH)
+        address = _pointer(context, builder, signature, values, stored.element)
+        lanes = lanes if stored == _VECTOR else builder.fptrunc(lanes, stored)
+        builder.store(lanes, address, array.dtype.bitwidth // 8)
         return context.get_dummy_value()
 
     return _types.none(array, index, value), lower
@@ -261,6 +266,14 @@ total: Callable[[Lanes], float] = _total
 def total_in_order(x: Lanes) -> float:
     first: float = lane(x, 0) + lane(x, 1) + lane(x, 2) + lane(x, 3)
     result: float = first + lane(x, 4) + lane(x, 5) + lane(x, 6) + lane(x, 7)
+    return result
+
+
+@inline
+def least(x: Lanes) -> float:
+    result: float = lane(x, 0)
+    for k in range(1, WIDTH):
+        result = lesser(lane(x, k), result)
     return result
 
 

@@ -1,6 +1,7 @@
 """Keeps a model's schema, vocabulary, rule and monitors in step with each other."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ from msgspec import UNSET, UnsetType
 
 from dogvane.features.schema import Schema
 from dogvane.features.vocabulary import Vocabulary
+from dogvane.jit.arrays import Floats
 from dogvane.jit.lanes import WIDTH
 from dogvane.jit.untrusted import Named
+from dogvane.model.budget import affordable_features, budget_of, fitted, table_bytes
 from dogvane.model.kernels import kernels_of
 from dogvane.monitors.angles import find_angles
 from dogvane.monitors.monitors import Monitors
@@ -25,6 +28,7 @@ from dogvane.settings import Reference, Settings
 
 class Engine:
     def __init__(self, settings: Settings, limits: Limits) -> None:
+        limits = fitted(settings, limits)
         self.schema = Schema(settings, limits)
         self.schema.check_reference(settings.reference)
         self.many = settings.many
@@ -63,7 +67,7 @@ class Engine:
             room = slot_room - 1
             if table.spare > room:
                 room = max(table.spare, min(room * 3 // 2, table.most_named + table.buckets))
-            self._set_room(self.heads, room)
+            self._set_room(max(self.heads, head_room), room)
             self._refit(self.monitors)
         self.tune()
 
@@ -101,10 +105,48 @@ class Engine:
         find_angles(watch, self.aim, heads, slots)
 
     def formula(self) -> Formula:
+        return self.rule.formula(*self.direction())
+
+    def direction(self) -> tuple[Floats, Floats]:
+        """All the weights, [heads, slots], and the biases."""
         heads, slots = int(self.clock["heads"]), int(self.clock["slots"])
         weights, biases = np.zeros((heads, slots + WIDTH)), np.zeros(heads)
         self.kernels.direction(self.rule.state, slots, weights, biases)
-        return self.rule.formula(weights[:, :slots], biases)
+        return weights[:, :slots], biases
+
+    def nbytes(self) -> int:
+        return self.rule.nbytes() + table_bytes(int(self.clock["heads"]), int(self.clock["slots"]))
+
+    def warnings(self) -> list[tuple[str, str]]:
+        """Codes, with their sentences."""
+        settings, limits = self.schema.settings, self.schema.limits
+        hashing = self.vocabulary.sizes["buckets_at"] >= 0
+        if self.rule.full:
+            effect = "new words, values and classes get no weights"
+        elif hashing and limits.max_features == affordable_features(settings, limits):
+            effect = "new words and values share their weights"
+        else:
+            return []
+        sentence = (
+            f"The model has stopped growing at its limit of {limits.max_bytes:,} bytes"
+            f" (--max-model-bytes), so {effect}; the rest goes on learning. To free room, `ignore` a"
+            " feature that is new on every row."
+        )
+        return [("byte_limit", sentence)]
+
+    def drop(self, heads: Sequence[int] = ()) -> None:
+        """Free the weights of these heads, and those of the features that are now ignored."""
+        kept = [head for head in range(self.clock["heads"]) if head not in heads]
+        self.vocabulary, slots = self.vocabulary.without_ignored(self.schema)
+        unnamed = np.arange(self.vocabulary.table.spare - len(slots), 0, -1, dtype=np.int32)
+        slots = np.append(slots, self.clock["slots"] - unnamed).astype(np.int32)
+        if not heads and np.array_equal(slots, np.arange(self.clock["slots"])):
+            return
+        self.clock["heads"], self.clock["slots"] = len(kept), len(slots)
+        self.clock["longest"] = min(self.clock["longest"], len(slots) + 1)
+        self.rule.keep(kept, slots)
+        self.monitors.keep(kept, slots)
+        self.tune()
 
     def change(self, settings: Settings, reference: Reference | str | UnsetType) -> None:
         window, self.schema.settings = self.schema.settings.window, settings
@@ -122,11 +164,14 @@ class Engine:
         """Replace the rule by a saved one. The monitors are left for the caller to replace."""
         self._start_rule()
         self.rule.state.clock[0] = clock
-        self._set_room(self.heads, self.vocabulary.table.spare)
+        self._set_room(max(self.heads, int(self.clock["heads"])), self.vocabulary.table.spare)
         self.rule.load(arrays)
 
-    def rewind(self, past: "Engine") -> None:
-        """Go back to what `past` had learned, keeping the schema, the settings and the history."""
+    def rewind(self, past: "Engine", removed: Sequence[int] = ()) -> None:
+        """Go back to what `past` had learned, keeping the schema, the settings and the history.
+
+        `removed` are those of its heads whose classes have been removed since.
+        """
         undone, names = self.monitors, self.vocabulary.names
         self.vocabulary = Vocabulary(self.schema.limits.max_features, self.started)
         self.vocabulary.restore(*past.vocabulary.saved())
@@ -134,6 +179,8 @@ class Engine:
         self.load_rule(past.clock.item(), past.rule.arrays())
         self._refit(past.monitors)
         self.settle()
+        if removed or self.schema.settings.ignore:
+            self.drop(removed)
         slot_of, pinned = self.vocabulary.slot_of, None
         if self.pinned:
             kept = [slot for slot, name in enumerate(names) if name in slot_of]
@@ -143,7 +190,9 @@ class Engine:
 
     def _start_rule(self) -> None:
         settings, clock = self.schema.settings, np.zeros(1, CLOCK)
-        self.rule: Rule = RULES[settings.rule].load()(settings, clock)
+        self.rule: Rule = RULES[settings.rule].load()(
+            settings, clock, budget_of(settings, self.schema.limits)
+        )
         self.clock: Any = clock[0]
 
     def _set_room(self, heads: int, slots: int) -> None:

@@ -27,10 +27,12 @@ from dogvane.rules.formula import Formula
 from dogvane.rules.registry import RULES
 from dogvane.samples.batch import Batch, Labels
 from dogvane.samples.building import Sample, batch_of
+from dogvane.samples.labels import class_key
 from dogvane.samples.limits import Limits
 from dogvane.settings import CHANGES, Patch, Settings
 
 ALARMS_KEPT = 100
+REMOVALS_KEPT = 256
 
 _KEPT_TRACE_CELLS = 512
 _DEFAULT_LIMITS = Limits()
@@ -49,6 +51,8 @@ class Model:
         self.alarms: list[Alarm] = []
         self.rolled_back_at = 0
         """The version of the last rollback. Margins served before it were other members'."""
+        self.removed_classes: list[str] = []
+        """By their keys. An earlier snapshot may still have them."""
         self._trace = new_trace(0)
         if settings.default_label is not None:
             try:
@@ -134,11 +138,24 @@ class Model:
         self.engine.change(settings, patch.reference)
         if (settings.eta, settings.anneal) != (old.eta, old.anneal):
             self.engine.monitors.restart_drift()
+        # One that the model lacks is passed over: while it is paused, its samples may be waiting.
+        named = set(map(class_key, patch.remove_classes or ()))
+        gone = [code for code, name in enumerate(self.schema.classes) if class_key(name) in named]
+        for name in [self.schema.classes[code] for code in gone]:
+            self.schema.remove_class(name)
+            self.removed_classes = [*self.removed_classes[1 - REMOVALS_KEPT :], class_key(name)]
+        if gone or settings.ignore != old.ignore:
+            self.engine.drop(gone)
         self.version += 1
 
     def rollback(self, snapshot: "Model") -> None:
         """Take a snapshot's weights, scaler, windows and detector. All else stays as it is."""
-        ours, theirs = self.schema, snapshot.schema
+        ours, theirs, gone = self.schema, snapshot.schema.copy(), list[int]()
+        for code, name in enumerate(snapshot.schema.classes):
+            at = code - len(gone)
+            if class_key(name) in self.removed_classes and ours.classes[at : at + 1] != [name]:
+                theirs.remove_class(name)
+                gone.append(code)
         fixed = set(Settings.__struct_fields__) - CHANGES.keys()
         if (
             any(getattr(ours.settings, key) != getattr(theirs.settings, key) for key in fixed)
@@ -149,7 +166,7 @@ class Model:
                 "the snapshot is of a model with other settings, features or classes,"
                 " which an import has since replaced"
             )
-        self.engine.rewind(snapshot.engine)
+        self.engine.rewind(snapshot.engine, gone)
         if (ours.settings.eta, ours.settings.anneal) != (
             theirs.settings.eta,
             theirs.settings.anneal,
@@ -162,8 +179,9 @@ class Model:
         """`weights` is how many to list, the largest first, in place of the usual list."""
         return reporting.report(self.engine, self.version, self.rejected, self.alarms, weights)
 
-    def weights(self) -> Weights:
-        return all_weights(self.engine, self.version)
+    def weights(self, most: int | None = None) -> Weights:
+        """`most` keeps only each class's largest."""
+        return all_weights(self.engine, self.version, most)
 
     def formula(self) -> Formula | None:
         """None for a rule whose score no such formula gives."""
@@ -218,6 +236,8 @@ def warm_up(rule: str | None = None) -> None:
         model.learn(batch)
         model.predict(batch, explain=True)
         model.report()
+        if "pace" in RULES[name].takes:
+            model.patch(Patch(pace="steady"))
         _compiled.add(name)
 
 

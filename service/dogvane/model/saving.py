@@ -6,6 +6,8 @@ exists. No float can do such harm, but a wild one could make every output NaN: `
 refuses those, for a file that has no checksum of ours.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import msgspec
@@ -16,13 +18,14 @@ from dogvane.features.schema import Growth, Schema
 from dogvane.features.vocabulary import Vocabulary
 from dogvane.jit.untrusted import Named, require, require_ranges, take
 from dogvane.model.engine import Engine
-from dogvane.model.model import ALARMS_KEPT, Model
+from dogvane.model.model import ALARMS_KEPT, REMOVALS_KEPT, Model
 from dogvane.model.report import Alarm
 from dogvane.model.validation import stored_settings
 from dogvane.monitors.monitors import Monitors
 from dogvane.rules.block import CLOCK
 from dogvane.samples.limits import Limits
 from dogvane.samples.values import LONGEST_NAME
+from dogvane.settings import Settings
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
@@ -41,6 +44,7 @@ class Header(msgspec.Struct, forbid_unknown_fields=True):
     counters: dict[str, Count]
     names: list[str]
     buckets_at: Annotated[int, msgspec.Meta(ge=-1, le=2**30)]
+    removed_classes: Annotated[list[str], msgspec.Meta(max_length=REMOVALS_KEPT)] = []
 
 
 def take_apart(model: Model) -> tuple[Header, Named]:
@@ -59,6 +63,7 @@ def take_apart(model: Model) -> tuple[Header, Named]:
         counters=_counters(engine),
         names=names,
         buckets_at=buckets_at,
+        removed_classes=model.removed_classes,
     )
     return header, {
         **engine.rule.arrays(),
@@ -69,13 +74,18 @@ def take_apart(model: Model) -> tuple[Header, Named]:
     }
 
 
-def put_together(header: Header, given: Named) -> Model:
+def settings_of(header: Header) -> Settings:
     limits = header.limits
-    require(0 < limits.max_features <= 2**28 and limits.max_classes > 0, "its limits")
-    try:
-        model = Model(stored_settings(header.settings, limits), limits)
-    except InvalidSettings as error:
-        raise UnreadableModel(f"the saved model cannot be used: {error}") from None
+    sound = 0 < limits.max_features <= 2**28 and limits.max_classes > 0
+    require(sound and 0 < limits.max_bytes <= 2**48, "its limits")
+    with _as_unreadable():
+        return stored_settings(header.settings, limits)
+
+
+def put_together(header: Header, given: Named) -> Model:
+    with _as_unreadable():
+        model = Model(settings_of(header), header.limits)
+    require(model.limits == header.limits, "its limits")
     engine = model.engine
     _restore_schema(model.schema, header.schema)
     _restore_vocabulary(engine, header, given)
@@ -84,7 +94,7 @@ def put_together(header: Header, given: Named) -> Model:
     require(all(0 < alarm.number <= 2**62 for alarm in header.alarms), "its alarms")
     engine.pinned, model.alarms = header.pinned, header.alarms
     model.version, model.rejected = header.version, header.rejected
-    model.rolled_back_at = header.rolled_back_at
+    model.rolled_back_at, model.removed_classes = header.rolled_back_at, header.removed_classes
     engine.tune()
     return model
 
@@ -100,6 +110,14 @@ def check_values(model: Model) -> None:
         {f"the values of '{name}'": (part, -1e150, 1e150) for name, part in parts.items()}
     )
     require_ranges({**model.engine.monitors.ranges(), **model.engine.rule.ranges()})
+
+
+@contextmanager
+def _as_unreadable() -> Iterator[None]:
+    try:
+        yield
+    except InvalidSettings as error:
+        raise UnreadableModel(f"the saved model cannot be used: {error}") from None
 
 
 def _restore_schema(schema: Schema, saved: Growth) -> None:
@@ -135,7 +153,6 @@ def _restore_arrays(engine: Engine, counters: dict[str, int], given: Named) -> N
     require(heads <= classes if settings.classes == "open" else heads == engine.heads, "'heads'")
     require(counters["slots"] == slots, "'slots'")
     require(counters["longest"] <= slots + 1, "'longest'")
-    require(counters["swept_at"] <= counters["age"], "'swept_at'")
     # Before anything is allocated, so that a small file cannot ask for much memory.
     take(given, "anchor", np.float64, heads, slots)
     engine.load_rule(tuple(counters[name] for name in CLOCK.names or ()), given)

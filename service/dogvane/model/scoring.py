@@ -26,7 +26,7 @@ def predictions(
         engine = _having_met(engine, batch)
         schema = engine.schema
         growth = schema.check(Batch(features))
-    rows = engine.vocabulary.rows_of(features, schema, False, growth)
+    rows, unknown = engine.vocabulary.rows_to_score(features, schema, growth)
     heads = int(engine.clock["heads"])
     codes, marks = np.empty(rows.size, np.uint8), np.empty((rows.size, heads, FIRST_MARK + kept))
     engine.kernels.predict(engine.rule.state, engine.task, rows, codes, marks)
@@ -38,6 +38,8 @@ def predictions(
             _of_two(engine, chosen, marks[:, 0, :FIRST_MARK].tolist(), version),
             [0] * rows.size,
         )
+    for row, names in unknown.items():
+        made[row].unknown = names
     if explain:
         for row, prediction in enumerate(made):
             prediction.contributions = _contributions(engine, rows, row, shown[row])

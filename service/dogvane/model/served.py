@@ -1,14 +1,15 @@
-"""What a prediction leaves for its late label: the class served, and each member's margin.
+"""What a prediction leaves for its late label: the class served, the scores and the rule's marks.
 
 A token is a header (the format, the class, the number of heads, a checksum of the classes' names
-and the model's version), then each head's marks and score, as little-endian doubles. One that
-cannot be used, as after an import of a model with other classes, counts as none: its row is scored
-afresh.
+and the model's version), then each head's score as a float32, then each head's marks as float16,
+all little-endian. One that cannot be used, as after an import of a model with other classes, counts
+as none: its row is scored afresh.
 """
 
 import struct
 import zlib
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +18,27 @@ from dogvane.jit.arrays import Floats
 from dogvane.model.kernels import FIRST_MARK, SCORE
 from dogvane.rules.decision import NO_CLASS
 
-_FORMAT = 1
-_HEADER = struct.Struct("<BBBIQ")
+FORMAT = 2
 NOT_SERVED = (np.zeros((0, 4), np.int64), np.zeros(0), np.zeros((0, 0)))
+
+_HEADER = struct.Struct("<BBBII")
+_FIRST_HEADER = struct.Struct("<BBBIQ")
+_FIRST_DOUBLES = 17
+"""Format 1 has so many for each head of `auto`, the score last, and none for a perceptron."""
+_VERSIONS = 2**32
+"""A token keeps its version modulo this."""
+_LARGEST_HALF = 6e4
+_LARGEST_SCORE = 1e30
+
+
+class _Token(NamedTuple):
+    chosen: int
+    heads: int
+    checksum: int
+    version: int | None
+    """None if its marks are of no use."""
+    scores: bytes
+    marks: bytes
 
 
 def _checksum(classes: Sequence[str], heads: int, many: bool) -> int:
@@ -29,11 +48,13 @@ def _checksum(classes: Sequence[str], heads: int, many: bool) -> int:
 def make_tokens(
     chosen: Sequence[int], found: Floats, classes: Sequence[str], many: bool, version: int
 ) -> list[bytes]:
-    heads, kept = found.shape[1], found.shape[2] - FIRST_MARK
-    marks = found[..., [*range(FIRST_MARK, FIRST_MARK + kept), SCORE] if kept else []]
-    checksum, marks = _checksum(classes, heads, many), marks.astype("<f8")
+    """`found` is as the kernel `predict` fills it."""
+    heads = found.shape[1]
+    stamp = _checksum(classes, heads, many), version % _VERSIONS
+    scores = found[..., SCORE].clip(-_LARGEST_SCORE, _LARGEST_SCORE).astype("<f4")
+    marks = found[..., FIRST_MARK:].clip(-_LARGEST_HALF, _LARGEST_HALF).astype("<f2")
     return [
-        _HEADER.pack(_FORMAT, code, heads, checksum, version) + marks[row].tobytes()
+        _HEADER.pack(FORMAT, code, heads, *stamp) + scores[row].tobytes() + marks[row].tobytes()
         for row, code in enumerate(chosen)
     ]
 
@@ -41,27 +62,51 @@ def make_tokens(
 def read_tokens(
     tokens: Sequence[bytes], classes: Sequence[str], many: bool, kept: int, fresh: range
 ) -> tuple[NDArray[np.int64], Floats, Floats]:
-    """The last three fields of `Answers`. Members are judged only by `fresh` versions' margins."""
-    served, bodies, at = [], [], 0
+    """The last three fields of `Answers`. Only marks of the `fresh` versions are judged by."""
+    served, scores, marks, at = [], [], [], 0
     checksums: dict[int, int] = {}
-    for token in tokens:
+    for token in (_parsed(raw, kept) for raw in tokens):
         entry = (-1, 0, 0, False)
-        if len(token) >= _HEADER.size and token[0] == _FORMAT:
-            _, chosen, heads, checksum, version = _HEADER.unpack_from(token)
+        if token is not None:
+            chosen, heads, checksum, version = token[:4]
             if heads not in checksums:
                 checksums[heads] = _checksum(classes, heads, many)
             if many:
                 fits = heads <= len(classes) and (chosen < heads or chosen == NO_CLASS)
             else:
                 fits = heads == 1 and chosen < 2
-            size = _HEADER.size + bool(kept) * heads * (kept + 1) * 8
-            if fits and checksum == checksums[heads] and len(token) == size:
-                entry = (chosen, at, heads, version in fresh)
-                bodies.append(token[_HEADER.size :])
-                at += heads
+            if fits and checksum == checksums[heads]:
+                age = len(fresh) if version is None else (fresh.stop - 1 - version) % _VERSIONS
+                entry, at = (chosen, at, heads, age < len(fresh)), at + heads
+                scores.append(token.scores)
+                marks.append(token.marks)
         served.append(entry)
-    marks = (
-        np.frombuffer(b"".join(bodies), "<f8").reshape(-1, kept + 1) if kept else np.zeros((at, 1))
+    return (
+        np.array(served, np.int64),
+        _floats(scores, "<f4"),
+        _floats(marks, "<f2").reshape(at, kept),
     )
-    marks = np.nan_to_num(marks).clip(-1e6, 1e6)
-    return np.array(served, np.int64), marks[:, -1].copy(), marks[:, :-1].copy()
+
+
+def _parsed(token: bytes, kept: int) -> _Token | None:
+    if len(token) >= _HEADER.size and token[0] == FORMAT:
+        _, chosen, heads, checksum, version = _HEADER.unpack_from(token)
+        middle = _HEADER.size + 4 * heads
+        if len(token) == middle + 2 * heads * kept:
+            return _Token(
+                chosen, heads, checksum, version, token[_HEADER.size : middle], token[middle:]
+            )
+    elif len(token) >= _FIRST_HEADER.size and token[0] == 1:
+        _, chosen, heads, checksum, _ = _FIRST_HEADER.unpack_from(token)
+        body = token[_FIRST_HEADER.size :] if kept else bytes(8 * heads * _FIRST_DOUBLES)
+        if len(body) == 8 * heads * _FIRST_DOUBLES:
+            scores = np.frombuffer(body, "<f8")[_FIRST_DOUBLES - 1 :: _FIRST_DOUBLES]
+            scores = scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE).astype("<f4")
+            return _Token(chosen, heads, checksum, None, scores.tobytes(), bytes(2 * heads * kept))
+    return None
+
+
+def _floats(parts: list[bytes], dtype: str) -> Floats:
+    with np.errstate(invalid="ignore"):
+        values = np.frombuffer(b"".join(parts), dtype).astype(np.float64)
+    return np.nan_to_num(values, posinf=_LARGEST_HALF, neginf=-_LARGEST_HALF)

@@ -15,12 +15,10 @@ from dogvane.jit.compiling import inline
 
 SPAN_ROWS = 64
 
-CLOCK = np.dtype(
-    [(name, np.int64) for name in ("age", "slots", "heads", "longest", "work", "swept_at")]
-)
+CLOCK = np.dtype([(name, np.int64) for name in ("age", "slots", "heads", "longest")])
 """`age` counts the rows behind the weights, so a rollback rewinds it. `slots` and `heads` are those
 in use as of the last row learned, which may be fewer than the batch in hand will bring.
-`longest` is the most values in a row so far; `work` counts those since the last sweep."""
+`longest` is the most values in a row so far."""
 
 
 class Task(NamedTuple):

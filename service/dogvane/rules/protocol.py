@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from dogvane.features.rows import Rows
-from dogvane.jit.arrays import Floats, Record
+from dogvane.jit.arrays import Floats, Record, Slots
 from dogvane.jit.untrusted import Named, Ranges
 from dogvane.rules.block import Span, Task
 from dogvane.rules.formula import Formula
@@ -36,6 +36,14 @@ class Steps(NamedTuple):
     """The same for the drift detector, which needs weights that never jump."""
 
 
+class Budget(NamedTuple):
+    """What a rule may grow to."""
+
+    bytes: int
+    """Beyond a few for each head and slot, which the model has allowed for."""
+    heads: int
+
+
 class Rule(Protocol):
     steps: ClassVar[Steps]
     calibrated: ClassVar[bool]
@@ -49,7 +57,14 @@ class Rule(Protocol):
     start: Sequence[float]
     """The weights that the first slots have before anything is learned."""
 
-    def __init__(self, settings: Settings, clock: Record) -> None: ...
+    def __init__(self, settings: Settings, clock: Record, budget: Budget) -> None: ...
+
+    @property
+    def full(self) -> bool:
+        """Whether it has stopped growing for want of bytes."""
+
+    def nbytes(self) -> int:
+        """How much of its budget is in use. Equal for equal rows, whatever room is spare."""
 
     def tune(self, settings: Settings) -> None:
         """Take on settings that a patch has changed."""
@@ -59,6 +74,9 @@ class Rule(Protocol):
 
     def prepare(self, rows: Rows, start: int) -> int:
         """Get ready to learn from row `start` on, and say up to which row that holds."""
+
+    def keep(self, heads: Sequence[int], slots: Slots) -> None:
+        """Keep only these, in this order, as the clock already says. A slot of −1 starts afresh."""
 
     def formula(self, weights: Floats, biases: Floats) -> Formula:
         """Add to its `direction` all else that scoring takes."""

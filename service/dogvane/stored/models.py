@@ -1,7 +1,7 @@
 """Saved models: packed, for checkpoints and snapshots, and as JSON, for export.
 
-Both hold the same header and named arrays (`core.saving`), under one format number. A release that
-changes either raises the number and adds a step to `_UPGRADES`, so every old file still opens.
+Both hold the same header and named arrays (`model.saving`), under one format number. A release that
+changes either raises the number and adds a step to `upgrades`, so every old file still opens.
 """
 
 import math
@@ -16,15 +16,13 @@ import xxhash
 from numpy.typing import NDArray
 
 from dogvane.errors import TooLarge, UnreadableModel
+from dogvane.model.budget import fitted
 from dogvane.model.model import Model
-from dogvane.model.saving import Header, check_values, put_together, take_apart
+from dogvane.model.saving import Header, check_values, put_together, settings_of, take_apart
 from dogvane.samples.limits import Limits
+from dogvane.stored.upgrades import UPGRADES, Arrays
 
-FORMAT = 1
-
-Arrays = dict[str, NDArray[Any]]
-_UPGRADES: dict[int, Callable[[dict[str, Any], Arrays], None]] = {}
-"""For each past format, what changes its header and arrays, in place, into those of the next."""
+FORMAT = 2
 
 _MAGIC = b"DGVM"
 _PREFIX = struct.Struct("<4sIQQ")
@@ -37,7 +35,7 @@ _Shape = Annotated[list[Annotated[int, msgspec.Meta(ge=0, le=2**31)]], msgspec.M
 
 
 class _Array(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
-    dtype: Literal["<f8", "<f4", "<i8", "<i4", "<u4"]
+    dtype: Literal["<f8", "<f4", "<i8", "<i4", "<u4", "<u2", "|u1"]
     shape: _Shape
     values: list[int | float] | None = None
     zlib: bytes | None = None
@@ -54,7 +52,7 @@ class _Stamp(msgspec.Struct):
 
 class _Document(_Stamp, forbid_unknown_fields=True):
     model: dict[str, Any]
-    arrays: Annotated[dict[str, _Array], msgspec.Meta(max_length=32)]
+    arrays: Annotated[dict[str, _Array], msgspec.Meta(max_length=96)]
 
 
 def pack_model(model: Model) -> bytes:
@@ -111,19 +109,22 @@ def import_model(data: bytes, limits: Limits) -> Model:
         raise UnreadableModel("the saved model is corrupt: it has no 'names' or no 'schema'")
     _check_fit(len(classes) <= limits.max_classes, "classes", "--max-classes")
     _check_fit(len(names) <= 3 * limits.max_features + 16, "features", "--max-features")
-    # No honest file inflates to more: a window of a million rows, and 512 bytes a weight.
-    room_bytes = 2**24 + (len(names) + 64) * max(len(classes), 1) * 512
-    if sum(array.size_bytes for array in document.arrays.values()) > room_bytes:
+    size_bytes = sum(array.size_bytes for array in document.arrays.values())
+    # No honest file inflates to more: windows of rows, and for each weight a cell and a curve.
+    if size_bytes > 2**26 + (len(names) + 64) * max(len(classes), 1) * 4096:
         raise UnreadableModel("the saved model is corrupt: its arrays are too large for its names")
+    _check_fit(size_bytes <= 2**26 + 2 * limits.max_bytes, "bytes", "--max-model-bytes")
     arrays = {name: _from_json(name, array) for name, array in document.arrays.items()}
     header = _header(document, arrays)
-    if header.limits.max_features > limits.max_features:
-        _check_fit(len(names) <= limits.max_features, "features", "--max-features")
-    header.limits = Limits(
-        min(header.limits.max_features, limits.max_features),
-        min(header.limits.max_classes, limits.max_classes),
-    )
+    own = header.limits
+    lowest = Limits(*map(min, msgspec.structs.astuple(own), msgspec.structs.astuple(limits)))
+    header.limits = fitted(settings_of(header), lowest)
+    if header.limits.max_features < own.max_features:
+        flag = "--max-features" if header.limits == lowest else "--max-model-bytes"
+        _check_fit(len(names) <= header.limits.max_features, "features", flag)
     model = put_together(header, arrays)
+    if lowest.max_bytes < own.max_bytes:
+        _check_fit(model.engine.nbytes() <= lowest.max_bytes, "bytes", "--max-model-bytes")
     check_values(model)
     return model
 
@@ -142,9 +143,9 @@ def _document(header: Header, arrays: dict[str, _Array]) -> _Document:
 
 
 def _header(document: _Document, arrays: Arrays) -> Header:
-    for past in range(document.format, FORMAT):
-        _UPGRADES[past](document.model, arrays)
     header: Header = _decoded(lambda: msgspec.convert(document.model, Header))
+    for past in range(document.format, FORMAT):
+        UPGRADES[past](header, arrays)
     return header
 
 

@@ -1,46 +1,85 @@
 """The rule `auto`."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from dogvane.features.rows import Rows
-from dogvane.jit.arrays import Floats, Record, aligned
-from dogvane.jit.lanes import WIDTH
-from dogvane.jit.untrusted import Named, Ranges, fill, take
-from dogvane.rules.auto import blend, members, scaler, steps
-from dogvane.rules.auto.state import KEPT_MARKS, MARKS, MEAN, MEMBER_COLUMNS, VARIANCE, State
-from dogvane.rules.formula import Formula, Scaling
-from dogvane.rules.protocol import Steps
+from dogvane.jit.arrays import Floats, Record, Slots
+from dogvane.jit.compiling import unchecked
+from dogvane.jit.untrusted import Named, Ranges
+from dogvane.rules.auto import blend, curves, room, saving, scaler, showing, steps
+from dogvane.rules.auto.cells import CELL_BYTES, SHARED_PLACES
+from dogvane.rules.auto.state import FIRST_CELL, MEMBERS, STEADY, STEADY_COLUMNS, WEIGHT, State
+from dogvane.rules.formula import Curves, Formula, Scaling
+from dogvane.rules.protocol import Budget, Steps
 from dogvane.settings import Settings
+
+_allot_curves = unchecked(curves.allot_curves)
+_CURVE_BYTES = curves.BUCKETS * STEADY_COLUMNS * 4
+_VALUES_AT_ONCE = 1 << 16
+"""Room is made for a new cell for each value, so a large batch is learned in parts."""
 
 
 class Auto:
     steps: ClassVar[Steps] = Steps(
-        steps.learn, steps.score, steps.explain, steps.direction, steps.steady_direction
+        steps.learn, steps.score, showing.explain, showing.direction, showing.steady_direction
     )
     calibrated: ClassVar[bool] = True
     linear: ClassVar[bool] = True
-    kept_marks: ClassVar[int] = KEPT_MARKS
+    kept_marks: ClassVar[int] = MEMBERS
     watched_slots: ClassVar[int] = 2048
     start: Sequence[float] = ()
 
-    def __init__(self, settings: Settings, clock: Record) -> None:
-        self._bias = settings.bias
-        self.state = self._new(clock, 0, 0)
+    def __init__(self, settings: Settings, clock: Record, budget: Budget) -> None:
+        self._bias, self._many = settings.bias, settings.many
+        self._most_curves = min(
+            curves.MOST_CURVES, budget.bytes // 4 // (budget.heads * _CURVE_BYTES)
+        )
+        left = budget.bytes - self._most_curves * budget.heads * _CURVE_BYTES
+        self._most_cells = FIRST_CELL + left // CELL_BYTES
+        self.state: State = room.empty(clock, settings.bias, settings.pace == "steady")
+        self._counts: Any = self.state.counts[0]
+
+    @property
+    def full(self) -> bool:
+        return bool(self._counts["cells"] >= self._most_cells)
+
+    def nbytes(self) -> int:
+        heads = self.state.clock[0]["heads"]
+        return int(
+            self._counts["cells"] * CELL_BYTES + self._counts["curves"] * heads * _CURVE_BYTES
+        )
 
     def tune(self, settings: Settings) -> None:
-        pass
+        if (steady_only := settings.pace == "steady") != self.state.steady_only:
+            self.state = self.state._replace(steady_only=steady_only)
+            blend.share_out(self.state.blend, steady_only, self.state.usual)
 
     def make_room(self, heads: int, slots: int) -> None:
-        old = self.state
-        self.state = self._new(old.clock, heads, slots)
-        for before, after in zip(old[1:], self.state[1:], strict=True):
-            after[tuple(map(slice, before.shape))] = before
+        self.state = room.for_slots(self.state, heads, slots, self._bias)
 
     def prepare(self, rows: Rows, start: int) -> int:
-        return rows.size
+        state, stop = self.state, rows.size
+        heads, places = state.cell_of.shape
+        if start == 0:
+            _allot_curves(state.curve_of, state.counts, rows, self._most_curves)
+            if self._counts["curves"] > len(state.reach):
+                state = room.for_curves(state, int(self._counts["curves"]))
+        needed = min(FIRST_CELL + heads * places, self._most_cells)
+        if self._many and rows.width < 0 and len(state.agile) < needed:
+            reached = rows.starts[start] + _VALUES_AT_ONCE
+            stop = min(int(rows.starts.searchsorted(reached)), stop)
+            new = heads * min(places, SHARED_PLACES) + int(rows.starts[stop] - rows.starts[start])
+            if (enough := int(self._counts["cells"]) + new) > len(state.agile):
+                enough = max(enough, len(state.agile) * 3 // 2)
+            needed = min(needed, enough)
+        self.state = room.for_cells(state, needed) if needed > len(state.agile) else state
+        return stop
+
+    def keep(self, heads: Sequence[int], slots: Slots) -> None:
+        self.state = room.kept(self.state, heads, slots, self._bias, self._many)
 
     def formula(self, weights: Floats, biases: Floats) -> Formula:
         state = self.state
@@ -54,64 +93,23 @@ class Auto:
             own=min(0.02 + 2 * float(state.usual[scaler.CHANGES]), 1.0),
             usual_size=float(state.usual[scaler.SQUARED]),
         )
-        return Formula(weights, biases, scaling)
+        return Formula(weights, biases, scaling, self._curves(len(weights)))
 
     def arrays(self) -> Named:
-        state = self.state
-        heads, slots = state.clock[0]["heads"], state.clock[0]["slots"]
-        scaled = len(np.trim_zeros(state.scaler[scaler.COUNT], "b"))
-        return {
-            "factors": state.factors[:heads],
-            "members": state.members[:heads, : slots + 1],
-            "covariance": state.covariance[:heads, : slots + 1, : slots + 1],
-            "jury": state.blend,
-            "usual": state.usual,
-            "scaler": state.scaler[:, :scaled],
-        }
+        return saving.arrays_of(self.state)
 
     def load(self, given: Named) -> None:
-        scaled = take(given, "scaler", np.float64, scaler.SCALER_ROWS, -1).shape[1]
-        fill({**self.arrays(), "scaler": self.state.scaler[:, :scaled]}, given)
+        self.state = saving.loaded(self.state, given)
 
     def ranges(self) -> Ranges:
-        parts = self.arrays()
-        factors = parts["factors"]
-        cells, judged, scales = parts["members"], parts["jury"], parts["scaler"]
-        scale = factors[:, members.SCALE : members.SCALE + WIDTH]
-        largest = np.abs(cells[..., :MEAN]).max(axis=1, initial=0)
-        covariance = parts["covariance"]
-        return {
-            "its scales": (scale, 1e-120, 1e100),
-            "the size of its weights": (largest * scale, 0, 1e12),
-            "its means": (cells[..., MEAN:VARIANCE], -1e12, 1e12),
-            "its variances": (cells[..., VARIANCE:], -1e-6, members.LARGEST_VARIANCE),
-            "its counts of steps": (factors[:, members.STEPS :], 0, 2**62),
-            "its covariances": (np.linalg.eigvalsh(covariance), -1e-6, 1e6),
-            "that its covariances are symmetric": (covariance - covariance.swapaxes(1, 2), 0, 0),
-            "its slopes": (judged[blend.SLOPE], blend.LEAST_SLOPE, blend.LARGEST_SLOPE),
-            "its shares": (judged[blend.MIX], 0, 2 * blend.LARGEST_SLOPE),
-            "its losses": (
-                judged[[blend.LOSS, blend.INFORMATION, blend.CURVE, blend.DOUBT]],
-                0,
-                1e50,
-            ),
-            "its scaler": (scales[[scaler.COUNT, scaler.BORN, scaler.VARIANCE]], 0, 1e70),
-            "its usual rows": (parts["usual"], 0, 1e12),
-        }
+        return saving.ranges_of(self.state)
 
-    def _new(self, clock: Record, heads: int, slots: int) -> State:
-        cells = aligned(heads, slots + 1, MEMBER_COLUMNS)
-        cells[..., VARIANCE:] = members.PRIORS
-        cells[:, : members.JOINT_SLOTS, VARIANCE + members.JOINT] = 0.0
-        covariance = aligned(heads, members.JOINT_SLOTS, members.JOINT_SLOTS)
-        covariance[:] = np.eye(members.JOINT_SLOTS) * members.PRIORS[members.JOINT]
-        factors = aligned(heads, members.FACTORS)
-        factors[:, members.SCALE : members.SCALE + WIDTH] = 1.0
-        if self._bias:
-            cells[:, 0, : members.CHAINS] = members.FIRST_BIAS
-            factors[:, members.SQUARED :] = members.FIRST_BIAS**2
-        judged = aligned(blend.BLEND_ROWS, 2 * WIDTH)
-        judged[blend.SLOPE], judged[blend.MIX] = 1.0, 1 / (2 * WIDTH)
-        scores, marks, usual = np.zeros(heads), aligned(heads + 1, MARKS), np.array([0, 0.5, 0])
-        scales = aligned(scaler.SCALER_ROWS, slots)
-        return State(clock, scores, marks, factors, cells, covariance, judged, scales, usual)
+    def _curves(self, heads: int) -> Curves:
+        state = self.state
+        slots = np.flatnonzero(state.curve_of >= 0).astype(np.int32)
+        numbers = state.curve_of[slots]
+        low, high = state.reach[numbers].T[..., None]
+        buckets = np.minimum(np.maximum(np.arange(curves.BUCKETS), low), np.maximum(high, 0))
+        members = state.curves[:heads, numbers[:, None] * curves.BUCKETS + buckets]
+        weights = members[..., WEIGHT : WEIGHT + MEMBERS - STEADY] @ state.blend[blend.MIX, STEADY:]
+        return Curves(slots, curves.EDGES, weights - weights.mean(axis=0) if heads > 1 else weights)

@@ -23,10 +23,11 @@ from dogvane.jit.lanes import (
     where,
 )
 
-COUNT, BORN, LOW, HIGH, CENTRE, VARIANCE, GAIN, SHIFT, SCALER_ROWS = range(9)
+COUNT, BORN, LOW, HIGH, CENTRE, VARIANCE, GAIN, SHIFT, LAST, JUMP, JUMPS, SCALER_ROWS = range(12)
+"""JUMP is near the median of a feature's changes between values, of which it had JUMPS."""
 # Of `State.usual`: running means over whole rows.
-SQUARED, CHANGES, LAST_LABEL = range(3)
-USUAL_ROWS = 512
+SQUARED, CHANGES, LAST_LABEL, LONG_CHANGES, ONES, USUAL = range(6)
+USUAL_ROWS, LONG_ROWS = 512, 8192
 
 CLIP = 3.5
 BIAS_INPUT = 2.0
@@ -47,14 +48,24 @@ def _scaled(x: Lanes, count: Lanes, centre: Lanes, gain: Lanes, shift: Lanes, ag
 
 @inline
 def _fed(x: Lanes, step: Lanes, age: int, old: tuple[Lanes, ...]) -> tuple[Lanes, ...]:
-    count, born, low, high, centre, variance = old
+    count, born, low, high, centre, variance, last, jump, jumps = old
     first = count == 0.0
     born = where(first, age - min(age, 32), born)
     low, high = where(first, x, low), where(first, x, high)
     count = count + step
+    # A feature that is nearly always the same has hardly any variance, and all else that it says
+    # would count as an outlier. So its scale is never so fine that its usual jump passes the clip.
+    moved = where(first, 0.0, greater(x - last, last - x))
+    pace = 1.0 + greater(1.0 / (jumps + 1.0), 1 / 256)
+    nearer = where(moved > jump, jump * pace, jump / pace)
+    nearer = where(jumps < 4.0, where(jumps > 0.0, lesser(jump, moved), moved), nearer)
+    jump, jumps = where(moved > 0.0, nearer, jump), where(moved > 0.0, jumps + 1.0, jumps)
+    finest = where(jumps > 3.0, jump * (1 / CLIP), 0.0)
     # A value counts only as far as earlier ones reached, so no single one can wreck the scale.
     d = greater(lesser(x, high), low) - centre
-    reach = where((count > 12.0) & (variance > 0.0), OUTLIER * root(variance), math.inf)
+    reach = where(
+        (count > 12.0) & (variance > 0.0), OUTLIER * greater(root(variance), finest), math.inf
+    )
     d = greater(lesser(d, reach), 0.0 - reach)
     rate = step / greater(lesser(count - 2.0, MEMORY), 1.0)
     centre = where(count <= 3.0, greater(lesser(x, high), low), centre + d * rate)
@@ -68,8 +79,20 @@ def _fed(x: Lanes, step: Lanes, age: int, old: tuple[Lanes, ...]) -> tuple[Lanes
     sparse = greater(sparse, 0.0)
     size = root(variance + centre * centre)
     from_zero = where(size > 0.0, sparse / size, 0.0)
-    gain = where(varies, (1.0 - sparse) / root(variance), 0.0) + from_zero
-    return count, born, lesser(low, x), greater(high, x), centre, variance, gain, centre * from_zero
+    gain = where(varies, (1.0 - sparse) / greater(root(variance), finest), 0.0) + from_zero
+    return (
+        count,
+        born,
+        lesser(low, x),
+        greater(high, x),
+        centre,
+        variance,
+        gain,
+        centre * from_zero,
+        x,
+        jump,
+        jumps,
+    )
 
 
 @inline
@@ -97,7 +120,8 @@ def _scale_leading(scaler: Floats, rows: Rows, row: int, age: int, feed: float) 
         if feed >= 0 and any_of(due):
             low, high = load(scaler, (LOW, i)), load(scaler, (HIGH, i))
             old = (count, load(scaler, (BORN, i)), low, high, centre, load(scaler, (VARIANCE, i)))
-            new = _fed(x, step, age, old)
+            jumping = (load(scaler, (LAST, i)), load(scaler, (JUMP, i)), load(scaler, (JUMPS, i)))
+            new = _fed(x, step, age, (*old, *jumping))
             for k in range(SCALER_ROWS):
                 store(scaler, (k, i), where(due, new[k], load(scaler, (k, i))))
     return squares
@@ -119,7 +143,7 @@ def _scale_any(scaler: Floats, rows: Rows, row: int, age: int, feed: float) -> t
             step = 1.0 if s[COUNT] < SETTLED else feed
             if feed >= 0 and step > 0:
                 old = (s[COUNT], s[BORN], s[LOW], s[HIGH], s[CENTRE], s[VARIANCE])
-                new = _fed(x, step, age, old)
+                new = _fed(x, step, age, (*old, s[LAST], s[JUMP], s[JUMPS]))
                 for k in range(SCALER_ROWS):
                     s[k] = new[k]
         rows.places[kept], rows.inputs[kept] = slot, z
@@ -161,8 +185,18 @@ def unit_for(squared: float, usual: Floats) -> float:
 
 
 @inline
+def variety_of(usual: Floats) -> float:
+    """What a row is worth as evidence: 1 where labels are mixed, less where they seldom change."""
+    variety: float = min(4 * usual[LONG_CHANGES] + 1e-3, 1.0)
+    return variety
+
+
+@inline
 def note_row(usual: Floats, squared: float, label: int, age: int) -> None:
     rate = 1 / min(age + 1, USUAL_ROWS)
     usual[SQUARED] += (squared - usual[SQUARED]) * rate
     usual[CHANGES] += ((label != usual[LAST_LABEL]) - usual[CHANGES]) * rate
+    rate = 1 / min(age + 2, LONG_ROWS)
+    usual[LONG_CHANGES] += ((label != usual[LAST_LABEL]) - usual[LONG_CHANGES]) * rate
+    usual[ONES] += ((label == 1) - usual[ONES]) * rate
     usual[LAST_LABEL] = label

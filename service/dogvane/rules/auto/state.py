@@ -1,25 +1,71 @@
-"""The arrays of `auto`."""
+"""The arrays of `auto`.
+
+A *cell* holds one weight of one head, for all the members. It is allotted when the weight is first
+learned, so that memory follows what was seen. A *place* is a slot plus one: place 0 is the bias.
+"""
 
 from typing import NamedTuple
 
-from dogvane.jit.arrays import Floats, Record
+import numpy as np
+from numpy.typing import NDArray
 
-# Columns of `marks`. The first KEPT_MARKS of them are kept for a late label.
-NOW, MEAN, SPREAD, BELIEF, MARKS = 0, 8, 24, 32, 40
-KEPT_MARKS = 16
+from dogvane.jit.arrays import Floats, Record, Slots
 
-# Columns of `members`, after NOW and MEAN.
-VARIANCE, MEMBER_COLUMNS = 16, 24
+Singles = NDArray[np.float32]
+
+# The members stand in three vectors of eight: in `marks`, and in each row of `blend`.
+NOW, MEAN, STEADY, MEMBERS = 0, 8, 16, 24
+# Further columns of `marks`: the variance of a margin, and the probability given to the wrong side.
+SPREAD, STEADY_SPREAD, BELIEF, STEADY_BELIEF, MARKS = 24, 32, 40, 48, 56
+
+# Columns of `agile`, after NOW and MEAN; and of `steady` and `curves`.
+VARIANCE, AGILE_COLUMNS = 16, 24
+WEIGHT, DOUBT, STEADY_COLUMNS = 0, 8, 16
+
+BLANK, BLANK_BIAS, FIRST_CELL = range(3)
+"""The first two cells stand for all weights that have yet to be learned, and never change."""
+
+COUNTS = np.dtype([(name, np.int64) for name in ("cells", "curves", "work", "swept_at", "run")])
+"""`work` counts the values since the last sweep, and `run` the labels in a row that were alike."""
 
 
 class State(NamedTuple):
     clock: Record
+    counts: Record
+    steady_only: bool
     scores: Floats
     marks: Floats
+    """[heads + 1, MARKS]. The last row is spare."""
+    cell_of: Slots
+    """[heads, places]"""
+    cell_heads: NDArray[np.uint8]
+    agile: Floats
+    """[cells, AGILE_COLUMNS]"""
     factors: Floats
-    members: Floats
-    """[heads, 1 + slots, MEMBER_COLUMNS]. The bias comes first."""
     covariance: Floats
+    steady: Singles
+    """[cells, STEADY_COLUMNS]"""
+    curve_of: Slots
+    """[slots]: −1 where there is none."""
+    reach: Slots
+    """[curves, 2]: the lowest and the highest bucket that each has met."""
+    curves: Singles
+    """[heads, curves × BUCKETS, STEADY_COLUMNS]"""
+    buckets: Slots
+    """Room for those of the row in hand."""
     blend: Floats
     scaler: Floats
     usual: Floats
+    runs: Floats
+
+
+class Marked(NamedTuple):
+    """A row that has been scaled and scored. Its values are in `rows.inputs`, the bias last."""
+
+    slots: Slots
+    size: int
+    unit: float
+    """What brings its length near 1."""
+    squared: float
+    curves: int
+    """How many of `buckets` it has."""

@@ -8,13 +8,13 @@ import numpy as np
 
 from dogvane.errors import InvalidSettings
 from dogvane.features.rows import Rows
-from dogvane.jit.arrays import Floats, Record, aligned
+from dogvane.jit.arrays import Floats, Record, Slots, aligned
 from dogvane.jit.untrusted import Named, Ranges, fill
 from dogvane.rules.formula import Formula
 from dogvane.rules.perceptron import steps
 from dogvane.rules.perceptron.state import BIAS, FACTORS, LENGTH, State
-from dogvane.rules.perceptron.update import LARGEST_LENGTH, LEAST_LENGTH, Rate
-from dogvane.rules.protocol import Steps
+from dogvane.rules.perceptron.update import LARGEST_LENGTH, LEAST_LENGTH, SHORTEST, Rate
+from dogvane.rules.protocol import Budget, Steps
 from dogvane.settings import DEFAULT_ETA, Settings
 
 
@@ -49,13 +49,20 @@ class Standard:
     watched_slots: ClassVar[int] = 2**31
     normalized: ClassVar[bool] = False
 
-    def __init__(self, settings: Settings, clock: Record) -> None:
+    def __init__(self, settings: Settings, clock: Record, budget: Budget) -> None:
         self.start: Sequence[float]
         self.start, self._first_bias = _starting_weights(settings, self.normalized)
         none = np.zeros((0, 0))
         self.state = State(
             clock, none.ravel(), none, none, np.zeros((0, FACTORS)), self._rate(settings)
         )
+
+    @property
+    def full(self) -> bool:
+        return False
+
+    def nbytes(self) -> int:
+        return 0
 
     def tune(self, settings: Settings) -> None:
         self.state = self.state._replace(rate=self._rate(settings))
@@ -72,6 +79,21 @@ class Standard:
 
     def prepare(self, rows: Rows, start: int) -> int:
         return rows.size
+
+    def keep(self, heads: Sequence[int], slots: Slots) -> None:
+        old = self.state
+        self.state = old._replace(weights=old.weights[:0], factors=old.factors[:0])
+        self.make_room(*old.weights.shape)
+        weights = np.where(slots >= 0, old.weights[np.ix_(heads, slots)], 0.0)
+        bias = old.factors[heads, BIAS]
+        self.state.weights[: len(heads), : len(slots)] = weights
+        self.state.factors[: len(heads)] = old.factors[heads]
+        if self.normalized and len(heads):
+            lengths = np.sqrt(np.square(weights).sum(axis=1) + bias * bias)
+            lengths[lengths < SHORTEST] = 1.0
+            self.state.weights[: len(heads)] /= lengths[:, None]
+            self.state.factors[: len(heads), BIAS] = bias / lengths
+            self.state.factors[: len(heads), LENGTH] = 1.0
 
     def formula(self, weights: Floats, biases: Floats) -> Formula:
         return Formula(weights, biases)

@@ -1,4 +1,4 @@
-"""The eight learners behind `auto`, one in each lane, and their running means.
+"""The eight agile members, one in each lane, and their running means. They learn lines alone.
 
 Lanes 0 to 4 are normalized perceptrons with a margin ("chains"), which forget at a steady rate and
 so follow a changing world. Lanes 5 to 7 are logistic regressions that keep a variance for each
@@ -18,10 +18,11 @@ import math
 import numpy as np
 
 from dogvane.jit.arrays import Floats, Slots
-from dogvane.jit.compiling import inline, part
+from dogvane.jit.compiling import inline, part, unsigned
 from dogvane.jit.lanes import (
     LANE,
     WIDTH,
+    Lanes,
     any_of,
     each,
     greater,
@@ -32,8 +33,7 @@ from dogvane.jit.lanes import (
     store,
     where,
 )
-from dogvane.rules.auto.blend import blended
-from dogvane.rules.auto.state import BELIEF, MEAN, NOW, SPREAD, VARIANCE, State
+from dogvane.rules.auto.state import BELIEF, FIRST_CELL, MEAN, NOW, SPREAD, VARIANCE, Marked, State
 
 # Columns of `factors`. SQUARED is a chain's squared length.
 SCALE, STEPS, SQUARED, FACTORS = 0, 8, 16, 24
@@ -51,79 +51,71 @@ NOISES = np.array([0, 0, 0, 0, 0, 1, 1e-4, 0])
 JOINT_NOISE = 3e-3
 LARGEST_VARIANCE = 1000.0
 LONGEST_STEP = 4.0
-JOINT_SLOTS = 40
+JOINT_PLACES = 40
 MEAN_ROWS = np.array([4096.0, 256, 256, 256, 256, 256, 4096, 4096])
 """The slow learners' means are long, to average out noisy labels; but never beyond a third of the
 model's life, or the first guesses would linger in them."""
 
 
 @inline
-def mark(state: State, head: int, slots: Slots, inputs: Floats, count: int, unit: float) -> None:
-    """Every member's margin on a row, which `unit` scales, and the blend's score."""
-    members, marks = state.members, state.marks
-    now, mean, spread = each(0.0), each(0.0), each(0.0)
-    for i in range(count):
-        place, x = slots[i] + 1, each(inputs[i])
-        now += load(members, (head, place, NOW)) * x
-        mean += load(members, (head, place, MEAN)) * x
-        spread += load(members, (head, place, VARIANCE)) * (x * x)
+def mark(state: State, head: int, row: Marked, inputs: Floats) -> tuple[Lanes, Lanes, bool]:
+    """The margins of the members and of their means on a row, and whether it has a blank cell."""
+    agile, marks, unit = state.agile, state.marks, row.unit
+    now, mean, spread, lowest = each(0.0), each(0.0), each(0.0), FIRST_CELL
+    for i in range(row.size):
+        cell, x = state.cell_of[head, unsigned(row.slots[i] + 1)], each(inputs[i])
+        now += load(agile, (cell, NOW)) * x
+        mean += load(agile, (cell, MEAN)) * x
+        spread += load(agile, (cell, VARIANCE)) * (x * x)
+        lowest = min(lowest, cell)
     now, mean = now * (load(state.factors, (head, SCALE)) * unit), mean * unit
     store(marks, (head, NOW), now)
     store(marks, (head, MEAN), mean)
     store(marks, (head, SPREAD), spread * (unit * unit) + load(NOISES, 0))
-    state.scores[head] = blended(state.blend, now, mean)
+    return now, mean, lowest < FIRST_CELL
 
 
 @part
 def _joint_step(
-    members: Floats,
+    cells: tuple[Floats, Slots],
     covariance: Floats,
     moves: Floats,
     row: tuple[Slots, Floats, int, float],
-    used: int,
-    surprise: tuple[float, float, float],
+    surprise: tuple[float, float, float, float],
 ) -> float:
-    """Step the slots that have covariances. Gives the variance of the row's whole margin."""
-    slots, inputs, count, unit = row
-    error, curve, spread = surprise
+    """Step the places that have covariances. Gives the variance of the row's whole margin."""
+    (agile, cell_of), (slots, inputs, count, unit) = cells, row
+    (error, curve, spread, noise), used = surprise, len(cell_of)
     for j in range(0, used, WIDTH):
         move = each(0.0)
         for i in range(count):
-            if slots[i] + 1 < JOINT_SLOTS:
+            if slots[i] + 1 < JOINT_PLACES:
                 move += load(covariance, (slots[i] + 1, j)) * inputs[i]
         store(moves, j, move * unit)
     for i in range(count):
-        if slots[i] + 1 < JOINT_SLOTS:
+        if slots[i] + 1 < JOINT_PLACES:
             spread += moves[slots[i] + 1] * inputs[i] * unit
     spread = max(spread, 0.0)
     damping = 1 / (1 + curve * spread)
     # Both factors carry the root, so that the matrix stays symmetric to the last bit.
     shrink = math.sqrt(curve * damping)
     for j in range(used):
-        members[j, NOW + JOINT] += error * damping * moves[j]
+        if cell_of[j] >= FIRST_CELL:
+            agile[cell_of[j], NOW + JOINT] += error * damping * moves[j]
     for j in range(0, used, WIDTH):
         move = load(moves, j) * shrink
         for k in range(used):
             store(covariance, (k, j), load(covariance, (k, j)) - move * (moves[k] * shrink))
     for j in range(used):
         if covariance[j, j] < PRIORS[JOINT]:
-            covariance[j, j] += JOINT_NOISE
+            covariance[j, j] += noise
     return spread
 
 
 @inline
-def step(
-    state: State,
-    head: int,
-    row: tuple[Slots, Floats, int, float],
-    size: float,
-    sign: float,
-    weight: float,
-    luck: float,
-) -> None:
-    """Learn a marked row of squared length `size`. `sign` is 1 if it is of this head's class."""
-    members, factors, marks = state.members, state.factors, state.marks
-    slots, inputs, count, unit = row
+def step(state: State, head: int, row: Marked, inputs: Floats, lesson: tuple[float, ...]) -> None:
+    agile, factors, marks, unit = state.agile, state.factors, state.marks, row.unit
+    (sign, weight, luck, variety), size = lesson, row.squared * unit * unit
     lanes, margin = load(LANE, 0), load(marks, (head, NOW))
 
     steps, scale = load(factors, (head, STEPS)), load(factors, (head, SCALE))
@@ -145,21 +137,24 @@ def step(
     curve = error * greater(1.0 - miss, 0.15 * miss)
     spread = load(marks, (head, SPREAD))
     if lane(error, JOINT) > 0:
-        used = min(state.clock[0].slots + 1, JOINT_SLOTS)
-        surprise = (sign * lane(error, JOINT), lane(curve, JOINT), lane(spread, JOINT))
+        used = min(state.clock[0].slots + 1, JOINT_PLACES)
+        noise = JOINT_NOISE * variety
+        surprise = (sign * lane(error, JOINT), lane(curve, JOINT), lane(spread, JOINT), noise)
+        cells, values = (agile, state.cell_of[head, :used]), (row.slots, inputs, row.size, unit)
         # The spare row of `marks` is as long as the covariance is wide.
-        whole = _joint_step(members[head], state.covariance[head], marks[-1], row, used, surprise)
+        whole = _joint_step(cells, state.covariance[head], marks[-1], values, surprise)
         spread = where(lanes == JOINT, whole, spread)
 
     damping = unit / where(taking, 1.0 + curve * spread, scale)
     push = where(stepping, move, sign * error) * damping
-    shrink, noise = curve * damping * unit, where(taking, load(NOISES, 0), 0.0)
-    for i in range(count):
-        place = slots[i] + 1
-        variance = lesser(load(members, (head, place, VARIANCE)) + noise, LARGEST_VARIANCE)
-        moved = variance * inputs[i]
-        store(members, (head, place, NOW), load(members, (head, place, NOW)) + push * moved)
-        store(members, (head, place, VARIANCE), variance - shrink * moved * moved)
+    shrink, regained = curve * damping * unit, where(taking, load(NOISES, 0), 0.0)
+    for i in range(row.size):
+        cell = state.cell_of[head, unsigned(row.slots[i] + 1)]
+        if cell >= FIRST_CELL:
+            variance = lesser(load(agile, (cell, VARIANCE)) + regained, LARGEST_VARIANCE)
+            moved = variance * inputs[i]
+            store(agile, (cell, NOW), load(agile, (cell, NOW)) + push * moved)
+            store(agile, (cell, VARIANCE), variance - shrink * moved * moved)
     divisor = greater(squared, 1.0 + move * move)
     squared = where(stepping, greater(squared, 0.0) / divisor, load(factors, (head, SQUARED)))
     store(factors, (head, SCALE), where(stepping, scale / root(divisor), scale))
@@ -171,24 +166,27 @@ def step(
 def sweep(state: State) -> None:
     """Move the means, and take each chain's length from its vector, so that no error builds up.
 
-    This touches every slot, so it waits until the rows since the last sweep have cost as much.
+    This touches every cell, so it waits until the rows since the last sweep have cost as much.
     """
-    clock, members, factors = state.clock[0], state.members, state.factors
-    due = clock.work >= clock.slots
+    clock, counts, agile, factors = state.clock[0], state.counts[0], state.agile, state.factors
+    due = counts.work * clock.heads >= counts.cells
     for head in range(clock.heads):
         due |= any_of(load(factors, (head, SCALE)) < 1e-60)
     if not due:
         return
     span = lesser(load(MEAN_ROWS, 0), max(clock.age / 3, 256.0))
-    share = lesser((clock.age - clock.swept_at) / span, 0.5)
-    clock.work, clock.swept_at = 0, clock.age
+    share = lesser((clock.age - counts.swept_at) / span, 0.5)
+    counts.work, counts.swept_at = 0, clock.age
     for head in range(clock.heads):
-        scale, squares = load(factors, (head, SCALE)), each(0.0)
-        for place in range(clock.slots + 1):
-            now = load(members, (head, place, NOW)) * scale
-            mean = load(members, (head, place, MEAN))
-            store(members, (head, place, NOW), now)
-            store(members, (head, place, MEAN), mean + (now - mean) * share)
-            squares += now * now
+        store(factors, (head, SQUARED), 0.0)
+    chains = load(LANE, 0) < CHAINS
+    for cell in range(FIRST_CELL, counts.cells):
+        head = state.cell_heads[cell]
+        now = load(agile, (cell, NOW)) * load(factors, (head, SCALE))
+        mean = load(agile, (cell, MEAN))
+        store(agile, (cell, NOW), now)
+        store(agile, (cell, MEAN), mean + (now - mean) * share)
+        squares = load(factors, (head, SQUARED)) + where(chains, now * now, 0.0)
+        store(factors, (head, SQUARED), squares)
+    for head in range(clock.heads):
         store(factors, (head, SCALE), 1.0)
-        store(factors, (head, SQUARED), where(load(LANE, 0) < CHAINS, squares, 0.0))

@@ -1,0 +1,75 @@
+"""The eight steady members: logistic regressions on the lines and the curves, that hardly forget.
+
+Each keeps a variance for every weight, as a Kalman filter does, so its steps shrink with the
+evidence, and a few odd labels cannot move what many have settled. They differ in how large they
+expect the weights of lines and of curves to be, and in how fast they let them change.
+"""
+
+import numpy as np
+
+from dogvane.jit.arrays import Floats
+from dogvane.jit.compiling import inline, unsigned
+from dogvane.jit.lanes import Lanes, any_of, each, greater, lesser, load, store, where
+from dogvane.rules.auto.state import (
+    DOUBT,
+    FIRST_CELL,
+    STEADY,
+    STEADY_BELIEF,
+    STEADY_SPREAD,
+    WEIGHT,
+    Marked,
+    State,
+)
+
+LINE_PRIORS = np.array([3.0, 3, 20, 20, 100, 300, 100, 1000])
+CURVE_PRIORS = np.array([0.0, 3, 0.3, 20, 30, 300, 100, 100])
+NOISES = np.array([1e-5, 1e-5, 1e-5, 1e-4, 1e-4, 1e-3, 1e-1, 1e-2])
+"""What a variance regains at each step, where the classes are even."""
+_KEENNESS = 32.0
+
+
+@inline
+def mark(state: State, head: int, row: Marked, inputs: Floats) -> Lanes:
+    """The members' margins on a row."""
+    margin, spread = each(0.0), each(0.0)
+    for i in range(row.size):
+        cell, x = state.cell_of[head, unsigned(row.slots[i] + 1)], each(inputs[i])
+        margin += load(state.steady, (cell, WEIGHT)) * x
+        spread += load(state.steady, (cell, DOUBT)) * (x * x)
+    bend, doubt = each(0.0), each(0.0)
+    for i in range(row.curves):
+        bend += load(state.curves, (head, state.buckets[i], WEIGHT))
+        doubt += load(state.curves, (head, state.buckets[i], DOUBT))
+    margin = (margin + bend) * row.unit
+    store(state.marks, (head, STEADY), margin)
+    store(state.marks, (head, STEADY_SPREAD), (spread + doubt) * (row.unit * row.unit))
+    return margin
+
+
+@inline
+def step(state: State, head: int, row: Marked, inputs: Floats, lesson: tuple[float, ...]) -> None:
+    sign, weight, luck, variety = lesson
+    miss = load(state.marks, (head, STEADY_BELIEF))
+    # A row that was expected teaches little. It is taken only by chance, and then with more weight.
+    chance = lesser(miss * (_KEENNESS * weight), 1.0)
+    if not any_of(chance > luck):
+        return
+    error = where(chance > luck, miss * weight / chance, 0.0)
+    curve = error * greater(1.0 - miss, 0.15 * miss)
+    damping = row.unit / (1.0 + curve * load(state.marks, (head, STEADY_SPREAD)))
+    push, shrink = sign * error * damping, curve * damping * row.unit
+    noise = where(chance > luck, load(NOISES, 0) * variety, 0.0)
+    most = load(LINE_PRIORS, 0)
+    for i in range(row.size):
+        cell = state.cell_of[head, unsigned(row.slots[i] + 1)]
+        if cell >= FIRST_CELL:
+            doubt = lesser(load(state.steady, (cell, DOUBT)) + noise, most)
+            moved = doubt * inputs[i]
+            store(state.steady, (cell, WEIGHT), load(state.steady, (cell, WEIGHT)) + push * moved)
+            store(state.steady, (cell, DOUBT), doubt - shrink * moved * moved)
+    most = load(CURVE_PRIORS, 0)
+    for i in range(row.curves):
+        weights, doubts = (head, state.buckets[i], WEIGHT), (head, state.buckets[i], DOUBT)
+        doubt = lesser(load(state.curves, doubts) + noise, most)
+        store(state.curves, weights, load(state.curves, weights) + push * doubt)
+        store(state.curves, doubts, doubt - shrink * doubt * doubt)
