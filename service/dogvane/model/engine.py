@@ -129,8 +129,8 @@ class Engine:
             return []
         sentence = (
             f"The model has stopped growing at its limit of {limits.max_bytes:,} bytes"
-            f" (--max-model-bytes), so {effect}; the rest goes on learning. To free room, `ignore` a"
-            " feature that is new on every row."
+            f" (--max-model-bytes), so {effect}; the rest goes on learning. To free room,"
+            " `ignore` a feature that is new on every row."
         )
         return [("byte_limit", sentence)]
 

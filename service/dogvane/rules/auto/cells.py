@@ -22,7 +22,7 @@ CELL_BYTES = 8 * AGILE_COLUMNS + 4 * STEADY_COLUMNS + 1
 
 @part
 def allot(state: State, head: int, slots: Slots, size: int, own: bool) -> None:
-    """Give a head the cells that a row calls for, while there is room. `own`: it is of its class."""
+    """Give a head a row's cells, while there is room. `own`: the row is of its class."""
     counts = state.counts[0]
     for i in range(size):
         # The bias stands last, and must not be the one for which no room is left.

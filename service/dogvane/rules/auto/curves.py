@@ -89,7 +89,7 @@ def find_buckets(state: State, rows: Rows, row: int, learning: bool) -> int:
     for i in range(size):
         slot = rows.slots[np.uint64(first + i)]
         if slot >= 0:
-            bucket = bucket_at(state, slot, value_at(rows, np.uint64(start + i)), learning)
+            bucket = bucket_at(state, slot, value_at(rows, start + i), learning)
             state.buckets[unsigned(found)] = bucket
             found += bucket >= 0 and found + 1 < len(state.buckets)
     return found

@@ -107,7 +107,9 @@ def kept(state: State, heads: Sequence[int], slots: Slots, bias: bool, many: boo
     new.factors[used], new.scaler[:, to] = state.factors[heads], state.scaler[:, old]
     joint = old_places < agile.JOINT_PLACES
     every, before, after = range(len(heads)), old_places[joint], places[joint]
-    new.covariance[np.ix_(every, after, after)] = state.covariance[np.ix_(heads, before, before)]
+    new.covariance[np.ix_(every, after, after)] = state.covariance[
+        np.ix_(list(heads), before, before)
+    ]
     if many:
         last = int(state.usual[scaler.LAST_LABEL])
         new.runs[:, used] = state.runs[:, heads]
@@ -115,19 +117,19 @@ def kept(state: State, heads: Sequence[int], slots: Slots, bias: bool, many: boo
     else:
         new.runs[:] = state.runs
 
-    cell_of = state.cell_of[np.ix_(heads, old_places)]
+    cell_of = state.cell_of[np.ix_(list(heads), old_places)]
     cells = np.union1d(np.arange(FIRST_CELL), cell_of)
     new = for_cells(new, len(cells))
     new.agile[:], new.steady[:] = state.agile[cells], state.steady[cells]
-    new.cell_of[used, places] = cell_of = cells.searchsorted(cell_of)
-    new.cell_heads[cell_of] = np.arange(len(heads))[:, None]
+    new.cell_of[used, places] = moved = cells.searchsorted(cell_of)
+    new.cell_heads[moved] = np.arange(len(heads))[:, None]
 
     curved = state.curve_of[old] >= 0
     numbers = state.curve_of[old[curved]]
     new = for_curves(new, len(numbers))
     new.curve_of[to[curved]], new.reach[:] = np.arange(len(numbers)), state.reach[numbers]
     buckets = (numbers[:, None] * BUCKETS + np.arange(BUCKETS)).ravel()
-    new.curves[used] = state.curves[np.ix_(heads, buckets)]
+    new.curves[used] = state.curves[np.ix_(np.array(heads, np.intp), buckets)]
     new.counts["cells"], new.counts["curves"] = len(cells), len(numbers)
     return new
 

@@ -86,7 +86,9 @@ class Auto:
         scales = state.scaler[:, : weights.shape[1]].copy()
         scaling = Scaling(
             scales[scaler.COUNT] > 0,
-            *scales[[scaler.CENTRE, scaler.GAIN, scaler.SHIFT]],
+            scales[scaler.CENTRE],
+            scales[scaler.GAIN],
+            scales[scaler.SHIFT],
             novel=float(state.clock[0]["age"] >= 8),
             clip=scaler.CLIP,
             bias_squared=self._bias * scaler.BIAS_INPUT**2,

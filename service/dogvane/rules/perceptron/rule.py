@@ -84,7 +84,7 @@ class Standard:
         old = self.state
         self.state = old._replace(weights=old.weights[:0], factors=old.factors[:0])
         self.make_room(*old.weights.shape)
-        weights = np.where(slots >= 0, old.weights[np.ix_(heads, slots)], 0.0)
+        weights = np.where(slots >= 0, old.weights[heads][:, slots], 0.0)
         bias = old.factors[heads, BIAS]
         self.state.weights[: len(heads), : len(slots)] = weights
         self.state.factors[: len(heads)] = old.factors[heads]
