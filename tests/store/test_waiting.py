@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from dogvane.errors import InvalidSample
 from dogvane.owner.settling import settle
 from dogvane.replica import late_labels
 from dogvane.store.appending import Key
@@ -165,3 +166,20 @@ def test_a_full_redis_still_expires_and_later_counts_what_it_could_not_store(cra
             eventually(lambda: model.get()["unstored"] == 1)
         finally:
             store.config_set("maxmemory", 0)
+
+
+@pytest.mark.parametrize("order", ["arrival", "prediction"])
+async def test_a_request_that_is_stored_in_parts_acts_as_one(
+    server, model, journal, monkeypatch, order
+):
+    monkeypatch.setattr(late_labels, "LABELS_PER_SCRIPT", 4)
+    values, labels = gaussians(10)
+    hold(model.create(**PAPER, label_order=order), values.tolist())
+    sent = [LateLabel(f"p{n}", int(labels[n])) for n in (*reversed(range(10)), 3)]
+    with pytest.raises(InvalidSample, match="sample 12"):
+        await late_labels.label(journal, model.name, [*sent, LateLabel("x", 1, [1])], None, False)
+    first = await late_labels.label(journal, model.name, sent, Key("k", "d"), False)
+    assert (first[0].accepted, first[0].held, first[0].duplicate) == (10, 0, ["p3"])
+    assert await late_labels.label(journal, model.name, sent, Key("k", "d"), False) == first
+    twin = Remote(server, model.name + "-twin").create(**PAPER)
+    assert learned(model, 10)["weights"] == twin.learn(samples_of(values, labels))["weights"]

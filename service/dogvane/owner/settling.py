@@ -30,5 +30,6 @@ async def settle(journal: Journal, name: str, *, awaited: bool = False) -> tuple
             addition.kind, addition.payload = Kind.LABELS, msgspec.json.encode(labels)
         return addition
 
-    receipt = await journal.append(name, make, awaited=awaited)
+    async with journal.waiting.turn(name):
+        receipt = await journal.append(name, make, awaited=awaited)
     return count, receipt.position

@@ -1,7 +1,10 @@
 """Late labels: keeping predictions by their ids, and learning each once when its label comes."""
 
+import asyncio
 import contextlib
 from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 import msgspec
 
@@ -12,12 +15,15 @@ from dogvane.owner.guarded import SMALL_BYTES, compute
 from dogvane.owner.journal import Journal, Record, change_of
 from dogvane.owner.settling import settle
 from dogvane.samples.building import Sample, batch_of
-from dogvane.store.appending import Addition, Key
+from dogvane.store.appending import Addition, Key, Receipt
 from dogvane.store.waiting import IDS_PER_CALL, Intent, Kept, Standing, WaitingRoom
 from dogvane.stored import entries
 from dogvane.stored.entries import FORMAT, Held, Kind, Labelled, Verdict
 from dogvane.stored.predictions import Packer
 from dogvane.wire.bodies import LateLabel
+
+LABELS_PER_SCRIPT = 10_000
+"""More would hold Redis up for so long that other models would be refused."""
 
 
 class Tally(msgspec.Struct, omit_defaults=True):
@@ -29,6 +35,13 @@ class Tally(msgspec.Struct, omit_defaults=True):
     held: int = 0
     fallen: dict[str, Standing] = {}
     """Ids that were looked up as accepted, and how they stood when the labels came to be stored."""
+
+
+class _Choice(NamedTuple):
+    row: int
+    kept: Kept
+    intent: Intent
+    labelled: Labelled
 
 
 async def hold(
@@ -66,13 +79,18 @@ async def label(
 
     async def make(record: Record) -> Addition:
         known = await journal.waiting.recall(name, [str(late.id) for late in labels])
-        carried = any(late.features is not None for late in labels)
         size = sum(len(one.value) + len(one.id) for one in known)
+        carried = any(late.features is not None for late in labels)
         long = size > SMALL_BYTES or (carried and len(labels) > 1)
         schema = record.schema.copy() if long else record.schema
-        return await compute(lambda: _addition(journal.waiting, labels, known, schema), long=long)
+        return await compute(
+            lambda: _addition(journal.waiting, schema, *_choose(labels, known, schema)), long=long
+        )
 
-    receipt = await journal.append(name, make, key, awaited=awaited)
+    if len(labels) <= LABELS_PER_SCRIPT:
+        receipt = await journal.append(name, make, key, awaited=awaited)
+    else:
+        receipt = await journal.repeated(name, key) or await _in_parts(journal, name, labels, key)
     tally = entries.decode(receipt.reply, Tally)
     for id_, standing in sorted(tally.fallen.items()):
         first_won = standing in (Standing.HELD, Standing.LABELLED)
@@ -94,11 +112,39 @@ async def release(journal: Journal, name: str, labels: int, position: str) -> st
     return position
 
 
-def _addition(
-    room: WaitingRoom, labels: Sequence[LateLabel], known: list[Kept], schema: Schema
-) -> Addition:
+async def _in_parts(
+    journal: Journal, name: str, labels: Sequence[LateLabel], key: Key | None
+) -> Receipt:
+    """Checked whole, and stored in order. If it is cut off, a repeat finds some duplicates."""
+    schema = (await journal.record(name)).schema.copy()
+    known = await journal.waiting.recall(name, [str(late.id) for late in labels])
+    tally, choices = await asyncio.to_thread(_choose, labels, known, schema)
+    await asyncio.to_thread(_growth, schema, choices)
+
+    async def store(part: list[_Choice], record: Record) -> Addition:
+        room, now = journal.waiting, record.schema.copy()
+        return await asyncio.to_thread(_addition, room, now, Tally(0, [], []), part)
+
+    async def conclude(_: Record) -> Addition:
+        return Addition(reply=msgspec.json.encode(tally))
+
+    for start in range(0, len(choices), LABELS_PER_SCRIPT):
+        part = choices[start : start + LABELS_PER_SCRIPT]
+        receipt = await journal.append(name, partial(store, part))
+        outcome = entries.decode(receipt.reply, Tally)
+        tally.held, tally.fallen = tally.held + outcome.held, tally.fallen | outcome.fallen
+        if schema.settings.label_order == "prediction":
+            # Or the next part would be counted as held behind this one.
+            await release(journal, name, len(part) - outcome.held, receipt.position)
+    return await journal.append(name, conclude, key)
+
+
+def _choose(
+    labels: Sequence[LateLabel], known: list[Kept], schema: Schema
+) -> tuple[Tally, list[_Choice]]:
+    """The labels to take, in the order of their predictions. Those without one come last."""
     tally = Tally(0, [], [])
-    chosen: dict[str, tuple[int, Intent, Labelled]] = {}
+    chosen: dict[str, _Choice] = {}
     for row, (late, one) in enumerate(zip(labels, known, strict=True)):
         schema.class_of(late.label, row)
         if (intent := _intent(late, one, schema)) is None or one.id in chosen:
@@ -109,20 +155,24 @@ def _addition(
         if prediction is None and late.features is not None:
             prediction = Held(FORMAT, one.id, late.features)
         if prediction is not None:
-            chosen[one.id] = row, intent, Labelled(prediction, late.label, late.weight)
+            labelled = Labelled(prediction, late.label, late.weight)
+            chosen[one.id] = _Choice(row, one, intent, labelled)
         elif one.id not in chosen:
             tally.unknown.append(one.id)
     tally.accepted = len(chosen)
+    return tally, sorted(chosen.values(), key=lambda one: (not one.kept.value, one.kept.place))
 
+
+def _addition(room: WaitingRoom, schema: Schema, tally: Tally, choices: list[_Choice]) -> Addition:
     held, learned, orders = [], [], []
-    for row, intent, one_label in sorted(chosen.values(), key=lambda c: _turn(known[c[0]])):
-        if intent in (Intent.HOLD, Intent.AMEND):
-            held.append((row, one_label))
-            detail = msgspec.json.encode(Verdict(one_label.label, one_label.weight))
+    for one in choices:
+        if one.intent in (Intent.HOLD, Intent.AMEND):
+            held.append(one)
+            detail = msgspec.json.encode(Verdict(one.labelled.label, one.labelled.weight))
         else:
-            learned.append((row, one_label))
-            detail = known[row].seen
-        orders.append((known[row].id, intent, detail))
+            learned.append(one)
+            detail = one.kept.seen
+        orders.append((one.kept.id, one.intent, detail))
     # A held label may yet be amended, so it adds nothing to the record until it is learned.
     _growth(schema, held)
     addition = Addition(
@@ -132,7 +182,7 @@ def _addition(
     )
     if learned:
         addition.kind = Kind.LABELS
-        addition.payload = msgspec.json.encode([one_label for _, one_label in learned])
+        addition.payload = msgspec.json.encode([one.labelled for one in learned])
     return addition
 
 
@@ -150,17 +200,12 @@ def _intent(late: LateLabel, one: Kept, schema: Schema) -> Intent | None:
     return Intent.CARRY
 
 
-def _turn(one: Kept) -> tuple[bool, int]:
-    """Labels without a prediction come last, as they were sent."""
-    return not one.value, one.place
-
-
-def _growth(schema: Schema, rows: list[tuple[int, Labelled]]) -> Growth | None:
-    if not rows:
+def _growth(schema: Schema, choices: list[_Choice]) -> Growth | None:
+    if not choices:
         return None
     try:
-        return schema.check(batch_of([one.sample() for _, one in rows]))
+        return schema.check(batch_of([one.labelled.sample() for one in choices]))
     except InvalidSample as error:
-        row, one = rows[error.row]
-        reason = f"{error.reason} (id {quoted(one.held.id)})"
-        raise InvalidSample(reason, row, error.feature) from None
+        one = choices[error.row]
+        reason = f"{error.reason} (id {quoted(one.kept.id)})"
+        raise InvalidSample(reason, one.row, error.feature) from None

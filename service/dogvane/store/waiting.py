@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from itertools import chain
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from dogvane.config import Config
 from dogvane.errors import DogvaneError, StoreUnavailable
@@ -82,6 +83,7 @@ class WaitingRoom:
         self._config = config
         self._uncounted: Counter[str] = Counter()
         self._counting: asyncio.Task[None] | None = None
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def hold(
         self, name: str, packed: Sequence[tuple[str, bytes]], shapes: Mapping[bytes, bytes]
@@ -118,6 +120,10 @@ class WaitingRoom:
             "most_bytes": _DUE_BYTES,
         }
         return sorted(await self._look_up("due", name, named, ()), key=lambda one: one.place)
+
+    def turn(self, name: str) -> asyncio.Lock:
+        """To settle. Two who do so at once do no harm, but one's work is wasted."""
+        return self._turns.setdefault(name, asyncio.Lock())
 
     def labelling(self, labels: Sequence[tuple[str, Intent, bytes]], settings: Settings) -> Script:
         """Each label is its id, its intent, and what to hold or how the id was seen to stand."""
