@@ -51,7 +51,8 @@ class Guarded:
 
     @property
     def large(self) -> bool:
-        return self.saved_bytes > _LARGE_MODEL_BYTES
+        """It may have grown a great deal since it was last saved."""
+        return max(self.saved_bytes, self.model.engine.nbytes()) > _LARGE_MODEL_BYTES
 
     async def use(self, work: Callable[[Model], T], *, long: bool) -> T:
         if not long and not self._lock.locked():
