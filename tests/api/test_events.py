@@ -116,6 +116,7 @@ def test_a_reader_chooses_how_many_weights_it_gets(server, model):
     for count in (0, 3, 1024, 1050, 5000):
         state = model.get(f"?weights={count}")
         assert list(zip(state["feature_names"], state["weights"], strict=True)) == ranked[:count]
+        assert model.get(f"/weights?weights={count}")["weights"] == dict(ranked[:count])
     assert "weights" in refused(server.http.get(model.path + "?weights=-1"), 400)
 
     def first_two_states(count):

@@ -23,9 +23,6 @@ ONE = {"features": [1, 2], "label": 1}
 def tight(tmp_path_factory):
     limits = {
         "max-body-bytes": 500_000,
-        "max-upload-bytes": 600_000,
-        "upload-timeout-seconds": 1,
-        "idle-timeout-seconds": 3,
         "max-features": 8,
         "max-classes": 3,
         "max-models": 2,
@@ -93,7 +90,9 @@ def test_an_unreadable_body_is_a_4xx_on_every_route(model, body, kind, encoding,
         )
 
 
-def test_a_stalled_upload_is_ended_and_holds_its_memory_only_until_then(tight, small):
+def test_a_stalled_upload_is_ended_and_holds_its_memory_only_until_then(start_server):
+    tight = start_server("--max-upload-bytes=600000", "--upload-timeout-seconds=1")
+    small = Remote(tight, "small").create(classes="open")
     head = f"POST {small.path}/samples HTTP/1.1\r\nContent-Length: 400000"
     large = b" " * 300_000 + b'{"features": [1], "label": "a"}'
 
@@ -101,14 +100,19 @@ def test_a_stalled_upload_is_ended_and_holds_its_memory_only_until_then(tight, s
         with open_request(tight, head, b" " * 399_000) as stalled:
             tight.http.get("/healthz")
             response = small.post("/samples", large, kind=JSON)
-            return stalled.recv(1000).startswith(b"HTTP/1.1 408") and response.is_error and response
+            return (
+                stalled.recv(1000).startswith(b"HTTP/1.1 408")
+                and response.status_code == 429
+                and response
+            )
 
     assert "--max-upload-bytes" in refused(eventually(meets_a_stalled_one), 429)
-    ok(small.post("/samples", large, kind=JSON), 202)
+    eventually(lambda: small.post("/samples", large, kind=JSON).status_code == 202)
 
 
-def test_a_connection_whose_request_never_comes_is_closed(tight):
-    with socket.create_connection(("127.0.0.1", tight.port), timeout=20) as silent:
+def test_a_connection_whose_request_never_comes_is_closed(start_server):
+    server = start_server("--idle-timeout-seconds=0.5")
+    with socket.create_connection(("127.0.0.1", server.port), timeout=20) as silent:
         silent.sendall(b"POST /v1/models/small/samples HTTP/1.1\r\nHost: 127")
         assert silent.recv(1000) == b""
 

@@ -59,6 +59,11 @@ def test_show_gives_the_schema_and_the_curves_and_export_the_scorer(run, ask, mo
     assert run("show", model.name, "--schema").stdout.split()[2:] == [
         *("age", "number", "amount", "number")
     ]
+    curves = model.get("/weights")["curves"]
+    assert ask("show", model.name, "--curves") == {"curves": curves}
+    rows = [line.split() for line in run("show", model.name, "--curves").stdout.splitlines()]
+    shown = [float(row[-1]) for row in rows if row[0] == "amount"]
+    assert shown == [round(weight, 6) for weight in curves["amount"]["weights"]]
     assert json.loads(run("export", model.name, "--scorer").stdout) == model.get("/scorer")
 
 

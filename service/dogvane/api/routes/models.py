@@ -139,10 +139,11 @@ async def delete(call: Call[NoQuery]) -> web.Response:
     return web.Response(status=204)
 
 
-async def weights(call: Call[NoQuery]) -> web.Response:
-    """All the weights, by name."""
+async def weights(call: Call[Weighing]) -> web.Response:
+    """All the weights by name, or the largest, and each number's curve."""
     found = await call.replica.serving.newest(call.name)
-    return reply(await found.use(Model.weights, long=found.large))
+    most = None if call.query.weights is UNSET else call.query.weights
+    return reply(await found.use(lambda model: model.weights(most), long=found.large))
 
 
 async def schema(call: Call[NoQuery]) -> web.Response:
@@ -172,7 +173,7 @@ ROUTES = [
     Route("PUT", _MODEL, create, Right.WRITE, {201: State, 200: State}, bodies={JSON: Settings}),
     Route("GET", _MODEL, show, Right.READ, {200: State}, Weighing),
     Route("DELETE", _MODEL, delete, Right.WRITE, {204: None}),
-    Route("GET", f"{_MODEL}/weights", weights, Right.READ, {200: Weights}),
+    Route("GET", f"{_MODEL}/weights", weights, Right.READ, {200: Weights}, Weighing),
     Route("GET", f"{_MODEL}/schema", schema, Right.READ, {200: Input}),
     Route("GET", f"{_MODEL}/history", history, Right.READ, {200: History}),
     Route("GET", f"{_MODEL}/rejected", rejected, Right.READ, {200: Rejected}),
