@@ -44,7 +44,9 @@ def test_rules_are_compared_in_one_run(run, ask, history):
     alone = ask("evaluate", history, "--delay", 5)
     assert [one["rule"] for one in both] == ["normalized", "auto"]
     assert (both[1]["error"], both[1]["backtest"]) == (alone["error"]["total"], alone["backtest"])
-    table = run("evaluate", history, "--compare").stdout.splitlines()[-len(RULES) :]
+    table = run(
+        "evaluate", history, "--compare", "--eta", 0.1, "--pace", "steady"
+    ).stdout.splitlines()[-len(RULES) :]
     assert [line.split()[0] for line in table] == list(RULES)
 
 

@@ -6,6 +6,9 @@ import zipfile
 import pytest
 
 from dogvane.errors import InvalidInput, TooLarge
+from dogvane.model.model import Model
+from dogvane.model.validation import parse_settings
+from dogvane.samples.limits import Limits
 from tests.files.test_tables import column, schema
 
 chunked = pytest.mark.usefixtures("any_chunks")
@@ -146,6 +149,19 @@ def test_iso_times_are_a_time_and_a_declared_one_takes_seconds(read):
     assert read(column("2026-03-02 22:15:00", "2026-03-03", "never")).types == {"x": "time"}
     file = read(column(1772489700), settings={"types": {"x": "time"}})
     assert (file.types, file.column("x")) == ({"x": "time"}, [1772489700])
+
+
+def test_dates_that_a_spreadsheet_has_respelled_are_pointed_out(read):
+    known = schema()
+    known.extend(known.check(read(column("2026-03-02")).batches[0]))
+    assert "'02/03/2026' is learned as a category" in read(column("02/03/2026"), schema=known).notes
+
+
+def test_a_whole_number_with_a_point_is_the_same_category(read):
+    model = Model(parse_settings({"types": {"x": "category"}}, Limits()))
+    for text in (column(420, 77), column("420.0", "", "77.0")):
+        model.learn(*read(text, schema=model.schema).batches)
+    assert model.report().feature_names == ["x=420", "x=77"]
 
 
 def test_ignore_takes_lists_and_parents_and_becomes_the_setting(read):

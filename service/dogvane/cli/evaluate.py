@@ -15,6 +15,7 @@ from dogvane.cli.output import NOTHING, counted, echo, percent, print_state, pri
 from dogvane.cli.progress import progress_bar
 from dogvane.cli.setting_flags import settings_options_but
 from dogvane.errors import InvalidInput
+from dogvane.evaluation.comparing import settings_for_each
 from dogvane.evaluation.delays import seconds_in
 from dogvane.files.options import FileOptions
 from dogvane.files.writing import write_whole
@@ -55,6 +56,11 @@ def _output(flag: str, text: str) -> Decorator:
     return click.option(flag, type=path, metavar="FILE", help=text)
 
 
+def _limit(flag: str, default: int, most: int) -> Decorator:
+    details: dict[str, Any] = {"default": default, "show_default": True, "help": "As for serve."}
+    return click.option(flag, type=click.IntRange(2, most), metavar="N", **details)
+
+
 @click.command("evaluate")
 @click.argument("file")
 @file_options
@@ -84,14 +90,9 @@ def _output(flag: str, text: str) -> Decorator:
 @_output("--predictions", "Write each row's prediction as CSV.")
 @_output("--plot", "Draw the backtest: .png, .svg or .pdf.")
 @_output("--save", "Write the model as JSON, which `dogvane import` reads.")
-@click.option(
-    "--max-classes",
-    type=click.IntRange(2, MOST_CLASSES),
-    default=Limits().max_classes,
-    show_default=True,
-    metavar="N",
-    help="The most classes that the model takes.",
-)
+@_limit("--max-classes", Limits().max_classes, MOST_CLASSES)
+@_limit("--max-features", Limits().max_features, 2**28)
+@_limit("--max-model-bytes", Limits().max_bytes, 2**40)
 @settings_options_but("ignore", "rule")
 @json_option
 def command(
@@ -107,6 +108,8 @@ def command(
     plot: Path | None,
     save: Path | None,
     max_classes: int,
+    max_features: int,
+    max_model_bytes: int,
     settings: dict[str, Any],
     as_json: bool,
 ) -> None:
@@ -127,10 +130,11 @@ def command(
         from dogvane.plots.canvas import format_of
 
         format_of(plot)
-    limits, options = Limits(max_classes=max_classes), replace(options, time=time)
-    each = [{"rule": rule} for rule in rules] or [{}]
+    limits = Limits(max_features=max_features, max_classes=max_classes, max_bytes=max_model_bytes)
+    options = replace(options, time=time)
+    first, *_ = settings_for_each(rules, settings) or [settings]
     with ExitStack() as stack:
-        reading = checked_file(file, options, settings=settings | each[0], limits=limits)
+        reading = checked_file(file, options, settings=first, limits=limits)
         samples = stack.enter_context(reading)
         # Imported only now, so that a fault in the file is reported without waiting for numba.
         from dogvane.evaluation.doubts import doubts
@@ -146,9 +150,9 @@ def command(
         if predictions is not None:
             output = stack.enter_context(predictions.open("w", encoding="utf-8"))
         trials = []
-        for rule in each:
+        implied = settings | samples.settings
+        for given in settings_for_each(rules, implied) or [implied]:
             with progress_bar("learning") as progress:
-                given = samples.settings | rule
                 trials.append(run_trial(history, given, limits, plan, progress, output))
     _print_notes(trials[0].notes)
     if save is not None:

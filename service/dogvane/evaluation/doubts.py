@@ -48,7 +48,9 @@ def _leaks(history: History) -> Iterator[str]:
     first = joined(batches)
     assert first.labels is not None
     cells, labels = cells_in(first.features), first.labels.codes
-    if np.count_nonzero(np.bincount(labels) >= _FEWEST_ROWS) < 2:
+    # Rows that lack a feature are one group, which can tell one class at most.
+    second_most = np.sort(np.bincount(labels, minlength=2))[-2]
+    if second_most < _FEWEST_ROWS:
         return
     places: dict[str, int] = {}
     words = np.array([*(places.setdefault(s, len(places)) for s in cells.strings), -1])
@@ -57,8 +59,7 @@ def _leaks(history: History) -> Iterator[str]:
     ends = np.append(0, np.cumsum(np.bincount(cells.field, minlength=len(cells.fields))))
     for name, (start, stop) in zip(cells.fields, pairwise(ends), strict=True):
         own = by_field[start:stop]
-        # Rows that lack the feature are one group, which can tell one class at most.
-        if len(own) < _FEWEST_ROWS or len(own) < np.sort(np.bincount(labels))[-2] * _GIVEN_AWAY:
+        if len(own) < second_most * _GIVEN_AWAY:
             continue
         groups: NDArray[np.intp] | None
         if np.isnan(cells.number[own]).all():

@@ -16,7 +16,7 @@ from dogvane.evaluation.ranking import Backtest, backtest
 from dogvane.evaluation.replay import replay
 from dogvane.files import predictions
 from dogvane.files.reading import Progress
-from dogvane.model.model import Model
+from dogvane.model.model import Model, warm_up
 from dogvane.model.report import Prediction
 from dogvane.model.validation import parse_settings
 from dogvane.samples.labels import binary_code
@@ -73,6 +73,7 @@ def run_trial(
         given = {**given, "positive": _rarer_class(history)}
         notes.append(f"{quoted(given['positive'])} is ranked as the rarer class; see --positive")
     model = Model(parse_settings(dict(given), limits), limits)
+    warm_up(model.settings.rule)
     started = time.process_time()
     arrivals = _arrivals(history, model.settings, plan)
     if plan.is_late and arrivals.after[0] == len(history):

@@ -1,6 +1,7 @@
 """What a user should know of how a table's columns were read."""
 
 from dogvane.errors import quoted
+from dogvane.features.registry import type_of_strings
 from dogvane.files.columns import Column
 from dogvane.files.names import listed
 from dogvane.files.options import FileOptions
@@ -36,3 +37,13 @@ def how_read(columns: list[Column], rows: int, options: FileOptions) -> list[str
         missing = "1 value is" if count == 1 else f"{count:,} values are"
         notes.append(f"{missing} missing, in {listed([column.name for column in gaps])}")
     return notes
+
+
+def not_times(name: str, cells: list[str]) -> list[str]:
+    """For a column that the model knows as a time, and would take in any other form as well."""
+    if not cells or type_of_strings(cells) == "time":
+        return []
+    return [
+        f"{quoted(name)} is a time to the model, but {quoted(cells[0])} is learned as a category"
+        " value; write it as 2026-03-01T22:15"
+    ]
