@@ -26,6 +26,7 @@ _GIVEN_RATE = (
 
 RULES = {
     "auto": Entry("auto.rule:Auto", *_SELF_TUNING),
+    "forest": Entry("forest.rule:Forest", *_SELF_TUNING),
     "normalized": Entry("perceptron.rule:Normalized", *_GIVEN_RATE),
     "standard": Entry("perceptron.rule:Standard", *_GIVEN_RATE),
 }

@@ -1,0 +1,130 @@
+"""What the stack's members make of the row in hand, and how they learn it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dogvane.jit.arrays import Floats
+from dogvane.jit.compiling import inline, part, widened
+from dogvane.jit.lanes import WIDTH
+from dogvane.rules.forest import boosting, neighbours, trees
+from dogvane.rules.forest.stack import (
+    BOOSTED,
+    LINEAR,
+    OPINIONS,
+    RANKED,
+    RECENT_SHARP,
+    RECENT_TREES,
+    SHARP,
+    TREES,
+    USUAL,
+)
+from dogvane.rules.forest.window import MOST_ROWS, Window, new_window, position_of, survey
+
+LINEAR_PART = 0.5
+"""Boosting starts so far along the way from a class's usual log-odds to those of `auto`."""
+_LARGEST_OPINION = 12.0
+_DOUBT = 0.1
+"""Shared among the classes and added to each one's share of a vote, so that none is impossible."""
+
+
+class Members(NamedTuple):
+    """All but `auto`."""
+
+    window: Window
+    trees: trees.Trees
+    nearest: neighbours.Nearest
+    boosted: boosting.Boosted
+    totals: Floats
+    """The weight that each class has had, fading as the window does."""
+    votes: Floats
+    """[WIDTH, classes]: each member's findings. Not state."""
+
+
+def new_members(rows: int, columns: int, heads: int, slots: int) -> Members:
+    classes = max(heads, 2)
+    return Members(
+        window=new_window(rows, columns, slots),
+        trees=trees.new_trees(rows, classes),
+        nearest=neighbours.new_nearest(),
+        boosted=boosting.new_boosted(rows, heads),
+        totals=np.zeros(classes),
+        votes=np.zeros((WIDTH, classes)),
+    )
+
+
+@inline
+def _bounded(opinion: float) -> float:
+    return max(min(opinion, _LARGEST_OPINION), -_LARGEST_OPINION)
+
+
+@inline
+def _logit(p: float) -> float:
+    return math.log((p + 1e-5) / (1 + 1e-5 - p))
+
+
+@inline
+def _to_shares(votes: Floats, classes: int) -> None:
+    mass = 1e-300
+    for label in range(classes):
+        mass += votes[label]
+    for label in range(classes):
+        votes[label] /= mass
+
+
+@part
+def opine(members: Members, linear: Floats, many: bool, steady: bool, marks: Floats) -> None:
+    """Put the opinions in `marks`, given the scores of `auto` for the heads that it has."""
+    window, votes, heads = members.window, members.votes, len(marks)
+    classes, top = heads if many else 2, -math.inf
+    for head in range(heads):
+        top = max(top, linear[head])
+    for label in range(classes):
+        for member in range(WIDTH):
+            votes[member, label] = 0.0
+        votes[USUAL, label] = members.totals[label] + 1.0
+        votes[LINEAR, label] = math.exp(linear[label] - top) if many else 0.0
+    trees.vote(members.trees, window, votes[TREES], votes[RECENT_TREES])
+    neighbours.vote(members.nearest, window, votes[RANKED], votes[SHARP], votes[RECENT_SHARP])
+    for member in range(WIDTH):
+        _to_shares(votes[member], classes)
+
+    doubt = _DOUBT / max(classes, 1)
+    unheard = math.log(doubt)
+    for head in range(heads):
+        own = marks[head][OPINIONS:]
+        odds = _logit(votes[LINEAR, head]) if many else _bounded(linear[head])
+        usual = _logit(votes[USUAL, head if many else 1])
+        margin = usual + LINEAR_PART * (odds - usual)
+        margin += boosting.margin_of(members.boosted, head, window.row)
+        votes[BOOSTED, head] = margin
+        own[LINEAR], own[BOOSTED], own[USUAL] = odds, _bounded(margin), usual
+        if many:
+            own[LINEAR] = _bounded(linear[head] - top)
+            own[BOOSTED] = -math.log1p(math.exp(-own[BOOSTED]))
+        for member in range(TREES, WIDTH):
+            if steady and member >= RECENT_TREES:
+                own[member] = 0.0
+            elif many:
+                share = votes[member, head]
+                own[member] = math.log(share + doubt) if share else unheard
+            else:
+                own[member] = math.log((votes[member, 1] + doubt) / (votes[member, 0] + doubt))
+
+
+@inline
+def take_in(members: Members, known: int, heads: int, many: bool) -> None:
+    """Learn the window's newest row, on which `known` heads have just given their opinions."""
+    window, boosted, counters = members.window, members.boosted, members.window.counters[0]
+    position, classes = position_of(window, widened(0)), widened(heads if many else 2)
+    for head in range(known):
+        boosted.margins[head, position] = members.votes[BOOSTED, head]
+    for label in range(classes):
+        members.totals[label] *= 1 - 1 / MOST_ROWS
+    members.totals[window.labels[position]] += window.weights[position]
+    trees.grow(members.trees, window, classes)
+    if counters.rows >= boosted.schedule[boosting.REFIT_AT] and counters.width:
+        boosting.refit(boosted, window, heads, many)
+    if counters.rows >= counters.survey_at:
+        survey(window)

@@ -1,0 +1,120 @@
+"""The rows nearest to the one in hand, by a distance that weighs each column as the trees do.
+
+To keep the nearest in order as they come would cost more, in mispredicted branches, than all the
+distances. So the rows are dealt into buckets, and only each bucket's nearest is ranked. That always
+finds the very nearest row, and on average eleven of the nearest twelve.
+
+A row's *key* is the bits of its squared distance, which sort as the number does, with the last of
+them replaced by how far back the row is. Of two rows as near, the newer comes first.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dogvane.jit.arrays import Floats
+from dogvane.jit.compiling import inline, part
+from dogvane.rules.forest.window import RELEVANCE, SCALE, Singles, Window, position_of
+
+NEIGHBOURS = 12
+RECENT_ROWS = 512
+
+_BUCKETS = 64
+_COMPARED_VALUES = 40_000
+"""For each row. The fewer columns matter, the further back the search goes."""
+_FURTHEST_ROWS = 4096
+_BACK = _FURTHEST_ROWS - 1
+_NO_ROW = 0x7F80_0000
+"""The bits of infinity."""
+_LARGEST_SQUARE = 9.0
+"""No column counts for more than three deviations, which is also what a missing value costs."""
+
+
+class Nearest(NamedTuple):
+    """Room for one search. None of it is state."""
+
+    distances: Singles
+    keys: NDArray[np.int32]
+    """The same memory."""
+    buckets: NDArray[np.int32]
+
+
+def new_nearest() -> Nearest:
+    distances = np.zeros(RECENT_ROWS, np.float32)
+    return Nearest(distances, distances.view(np.int32), np.zeros(_BUCKETS, np.int32))
+
+
+@inline
+def _measure(window: Window, first: int, distances: Singles) -> None:
+    """Of the rows from position `first` on, squared.
+
+    Each row has a sum of its own, so the compiler may use vectors without changing a bit.
+    """
+    weights = window.weights[first:]
+    for i in range(len(distances)):
+        distances[i] = 0.0 if weights[i] > 0 else math.inf
+    for column in range(window.counters[0].width):
+        relevance = window.profile[RELEVANCE, column]
+        if relevance > 0:
+            x, values = window.row[column], window.values[column][first:]
+            scale = np.float32(window.profile[SCALE, column] * math.sqrt(relevance))
+            most = np.float32(_LARGEST_SQUARE * relevance)
+            for i in range(len(distances)):
+                difference = (values[i] - x) * scale
+                distances[i] += min(most, difference * difference)
+
+
+@inline
+def _deal(nearest: Nearest, count: int, first_back: int) -> None:
+    keys, buckets = nearest.keys, nearest.buckets
+    for i in range(count):
+        keys[i] = keys[i] & ~_BACK | first_back - i
+    for start in range(0, count, _BUCKETS):
+        dealt = keys[start : min(start + _BUCKETS, count)]
+        for i in range(len(dealt)):
+            buckets[i] = min(buckets[i], dealt[i])
+
+
+@inline
+def _count(nearest: Nearest, window: Window, ranked: Floats, sharp: Floats) -> None:
+    """A vote by rank, and a sharp one, which a row much nearer than the rest decides."""
+    keys, buckets = nearest.keys, nearest.buckets
+    for rank in range(_BUCKETS):
+        keys[rank] = _NO_ROW
+    for key in buckets:
+        nearer = np.int32(0)
+        for i in range(len(buckets)):
+            nearer = np.int32(nearer + (buckets[i] < key))
+        keys[nearer] = key
+    for rank in range(NEIGHBOURS):
+        if keys[rank] < _NO_ROW:
+            position = position_of(window, keys[rank] & _BACK)
+            label, weight = window.labels[position], window.weights[position]
+            closeness = (nearest.distances[0] + 1e-9) / (nearest.distances[rank] + 1e-9)
+            ranked[label] += weight / (rank + 2)
+            sharp[label] += weight * closeness**4
+
+
+@part
+def vote(nearest: Nearest, window: Window, ranked: Floats, sharp: Floats, recent: Floats) -> None:
+    """Add the neighbours' votes. `recent` gets the sharp one among the newest RECENT_ROWS."""
+    rows, used = window.counters[0].rows, 0
+    for column in range(window.counters[0].width):
+        used += window.profile[RELEVANCE, column] > 0
+    if not used:
+        return
+    for i in range(_BUCKETS):
+        nearest.buckets[i] = _NO_ROW
+    end, length = rows, len(window.labels)
+    reach = min(max(_COMPARED_VALUES // used, RECENT_ROWS), _FURTHEST_ROWS, length)
+    for stop, votes in ((rows - RECENT_ROWS, recent), (rows - reach, sharp)):
+        while end > max(stop, 0):
+            start = max((end - 1) & -RECENT_ROWS, stop)
+            _measure(window, start & (length - 1), nearest.distances[: end - start])
+            _deal(nearest, end - start, rows - 1 - start)
+            end = start
+        for label in range(len(ranked)):
+            ranked[label] = 0.0
+        _count(nearest, window, ranked, votes)

@@ -1,0 +1,107 @@
+"""The rule `forest`: hear every member on a row, stack their opinions, then let each one learn."""
+
+from typing import NamedTuple
+
+from dogvane.features.rows import Rows
+from dogvane.jit.arrays import Floats, Record
+from dogvane.jit.compiling import inline, part, widened
+from dogvane.rules.auto import showing
+from dogvane.rules.auto import steps as auto
+from dogvane.rules.auto.runs import is_clump
+from dogvane.rules.auto.state import State as AutoState
+from dogvane.rules.block import (
+    SERVED_AT,
+    SERVED_CLASS,
+    SERVED_FRESH,
+    SERVED_HEADS,
+    Span,
+    Task,
+)
+from dogvane.rules.decision import choose, odds_of
+from dogvane.rules.forest.explaining import Asked, Walk, walk_to_typical
+from dogvane.rules.forest.members import LINEAR_PART, Members, opine, take_in
+from dogvane.rules.forest.stack import BOOSTED, LINEAR, OPINIONS, Stack, judge, stacked
+from dogvane.rules.forest.window import FREE, add_row, read_row
+
+
+class State(NamedTuple):
+    clock: Record
+    scores: Floats
+    marks: Floats
+    """Those that `auto` keeps, then from column OPINIONS on the members' opinions."""
+    linear: AutoState
+    members: Members
+    stack: Stack
+    walk: Walk
+    steady: bool
+
+
+@part
+def learn(state: State, task: Task, span: Span) -> None:
+    rows, answers, start, stop, trace = span
+    clock, linear, window = state.clock[0], state.linear, state.members.window
+    for row in range(max(start, 0), stop):
+        truth, known = widened(answers.codes[row]), clock.heads
+        marked = auto.mark_row(linear, task, rows, row, truth)
+        read_row(window, rows, row)
+        judged = state.marks[:known]
+        opine(state.members, linear.scores, task.many, state.steady, judged)
+        for head in range(known):
+            state.scores[head] = stacked(state.stack, judged, head)
+        trace.chosen[row - start] = choose(task, state.scores, known)
+        trace.odds[row - start] = odds_of(task, state.scores, known, truth)
+        auto.trace_row(trace, row - start, rows.inputs, marked)
+        weight = auto.guarded_weight(linear, answers, row)
+        evidence = 0.0 if is_clump(linear, truth) else weight
+        auto.learn_marked(linear, task, span, row, marked, known)
+
+        # By now the members may know a late label from its neighbours, which helped nobody.
+        if len(answers.served) and answers.served[row, SERVED_CLASS] >= 0:
+            served = answers.served[row]
+            if served[SERVED_FRESH]:
+                judged = answers.marks[served[SERVED_AT] :][: served[SERVED_HEADS]]
+                evidence = weight
+        judge(state.stack, judged, task.many, truth, evidence)
+        add_row(window, rows, row, truth, weight)
+        take_in(state.members, known, clock.heads, task.many)
+
+
+@inline
+def score(state: State, task: Task, rows: Rows, row: int) -> None:
+    heads = state.clock[0].heads
+    auto.score_row(state.linear, task, rows, row)
+    read_row(state.members.window, rows, row)
+    opine(state.members, state.linear.scores, task.many, state.steady, state.marks[:heads])
+    for head in range(heads):
+        state.scores[head] = stacked(state.stack, state.marks, head)
+        for column in range(OPINIONS):
+            state.marks[head, column] = state.linear.marks[head, column]
+
+
+@inline
+def explain(state: State, task: Task, rows: Rows, row: int, head: int) -> int:
+    """A feature's linear share, as far as the stack heeds it, and its share in the members."""
+    members, weights = state.members, state.stack.weights
+    marks = state.marks[: state.clock[0].heads]
+    auto.score_row(state.linear, task, rows, row)
+    read_row(members.window, rows, row)
+    asked = Asked(state.linear.scores, task.many, state.steady, marks, head)
+    walk_to_typical(state.walk, members, state.stack, asked)
+    count = showing.explain(state.linear, task, rows, row, head)
+    for i in range(count):
+        rows.inputs[i] *= weights[LINEAR] + LINEAR_PART * weights[BOOSTED]
+        column = members.window.column_of[rows.places[i]]
+        if column != FREE:
+            rows.inputs[i] += state.walk.shares[column]
+            state.walk.shares[column] = 0.0
+    return count
+
+
+@inline
+def direction(state: State, slots: int, into: Floats, biases: Floats) -> None:
+    showing.direction(state.linear, slots, into, biases)
+
+
+@inline
+def steady_direction(state: State, slots: int, into: Floats, biases: Floats) -> None:
+    showing.steady_direction(state.linear, slots, into, biases)
