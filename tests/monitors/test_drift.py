@@ -225,27 +225,27 @@ def look(state, weights, mistakes=10):
 
 
 def test_spare_room_and_growth_change_nothing(rng):
-    tight, roomy, alarms = drift.new_state(), drift.new_state(5, 90), 0
+    tight, roomy, alarms = drift_state.new_state(), drift_state.new_state(5, 90), 0
     for n in range(600):
         classes, features = 1 + 2 * (n > 100), 2 + n // 8
         weights = rng.normal(0, 0.01, (classes, features))
         weights[:, int(n > 400)] = 1
-        tight = drift.restored(drift.compact(tight), classes, features)
+        tight = drift_state.restored(drift_state.compact(tight), classes, features)
         raised = look(tight, weights)
         assert look(roomy, weights) == raised
         alarms += raised
     assert alarms == 1
-    assert drift.compact(tight).tobytes() == drift.compact(roomy).tobytes()
+    assert drift_state.compact(tight).tobytes() == drift_state.compact(roomy).tobytes()
 
 
-def test_a_state_that_was_not_grown_is_refused():
-    with pytest.raises(ValueError, match="not been grown"):
-        look(drift.new_state(1, 2), np.ones((1, 3)))
+def test_a_state_with_no_room_is_refused():
+    with pytest.raises(ValueError, match="no room"):
+        look(drift_state.new_state(1, 2), np.ones((1, 3)))
 
 
 def test_a_turn_that_does_not_last_is_dropped(rng):
     def alarms(turned_looks):
-        state = drift.new_state(1, 2)
+        state = drift_state.new_state(1, 2)
         angles = rng.normal(0, 0.02, 400)
         angles[300 : 300 + turned_looks] = math.pi / 2
         return sum(look(state, np.array([[math.cos(a), math.sin(a)]])) for a in angles)
@@ -255,7 +255,7 @@ def test_a_turn_that_does_not_last_is_dropped(rng):
 
 def test_a_burst_of_mistakes_is_drift_only_where_bursts_are_not_usual(rng):
     def late_alarms(rates):
-        state, weights = drift.new_state(1, 2), np.ones((1, 2))
+        state, weights = drift_state.new_state(1, 2), np.ones((1, 2))
         mistakes = rng.binomial(drift.LOOK_ROWS, np.repeat(rates, 4)).tolist()
         return sum([look(state, weights, n) for n in mistakes][40:])
 
@@ -265,7 +265,7 @@ def test_a_burst_of_mistakes_is_drift_only_where_bursts_are_not_usual(rng):
 
 
 def test_a_wide_model_is_seldom_asked_for_its_weights():
-    state, weights, asked = drift.new_state(1, 65_536), np.ones((1, 65_536)), 0
+    state, weights, asked = drift_state.new_state(1, 65_536), np.ones((1, 65_536)), 0
     for _ in range(1000):
         asked += drift.wants_direction(state, 1, 65_536, 1.0)
         look(state, weights)
@@ -274,10 +274,10 @@ def test_a_wide_model_is_seldom_asked_for_its_weights():
 
 
 def saved_state():
-    state, rng = drift.new_state(1, 2), np.random.default_rng(7)
+    state, rng = drift_state.new_state(1, 2), np.random.default_rng(7)
     for _ in range(100):
         look(state, rng.normal(1, 0.1, (1, 2)))
-    return drift.compact(state)
+    return drift_state.compact(state)
 
 
 def changed(state, at, value):
@@ -294,7 +294,6 @@ def changed(state, at, value):
         (lambda state: state[:-1], "does not fit"),
         (lambda state: changed(state, drift_state.FEATURE_ROOM, 1e9), "does not fit"),
         (lambda state: changed(state, drift_state.CLASSES, 1.5), "does not fit"),
-        (lambda state: drift.compact(changed(drift.new_state(1, 3), [3, 4], [1, 3])), "not fit"),
         (lambda state: changed(state, drift_state.AGE, -1), "out of range"),
         (lambda state: changed(state, drift_state.RATE, 2), "out of range"),
         (lambda state: changed(state, -1, 2), "out of range"),
@@ -302,13 +301,13 @@ def changed(state, at, value):
 )
 def test_a_spoiled_state_is_refused(spoil, message):
     with pytest.raises(ValueError, match=message):
-        drift.restored(spoil(saved_state()), 1, 2)
+        drift_state.restored(spoil(saved_state()), 1, 2)
 
 
 def test_a_state_of_another_layout_starts_afresh():
-    assert drift.is_armed(drift.restored(saved_state(), 1, 2), 1.0)
+    assert drift.is_armed(drift_state.restored(saved_state(), 1, 2), 1.0)
     other = changed(saved_state(), drift_state.VERSION, 99)
-    assert not drift.is_armed(drift.restored(other, 1, 2), 1.0)
+    assert not drift.is_armed(drift_state.restored(other, 1, 2), 1.0)
 
 
 @settings(deadline=None, derandomize=True, database=None, max_examples=200)
@@ -324,7 +323,7 @@ def test_a_state_of_another_layout_starts_afresh():
 def test_any_state_that_loads_runs_and_loads_again(changes, size, mistakes):
     saved = changed(saved_state(), list(changes), list(changes.values()))
     try:
-        state = drift.restored(saved, 1, 2)
+        state = drift_state.restored(saved, 1, 2)
     except ValueError:
         return
     for n in range(60):
@@ -332,4 +331,4 @@ def test_any_state_that_loads_runs_and_loads_again(changes, size, mistakes):
             change = drift.last_change(state)
             assert 0 <= change.turn <= math.pi
             assert 0 <= change.error_after <= 1
-        drift.restored(drift.compact(state), 1, 2)
+        drift_state.restored(drift_state.compact(state), 1, 2)

@@ -14,7 +14,6 @@ from dogvane.jit.lanes import WIDTH
 from dogvane.jit.untrusted import Named
 from dogvane.model.budget import affordable_features, budget_of, fitted, table_bytes
 from dogvane.model.kernels import kernels_of
-from dogvane.monitors.angles import find_angles
 from dogvane.monitors.monitors import Monitors
 from dogvane.monitors.state import BY_WIDTH, GIVEN, PINNED, Aim
 from dogvane.rules.block import CLOCK, Task
@@ -43,7 +42,7 @@ class Engine:
         self.vocabulary = Vocabulary(limits.max_features, self.started)
         self.vocabulary.admit(self.schema)
         self._set_room(self.heads, self.vocabulary.table.spare)
-        self.monitors = Monitors(self.rule, settings.window, *self.room)
+        self.monitors = Monitors(self.rule, settings, *self.room)
         self.clock["heads"] = self.heads
         self.settle()
         self.tune()
@@ -96,13 +95,9 @@ class Engine:
 
     def survey(self) -> None:
         """Bring the direction and the angles up to date."""
-        watch, heads, slots = (
-            self.monitors.watch,
-            int(self.clock["heads"]),
-            int(self.clock["slots"]),
-        )
-        self.kernels.direction(self.rule.state, slots, watch.direction, watch.biases)
-        find_angles(watch, self.aim, heads, slots)
+        watch = self.monitors.watch
+        self.kernels.direction(self.rule.state, self.monitors.slots, watch.direction, watch.biases)
+        self.monitors.find_angles(self.aim)
 
     def formula(self) -> Formula:
         return self.rule.formula(*self.direction())
@@ -200,7 +195,7 @@ class Engine:
         self.rule.make_room(*self.room)
 
     def _refit(self, monitors: Monitors) -> None:
-        self.monitors = monitors.copied(self.rule, self.schema.settings.window, *self.room)
+        self.monitors = monitors.copied(self.rule, self.schema.settings, *self.room)
 
     def _positive(self) -> int:
         positive = self.schema.settings.positive
@@ -217,5 +212,5 @@ class Engine:
             slots = [vocabulary.slot_of.get(name, -1) for name in reference]
         vector[:] = 0.0
         for slot, value in zip(slots, values, strict=False):
-            if slot >= 0:
+            if 0 <= slot < len(vector):
                 vector[slot] = value / largest

@@ -72,6 +72,7 @@ class Report(Struct, frozen=True, kw_only=True):
     samples: int
     mistakes: int
     rejected: int
+    bytes: int = 0
     feature_names: list[str]
     weights: list[float]
     bias: float

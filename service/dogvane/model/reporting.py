@@ -1,12 +1,10 @@
 """What a model says of itself: its state, its history and its alarms."""
 
-from typing import Any
-
 import numpy as np
 from msgspec import UNSET
 from numpy.typing import NDArray
 
-from dogvane.errors import quoted
+from dogvane.jit.compiling import unchecked
 from dogvane.model.engine import Engine
 from dogvane.model.report import (
     Alarm,
@@ -18,15 +16,18 @@ from dogvane.model.report import (
     Point,
     Report,
 )
+from dogvane.model.warning import warnings_of
 from dogvane.model.weights import listed_states, shown_head
+from dogvane.monitors.copies import score_angle
 from dogvane.monitors.drift import detector as drift
+from dogvane.monitors.ranking import Ranking, ranking
 from dogvane.monitors.rolling import count_window
-from dogvane.monitors.state import ROTATION, measured
+from dogvane.monitors.state import REFERENCE, ROTATION, measured
 
 LISTED_MOVES = 5
 BIAS_NAME = "(bias)"
-_FEWEST_TO_WARN = 20
 _NO_HEAD = ClassState([], [], 0.0, None)
+_count_window = unchecked(count_window)
 
 
 def report(
@@ -34,7 +35,7 @@ def report(
 ) -> Report:
     counts, monitors = np.zeros((4, 256), np.int64), engine.monitors
     engine.survey()
-    count_window(monitors.watch, counts)
+    _count_window(monitors.watch, counts)
     states = listed_states(engine, weights)
     head = shown_head(engine)
     shown = states[head] if head is not None else _NO_HEAD
@@ -44,39 +45,46 @@ def report(
     error = ErrorRates(rolling, _ratio(mistakes, samples), majority, previous)
     armed = drift.is_armed(monitors.watch.drift, engine.aim.sensitivity)
     last = alarms[-1] if alarms else None
+    ranked = _ranking(engine)
+    warnings = [*warnings_of(engine, counts, ranked), *engine.warnings()]
     return Report(
         settings=engine.schema.settings.shown(),
         version=version,
         samples=samples,
         mistakes=mistakes,
         rejected=rejected,
+        bytes=engine.nbytes(),
         feature_names=shown.feature_names,
         weights=shown.weights,
         bias=shown.bias,
         angle=shown.angle,
+        score_angle=measured(score_angle(monitors.watch.copies.moments, REFERENCE)),
         rotation=None if head is None else measured(monitors.watch.turns[head, ROTATION]),
         error=error,
-        metrics=_metrics(engine, counts, filled),
+        metrics=_metrics(engine, counts, filled, ranked),
         drift=Drift(armed, last.number if last else 0, last),
         classes=dict(zip(engine.classes, states, strict=False)) if engine.many else UNSET,
-        warnings=_warnings(engine, counts[0], error, filled),
+        warnings=[sentence for _, sentence in warnings],
+        warning_codes=[code for code, _ in warnings],
     )
 
 
 def points(engine: Engine) -> list[Point]:
     history = engine.monitors.watch.history[: engine.monitors.life["points"]]
     return [
-        Point(int(sample), measured(angle), *rates) for sample, angle, *rates in history.tolist()
+        Point(int(sample), measured(angle), error, majority, previous, measured(by_scores))
+        for sample, angle, error, majority, previous, by_scores in history.tolist()
     ]
 
 
 def alarm(engine: Engine, number: int, version: int) -> Alarm:
     """The alarm that the last row learned has raised."""
-    change = drift.last_change(engine.monitors.watch.drift)
-    moves = []
+    change, turn = engine.monitors.take_change()
+    head, moves = turn.head if turn else 0, []
     if len(change.before):
         distances = np.abs(change.after - change.before)
-        head = int(np.square(distances).sum(axis=1).argmax())
+        if turn is None or head >= len(distances):
+            head = int(np.square(distances).sum(axis=1).argmax())
         names, bias = engine.vocabulary.names, distances.shape[1] - 1
         for slot in np.argsort(-distances[head], kind="stable")[:LISTED_MOVES].tolist():
             if distances[head, slot] > 0 and (slot == bias or slot < len(names)):
@@ -87,15 +95,30 @@ def alarm(engine: Engine, number: int, version: int) -> Alarm:
         sample=int(engine.monitors.life["samples"]),
         version=version,
         cause=change.cause,
-        turn=change.turn,
+        turn=turn.angle if turn else change.turn,
         error_before=change.error_before,
         error_after=change.error_after,
         features=moves,
+        class_=engine.classes[head] if engine.many and head < len(engine.classes) else None,
+        since=turn.since if turn else None,
+        score_angle=turn.score_angle if turn else None,
     )
 
 
-def _metrics(engine: Engine, counts: NDArray[np.int64], filled: int) -> Metrics:
-    log_loss = None
+def _ranking(engine: Engine) -> Ranking | None:
+    """Of two classes with neither named as positive, it is the rarer that is looked for."""
+    watch, positive = engine.monitors.watch, engine.task.positive if engine.many else 1
+    if engine.many and engine.clock["heads"] != 2:
+        return None
+    if positive not in (0, 1):
+        positive = int(watch.class_counts[1] <= watch.class_counts[0])
+    return ranking(watch, positive)
+
+
+def _metrics(
+    engine: Engine, counts: NDArray[np.int64], filled: int, ranked: Ranking | None
+) -> Metrics:
+    log_loss, ranks = None, ranked[:2] if ranked else (None, None)
     if engine.rule.calibrated and filled:
         losses = np.log1p(np.exp(-engine.monitors.watch.odds[:filled]))
         log_loss = float(losses.sum(dtype=np.float64)) / filled
@@ -103,7 +126,7 @@ def _metrics(engine: Engine, counts: NDArray[np.int64], filled: int) -> Metrics:
         code = engine.task.positive if engine.many else 1
         cases, predicted, hits = counts[:3, code].tolist() if code >= 0 else (0, 0, 0)
         f1 = _ratio(2 * hits, cases + predicted)
-        return Metrics(_ratio(hits, predicted), _ratio(hits, cases), f1, log_loss)
+        return Metrics(_ratio(hits, predicted), _ratio(hits, cases), f1, log_loss, *ranks)
     found = [column for column in counts[:3, : len(engine.classes)].T.tolist() if any(column)]
     sums = (
         sum(hits / max(predicted, 1) for _, predicted, hits in found),
@@ -111,32 +134,7 @@ def _metrics(engine: Engine, counts: NDArray[np.int64], filled: int) -> Metrics:
         sum(2 * hits / (cases + predicted) for cases, predicted, hits in found),
     )
     precision, recall, macro_f1 = (_ratio(total, len(found)) for total in sums)
-    return Metrics(precision, recall, macro_f1, log_loss)
-
-
-def _warnings(
-    engine: Engine, cases: NDArray[np.int64], error: ErrorRates, filled: int
-) -> list[str]:
-    if filled < min(_FEWEST_TO_WARN, max(engine.schema.settings.window, 2)):
-        return []
-    warnings, code, classes = [], int(cases.argmax()), engine.classes
-    if cases[code] == filled:
-        label: Any = classes[code] if code < len(classes) else code
-        warnings.append(
-            f"The last {filled:,} samples all have one class, {quoted(label)}, so the error says"
-            " little and the model may forget the others; send all classes, in their natural order."
-        )
-    baselines = {
-        "Always guessing the majority class": error.majority,
-        "Repeating the previous label": error.previous_label,
-    }
-    for baseline, rate in baselines.items():
-        if rate is not None and error.rolling is not None and rate < error.rolling:
-            warnings.append(
-                f"{baseline} beats the model: that baseline was wrong on {rate:.1%} of the last"
-                f" {filled:,} samples, and the model on {error.rolling:.1%}."
-            )
-    return warnings
+    return Metrics(precision, recall, macro_f1, log_loss, *ranks)
 
 
 def _ratio(part: float, whole: int) -> float | None:

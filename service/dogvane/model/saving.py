@@ -154,9 +154,9 @@ def _restore_arrays(engine: Engine, counters: dict[str, int], given: Named) -> N
     require(counters["slots"] == slots, "'slots'")
     require(counters["longest"] <= slots + 1, "'longest'")
     # Before anything is allocated, so that a small file cannot ask for much memory.
-    take(given, "anchor", np.float64, heads, slots)
+    take(given, "anchor", np.float64, heads, -1)
     engine.load_rule(tuple(counters[name] for name in CLOCK.names or ()), given)
-    engine.monitors = Monitors(engine.rule, settings.window, *engine.room)
+    engine.monitors = Monitors(engine.rule, settings, *engine.room)
     engine.monitors.load(counters, given)
 
 

@@ -7,14 +7,16 @@ from dogvane.jit.compiling import kernel, part, widened
 from dogvane.monitors.state import Watch
 from dogvane.rules.block import Trace
 
+_LARGEST_ODDS = np.float32(1e30)
+
 
 @part
 def tally(watch: Watch, many: bool, codes: NDArray[np.uint8], trace: Trace) -> None:
     """Score some rows, which must not pass the end of the ring, beside the two baselines."""
     recent, counts = watch.recent[0], watch.class_counts
     outcomes, chosen, odds = watch.outcomes[recent.next :], trace.chosen, watch.odds[recent.next :]
-    for i in range(min(len(codes), len(odds))):
-        odds[i] = trace.odds[i]
+    for i in range(len(codes)):
+        odds[i] = max(-_LARGEST_ODDS, min(trace.odds[i], _LARGEST_ODDS))
     leader, lead, wrong, ones = recent.leader, counts[recent.leader], 0, 0
     # Unless the lead can change hands, no row depends on the last and the loops are vectorised.
     close = many or abs(counts[1] - counts[0]) <= len(codes)
@@ -68,17 +70,18 @@ def count_window(watch: Watch, counts: NDArray[np.int64]) -> None:
 
 
 @part
-def add_point(watch: Watch, angle: float) -> None:
-    """When the history is full, keep every other point and take them half as often."""
+def add_point(watch: Watch, angle: float, score_angle: float) -> None:
+    """When the history is full, take points half as often, and keep those that fit that pace."""
     life, history, filled = watch.life[0], watch.history, watch.recent[0].filled
     model, majority, previous = _mistakes(watch)
     point = history[life.points]
-    point[0], point[1] = life.samples, angle
+    point[0], point[1], point[5] = life.samples, angle, score_angle
     point[2], point[3], point[4] = model / filled, majority / filled, previous / filled
     life.points += 1
     if life.points == len(history):
-        life.points //= 2
-        life.stride = min(2 * life.stride, 1 << 60)
-        for i in range(life.points):
-            for column in range(history.shape[1]):
-                history[i, column] = history[2 * i + 1, column]
+        life.points, life.stride = 0, min(2 * life.stride, 1 << 60)
+        for i in range(len(history)):
+            if history[i, 0] % life.stride == 0 and life.points < len(history) - 1:
+                for column in range(history.shape[1]):
+                    history[life.points, column] = history[i, column]
+                life.points += 1

@@ -34,16 +34,44 @@ class Aim(NamedTuple):
     """The drift detector sees the slots that came first, which are the common ones."""
 
 
+class Copies(NamedTuple):
+    """Frozen copies of the weights, side by side in the lanes of a vector, and their scores."""
+
+    notes: Floats
+    """[NOTES]: see `copies`."""
+    weights: Floats
+    """[heads, slots, 8], each at length 1: LIVE, REFERENCE, and the past from FIRST_PAST on."""
+    sums: Floats
+    """[heads, 4, 8]: the count, sum, squares and products with LIVE of this block's scores."""
+    moments: Floats
+    """[4, 8]: the same about their means, over all heads, fading from block to block."""
+    margins: Floats
+    """[classes, stages, sums, 8]: see `drift.margin`."""
+    rare: NDArray[np.uint32]
+    """[classes]: 1 for those of which every row is scored."""
+
+
+LIVE, REFERENCE, FIRST_PAST = range(3)
+
+
 class Watch(NamedTuple):
     """All that is measured about a model."""
 
+    calibrated: bool
+    """Whether the rule scales its numbers, and its scores are log-odds."""
     recent: Record
     life: Record
     outcomes: NDArray[np.uint32]
     """[window], a ring: the truth, the prediction, and each baseline's, a byte each."""
     odds: NDArray[np.float32]
-    """[window]: the log-odds that the prediction gave to the truth."""
+    """[window]: the log-odds that the prediction gave to the truth, or the margin on its side."""
     class_counts: NDArray[np.int64]
+    ranks: NDArray[np.float32]
+    """[2, bins]: see `ranking`."""
+    recalls: Floats
+    """[classes + 1, 4]: see `weighting`."""
+    sizes: Floats
+    """[slots, 2]: see `sizes`. Empty for a rule that scales its numbers."""
     direction: Floats
     """[heads, slots]: the weights as last worked out, at any length. Not state."""
     biases: Floats
@@ -56,8 +84,9 @@ class Watch(NamedTuple):
     turns: Floats
     """[heads, 3]: ANCHORED, ROTATION and ANGLE. −9 is an angle that is not defined."""
     history: Floats
-    """[points, 5]: the sample, the angle and the three rolling errors."""
+    """[points, 6]: the sample, the angle, the three rolling errors and the score angle."""
     drift: Floats
+    copies: Copies
 
 
 ANCHORED, ROTATION, ANGLE = range(3)

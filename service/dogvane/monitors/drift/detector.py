@@ -1,16 +1,14 @@
-"""Drift alarms, from the direction of the weights and from the error.
+"""Drift alarms, from the direction of the weights, the error and the margins.
 
-Two watches run side by side (`drift_direction`, `drift_error`). When either suspects a change, the
-detector follows the direction for a few more looks, so that the alarm can say where it went, and
-drops a turn that does not last. After an alarm both watches start again: one change, one alarm.
+Two watches run side by side (`direction`, `error`), and a third reports from outside (`margin`).
+When any suspects a change, the detector follows the direction for a few more looks, so that the
+alarm can say where it went, and drops a turn that does not last. After an alarm all start again:
+one change, one alarm.
 
-The detector is pure and counts rows. Its whole state is one opaque float64 vector, made by the
-functions here; nothing depends on that vector's spare room or on how rows were split into batches.
-`classes` is the number of weight vectors in use (1 for a binary model) and `features` the number of
-weights in use in each, without the bias, both as of the row just learned.
-
-    state = new_state()
-    state = grown(state, classes, features)        # before a fold: room for all that it may add
+The detector is pure and counts rows. Its whole state is one float64 vector (`state`); nothing
+depends on that vector's spare room or on how rows were split into batches. `classes` is the number
+of weight vectors in use (1 for a binary model) and `features` the number of weights in use in each,
+without the bias, both as of the row just learned.
 
     # In the fold, after each row that makes the model's count of rows a multiple of LOOK_ROWS:
     if wants_direction(state, classes, features, sensitivity):
@@ -18,13 +16,12 @@ weights in use in each, without the bias, both as of the row just learned.
     if observe(state, weights, bias, classes, features, mistakes, sensitivity):
         change = last_change(state)                # outside compiled code, before the next look
 
-`mistakes` counts the wrong predictions among those LOOK_ROWS rows. The direction may have any
-length, even 0. For `normalized` and `standard` it is the weights. For `auto` it is not the blend,
-which jumps as the shares move, but one member: the running mean of a fast chain with a wide margin,
-in scaled units. A wide model is asked for it less often, so that the cost per row is bounded.
+`mistakes` counts the wrong predictions among those LOOK_ROWS rows. The direction is the rule's
+`steady_direction`, and may have any length, even 0. A wide model is asked for it less often, so
+that the cost per row is bounded.
 
 Call `restart` when the rate or the annealing is patched. A patched sensitivity and new features or
-classes need no call. Save `compact(state)`, and load it through `restored`.
+classes need no call.
 """
 
 import math
@@ -32,25 +29,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dogvane.jit.compiling import kernel
+from dogvane.jit.compiling import kernel, part
 from dogvane.monitors.drift import state as slot
-from dogvane.monitors.drift.direction import move_means, watch_direction
+from dogvane.monitors.drift.direction import LEAST_TURN, move_means, watch_direction
 from dogvane.monitors.drift.error import watch_error
-from dogvane.monitors.drift.state import Floats, compact, grown, new_state, restored
-
-__all__ = [
-    "LOOK_ROWS",
-    "Change",
-    "compact",
-    "grown",
-    "is_armed",
-    "last_change",
-    "new_state",
-    "observe",
-    "restart",
-    "restored",
-    "wants_direction",
-]
+from dogvane.monitors.drift.state import Floats
 
 LOOK_ROWS = 64
 
@@ -90,14 +73,33 @@ def last_change(state: Floats) -> Change:
     means = np.roll(slot.means_in_use(state), -1, axis=1)
     before, after = _unit(means[..., slot.REFERENCE]), _unit(means[..., 0])
     chord = math.sqrt(np.square(after - before).sum(axis=1).max(initial=0))
+    cause = "error" if state[slot.CAUSE] == slot.BY_ERROR else "direction"
+    if state[slot.CAUSE] == slot.BY_MARGIN and chord < LEAST_TURN:
+        cause = "margin"
     return Change(
-        cause="error" if state[slot.BY_ERROR] else "direction",
+        cause=cause,
         turn=2 * math.asin(min(1.0, chord / 2)),
         error_before=float(state[slot.ERROR_BEFORE]),
         error_after=min(1.0, float(state[slot.MISTAKES_AFTER] / max(state[slot.ROWS_AFTER], 1))),
         before=before,
         after=after,
     )
+
+
+@part
+def room(state: Floats) -> int:
+    """For so many features."""
+    return int(state[slot.FEATURE_ROOM])
+
+
+@part
+def suspect(state: Floats) -> None:
+    """The margins have fallen, which is an alarm whether or not a turn lasts."""
+    if state[slot.LOOKS_LEFT] == 0:
+        state[slot.LOOKS_LEFT], state[slot.CAUSE] = _MOST_LOOKS, slot.BY_MARGIN
+        state[slot.ERROR_BEFORE] = state[slot.USUAL_RATE]
+        state[slot.ROWS_AFTER] = state[slot.MISTAKES_AFTER] = 0.0
+    state[slot.EDGE] = 0.0
 
 
 @kernel
@@ -125,7 +127,7 @@ def observe(
     Only `weights[:classes, :features]` and `bias[:classes]` are read.
     """
     if classes > state[slot.CLASS_ROOM] or features > state[slot.FEATURE_ROOM]:
-        raise ValueError("the drift detector's state has not been grown to fit the model")
+        raise ValueError("the drift detector's state has no room for the model")
     if sensitivity <= 0:
         if state[slot.ROWS] > 0:
             for at in range(slot.LOOKS_LEFT, slot.HEADER):
@@ -148,6 +150,7 @@ def observe(
         state[slot.MISTAKES_AFTER] += mistakes
         if risen:
             state[slot.EDGE] = 0.0
+            state[slot.CAUSE] = min(state[slot.CAUSE], slot.BY_ERROR)
         # The shortest mean starts again, favouring later looks. The others keep the past.
         looks = max(1.0, _MOST_LOOKS - state[slot.LOOKS_LEFT])
         anew = 1.0 if new_class else 0.0
@@ -168,7 +171,7 @@ def observe(
     edge = watch_direction(state, weights, bias, sensitivity) if wanted else 0.0
     if risen or edge > 0:
         state[slot.LOOKS_LEFT] = _MOST_LOOKS
-        state[slot.BY_ERROR] = 1.0 if risen else 0.0
+        state[slot.CAUSE] = slot.BY_ERROR if risen else slot.BY_DIRECTION
         state[slot.EDGE] = 0.0 if risen else edge
         state[slot.ERROR_BEFORE] = state[slot.USUAL_RATE]
         state[slot.ROWS_AFTER] = state[risen + slot.RUN_ROWS] if risen else 0.0

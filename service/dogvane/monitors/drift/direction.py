@@ -30,7 +30,7 @@ _LEAST_DEVIATION = 0.12
 _CHANCE_WIDENING = 4.0
 
 # A smaller turn is of no use to anyone, and one made by fewer mistakes is an outlier's doing.
-_LEAST_TURN = 0.2
+LEAST_TURN = 0.2
 _FEWEST_MISTAKES = 2.5
 
 
@@ -99,7 +99,7 @@ def watch_direction(state: Floats, weights: Floats, bias: Floats, sensitivity: f
             edge = state[band + slot.CENTRE] + state[band + slot.WIDTH] / math.sqrt(root)
             if (
                 distance > edge
-                and state[band + slot.TURN] * root > _LEAST_TURN
+                and state[band + slot.TURN] * root > LEAST_TURN
                 and state[band + slot.MISTAKES] >= _FEWEST_MISTAKES
             ):
                 crossed = edge

@@ -22,7 +22,8 @@ LEVELS = 3
 VERSION, CLASS_ROOM, FEATURE_ROOM, CLASSES, FEATURES = range(5)
 
 # A suspected change, and what its alarm will say.
-LOOKS_LEFT, BY_ERROR, EDGE, ERROR_BEFORE, ROWS_AFTER, MISTAKES_AFTER = range(5, 11)
+LOOKS_LEFT, CAUSE, EDGE, ERROR_BEFORE, ROWS_AFTER, MISTAKES_AFTER = range(5, 11)
+BY_DIRECTION, BY_ERROR, BY_MARGIN = range(3)
 
 # The error watch: its running estimates, the copy that waits, and the copy in force.
 ROWS, RATE, RECENT_RATE, DISPERSION, DUE_ROWS = range(11, 16)
@@ -51,14 +52,6 @@ def new_state(classes: int = 1, features: int = 0) -> Floats:
     return state
 
 
-def grown(state: Floats, classes: int, features: int) -> Floats:
-    """The same state if it has this much room, else a larger copy."""
-    class_room, feature_room = int(state[CLASS_ROOM]), int(state[FEATURE_ROOM])
-    if classes <= class_room and features <= feature_room:
-        return state
-    return _resized(state, max(classes, class_room), max(features, feature_room))
-
-
 def compact(state: Floats) -> Floats:
     """A copy without spare room: finite numbers, equal for equal histories."""
     result = _resized(state, int(state[CLASSES]), int(state[FEATURES]))
@@ -67,7 +60,10 @@ def compact(state: Floats) -> Floats:
 
 
 def restored(saved: Floats, classes: int, features: int) -> Floats:
-    """A state with this much room, from an untrusted `compact` one. Raises ValueError."""
+    """A state with this much room, from an untrusted `compact` one. Raises ValueError.
+
+    Features for which there is no room are left out.
+    """
     if saved.ndim != 1 or saved.size == 0 or not np.isfinite(saved).all():
         raise ValueError("the drift detector's state is not a list of finite numbers")
     if saved[VERSION] != LAYOUT:
@@ -86,7 +82,6 @@ def restored(saved: Floats, classes: int, features: int) -> Floats:
     if (
         header[CLASS_ROOM : FEATURES + 1].tolist() != [*used, *used]
         or used[0] > classes
-        or used[1] > features
         or means.size != used[0] * (used[1] + 1) * MEANS
     ):
         raise ValueError("the drift detector's state does not fit the model")
@@ -102,5 +97,6 @@ def means_in_use(state: Floats) -> Floats:
 def _resized(state: Floats, classes: int, features: int) -> Floats:
     result = new_state(classes, features)
     result[CLASSES:HEADER] = state[CLASSES:HEADER]
-    means_in_use(result)[...] = means_in_use(state)
+    result[FEATURES] = kept = min(int(state[FEATURES]), features)
+    means_in_use(result)[...] = means_in_use(state)[:, : kept + 1]
     return result

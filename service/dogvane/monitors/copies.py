@@ -1,0 +1,251 @@
+"""Frozen copies of the weights, scored on the rows that really come.
+
+They give the score angle, which ignores the weights that traffic never touches, and the margins
+for the drift alarms. All eight are scored at once, on a sample of the rows. Everything else
+happens at the end of a block of BLOCK_ROWS rows.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dogvane.jit.arrays import Floats
+from dogvane.jit.compiling import inline, kernel, part, unsigned, widened
+from dogvane.jit.lanes import WIDTH, Lanes, each, greater, lane, lesser, load, store
+from dogvane.monitors.drift import margin
+from dogvane.monitors.drift.margin import COUNT, SQUARES, SUM, TOTAL
+from dogvane.monitors.state import (
+    ANCHORED,
+    BY_WIDTH,
+    FIRST_PAST,
+    GIVEN,
+    LIVE,
+    REFERENCE,
+    UNDEFINED,
+    Aim,
+    Copies,
+    Watch,
+)
+from dogvane.rules.block import SPAN_ROWS, Trace
+
+BLOCK_ROWS = 256
+PAST = WIDTH - FIRST_PAST
+PRODUCTS = 3
+
+AGE, WATCHED_ROWS, FROZEN, THINNING, HEADS, ANY_RARE, AIM, SETTLED, QUIET_ROWS = range(9)
+EVIDENCE, FALLEN_CLASS, FIRST_FROZEN_AT = range(9, 12)
+NOTES = FIRST_FROZEN_AT + PAST
+"""WATCHED_ROWS and FROZEN count from the last change. One row in 2 ** THINNING is scored. AIM is
+the kind of reference in its lane, which once SETTLED no longer matures."""
+
+_FIRST_FREEZE_ROWS, _SLOWEST_FREEZE_ROWS = 512, 32_768
+_MATURE_ROWS = 16_384
+_FADING = 0.75
+_FEWEST_SCORES = 16
+_RARE_SHARE = 0.1
+_LARGEST_SCORE = 1e30
+ALARMING, _SUSPICIOUS = 5.0, 2.75
+"""In standard errors."""
+_QUIET_ROWS = 40_000.0
+"""For so long after a change, a slow fall of the margins is taken for the rest of it."""
+_NEW_TURN = 0.25
+
+
+@inline
+def _is_sampled(age: int, thinning: int) -> bool:
+    """A run of rows in each span. It moves, so as not to keep step with a cycle in the data."""
+    return (age + (age >> 6) * 27 & SPAN_ROWS - 1) < SPAN_ROWS >> thinning
+
+
+@inline
+def want_rows(copies: Copies, codes: NDArray[np.uint8], age: int, trace: Trace) -> None:
+    thinning, wanted = widened(copies.notes[THINNING]), trace.wanted
+    for k in range(len(codes)):
+        wanted[k] = _is_sampled(age + k, thinning)
+    if copies.notes[ANY_RARE]:
+        for k in range(len(codes)):
+            wanted[k] |= copies.rare[codes[k]] != 0
+
+
+@inline
+def _scores(copies: Copies, head: int, trace: Trace, k: int) -> Lanes:
+    weights, scores = copies.weights[head], each(0.0)
+    for cell in range(trace.starts[k], trace.starts[k + 1]):
+        slot = unsigned(trace.slots[unsigned(cell)])
+        if slot < len(weights):
+            scores = scores + load(weights, (slot, 0)) * trace.inputs[unsigned(cell)]
+    return greater(lesser(scores, each(_LARGEST_SCORE)), each(-_LARGEST_SCORE))
+
+
+@inline
+def _add(sums: Floats, scores: Lanes) -> None:
+    store(sums, (COUNT, 0), load(sums, (COUNT, 0)) + 1.0)
+    store(sums, (SUM, 0), load(sums, (SUM, 0)) + scores)
+    store(sums, (SQUARES, 0), load(sums, (SQUARES, 0)) + scores * scores)
+
+
+@part
+def score_rows(
+    copies: Copies, many: bool, codes: NDArray[np.uint8], age: int, trace: Trace
+) -> None:
+    """Those that `want_rows` asked for."""
+    thinning, heads = widened(copies.notes[THINNING]), max(widened(copies.notes[HEADS]), 1)
+    for k in range(len(codes)):
+        if trace.wanted[k]:
+            code = widened(codes[k])
+            scores = _scores(copies, code if many else 0, trace, k)
+            _add(copies.margins[code, TOTAL], scores * (1.0 if many or code else -1.0))
+            if _is_sampled(age + k, thinning):
+                head = ((age + k) * 40503 >> 8) % heads if many else 0
+                scores = _scores(copies, head, trace, k) if many else scores
+                sums = copies.sums[head]
+                _add(sums, scores)
+                store(sums, (PRODUCTS, 0), load(sums, (PRODUCTS, 0)) + scores * lane(scores, LIVE))
+
+
+@kernel
+def score_angle(moments: Floats, lane: int) -> float:
+    """The arc cosine of the correlation between a copy's scores and the live model's."""
+    lengths = math.sqrt(moments[SQUARES, lane]) * math.sqrt(moments[SQUARES, LIVE])
+    if not (moments[COUNT, lane] >= _FEWEST_SCORES and lengths > 0):
+        return UNDEFINED
+    return math.acos(max(-1.0, min(1.0, moments[PRODUCTS, lane] / lengths)))
+
+
+@inline
+def _fade(copies: Copies, heads: int) -> None:
+    moments = copies.moments
+    for at in range(len(moments)):
+        store(moments, (at, 0), load(moments, (at, 0)) * _FADING)
+    for head in range(heads):
+        sums = copies.sums[head]
+        count, total = load(sums, (COUNT, 0)), load(sums, (SUM, 0))
+        mean = total / greater(count, 1.0)
+        squares = greater(load(sums, (SQUARES, 0)) - total * mean, 0.0)
+        products = load(sums, (PRODUCTS, 0)) - total * lane(mean, LIVE)
+        store(moments, (COUNT, 0), load(moments, (COUNT, 0)) + count)
+        store(moments, (SQUARES, 0), load(moments, (SQUARES, 0)) + squares)
+        store(moments, (PRODUCTS, 0), load(moments, (PRODUCTS, 0)) + products)
+        for at in range(len(sums)):
+            store(sums, (at, 0), each(0.0))
+
+
+@part
+def _take(weights: Floats, lane: int, source: Floats, slots: int) -> None:
+    """One head's weights, at length 1."""
+    squares = 0.0
+    for slot in range(slots):
+        squares += source[slot] ** 2
+    shrink = 1 / math.sqrt(squares) if 1e-300 < squares < math.inf else 0.0
+    for slot in range(slots):
+        weights[slot, lane] = source[slot] * shrink
+
+
+@part
+def _freeze(watch: Watch, lane: int, heads: int, slots: int) -> None:
+    """A copy of `watch.direction`, which so far has scored as the live model has."""
+    moments, margins = watch.copies.moments, watch.copies.margins
+    for head in range(heads):
+        _take(watch.copies.weights[head], lane, watch.direction[head], slots)
+    for at in range(len(moments)):
+        moments[at, lane] = moments[at, LIVE]
+    for code in range(len(margins)):
+        for stage in range(margin.STAGES):
+            for at in range(margin.SUMS):
+                margins[code, stage, at, lane] = 0.0
+
+
+@inline
+def _is_freezing(rows: int) -> bool:
+    doubled = rows >= _FIRST_FREEZE_ROWS and rows & rows - 1 == 0
+    return doubled or (rows > 0 and rows % _SLOWEST_FREEZE_ROWS == 0)
+
+
+@part
+def end_block(watch: Watch, aim: Aim, heads: int, sparse: bool) -> bool:
+    """Whether the margins have fallen. `sparse`: whether a row has few of the model's slots."""
+    copies, classes = watch.copies, max(heads, 2)
+    notes, counts = copies.notes, watch.class_counts
+    _fade(copies, heads)
+    notes[AGE] += BLOCK_ROWS
+    notes[WATCHED_ROWS] += BLOCK_ROWS
+    notes[QUIET_ROWS] = max(notes[QUIET_ROWS] - BLOCK_ROWS, 0.0)
+    if not aim.sensitivity:
+        notes[WATCHED_ROWS] = notes[FROZEN] = 0
+    past = min(widened(notes[FROZEN]), PAST)
+    evidence, code, lane, sudden = margin.test(copies.margins, classes, past, watch.calibrated)
+    evidence *= aim.sensitivity**0.125
+    fallen = evidence > ALARMING
+    if (
+        fallen
+        and notes[QUIET_ROWS]
+        and not (sudden and score_angle(copies.moments, lane) > _NEW_TURN)
+    ):
+        fallen, notes[WATCHED_ROWS], notes[FROZEN], notes[QUIET_ROWS] = False, 0, 0, _QUIET_ROWS
+    notes[EVIDENCE], notes[FALLEN_CLASS] = evidence, code
+
+    # A sample must cost little beside learning, which scaling and sparse rows make dearer.
+    most = (0 if sparse else 2) if watch.calibrated else 4
+    notes[THINNING] = min(widened(notes[AGE]) // 2048, most // 2 * (1 + (evidence < _SUSPICIOUS)))
+    notes[HEADS], notes[ANY_RARE] = heads, 0
+    for code in range(classes):
+        copies.rare[code] = counts[code] < _RARE_SHARE * counts[watch.recent[0].leader]
+        notes[ANY_RARE] += copies.rare[code]
+    return fallen
+
+
+@inline
+def wants_direction(copies: Copies, heads: int, slots: int) -> bool:
+    """After `end_block`. A wide model is asked less often, which bounds the cost of a row."""
+    blocks = widened(copies.notes[AGE]) // BLOCK_ROWS
+    due = blocks % (heads * slots // (32 * BLOCK_ROWS) + 1) == 0
+    rows, age = widened(copies.notes[WATCHED_ROWS]), widened(copies.notes[AGE])
+    return due or _is_freezing(rows) or _is_freezing(age)
+
+
+@part
+def refresh(watch: Watch, aim: Aim, heads: int, slots: int) -> None:
+    """Take `watch.direction` as the live model, and freeze a copy if one is due."""
+    notes, weights = watch.copies.notes, watch.copies.weights
+    freezing = _is_freezing(widened(notes[WATCHED_ROWS]))
+    for head in range(heads):
+        _take(weights[head], LIVE, watch.direction[head], slots)
+        if aim.reference != BY_WIDTH:
+            pinned = watch.anchor[head] if watch.turns[head, ANCHORED] else watch.direction[head]
+            given = watch.reference if aim.reference == GIVEN else pinned
+            _take(weights[head], REFERENCE, given, slots)
+    # A young model is no reference, so the reference grows up with it unless the world changes.
+    young = notes[AGE] <= _MATURE_ROWS and not notes[SETTLED] and notes[EVIDENCE] < ALARMING
+    if aim.reference == BY_WIDTH and (
+        notes[AIM] != BY_WIDTH or (young and _is_freezing(widened(notes[AGE])))
+    ):
+        _freeze(watch, REFERENCE, heads, slots)
+    notes[AIM] = aim.reference
+    if freezing:
+        place = widened(notes[FROZEN]) % PAST
+        _freeze(watch, FIRST_PAST + place, heads, slots)
+        notes[FIRST_FROZEN_AT + place] = watch.life[0].samples
+        notes[FROZEN] += 1
+
+
+def pin(watch: Watch, heads: int, slots: int) -> None:
+    """`watch.direction` has just become the reference."""
+    copies = watch.copies
+    copies.weights[:heads, :slots, [LIVE, REFERENCE]] = unit_direction(watch, heads, slots)[
+        ..., None
+    ]
+    for sums in (copies.moments, copies.sums):
+        sums[..., REFERENCE] = sums[..., LIVE]
+
+
+def unit_direction(watch: Watch, heads: int, slots: int) -> Floats:
+    """`watch.direction`, as a copy of it would be."""
+    weights = watch.direction[:heads, : min(slots, watch.copies.weights.shape[1])]
+    lengths = np.sqrt(np.square(weights).sum(axis=1, keepdims=True))
+    return weights / np.where(lengths > 0, lengths, np.inf)
+
+
+def restart(copies: Copies) -> None:
+    """After an alarm: the copies are of a world that has gone."""
+    copies.notes[[WATCHED_ROWS, FROZEN, EVIDENCE, SETTLED, QUIET_ROWS]] = 0, 0, 0, 1, _QUIET_ROWS
