@@ -23,6 +23,7 @@ from tests.benchmarks.harness.checks import Unsound
 from tests.benchmarks.harness.figures import Report, Result
 
 NAMES = [
+    "payments",
     "kernels",
     "text",
     "blocks",

@@ -93,12 +93,12 @@ def blocks(width, dtype="<f8"):
 
 def json_batches(width, named=False):
     values, labels = gaussians(BATCH_ROWS * _POOL, width)
-    return _batches(by_name(values) if named else values.tolist(), labels.tolist())
+    return batches(by_name(values) if named else values.tolist(), labels.tolist())
 
 
 def text_batches():
     texts, labels = messages(BATCH_ROWS * _POOL)
-    return _batches([{"text": text} for text in texts], labels)
+    return batches([{"text": text} for text in texts], labels)
 
 
 def csv_batches(width):
@@ -121,7 +121,7 @@ def _samples(rows, labels):
     return [{"features": row, "label": label} for row, label in zip(rows, labels, strict=True)]
 
 
-def _batches(rows, labels):
+def batches(rows, labels):
     samples = _samples(rows, labels)
     starts = range(0, len(samples), BATCH_ROWS)
     bodies = [msgspec.json.encode(samples[start : start + BATCH_ROWS]) for start in starts]
