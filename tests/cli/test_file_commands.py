@@ -253,6 +253,12 @@ def test_parquet_with_lists_and_times_gives_one_state_by_every_way_in(ask, serve
     assert len(ask("predict", name, path)) == 30
 
 
+def test_a_paused_model_is_fed_without_waiting(run, ask, saved, name):
+    assert "paused" in run("feed", name, saved(ROWS), "--paused").stderr
+    run("resume", name)
+    assert eventually(lambda: ask("show", name)["samples"] == 200)
+
+
 def test_a_bad_flag_is_wrong_usage(run, saved):
     assert "point or comma" in run("evaluate", saved(ROWS), "--decimal", "dot", status=2).stderr
 

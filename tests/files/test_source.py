@@ -7,9 +7,11 @@ from dogvane.errors import InvalidInput
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 @pytest.mark.parametrize("rows_above", [0, 16_381, 100_000])
-def test_the_first_accent_may_come_late(read, encoding, rows_above):
-    text = "BMI,label\n" + "a,1\n" * rows_above + "aé,1\n€,0"
-    assert read(text.encode(encoding)).column("BMI")[-2:] == ["aé", "€"]
+@pytest.mark.parametrize("name", ["BMI", "MZ"])
+@pytest.mark.parametrize("cell", ["é", "aé"])
+def test_the_first_accent_may_come_late(read, encoding, rows_above, name, cell):
+    text = f"{name},label\n" + "a,1\n" * rows_above + f"{cell},1\n€,0"
+    assert read(text.encode(encoding)).column(name)[-2:] == [cell, "€"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-8-sig"])
@@ -22,3 +24,13 @@ def test_unicode_is_read_in_each_of_its_encodings(read, encoding, name):
 def test_a_byte_of_another_encoding_is_refused_at_its_line(read):
     with pytest.raises(InvalidInput, match=r"line 3: it is not valid utf-8.*--encoding"):
         read("x,label\né,1\n".encode() + b"\xe9,1\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_cells_padded_with_zeros_are_not_utf_16(read, encoding):
+    assert read("x,label\nab\0\0\0,1\né,0\n".encode(encoding)).column("x") == ["ab", "é"]
+
+
+def test_utf_16_with_its_mark_needs_no_ascii(read):
+    name = "名" * 120
+    assert read(f"{name},label\n東京,1\n".encode("utf-16")).column(name) == ["東京"]

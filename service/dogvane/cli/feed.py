@@ -9,7 +9,7 @@ import click
 
 from dogvane.cli.file_options import checked_file, file_options
 from dogvane.cli.options import Failure, client_options, json_option
-from dogvane.cli.output import counted, print_state
+from dogvane.cli.output import counted, print_state, warn
 from dogvane.cli.progress import progress_bar
 from dogvane.cli.setting_flags import settings_options_but
 from dogvane.files.options import FileOptions
@@ -72,15 +72,21 @@ def command(
             client.create(model, **samples.settings)
         elif declare := declare | samples.declare:
             client.patch(model, types=declare)
-        state = _Sender(client, model, samples, key).send()
-    print_state(state, as_json)
+        paused = schema.settings.paused if schema else bool(settings.get("paused"))
+        state = _Sender(client, model, samples, key, waits=not paused).send()
+    print_state(state or client.state(model), as_json)
+    if paused:
+        warn("the model is paused; the rows are stored, and will be learned when it resumes")
 
 
 class _Sender:
     """One request at a time keeps the order. The server learns each while the next is sent."""
 
-    def __init__(self, client: "Client", model: str, file: "SampleFile", key: str | None) -> None:
+    def __init__(
+        self, client: "Client", model: str, file: "SampleFile", key: str | None, waits: bool
+    ) -> None:
         self._client = client
+        self._waits = waits
         self._model = model
         self._file = file
         self._named = key is not None
@@ -119,7 +125,7 @@ class _Sender:
                     self._model,
                     body,
                     media_type,
-                    wait=stop == self._file.rows,
+                    wait=self._waits and stop == self._file.rows,
                     # Not by its end too, or a file that had grown would send its old rows again.
                     key=f"{self._key}:{start}",
                 )

@@ -45,15 +45,15 @@ def likeness_to_a_row(header: Header, options: FileOptions) -> str | None:
 
 def with_row_names(header: Header, lines: list[str], skipped: int) -> Header:
     """R writes no name above its row names. Stray commas in every row must not pass for those."""
-    rows = [cells for _, _, cells in header.below]
-    width = len(header.names) + 1
-    # The last of them may have been cut off within its quotes.
-    if not rows or {len(row) for row in rows[:-1] or rows} != {width}:
+    # One that takes several lines may have been cut off.
+    below = [row for row in header.below if row[0] == row[1] or row is not header.below[-1]]
+    rows = [cells for _, _, cells in below]
+    if {len(row) for row in rows} != {len(header.names) + 1}:
         return header
     firsts = [row[0] for row in rows]
     if not any(row[-1] for row in rows) or len(set(firsts)) < len(firsts):
         return header
-    in_quotes = all(lines[first - skipped - 1].startswith('"') for first, _, _ in header.below)
+    in_quotes = all(lines[first - skipped - 1].startswith('"') for first, _, _ in below)
     counted = firsts == [str(number + 1) for number in range(len(rows))]
     if in_quotes or counted or header.delimiter != ",":
         return replace(header, names=["", *header.names])
@@ -65,7 +65,7 @@ def past_units(header: Header, options: FileOptions) -> Header:
     if len(header.below) < 3:
         return header
     (line, last, cells), *rows = header.below
-    if any(map(NUMBER.fullmatch, cells)):
+    if cells[0] == header.names[0] != "" or any(map(NUMBER.fullmatch, cells)):
         return header
     label = find(options.label or "label", header.names)
     units = []

@@ -64,7 +64,9 @@ def read_both_ways(values: Sequence[str], unit: str) -> dict[str, NDArray[np.flo
     """The values under each decimal mark; NaN for one that is no number under it."""
     if not any(map(_MAY_BE_NUMBER.search, values)):
         return dict.fromkeys(_PATTERNS, np.full(len(values), np.nan))
-    strings = strings_of([_respelled(value, unit) if len(value) < 500 else "" for value in values])
+    strings = strings_of(values)
+    if unit or matching(strings, r"[^\x00-\x7f]|[)\-]$").any() or max(map(len, values)) >= 500:
+        strings = strings_of([_respelled(v, unit) if len(v) < 500 else "" for v in values])
     return {mark: _read(strings, mark) for mark in _PATTERNS}
 
 

@@ -27,8 +27,8 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[[IO[bytes]], Any]]] = {
 }
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _BLOCK_BYTES = 2**16
-_PAST_ASCII = re.compile(rb"\A(?:[\x01-\x7f]{2})*+((?=.{0,200}\0).*|[^\n]*\n?)", re.S)
-"""In UTF-16 and UTF-32, which have zeros, a line does not end with the byte 10."""
+_PAST_ASCII = re.compile(rb"\A(?=.{0,200}\0[^\0]\0).*|[\x80-\xff][^\n]*\n?", re.S)
+"""UTF-16 and UTF-32 show by their zeros, and their lines do not end with the byte 10."""
 
 
 class Source:
@@ -97,7 +97,7 @@ class Source:
         """The rest of the line where ASCII ends, which may lie deep in a file of any size."""
         with self.binary() as stream:
             for block in iter(partial(stream.read, _BLOCK_BYTES), b""):
-                if not block.isascii() or 0 in block:
+                if (not block.isascii() or 0 in block) and _PAST_ASCII.search(block):
                     return bytes(_PAST_ASCII.findall(block + stream.read(_BLOCK_BYTES))[0])
         return b""
 
