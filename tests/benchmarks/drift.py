@@ -2,6 +2,7 @@
 
     python -m tests.benchmarks.drift                 # Gaussian classes that turn
     python -m tests.benchmarks.drift --more          # other rules, rates and kinds of data
+    python -m tests.benchmarks.drift --hard          # small, rare and slow turns; the score angle
     python -m tests.benchmarks.drift --data FOLDER   # each CSV file, in file order and shuffled
     python -m tests.benchmarks.drift --cost          # the time that the detector adds
 
@@ -63,6 +64,8 @@ class Messages:
     """Twelve words from a Zipf law, and three of the class's own, which a turn passes round."""
 
     words: int = 20_000
+    shops: int = 0
+    """The values of a category that says nothing of the class."""
     classes = 2
 
     def batch(self, rng, rows, degrees=0.0):
@@ -74,14 +77,30 @@ class Messages:
             " ".join([*(f"w{n}" for n in some), *(f"topic{n + 20}" for n in others)])
             for some, others in zip(common.tolist(), own.tolist(), strict=True)
         )
-        return batch_of(
-            [Sample({"text": text}, int(y)) for text, y in zip(texts, labels, strict=True)]
-        )
+        events = [{"text": text} for text in texts]
+        for event in events if self.shops else ():
+            event["shop"] = f"s{rng.integers(self.shops)}"
+        return batch_of(list(map(Sample, events, labels.tolist())))
+
+
+@dataclass(frozen=True)
+class Fraud:
+    """Unit Gaussian rows, of which a rare few lie to one side. A turn moves only those."""
+
+    positives: float = 0.01
+    weight: float = 1.0
+    classes = 2
+
+    def batch(self, rng, rows, degrees=0.0):
+        labels, angles = rng.random(rows) < self.positives, np.radians(degrees) + np.zeros(rows)
+        values = rng.standard_normal((rows, 5))
+        values[:, :2] += 3 * labels[:, None] * np.c_[np.cos(angles), np.sin(angles)]
+        return batch_of_arrays(values, labels, np.where(labels, self.weight, 1.0))
 
 
 @dataclass(frozen=True)
 class Case:
-    stream: Gaussian | Messages
+    stream: Gaussian | Messages | Fraud
     settings: dict = field(default_factory=dict)
 
     def model(self, **settings):
@@ -112,6 +131,16 @@ MORE_CASES = {
     "`auto`, text": Case(Messages(), {"types": {"text": "text"}}),
     "`auto`, 5 one-hot columns": Case(Gaussian(3, flags=5)),
 }
+RARE = Case(Fraud())
+TEXT_AND_SHOPS = Case(Messages(shops=8000), {"types": {"text": "text"}})
+HARD_CASES = {
+    "45° in text": (MORE_CASES["`auto`, text"], 45, 1, 2000),
+    "45° among 256 features": (MORE_CASES["`auto`, 256 features"], 45, 1, 2000),
+    "45° at 1% positives": (RARE, 45, 1, 10_000),
+    "The same, each weighing 50": (Case(Fraud(weight=50)), 45, 1, 10_000),
+    "90° over 50,000 rows": (MAIN_CASES["`auto`, 16 features"], 90, 50_000, 50_000),
+}
+"""For each: the degrees, the rows that the turn takes, and those within which it must be caught."""
 
 
 class Run:
@@ -161,6 +190,37 @@ def delays(case, rng, degrees, with_peers=False, steady_rows=STEADY_ROWS):
     run.learn(case.stream.batch(rng, steady_rows))
     run.learn(case.stream.batch(rng, AFTER_ROWS, degrees))
     return {name: [row - steady_rows for row in rows] for name, rows in run.alarms.items()}
+
+
+def hard_delays(case, rng, degrees, turning_rows, in_time_rows):
+    """How many rows after the start of a turn each alarm came."""
+    model, after = case.model(), np.arange(in_time_rows + AFTER_ROWS)
+    model.learn(case.stream.batch(rng, STEADY_ROWS))
+    turned = degrees * np.minimum(1, (after + 1) / turning_rows) if turning_rows > 1 else degrees
+    model.learn(case.stream.batch(rng, len(after), turned))
+    return [alarm.sample - STEADY_ROWS for alarm in model.alarms]
+
+
+def hard_table(seed, runs, rows):
+    _header("Turn", "Within", "Caught", "Median delay", "Extra alarms", f"False in {rows:,}")
+    for number, (title, (case, *turn)) in enumerate(HARD_CASES.items()):
+        rng = np.random.default_rng([seed, number])
+        results = [hard_delays(case, rng, *turn) for _ in range(runs)]
+        firsts = [next((rows for rows in result if rows > 0), math.inf) for result in results]
+        extra = sum(map(len, results)) - sum(map(math.isfinite, firsts))
+        caught = f"{sum(first <= turn[-1] for first in firsts)}/{runs}"
+        false = false_alarms(case, rng, rows)["dogvane"]
+        _row(title, f"{turn[-1]:,}", caught, f"{statistics.median(firsts):,.0f}", extra, false)
+
+
+def score_angles(case, rng, steady_rows):
+    """In degrees: the largest on steady rows, the last, and that 8,000 rows after a turn of 60°."""
+    model = case.model()
+    model.learn(case.stream.batch(rng, steady_rows))
+    last = model.report().score_angle
+    steady = max(point.score_angle or 0 for point in model.history().points)
+    model.learn(case.stream.batch(rng, 8000, 60))
+    return [math.degrees(angle) for angle in (steady, last, model.report().score_angle)]
 
 
 def turn_table(cases, seed, runs, rows, at, with_peers):
@@ -256,19 +316,24 @@ def _row(*cells):
 @click.option("--rule", default="auto", type=click.Choice(["auto", "normalized", "standard"]))
 @click.option("--shuffles", default=10, type=click.IntRange(1), show_default=True)
 @click.option("--more", is_flag=True, help="Other rules, rates and kinds of data, without River.")
+@click.option("--hard", is_flag=True, help="Small, rare and slow turns, and the score angle.")
 @click.option("--alone", is_flag=True, help="Without River, which takes most of the time.")
 @click.option("--cost", is_flag=True, help="Time learning with the alarms off and on.")
 @click.option("--runs", default=40, type=click.IntRange(1), show_default=True)
 @click.option("--rows", default=2_000_000, type=click.IntRange(1), help="Steady rows a model.")
 @click.option("--at", default=STEADY_ROWS, type=click.IntRange(1), help="Rows before each turn.")
 @click.option("--seed", default=31415, type=click.IntRange(0), show_default=True)
-def main(data, rule, shuffles, more, alone, cost, runs, rows, at, seed):
+def main(data, rule, shuffles, more, hard, alone, cost, runs, rows, at, seed):
     """Print a Markdown table of drift alarms."""
     if data is not None:
         paths = sorted(data.glob("*.csv"))
         if not paths:
             raise click.BadParameter("it holds no CSV files", param_hint="--data")
         file_table(paths, seed, shuffles, rule)
+    elif hard:
+        hard_table(seed, runs, rows)
+        angles = score_angles(TEXT_AND_SHOPS, np.random.default_rng(seed), 150_000)
+        click.echo("\nScore angle: at most {:.0f}°, then from {:.0f}° to {:.0f}°.".format(*angles))
     elif cost:
         cost_table(seed)
     else:
