@@ -151,6 +151,24 @@ def test_an_import_over_a_backlog_takes_nothing_from_the_old_schema(server, mode
     assert model.get("/schema")["features"] == [{"name": "a", "type": "category"}]
 
 
+def test_a_removed_class_leaves_the_record_and_can_be_met_anew(model):
+    model.learn([{"features": [n], "label": name} for n, name in enumerate(["a", "typo", "b"])])
+    assert "'other'" in refused(patch(model, remove_classes=["other"]), 400)
+    assert list(change(model, remove_classes=["Typo"])["classes"]) == ["a", "b"]
+    assert model.get("/schema")["classes"] == ["a", "b"]
+    assert list(model.learn({"features": [1], "label": "typo"})["classes"]) == ["a", "b", "typo"]
+    assert model.get("/schema")["classes"] == ["a", "b", "typo"]
+
+
+def test_an_ignored_feature_is_neither_checked_nor_learned(model):
+    model.learn({"features": {"a": 1, "leak": 1}, "label": 1})
+    assert change(model, ignore=["leak"])["feature_names"] == ["a"]
+    state = model.learn({"features": {"a": 2, "leak": "now a word"}, "label": 0})
+    assert (state["samples"], state["feature_names"]) == (2, ["a"])
+    change(model, ignore=[])
+    assert "leak" in model.learn({"features": {"a": 1, "leak": 1}, "label": 1})["feature_names"]
+
+
 def test_scheduled_snapshots_follow_changes_and_rotate_only_their_own(server, model):
     def taken():
         return model.get("/snapshots")["snapshots"]

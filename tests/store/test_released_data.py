@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.api import PAPER, Remote, block_of, gaussians, ok, owned, samples_of
+from tests.support.labelling import expire
 from tests.support.servers import Server, free_port
 from tests.support.stores import private_redis
 from tests.support.waiting import eventually
@@ -69,11 +70,16 @@ def check_payments(server, kept):
     labels = [{"id": number, "label": verdict(number)} for number in range(7)]
     reply = ok(model.post("/labels", labels, wait="true"), 200)
     assert (reply["accepted"], reply["duplicate"]) == (4, ["0", "1", "2"])
-    assert (reply["state"]["samples"], reply["state"]["pending"]) == (207, 3)
+    state, held = reply["state"], kept.get("held", 0)
+    assert (state["samples"], state["pending"], state["held"]) == (207, 3 - held, held)
+    assert ("arrival_order" in state["warning_codes"]) == (not held)
     assert serve(model, range(10)) == kept["served"]
     assert ok(model.post("/labels", labels[:3], key="first"))["accepted"] == 3
     ok(model.post("/snapshots/before/restore"), 200)
     assert probabilities(model) == pytest.approx(kept["before"], abs=1e-6)
+    again = ok(model.post("/labels", labels[3:], wait="true"), 200)
+    assert (again["accepted"], again["state"]["samples"]) == (4, 211)
+    assert expire(model)["samples"] == 214
 
 
 def write_payments(holder):
@@ -86,7 +92,10 @@ def write_payments(holder):
     labels = [{"id": number, "label": verdict(number)} for number in range(3)]
     ok(model.post("/labels", labels, key="first"))
     eventually(lambda: model.get()["samples"] == 203)
+    if "held" in model.get():
+        ok(model.post("/labels", {"id": 9, "label": verdict(9)}))
     return {
+        "held": model.get().get("held", 0),
         "before": before,
         "served": served,
         "probabilities": probabilities(model),

@@ -1,6 +1,8 @@
 """How waiting predictions are kept: their room, and races with expiry, memory and the clock."""
 
 import asyncio
+import random
+import uuid
 
 import pytest
 
@@ -19,6 +21,7 @@ from tests.support.labelling import (
     label,
     learned,
     overdue_if,
+    payment,
 )
 from tests.support.servers import Server
 from tests.support.stores import private_redis
@@ -55,6 +58,25 @@ def meanwhile(monkeypatch, room, method, happen):
         return found
 
     monkeypatch.setattr(room, method, look_and_wait)
+
+
+def test_a_waiting_payment_takes_under_400_bytes(server, model):
+    luck = random.Random(0)
+
+    model.create(classes=["good", "fraud"], default_label="good")
+    model.learn(
+        [{"features": payment(luck), "label": ["good", "fraud"][n % 2]} for n in range(200)]
+    )
+    asked = [{"id": str(uuid.UUID(int=n)), "features": payment(luck)} for n in range(3000)]
+    assert all(one["stored"] for one in ok(model.post("/predict", asked)))
+    keys = keys_of(model.name)
+    with private_redis(server) as store:
+        used = sum(
+            store.memory_usage(k, samples=0) for k in (keys.pending, keys.queue, keys.shapes)
+        )
+        counted = int(store.hget(keys.meta, "pending_bytes"))
+    assert used / 3000 < 400
+    assert counted == pytest.approx(used, rel=0.15)
 
 
 def test_a_repeated_id_gets_its_whole_first_answer(model):
