@@ -46,6 +46,12 @@ def test_what_the_first_release_stored_is_learned_by_its_rules():
     assert list(model.weights().weights) == [*names, "at=2025-01-01", "shop=7"]
 
 
+@pytest.mark.parametrize("count", [2**7, 2**7 + 1, 2**15, 2**15 + 1])
+def test_indices_come_back_at_the_edges_of_each_width(count):
+    event = {f"k{n}": f"v{n}" for n in range(count)}
+    assert rows_in(unpack_batch(pack_batch(batch_of([Sample(event, 1)])))) == [(event, 1, 1)]
+
+
 def test_dense_values_are_read_where_they_lie_unless_they_are_not_aligned():
     data = pack_batch(batch_of_arrays(np.ones((5, 3)), [1] * 5))
     assert np.shares_memory(unpack_batch(data).features.values, np.frombuffer(data, np.uint8))

@@ -15,13 +15,12 @@ from dogvane.errors import InvalidSettings, quoted
 from dogvane.features.checking import check_cells, check_dense, is_strict
 from dogvane.features.classes import check_labels
 from dogvane.features.known import Growth, Known
-from dogvane.features.registry import type_of_string
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType
 from dogvane.samples.labels import class_key
 from dogvane.samples.limits import Limits
 from dogvane.settings import Reference, Settings
 
-__all__ = ["Growth", "Schema", "settings_for", "type_of_string"]
+__all__ = ["Growth", "Schema", "settings_for"]
 
 _FEW_CELLS = 128
 

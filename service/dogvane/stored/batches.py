@@ -3,13 +3,17 @@
     "DVB" | version: u8 | length of the header: u32 | header: msgpack | arrays
 
 Numbers are little-endian. Each array starts at a multiple of 8 bytes, so it is read where it lies.
-Dense rows have the array `values`; cells have `widths`, `starts`, `field`, `number` and `string`,
-and `offsets` into the code points of their strings, which stand end to end in the header. Version 1
-had a list of strings there. Dense rows have not changed, and are still written as version 1.
-The label codes and the weights follow, if there are any.
+Dense rows have the array `values`. Cells have `widths`, `starts`, then `field` and `string` in the
+narrowest integers that hold them, a bit for each cell that has a number, those numbers, and
+`offsets` into the code points of their strings, which stand end to end in the header. The label
+codes and the weights follow, if there are any.
+
+In version 1, cells had `widths`, `starts`, `field`, `number` and `string` as `Cells` has them, and
+a list of strings in the header. Dense rows have not changed, and are still written as version 1.
 """
 
 import struct
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -33,14 +37,14 @@ class _Dense(msgspec.Struct, array_like=True, tag=0):
     names: tuple[str, ...] | None
 
 
-class _Cells(msgspec.Struct, array_like=True, tag=1):
+class _FormerCells(msgspec.Struct, array_like=True, tag=1):
     count: _Count
     fields: tuple[str | _Count, ...]
     strings: list[str]
     types: tuple[FeatureType | None, ...] | None
 
 
-class _JoinedCells(msgspec.Struct, array_like=True, tag=2):
+class _Cells(msgspec.Struct, array_like=True, tag=2):
     count: _Count
     fields: tuple[str | _Count, ...]
     text: str
@@ -50,7 +54,7 @@ class _JoinedCells(msgspec.Struct, array_like=True, tag=2):
 
 class _Header(msgspec.Struct, array_like=True):
     rows: _Count
-    features: _Dense | _Cells | _JoinedCells
+    features: _Dense | _FormerCells | _Cells
     labelled: bool
     labels: tuple[Label, ...] | None
     weighted: bool
@@ -62,7 +66,7 @@ _decode = msgspec.msgpack.Decoder(_Header).decode
 
 def pack_batch(batch: Batch) -> bytes:
     rows, labels = batch.features, batch.labels
-    shape: _Dense | _JoinedCells
+    shape: _Dense | _Cells
     arrays: list[tuple[NDArray[Any], str]]
     if isinstance(rows, Dense):
         shape = _Dense(
@@ -71,9 +75,12 @@ def pack_batch(batch: Batch) -> bytes:
         version, arrays = 1, [(rows.values, shape.dtype)]
     else:
         version, strings = rows.version, Joined.of(rows.strings)
-        shape = _JoinedCells(len(rows.field), rows.fields, strings.text, len(strings), rows.types)
-        arrays = [(rows.widths, "<i4"), (rows.starts, "<i8"), (rows.field, "<i4")]
-        arrays += [(rows.number, "<f8"), (rows.string, "<i4"), (strings.offsets, "<u4")]
+        shape = _Cells(len(rows.field), rows.fields, strings.text, len(strings), rows.types)
+        field, string = _index_types(shape)
+        given = rows.number == rows.number
+        arrays = [(rows.widths, "<i4"), (rows.starts, "<i8"), (rows.field, field)]
+        arrays += [(rows.string, string), (np.packbits(given), "u1")]
+        arrays += [(rows.number.compress(given), "<f8"), (strings.offsets, "<u4")]
     if labels is not None:
         arrays.append((labels.codes, "u1"))
     if batch.weights is not None:
@@ -148,10 +155,20 @@ def _batch(header: _Header, arrays: _Arrays, version: int) -> Batch:
     return Batch(features, labels, weights)
 
 
-def _cells(shape: _Cells | _JoinedCells, rows: int, arrays: _Arrays, version: int) -> Cells:
+def _cells(shape: _FormerCells | _Cells, rows: int, arrays: _Arrays, version: int) -> Cells:
     widths, starts = arrays.take("<i4", rows), arrays.take("<i8", rows + 1)
-    field, number, string = (arrays.take(dtype, shape.count) for dtype in ("<i4", "<f8", "<i4"))
-    strings = shape.strings if isinstance(shape, _Cells) else _joined(shape, arrays)
+    strings: Sequence[str]
+    if isinstance(shape, _FormerCells):
+        field, number, string = (arrays.take(dtype, shape.count) for dtype in ("<i4", "<f8", "<i4"))
+        strings = shape.strings
+    else:
+        field, string = (arrays.take(t, shape.count).astype(np.int32) for t in _index_types(shape))
+        given = np.flatnonzero(
+            np.unpackbits(arrays.take("u1", -(-shape.count // 8)))[: shape.count]
+        )
+        number = np.full(shape.count, np.nan)
+        number[given] = arrays.take("<f8", len(given))
+        strings = _joined(shape, arrays)
     lengths = starts[1:] - starts[:-1]
     _require(
         starts[0] == 0
@@ -171,7 +188,13 @@ def _cells(shape: _Cells | _JoinedCells, rows: int, arrays: _Arrays, version: in
     return Cells(shape.fields, widths, starts, field, number, string, strings, shape.types, version)
 
 
-def _joined(shape: _JoinedCells, arrays: _Arrays) -> Joined:
+def _index_types(shape: _Cells) -> list[str]:
+    """Of `field` and `string`. Redis pays for every byte: to read it, to log it, to sync it."""
+    counts = len(shape.fields), shape.string_count
+    return ["i1" if count <= 2**7 else "<i2" if count <= 2**15 else "<i4" for count in counts]
+
+
+def _joined(shape: _Cells, arrays: _Arrays) -> Joined:
     strings = Joined(shape.text, arrays.take("<u4", shape.string_count + 1))
     offsets, length = strings.offsets, len(shape.text)
     fits = offsets[0] == 0 and offsets[-1] == length and _between(np.diff(offsets), 0, length)
