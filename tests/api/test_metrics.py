@@ -30,7 +30,9 @@ def test_metrics_show_the_state_and_keep_names_as_text(server, model):
     assert found["dogvane_samples_total", own] == 500
     assert found["dogvane_mistakes_total", own] == state["mistakes"]
     assert found["dogvane_rolling_error", own] == state["error"]["rolling"]
-    assert found["dogvane_recall", own] == state["metrics"]["recall"]
+    for key in ("recall", "average_precision", "auc"):
+        assert found[f"dogvane_{key}", own] == state["metrics"][key]
+    assert found["dogvane_model_bytes", own] == state["bytes"]
     assert found["dogvane_angle_radians", ("class", ""), own] == state["angle"]
     assert found["dogvane_weight", ("class", ""), ("feature", odd), own] == state["weights"][0]
     assert sum(key[0] == "dogvane_weight" and own in key for key in found) == MOST_VALUES
@@ -105,6 +107,7 @@ def test_troubles_have_series_and_unknown_names_are_bounded(server, model):
     ok(model.post("/labels", {"id": 1, "label": 1}))
     ok(server.http.patch(model.path, json={"paused": True}))
     found, own = series(server), ("model", model.name)
+    assert found["dogvane_model_warning", ("kind", "one_class"), own] == 1
     assert (found["dogvane_model_paused", own], found["dogvane_held_labels", own]) == (1, 1)
     assert found["dogvane_unknown_values_total", ("feature", "shop"), own] == len(rows)
     unknown = {

@@ -41,6 +41,7 @@ _AMOUNTS: dict[str, tuple[str, _Read]] = {
     "held_labels": ("Labels that wait for earlier predictions.", lambda one: one.waiting.held),
     "input_alarms": ("Input alarms that stand.", lambda one: len(one.input_alarms)),
     "model_broken": ("1 if the model cannot be read, and has stopped.", lambda one: one.broken),
+    "model_bytes": ("The model's size, as its limit counts it.", _of_state(lambda s: s.bytes)),
     "model_paused": (
         "1 while learning is paused.",
         _of_state(lambda s: bool(s.settings.get("paused"))),
