@@ -134,10 +134,13 @@ def test_a_reader_chooses_how_many_weights_it_gets(server, model):
 
 def test_each_class_lists_as_many_weights_as_are_asked_for(model):
     model.learn(
-        [{"features": {f"{name}{n}": n for n in range(9)}, "label": name} for name in "abc"]
+        [
+            {"features": {f"x{n}": ord(name) * n % 11 for n in range(900)}, "label": name}
+            for name in "abcde"
+        ]
     )
     every = model.get("/weights")["classes"]
-    for count in (2, 100):
+    for count in (2, 850, 1000):
         for name, listed in model.get(f"?weights={count}")["classes"].items():
             sizes = sorted(map(abs, every[name]["weights"].values()), reverse=True)
             assert list(map(abs, listed["weights"])) == sizes[:count]

@@ -5,7 +5,7 @@ from typing import TypeVar
 from msgspec.structs import asdict, replace
 
 from dogvane.model.report import ClassState
-from dogvane.model.weights import LISTED_WEIGHTS
+from dogvane.model.weights import LISTED_IN_ALL, LISTED_WEIGHTS
 from dogvane.replica.serving import Serving
 from dogvane.wire.state import State
 
@@ -26,9 +26,9 @@ async def with_weights(serving: Serving, state: State, count: int) -> State:
 
 def _lacks(state: State, count: int) -> bool:
     """Whether the published lists may have been cut shorter than `count`."""
-    if state.classes:
-        return any(len(one.weights) < count for one in state.classes.values())
-    return LISTED_WEIGHTS <= len(state.weights) < count
+    lists = [one.weights for one in state.classes.values()] if state.classes else [state.weights]
+    most = min(LISTED_WEIGHTS, LISTED_IN_ALL // len(lists))
+    return any(most <= len(weights) < count for weights in lists)
 
 
 def _largest(listed: Listed, count: int) -> Listed:
