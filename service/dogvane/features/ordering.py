@@ -26,18 +26,23 @@ def _order(
 ) -> None:
     """A counting sort of all the cells by rank, and another by row."""
     cells, ordered = len(field), True
+    for row in range(len(starts) - 1):
+        last = 0
+        for cell in range(starts[row], starts[row + 1]):
+            rank = ranks[unsigned(field[unsigned(cell)])]
+            order[unsigned(cell)], ordered, last = cell, ordered & (rank >= last), rank
+        if not ordered:
+            break
+    if ordered:
+        return
     ranked, row_of, ends, next_in_row = 0, cells, 2 * cells, 2 * cells + len(ranks)
     for rank in range(len(ranks)):
         room[ends + rank] = 0
     for row in range(len(starts) - 1):
-        room[next_in_row + row], last = starts[row], 0
+        room[next_in_row + row] = starts[row]
         for cell in range(starts[row], starts[row + 1]):
-            rank = ranks[unsigned(field[unsigned(cell)])]
-            ordered, last = ordered & (rank >= last), rank
-            order[unsigned(cell)], room[unsigned(row_of + cell)] = cell, row
-            room[unsigned(ends + rank)] += 1
-    if ordered:
-        return
+            room[unsigned(row_of + cell)] = row
+            room[unsigned(ends + ranks[unsigned(field[unsigned(cell)])])] += 1
     total = 0
     for rank in range(len(ranks)):
         room[ends + rank], total = total, total + room[ends + rank]

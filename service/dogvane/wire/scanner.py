@@ -239,3 +239,26 @@ def scan(data: Bytes, at: int, lines: bool, found: Found) -> tuple[int, int, int
                 byte_at(data, at) == _BRACKET + 2 and _past_space(data, at + 1) == size
             )
             return row * closed, strings, unread, unread_bytes
+
+
+@kernel
+def gather(
+    order: Int32s,
+    found: Found,
+    meanings: Int32s,
+    field: Int32s,
+    number: NDArray[np.float64],
+    string: Int32s,
+) -> bool:
+    """Write the cells in this order, and say whether all are numbers.
+
+    `meanings` has for each node its field, and its string if it is a member of a set, or else −1.
+    """
+    numbers = True
+    for at in range(len(order)):
+        cell = unsigned(order[at])
+        node, value = unsigned(found.node[cell]), found.number[cell]
+        field[at], number[at] = meanings[node, 0], value
+        string[at] = max(found.string[cell], meanings[node, 1])
+        numbers &= value == value
+    return numbers

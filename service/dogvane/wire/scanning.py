@@ -99,7 +99,6 @@ def _batch(body: bytes, lines: bool, labelled: bool) -> Batch:
     found, data = _room(len(body)), np.frombuffer(body + scanner.PADDING, np.uint8)
     rows, string_count, unread, unread_bytes = scanner.scan(data, opening.end(), lines, found)
     _require(rows and found.rows[rows, 0] <= MOST_BODY_VALUES)
-    tree = _Tree(body, found.nodes[: found.places[0]])
     offsets = found.offsets[: string_count + 1]
     strings, weights = Joined(str(found.text[: offsets[-1]].data, "ascii"), offsets), None
     if unread:
@@ -112,6 +111,7 @@ def _batch(body: bytes, lines: bool, labelled: bool) -> Batch:
         found.number[cells], string, more = coded(values[owners >= 0].tolist(), lambda _: (0, ""))
         found.string[cells] = np.where(string < 0, -1, string + len(strings))
         strings = _extended(strings, more)
+    tree = _Tree(body, found.nodes[: found.places[0]], len(strings))
     features = _features(found, rows, tree, strings)
     if not labelled:
         return Batch(features)
@@ -124,7 +124,8 @@ def _batch(body: bytes, lines: bool, labelled: bool) -> Batch:
 class _Tree:
     """What the nodes stand for."""
 
-    def __init__(self, body: bytes, nodes: NDArray[np.int32]) -> None:
+    def __init__(self, body: bytes, nodes: NDArray[np.int32], first_member: int) -> None:
+        """`first_member` is the place among the strings where the members of sets will start."""
         described = nodes[ID + 1 :].tolist()
         spans = [body[start : start + length] for _, start, length, *_ in described if length >= 0]
         tokens: list[Any] = _decode_values(b"[%b]" % b",".join(spans))
@@ -153,31 +154,28 @@ class _Tree:
         leaves.sort(key=lambda leaf: (*leaf[:2], leaf[2] is not None, leaf[2]))
         fields: dict[Field, int] = {}
         self.members: list[str] = []
-        self.ranks, self.field, self.member = np.zeros((3, len(nodes)), np.int32)
-        """For each node: its cell's place in a row, its field, and 1 + its place in `members`."""
+        ranks, meanings = [0] * len(nodes), [(0, -1)] * len(nodes)
         for rank, (_, name, member, node) in enumerate(leaves):
-            self.ranks[node] = rank
-            self.field[node] = fields.setdefault(name if member is None else (name,), len(fields))
+            field = fields.setdefault(name if member is None else (name,), len(fields))
+            ranks[node], meanings[node] = rank, (field, -1)
             if member is not None:
+                meanings[node] = field, first_member + len(self.members)
                 self.members.append(member)
-                self.member[node] = len(self.members)
+        self.ranks, self.meanings = np.array(ranks, np.int32), np.array(meanings, np.int32)
         self.fields, self.types = named_fields(fields)
 
 
 def _features(found: Found, rows: int, tree: _Tree, strings: Joined) -> Dense | Cells:
     starts, widths = frozen(found.rows[: rows + 1, 0], np.int64), found.rows[:rows, 1].copy()
-    node, width = frozen(found.node[: starts[-1]], np.int32), len(tree.fields)
-    order = in_order(starts, node, tree.ranks).astype(np.intp)
-    number = found.number.take(order)
-    full = len(node) == rows * width > 0 and (widths == widths[0]).all()
-    if full and not len(strings) and not np.isnan(number.sum()):
-        return Dense(number.reshape(rows, width), None if widths[0] >= 0 else tree.fields)  # type: ignore[arg-type]
-    node, string = node.take(order).astype(np.intp), found.string.take(order)
+    order = in_order(starts, frozen(found.node[: starts[-1]], np.int32), tree.ranks)
+    field, number, string = np.empty_like(order), np.empty(len(order)), np.empty_like(order)
+    numbers = scanner.gather(order, found, tree.meanings, field, number, string)
+    full = len(order) == rows * len(tree.fields) > 0 and (widths == widths[0]).all()
+    if full and numbers and not len(strings):
+        names = None if widths[0] >= 0 else tuple(map(str, tree.fields))
+        return Dense(number.reshape(rows, -1), names)
     if tree.members:
-        member = tree.member.take(node)
-        string = np.where(member > 0, member + np.int32(len(strings) - 1), string)
         strings = _extended(strings, tree.members)
-    field = tree.field.take(node)
     return Cells(tree.fields, widths, starts, field, number, string, strings, tree.types)
 
 
