@@ -43,6 +43,7 @@ NAMES = [
     "models",
     "xadd",
     "labels",
+    "forest",
     "late",
 ]
 """Each is a module here, whose `run(bench)` yields figures and costs."""

@@ -1,6 +1,6 @@
 """Test-then-train accuracy and log-loss, beside River and Vowpal Wabbit at their defaults.
 
-    python -m tests.benchmarks.accuracy FOLDER      every CSV file in it, in file order
+    python -m tests.benchmarks.accuracy PATH...     files, or the CSV files of a folder
     python -m tests.benchmarks.accuracy --bundled   streams that River and scikit-learn ship or make
 
 It prints the tables of docs/accuracy.md. Every prediction is made before its label is learned.
@@ -40,7 +40,7 @@ class Score(NamedTuple):
     log_loss: float | None = None
 
 
-def read(path, label):
+def read(path, label, most_rows):
     rows, labels = [], []
     with read_file(path, FileOptions(label=label)) as file:
         names = list(file.types)
@@ -48,7 +48,10 @@ def read(path, label):
             rows += _dicts(batch.features, names, file.types)
             values = batch.labels.values or (0, 1)
             labels += [values[code] for code in batch.labels.codes]
-        return Stream(rows, labels, {name: kind for name, kind in file.types.items() if kind})
+            if len(rows) >= most_rows:
+                break
+        types = {name: kind for name, kind in file.types.items() if kind}
+    return Stream(rows[:most_rows], labels[:most_rows], types)
 
 
 def _dicts(table, names, types):
@@ -101,16 +104,17 @@ def _pairs(values, labels):
     return zip((dict(enumerate(row)) for row in values.tolist()), labels.tolist(), strict=True)
 
 
-def dogvane(stream):
+def dogvane(stream, rule="auto"):
     # The window changes nothing that is learned. It makes the log-loss cover the whole stream.
     window = min(len(stream.rows), _LARGEST_WINDOW)
-    model = Classifier(window=window, types=stream.types, feature_names=list(stream.types) or None)
+    names = list(stream.types) or None
+    model = Classifier(rule=rule, window=window, types=stream.types, feature_names=names)
     model.learn(stream.rows, stream.labels)
     state = model.state()
     return Score(1 - state["error"]["total"], state["metrics"]["log_loss"])
 
 
-def _for_peers(stream):
+def for_peers(stream):
     """Each row's numbers, and its categories and words as features of value 1."""
     for row in stream.rows:
         numbers, flags = {}, {}
@@ -141,7 +145,7 @@ def river(stream, learner):
     (truths, classes), scaler = _coded(stream.labels), preprocessing.StandardScaler()
     model = learner() if classes <= 2 else multiclass.OneVsRestClassifier(learner())
     said, probabilities = [], []
-    for (numbers, flags), truth in zip(_for_peers(stream), truths, strict=True):
+    for (numbers, flags), truth in zip(for_peers(stream), truths, strict=True):
         truth = bool(truth) if classes <= 2 else truth
         row = scaler.transform_one(numbers) | flags
         said.append(model.predict_one(row))
@@ -157,7 +161,7 @@ def vowpal(stream):
     task = "--link=logistic" if classes <= 2 else f"--oaa={classes} --probabilities"
     said, probabilities = [], []
     with vowpalwabbit.Workspace(f"--quiet --loss_function=logistic {task}") as model:
-        for (numbers, flags), truth in zip(_for_peers(stream), truths, strict=True):
+        for (numbers, flags), truth in zip(for_peers(stream), truths, strict=True):
             pairs = (numbers | flags).items()
             line = "| " + " ".join(f"{re.sub(r'[ :|]', '_', k)}:{v}" for k, v in pairs)
             found = model.predict(line)
@@ -193,24 +197,41 @@ def table(title, scores, show, best):
     columns = list(next(iter(scores.values())))
     lines = [f"| {title} | {' | '.join(columns)} |", "|---" + "|---:" * len(columns) + "|"]
     for name, row in scores.items():
-        top = show(best(row.values()))
-        cells = [f"**{top}**" if show(value) == top else show(value) for value in row.values()]
+        top = show(best(value for value in row.values() if value is not None))
+        shown = ["–" if value is None else show(value) for value in row.values()]
+        cells = [f"**{top}**" if cell == top else cell for cell in shown]
         lines.append(f"| {name} | {' | '.join(cells)} |")
     return "\n".join(lines) + "\n"
 
 
+def stream_options(command):
+    """The arguments of `streams`."""
+    for option in (
+        click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path)),
+        click.option("--label", help="The label's column, if it is not `label`."),
+        click.option("--rows", type=click.IntRange(1), default=50_000, help="The most to read."),
+        click.option("--bundled", "use_bundled", is_flag=True, help="Use the peers' own streams."),
+    ):
+        command = option(command)
+    return command
+
+
+def streams(paths, label, rows, use_bundled):
+    files = [f for p in paths for f in (sorted(p.glob("*.csv*")) if p.is_dir() else [p])]
+    if bool(files) == use_bundled:
+        raise click.UsageError("give either files or a folder that holds CSV files, or --bundled")
+    named = ((file.name.partition(".")[0], read(file, label, rows)) for file in files)
+    for name, stream in bundled() if use_bundled else named:
+        click.echo(f"{name}: {min(len(stream.rows), rows):,} rows", err=True)
+        yield name, stream._replace(rows=stream.rows[:rows], labels=stream.labels[:rows])
+
+
 @click.command()
-@click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False))
-@click.option("--label", help="The label's column, if it is not `label`.")
-@click.option("--bundled", "use_bundled", is_flag=True, help="Use the peers' own streams.")
-def main(folder, label, use_bundled):
-    """Compare dogvane with its peers on every CSV file in FOLDER."""
-    paths = sorted(Path(folder).glob("*.csv")) if folder else []
-    if bool(paths) == use_bundled:
-        raise click.UsageError("give either a folder that holds CSV files, or --bundled")
+@stream_options
+def main(**chosen):
+    """Compare `auto` with its peers on the files in PATHS."""
     accuracies, losses = {}, {}
-    for name, stream in bundled() if use_bundled else ((p.stem, read(p, label)) for p in paths):
-        click.echo(f"{name}: {len(stream.rows):,} rows", err=True)
+    for name, stream in streams(**chosen):
         scores = {learner: run(stream) for learner, run in LEARNERS.items()}
         accuracies[name] = {learner: score.accuracy for learner, score in scores.items()}
         losses[name] = {k: s.log_loss for k, s in scores.items() if s.log_loss is not None}

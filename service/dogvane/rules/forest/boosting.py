@@ -45,7 +45,7 @@ class Boosted(NamedTuple):
     schedule: NDArray[np.int64]
     reached: NDArray[np.uint8]
     """Each row's node in the tree in hand. This and the rest are not state."""
-    slopes: Floats
+    slopes: Singles
     """[positions, 4]: the loss's two derivatives, then the same weighed up for the sample."""
     sample: Positions
     spare: Positions
@@ -64,7 +64,7 @@ def new_boosted(rows: int, heads: int) -> Boosted:
         margins=np.full((heads, rows), ABSENT_MARGIN, np.float32),
         schedule=np.array([0, 16, 0], np.int64),
         reached=np.zeros(rows, np.uint8),
-        slopes=np.zeros((rows, 4)),
+        slopes=np.zeros((rows, 4), np.float32),
         sample=np.zeros(rows, np.uint16),
         spare=np.zeros(rows, np.uint16),
         bounds=np.zeros((2 * LEAVES, 2), np.int64),
@@ -143,7 +143,7 @@ def _note_slopes(boosted: Boosted, window: Window, margins: Singles, label: int)
     """Gives the sum of the pulls' sizes."""
     total = 0.0
     for position in range(len(margins)):
-        p, weight = 1 / (1 + math.exp(-margins[position])), window.weights[position]
+        p, weight = 1 / (1 + math.exp(np.float32(-margins[position]))), window.weights[position]
         pull = weight * ((window.labels[position] == label) - p)
         boosted.slopes[position, _PULL] = pull
         boosted.slopes[position, _CURVE] = weight * p * (1 - p)

@@ -86,7 +86,8 @@ def opine(members: Members, linear: Floats, many: bool, steady: bool, marks: Flo
         votes[USUAL, label] = members.totals[label] + 1.0
         votes[LINEAR, label] = math.exp(linear[label] - top) if many else 0.0
     trees.vote(members.trees, window, votes[TREES], votes[RECENT_TREES])
-    neighbours.vote(members.nearest, window, votes[RANKED], votes[SHARP], votes[RECENT_SHARP])
+    ranked = votes[RANKED][:classes]
+    neighbours.vote(members.nearest, window, ranked, votes[SHARP], votes[RECENT_SHARP])
     for member in range(WIDTH):
         _to_shares(votes[member], classes)
 

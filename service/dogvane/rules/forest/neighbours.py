@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.jit.arrays import Floats
+from dogvane.jit.arrays import Floats, aligned
 from dogvane.jit.compiling import inline, part
 from dogvane.rules.forest.window import RELEVANCE, SCALE, Singles, Window, position_of
 
@@ -22,8 +22,8 @@ NEIGHBOURS = 12
 RECENT_ROWS = 512
 
 _BUCKETS = 64
-_COMPARED_VALUES = 40_000
-"""For each row. The fewer columns matter, the further back the search goes."""
+_VALUES_A_CLASS, _MOST_VALUES = 8192, 49_152
+"""So many are compared for each row: the fewer columns matter, the further back the search goes."""
 _FURTHEST_ROWS = 4096
 _BACK = _FURTHEST_ROWS - 1
 _NO_ROW = 0x7F80_0000
@@ -42,8 +42,8 @@ class Nearest(NamedTuple):
 
 
 def new_nearest() -> Nearest:
-    distances = np.zeros(RECENT_ROWS, np.float32)
-    return Nearest(distances, distances.view(np.int32), np.zeros(_BUCKETS, np.int32))
+    distances = aligned(RECENT_ROWS, dtype=np.float32)
+    return Nearest(distances, distances.view(np.int32), aligned(_BUCKETS, dtype=np.int32))
 
 
 @inline
@@ -108,11 +108,15 @@ def vote(nearest: Nearest, window: Window, ranked: Floats, sharp: Floats, recent
     for i in range(_BUCKETS):
         nearest.buckets[i] = _NO_ROW
     end, length = rows, len(window.labels)
-    reach = min(max(_COMPARED_VALUES // used, RECENT_ROWS), _FURTHEST_ROWS, length)
-    for stop, votes in ((rows - RECENT_ROWS, recent), (rows - reach, sharp)):
-        while end > max(stop, 0):
+    values = min(_VALUES_A_CLASS * len(ranked), _MOST_VALUES)
+    reach = min(max(values // used, RECENT_ROWS), _FURTHEST_ROWS, length)
+    for back, votes in ((RECENT_ROWS, recent), (reach, sharp)):
+        # Blocks start and end on whole vectors, and none goes round the end of the ring.
+        stop = max((rows - back + _BUCKETS - 1) & -_BUCKETS, 0)
+        while end > stop:
             start = max((end - 1) & -RECENT_ROWS, stop)
-            _measure(window, start & (length - 1), nearest.distances[: end - start])
+            whole = (end - start + _BUCKETS - 1) & -_BUCKETS
+            _measure(window, start & (length - 1), nearest.distances[:whole])
             _deal(nearest, end - start, rows - 1 - start)
             end = start
         for label in range(len(ranked)):

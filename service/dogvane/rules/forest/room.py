@@ -20,7 +20,7 @@ from dogvane.rules.forest.window import (
 )
 
 _FIXED_BYTES = 32 << 10
-_ROW_BYTES = 168
+_ROW_BYTES = 152
 """Its label and weight, its share of the trees, and room to fit them."""
 _HEAD_BYTES = boosting.TREES * boosting.LEAVES * 9 + 128
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.features.rows import Rows, bounds_of, value_at
-from dogvane.jit.arrays import Floats, Record, Slots
+from dogvane.jit.arrays import Floats, Record, Slots, aligned
 from dogvane.jit.compiling import inline, part, unsigned, widened
 
 Singles = NDArray[np.float32]
@@ -63,7 +63,7 @@ class Window(NamedTuple):
 def new_window(rows: int, columns: int, slots: int) -> Window:
     return Window(
         counters=np.zeros(1, COUNTERS),
-        values=np.zeros((columns, rows + _PADDING), np.float32),
+        values=aligned(columns, rows + _PADDING, dtype=np.float32),
         labels=np.zeros(rows, np.uint8),
         weights=np.zeros(rows, np.float32),
         owners=np.zeros(columns, np.int32),

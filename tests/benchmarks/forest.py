@@ -1,0 +1,136 @@
+"""The rule `forest` against River's forests: accuracy, speed, pauses and memory.
+
+`make bench` runs it on made data. For the tables of docs/forest.md:
+
+    python -m tests.benchmarks.forest PATH...     files, or the CSV files of a folder
+    python -m tests.benchmarks.forest --bundled   streams that River and scikit-learn ship or make
+"""
+
+import json
+import time
+from functools import partial
+from statistics import mean
+from typing import NamedTuple
+
+import click
+import sklearn.datasets
+from river import forest
+
+from dogvane.model.model import Model, warm_up
+from dogvane.samples.building import batch_of_arrays, rows_of
+from dogvane.settings import Settings
+from dogvane.stored.models import pack_model
+from tests.benchmarks import accuracy
+from tests.benchmarks.harness.figures import at_least, at_most, figure, percentile
+
+_WIDEST_FOR_AMF = 256
+
+
+class Trial(NamedTuple):
+    percent: float
+    rate: float
+    """Rows for a second of this thread's CPU time."""
+
+
+def ours(stream, rule="forest"):
+    """From the dictionaries that River gets, so the time includes reading them."""
+    started = time.thread_time()
+    score = accuracy.dogvane(stream, rule)
+    return Trial(100 * score.accuracy, len(stream.rows) / (time.thread_time() - started))
+
+
+def arf(stream):
+    """It splits on a category as it is. Text is a bag of words."""
+    rows = stream.rows
+    if "text" in stream.types.values():
+        rows = [numbers | flags for numbers, flags in accuracy.for_peers(stream)]
+    return _river(forest.ARFClassifier(seed=0), rows, stream.labels)
+
+
+def amf(stream):
+    """It needs every feature as a number in every row, which rules out text."""
+    rows = [numbers | flags for numbers, flags in accuracy.for_peers(stream)]
+    zeros = dict.fromkeys((name for row in rows for name in row), 0.0)
+    if len(zeros) > _WIDEST_FOR_AMF:
+        return None
+    return _river(forest.AMFClassifier(seed=0), [zeros | row for row in rows], stream.labels)
+
+
+def _river(model, rows, labels):
+    right, started = 0, time.thread_time()
+    for row, label in zip(rows, labels, strict=True):
+        right += model.predict_one(row) == label
+        model.learn_one(row, label)
+    return Trial(100 * right / len(rows), len(rows) / (time.thread_time() - started))
+
+
+def _clusters(rows):
+    """Ten numbers, and two classes that no line separates."""
+    return sklearn.datasets.make_classification(
+        rows, 10, n_informative=6, n_clusters_per_class=4, flip_y=0.1, random_state=0
+    )
+
+
+def run(bench):
+    warm_up("forest")
+    values, labels = _clusters(bench.size(19_000, 1500))
+    rows = [{f"x{i}": x for i, x in enumerate(row)} for row in values.tolist()]
+    sides = (partial(side, accuracy.Stream(rows, labels.tolist(), {})) for side in (ours, arf, amf))
+    own, *peers = bench.interleave(*sides, rounds=2)
+    for name, trials in zip(("ARFClassifier", "AMFClassifier"), peers, strict=True):
+        for what, unit, field, least in (("accuracy", "%", 0, 1), ("speed", "samples/s", 1, 8)):
+            found, theirs = ([trial[field] for trial in side] for side in (own, trials))
+            what = f"`forest` {what}, 10 features"
+            yield figure(what, unit, found, f"River `{name}`", theirs, target=at_least(least))
+    yield from _over_time(bench.size(20_000, 17_000))
+
+
+def _over_time(rows):
+    """Ten times as many rows as fill the window, learned a hundred at a time."""
+    whole, model = batch_of_arrays(*_clusters(10 * rows)), Model(Settings(rule="forest"))
+    pauses, sizes = [], []
+    for start in range(0, len(whole), 100):
+        block, started = rows_of(whole, start, start + 100), time.thread_time()
+        model.learn(block)
+        pauses.append(1000 * (time.thread_time() - started))
+        if start + 100 in (rows, len(whole)):
+            sizes.append([len(pack_model(model)) / 1e6])
+    note = f"median {percentile(pauses, 50):.1f} ms, longest {max(pauses):.1f} ms"
+    what = "`forest`, p99 to learn 100 samples"
+    yield figure(what, "ms", [percentile(pauses, 99)], target=at_most(10), note=note)
+    what = f"`forest` checkpoint after {len(whole):,} samples"
+    yield figure(what, "MB", sizes[1], f"after {rows:,}", sizes[0], target=at_most(1.5))
+
+
+@click.command()
+@accuracy.stream_options
+@click.option(
+    "--best",
+    type=click.File(),
+    help="A JSON object of accuracies in percent, by file name, measured with other learners.",
+)
+def main(best, **chosen):
+    """Compare `forest` with `auto` and River's forests on the files in PATHS."""
+    others = json.load(best) if best else {}
+    sides = {"`forest`": ours, "`auto`": partial(ours, rule="auto"), "ARF": arf, "AMF": amf}
+    percents, rates = {}, {}
+    for rule in ("forest", "auto"):
+        warm_up(rule)
+    for name, stream in accuracy.streams(**chosen):
+        ours(stream._replace(rows=stream.rows[:100], labels=stream.labels[:100]))  # It may compile.
+        trials = {side: trial(stream) for side, trial in sides.items()}
+        percents[name] = {side: trial and trial.percent for side, trial in trials.items()}
+        rates[name] = {side: trial and trial.rate for side, trial in trials.items()}
+        if others:
+            percents[name]["Best other"] = others.get(name)
+    click.echo(accuracy.table("Accuracy, %", percents, lambda value: f"{value:.1f}", max))
+    click.echo(accuracy.table("Rows a second", rates, lambda value: f"{value:,.0f}", max))
+    leads = [
+        row["`forest`"] - max(row.get(peer) or 0 for peer in ("ARF", "AMF", "Best other"))
+        for row in percents.values()
+    ]
+    click.echo(f"Lead over each best peer: mean {mean(leads):+.2f}, least {min(leads):+.2f}")
+
+
+if __name__ == "__main__":
+    main()
