@@ -136,6 +136,12 @@ def test_a_list_of_strings_is_a_set_for_a_new_model_and_a_known_one(read, cell):
             known.extend(growth)
 
 
+def test_a_model_that_learned_vectors_as_a_category_keeps_that_type(read):
+    known = schema()
+    known.extend(known.check(read(column("red")).batches[0]))
+    assert read(column("[1 2]"), schema=known).column("x") == ["[1 2]"]
+
+
 def test_brackets_that_are_text_stay_text(read):
     assert read(column("[deleted]", "[1]", "ok")).column("x") == ["[deleted]", "[1]", "ok"]
     assert read(column("[1]"), settings={"types": {"x": "category"}}).column("x") == ["[1]"]

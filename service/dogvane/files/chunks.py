@@ -32,6 +32,16 @@ class Chunk(NamedTuple):
         return Chunk([chosen(column, mask) for column in self.columns], self.lines[mask])
 
 
+class Words(NamedTuple):
+    """A column of a chunk that is read as strings."""
+
+    values: list[str]
+    codes: NDArray[np.int32]
+    """An index into `values`, or −1 for a missing value."""
+    nested: list[Any] | None = None
+    """For each value, the list or object that it spells."""
+
+
 class Table(Protocol):
     names: list[str]
     """As in the header; empty for a column that has none."""

@@ -6,17 +6,15 @@ Each chunk is converted under the best guess at the time. When the whole file ha
 
 from collections import Counter
 from itertools import compress, islice
-from operator import methodcaller
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import quoted
 from dogvane.features.registry import type_of_column, type_of_string
-from dogvane.files.chunks import Strings, contains, distinct, first_match, strings_of
+from dogvane.files.chunks import Strings, Words, contains, distinct, first_match, strings_of
 from dogvane.files.codes import Codes
-from dogvane.files.nested_cells import nested_value
+from dogvane.files.nested_cells import Nesting
 from dogvane.files.numbers import (
     SHOWS_MARK,
     TRUTHS,
@@ -33,14 +31,6 @@ from dogvane.samples.values import surely_within
 _VARIETY = 5
 """Enough different numbers to outweigh three different words."""
 _MARKS = {".": "point", ",": "comma"}
-
-
-class Words(NamedTuple):
-    values: list[str]
-    codes: NDArray[np.int32]
-    """An index into `values`, or −1 for a missing value."""
-    nested: list[Any] | None = None
-    """For each value, the list or object that it spells."""
 
 
 Read = NDArray[np.float64] | Words
@@ -70,19 +60,21 @@ class Column:
         self.unit: str | None = None
         self.mark = options.decimal
         self.counts: Counter[str] = Counter()
-        """Cells, by whether each is a `number`, `truth`, `word`, `nested` or `missing`."""
+        """Cells, by whether each is a `number`, `truth`, `word` or `missing`."""
         self.codes = Codes(options.decimal)
         self._options = options
         self._declared = declared
         self._word_types: Counter[FeatureType] = Counter()
         self._first: dict[str, tuple[int, str]] = {}
-        """The line and the cell that first showed each thing: a `word`, a `huge` number, a cell
-        that is `flat`, a mark that must be decimal (`.`), or one that may be (`either.`)."""
+        """The line and the cell that first showed each thing: a `word`, a `huge` number, a mark
+        that must be decimal (`.`), or one that may be (`either.`)."""
         self._guesses: set[str] = set()
         self._numbers: set[float] = set()
         self._words: set[str] = set()
         """Some of the different numbers, and of the different words."""
-        self._may_nest = known is None or (known == "category" and not declared)
+        self._nesting = Nesting(
+            known is None or (known == "category" and not declared), bool(known)
+        )
         self._spells_gaps = False
         self._number_is_missing = any(c.isdigit() for word in options.missing for c in word)
 
@@ -108,7 +100,7 @@ class Column:
 
     @property
     def is_nested(self) -> bool:
-        return self.counts["nested"] > self.counts["flat"]
+        return self._nesting.holds
 
     @property
     def shown_marks(self) -> set[str]:
@@ -133,8 +125,7 @@ class Column:
         self.counts["missing"] += int(tally[~given].sum())
         places = np.where(given, np.cumsum(given) - 1, -1).astype(np.int32)
         words = Words(list(compress(values, given.tolist())), places[codes])
-        if self._may_nest:
-            words = self._with_nested(words, lines)
+        words = self._nesting.take(words, lines)
         if self.known in (None, "number"):
             truths = np.array([TRUTHS.get(value, np.nan) for value in lowered])
             numbers = self._weigh(values, codes, lines, given, tally, truths)
@@ -146,12 +137,7 @@ class Column:
 
     def settle(self, marks_elsewhere: set[str], writes_points: bool) -> None:
         """Fix the decimal mark, or raise InvalidLine for the first cell that cannot be read."""
-        if self.is_nested and "flat" in self._first:
-            raise self._fault(
-                "flat",
-                f"is not a list or an object, though {self.counts['nested']:,} cells of the column"
-                f" are; mend it, or pass {self._options.flag('type', f'{self.name}=text')}",
-            )
+        self._nesting.settle(self.name, self._options)
         if self.kind != "number":
             return
         if "word" in self._first:
@@ -185,24 +171,8 @@ class Column:
     def settled(self) -> "Column":
         """A column that reads the same cells again, and this time needs no guess."""
         again = Column(self.name, self.kind, self._options, self._declared)
-        again.mark, again.unit, again._may_nest = self.mark, self.unit, self.is_nested
-        again.counts["nested"] = int(self.is_nested)
+        again.mark, again.unit, again._nesting = self.mark, self.unit, self._nesting.settled()
         return again
-
-    def _with_nested(self, words: Words, lines: NDArray[np.int64]) -> Words:
-        nested = [nested_value(value) for value in words.values] if _any_opens(words) else None
-        if nested and self.known and not self.counts["nested"]:
-            # The model knows the column as a category, which only a set of strings can be.
-            nested = [value if _is_set(value) else None for value in nested]
-        flat = words.codes >= 0
-        if nested:
-            flat &= np.array([value is None for value in nested])[words.codes]
-            self.counts["nested"] += int(np.sum((words.codes >= 0) & ~flat))
-        self.counts["flat"] += int(flat.sum())
-        if "flat" not in self._first and flat.any():
-            row = int(flat.argmax())
-            self._first["flat"] = int(lines[row]), words.values[words.codes[row]]
-        return words._replace(nested=nested)
 
     def _plain(self, cells: Strings, lines: NDArray[np.int64]) -> NDArray[np.float64] | None:
         """The usual case, with no loop in Python: every cell is a bare number or a null."""
@@ -312,11 +282,3 @@ class Column:
     def _fault(self, key: str, reason: str) -> InvalidLine:
         line, cell = self._first[key]
         return InvalidLine(f"{quoted(cell)} {reason}", line, self.name)
-
-
-def _any_opens(words: Words) -> bool:
-    return any(map(methodcaller("startswith", ("[", "{")), words.values))
-
-
-def _is_set(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from dogvane.errors import quoted
 from dogvane.features.remarks import ROWS_JUDGED, remarks
-from dogvane.files.chunks import Chunk, Strings, Table, distinct, tidy
+from dogvane.files.chunks import Chunk, Strings, Table, Words, distinct, tidy
 from dogvane.files.column_notes import how_read, not_times
-from dogvane.files.columns import Column, Read, Words, settle
+from dogvane.files.columns import Column, Read, settle
 from dogvane.files.label_column import LabelColumn
 from dogvane.files.names import respelled
 from dogvane.files.options import InvalidLine, by_lines
