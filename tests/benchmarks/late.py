@@ -32,9 +32,13 @@ _PEERS = {"River": river.Scorer, "Vowpal Wabbit": vowpal.Scorer}
 def run(bench, history=None):
     rows = bench.size(100_000, 20_000)
     yield from _burst(rows)
-    made = _payments(bench.directory / "payments.csv", rows)
-    yield from _chargebacks(made)
-    yield from _a_week_late(history or made)
+    # A tenth of a percent of a day's payments must be more than one payment.
+    history = history or _payments(bench.directory / "payments.csv", 3 * rows)
+    with read_file(history, FileOptions(time="time")) as file:
+        others = tuple(name for name, kind in file.types.items() if kind != "number")
+    options = FileOptions(time="time", ignore=others)
+    yield from _chargebacks(history, options)
+    yield from _a_week_late(history, options)
     yield from _tail(rows)
 
 
@@ -102,9 +106,9 @@ def _trial(file, history):
     return found.backtest
 
 
-def _chargebacks(path):
+def _chargebacks(path, options):
     recipe = {"default_label": 0, "label_ttl_seconds": 30 * _DAY}
-    with read_file(path, FileOptions(time="time"), settings=recipe) as file:
+    with read_file(path, options, settings=recipe) as file:
         # The first day that is ranked is a part of a day.
         _, *days = _trial(file, History(file)).flagged_by_day.values()
     what = "Chargebacks after 7 days, the rest good after 30: the {} share flagged on a day"
@@ -112,10 +116,8 @@ def _chargebacks(path):
     yield figure(what.format("greatest"), "%", [100 * max(days)], target=at_most(3))
 
 
-def _a_week_late(path):
-    with read_file(path, FileOptions(time="time")) as file:
-        others = tuple(name for name, kind in file.types.items() if kind != "number")
-    with read_file(path, FileOptions(time="time", ignore=others)) as file:
+def _a_week_late(path, options):
+    with read_file(path, options) as file:
         history = History(file)
         ours = _trial(file, history)
         rows = (row for batch in history.batches() for row in features_in(batch))
