@@ -221,7 +221,7 @@ def test_the_benchmark_shows_its_peers_the_real_mistakes(rng):
 def look(state, weights, mistakes=10):
     classes, features = weights.shape
     bias = np.full(classes, 0.1)
-    return drift.observe(state, weights, bias, classes, features, mistakes, 1.0)
+    return drift.observe(state, weights, bias, classes, features, mistakes, 1.0, False)
 
 
 def test_spare_room_and_growth_change_nothing(rng):

@@ -19,7 +19,7 @@ from dogvane.monitors.ranking import end_ring
 from dogvane.monitors.rolling import add_point, tally
 from dogvane.monitors.sizes import note_sizes
 from dogvane.monitors.state import ANCHORED, ANGLE, REFERENCE, UNDEFINED, Aim, Watch
-from dogvane.monitors.weighting import note_weights
+from dogvane.monitors.weighting import is_uneven, note_weights
 from dogvane.rules.block import (
     SERVED_AT,
     SERVED_CLASS,
@@ -114,8 +114,9 @@ def learn(
             if drift.wants_direction(watch.drift, heads, seen, aim.sensitivity):
                 steady_direction(state, seen, weights, biases)
             missed, recent.missed = recent.missed, 0
+            weighted = is_uneven(watch.recalls)
             alarm = drift.observe(
-                watch.drift, weights, biases, heads, seen, missed, aim.sensitivity
+                watch.drift, weights, biases, heads, seen, missed, aim.sensitivity, weighted
             )
         if recent.since_turn == window:
             turning = slots <= _WIDE or clock.age // window % (slots // window + 1) < 2

@@ -40,7 +40,7 @@ NOTES = FIRST_FROZEN_AT + PAST
 the kind of reference in its lane, which once SETTLED no longer matures."""
 
 _FIRST_FREEZE_ROWS, _SLOWEST_FREEZE_ROWS = 512, 32_768
-_MATURE_ROWS = 16_384
+_MATURE_ROWS, _MATURE_CASES, _FEWEST_CASES = 16_384, 256, 100
 _FADING = 0.75
 _FEWEST_SCORES = 16
 _RARE_SHARE = 0.1
@@ -49,7 +49,7 @@ ALARMING, _SUSPICIOUS = 5.0, 2.75
 """In standard errors."""
 _QUIET_ROWS = 40_000.0
 """For so long after a change, a slow fall of the margins is taken for the rest of it."""
-_NEW_TURN = 0.25
+_SCALER_NOISE, _SCALER_ROWS = 6.0, 32_768.0
 
 
 @inline
@@ -174,14 +174,11 @@ def end_block(watch: Watch, aim: Aim, heads: int, sparse: bool) -> bool:
     if not aim.sensitivity:
         notes[WATCHED_ROWS] = notes[FROZEN] = 0
     past = min(widened(notes[FROZEN]), PAST)
-    evidence, code, lane, sudden = margin.test(copies.margins, classes, past, watch.calibrated)
+    scaling = watch.calibrated * _SCALER_NOISE / min(notes[AGE], _SCALER_ROWS)
+    evidence, code, sudden = margin.test(copies, classes, past, scaling)
     evidence *= aim.sensitivity**0.125
     fallen = evidence > ALARMING
-    if (
-        fallen
-        and notes[QUIET_ROWS]
-        and not (sudden and score_angle(copies.moments, lane) > _NEW_TURN)
-    ):
+    if fallen and notes[QUIET_ROWS] and not sudden:
         fallen, notes[WATCHED_ROWS], notes[FROZEN], notes[QUIET_ROWS] = False, 0, 0, _QUIET_ROWS
     notes[EVIDENCE], notes[FALLEN_CLASS] = evidence, code
 
@@ -201,7 +198,15 @@ def wants_direction(copies: Copies, heads: int, slots: int) -> bool:
     blocks = widened(copies.notes[AGE]) // BLOCK_ROWS
     due = blocks % (heads * slots // (32 * BLOCK_ROWS) + 1) == 0
     rows, age = widened(copies.notes[WATCHED_ROWS]), widened(copies.notes[AGE])
-    return due or _is_freezing(rows) or _is_freezing(age)
+    return due or copies.notes[EVIDENCE] > _SUSPICIOUS or _is_freezing(rows) or _is_freezing(age)
+
+
+def _cases(watch: Watch) -> int:
+    """The rows of all classes but the commonest, which are those that a model learns from."""
+    return widened(watch.life[0]["samples"] - watch.class_counts[watch.recent[0]["leader"]])
+
+
+_count_cases = inline(_cases)
 
 
 @part
@@ -216,7 +221,8 @@ def refresh(watch: Watch, aim: Aim, heads: int, slots: int) -> None:
             given = watch.reference if aim.reference == GIVEN else pinned
             _take(weights[head], REFERENCE, given, slots)
     # A young model is no reference, so the reference grows up with it unless the world changes.
-    young = notes[AGE] <= _MATURE_ROWS and not notes[SETTLED] and notes[EVIDENCE] < ALARMING
+    young = notes[AGE] <= _MATURE_ROWS or _count_cases(watch) < _MATURE_CASES
+    young &= not notes[SETTLED] and notes[EVIDENCE] < ALARMING
     if aim.reference == BY_WIDTH and (
         notes[AIM] != BY_WIDTH or (young and _is_freezing(widened(notes[AGE])))
     ):
@@ -246,6 +252,8 @@ def unit_direction(watch: Watch, heads: int, slots: int) -> Floats:
     return weights / np.where(lengths > 0, lengths, np.inf)
 
 
-def restart(copies: Copies) -> None:
+def restart(watch: Watch) -> None:
     """After an alarm: the copies are of a world that has gone."""
-    copies.notes[[WATCHED_ROWS, FROZEN, EVIDENCE, SETTLED, QUIET_ROWS]] = 0, 0, 0, 1, _QUIET_ROWS
+    notes = watch.copies.notes
+    notes[[WATCHED_ROWS, FROZEN, EVIDENCE, QUIET_ROWS]] = 0, 0, 0, _QUIET_ROWS
+    notes[SETTLED] = notes[SETTLED] or _cases(watch) >= _FEWEST_CASES

@@ -117,7 +117,7 @@ class Monitors:
     def take_change(self) -> tuple[drift.Change, Turn | None]:
         """What the alarm just raised has seen. The copies then start again."""
         turn = last_turn(self.watch, int(self._clock["heads"]), self.slots)
-        copies.restart(self.watch.copies)
+        copies.restart(self.watch)
         return drift.last_change(self.watch.drift), turn
 
     def pin(self) -> None:

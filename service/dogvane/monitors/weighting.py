@@ -38,6 +38,16 @@ def note_weights(recalls: Floats, span: Span) -> None:
             own[USUAL_RECALL] += (hit - own[USUAL_RECALL]) / min(seen, _USUAL_MEMORY)
 
 
+@inline
+def is_uneven(recalls: Floats) -> bool:
+    """Whether there are `heavier_classes`."""
+    least, most = math.inf, 0.0
+    for row in range(1, len(recalls) if recalls[0, SEEN] else 0):
+        if recalls[row, SEEN]:
+            least, most = min(least, recalls[row, WEIGHT]), max(most, recalls[row, WEIGHT])
+    return most > _HEAVIER * least
+
+
 def heavier_classes(recalls: Floats) -> list[int]:
     """The codes of those that weigh clearly more than the lightest."""
     if not recalls[0, SEEN]:

@@ -9,7 +9,7 @@ import math
 
 from dogvane.jit.arrays import Floats
 from dogvane.jit.compiling import inline, part
-from dogvane.monitors.state import FIRST_PAST
+from dogvane.monitors.state import FIRST_PAST, Copies
 
 TOTAL, TESTED, FIRST_SPLIT = range(3)
 """The stages: all rows, those as of the last test, and those before each split."""
@@ -21,15 +21,20 @@ _SMALLEST_FALLS = (0.08, 0.3)
 STAGES = FIRST_SPLIT + len(_SMALLEST_FALLS)
 
 _FEWEST_NEW, _FEWEST_AFTER, _FEWEST_TESTS = 6, 12, 4
-_SUDDEN_FALL, _SUDDEN_COUNT = 0.2, 1000
-_SCALING_ERROR = 0.03
-"""A rule that scales its numbers goes on measuring them, which moves every score a little."""
-_TOGETHER = 0.9
-"""The evidence of two classes counts for less than its sum, as each chose its own split."""
+_TESTS_ALONE = 32
+"""A cycle in the inputs moves all classes one way, so one common class must have seen some."""
+_SUDDEN_FALL, _SUDDEN_COUNT, _SUDDEN_EVIDENCE = 0.2, 1000, 2.5
+_MIXTURE = 0.025
+_RARE_GAIN = 1.2
+"""A rare class has far fewer chances to fall by luck, so its evidence counts for more."""
+_TOGETHER = 0.9 / math.sqrt(2)
+"""The evidence of two classes counts for a little less than usual, as each chose its own split."""
 
 
 @inline
-def _fall(sums: Floats, split: int, lane: int, scaled: bool) -> tuple[float, float]:
+def _fall(
+    sums: Floats, split: int, lane: int, scaling: float, spread: float
+) -> tuple[float, float]:
     """From before the split to after it, in standard deviations and in standard errors."""
     earlier, tests = sums[split, COUNT, lane], sums[split, TESTS, lane]
     later = sums[TOTAL, COUNT, lane] - earlier
@@ -40,41 +45,64 @@ def _fall(sums: Floats, split: int, lane: int, scaled: bool) -> tuple[float, flo
     if not (tests >= _FEWEST_TESTS and usual > 1e-12 * before**2):
         return 0.0, 0.0
     pooled = (earlier * usual + later * now) / (earlier + later)
-    # Where rows come in runs that resemble each other, more of them do not make a mean surer.
+    # More rows do not make a mean surer where they come in runs that resemble each other, where
+    # the scaler moves, or where a class is a mixture of kinds, whose shares come and go.
     surplus = sums[split, SCATTER, lane] / tests - usual * (1 + 2 * math.sqrt(2 / tests))
-    wander = max(surplus, 0.0) * tests / earlier
-    wander += scaled * _SCALING_ERROR**2 * (usual + before**2)
+    wander = max(surplus, 0.0) * tests / earlier + scaling * (usual + before**2)
+    wander += _MIXTURE * max(usual - 2 * spread, 0.0)
     error = math.sqrt(usual / earlier + max(now, pooled) / later + wander) * (1 + 4 / earlier)
     return (before - after) / math.sqrt(usual), (before - after) / error * (later >= _FEWEST_AFTER)
 
 
+@inline
+def _copy(sums: Floats, stage: int, lane: int) -> None:
+    for at in range(SUMS):
+        sums[stage, at, lane] = sums[TOTAL, at, lane]
+
+
+@inline
+def _test_class(sums: Floats, lane: int, scaling: float, spread: float) -> tuple[float, bool]:
+    tested = sums[TESTED, COUNT, lane]
+    new, best, sudden = sums[TOTAL, COUNT, lane] - tested, 0.0, False
+    if new >= _FEWEST_NEW:
+        if tested > 0:
+            off = (sums[TOTAL, SUM, lane] - sums[TESTED, SUM, lane]) / new
+            off -= sums[TESTED, SUM, lane] / tested
+            sums[TOTAL, SCATTER, lane] += off * off / (1 / new + 1 / tested)
+            sums[TOTAL, TESTS, lane] += 1
+        _copy(sums, TESTED, lane)
+    for split in range(FIRST_SPLIT, STAGES):
+        fall, evidence = _fall(sums, split, lane, scaling, spread)
+        if fall > _SMALLEST_FALLS[split - FIRST_SPLIT]:
+            count = sums[TOTAL, COUNT, lane] - sums[split, COUNT, lane]
+            sudden |= fall > _SUDDEN_FALL and count < _SUDDEN_COUNT and evidence > _SUDDEN_EVIDENCE
+            best = max(best, evidence)
+        elif new >= _FEWEST_NEW:
+            _copy(sums, split, lane)
+    return best, sudden
+
+
 @part
-def test(margins: Floats, classes: int, copies: int, scaled: bool) -> tuple[float, int, int, bool]:
-    """The best evidence of a fall, in standard errors; its class and lane; and if it was sudden."""
-    best, best_class, best_lane, sudden = 0.0, 0, 0, False
-    for lane in range(FIRST_PAST, FIRST_PAST + copies):
-        both = 0.0
+def test(copies: Copies, classes: int, past: int, scaling: float) -> tuple[float, int, bool]:
+    """The best evidence of a fall, in standard errors; its class; and whether it was sudden.
+
+    `scaling` is the variance that a moving scaler adds to a mean score, as a share of its square.
+    """
+    best, best_class, best_sudden = 0.0, 0, False
+    for lane in range(FIRST_PAST, FIRST_PAST + past):
+        spread = copies.moments[SQUARES, lane] / max(copies.moments[COUNT, lane], 1.0)
+        other, other_sudden = 0.0, False
         for code in range(classes):
-            sums, own = margins[code], 0.0
-            tested = sums[TESTED, COUNT, lane]
-            new = sums[TOTAL, COUNT, lane] - tested
-            if new >= _FEWEST_NEW and tested > 0:
-                off = (sums[TOTAL, SUM, lane] - sums[TESTED, SUM, lane]) / new
-                off -= sums[TESTED, SUM, lane] / tested
-                sums[TOTAL, SCATTER, lane] += off * off / (1 / new + 1 / tested)
-                sums[TOTAL, TESTS, lane] += 1
-            for stage in range(TESTED, STAGES):
-                fall, evidence = _fall(sums, stage, lane, scaled) if stage != TESTED else (0.0, 0.0)
-                if fall > _SMALLEST_FALLS[max(stage - FIRST_SPLIT, 0)]:
-                    own = max(own, evidence)
-                    if classes == 2 and both > 0:
-                        evidence = max(evidence, _TOGETHER * (both + evidence) / math.sqrt(2))
-                    if evidence > best:
-                        count = sums[TOTAL, COUNT, lane] - sums[stage, COUNT, lane]
-                        best, best_class, best_lane = evidence, code, lane
-                        sudden = fall > _SUDDEN_FALL and count < _SUDDEN_COUNT
-                elif new >= _FEWEST_NEW:
-                    for at in range(SUMS):
-                        sums[stage, at, lane] = sums[TOTAL, at, lane]
-            both = own
-    return best, best_class, best_lane, sudden
+            sums = copies.margins[code]
+            own, own_sudden = _test_class(sums, lane, scaling, spread)
+            evidence, sudden = own * (sums[TOTAL, TESTS, lane] >= _TESTS_ALONE), own_sudden
+            if copies.rare[code]:
+                evidence = own * _RARE_GAIN
+            if classes == 2:
+                together = _TOGETHER * min(own + other, 3 * min(own, other))
+                evidence, sudden = max(evidence, together), own_sudden and other_sudden
+            if evidence > best:
+                best, best_class = evidence, code
+            best_sudden |= sudden
+            other, other_sudden = own, own_sudden
+    return best, best_class, best_sudden
