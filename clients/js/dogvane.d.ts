@@ -90,6 +90,7 @@ export interface Summary {
   samples: number;
   mistakes: number;
   rejected: number;
+  bytes: number;
   bias: number;
   angle: number | null;
   score_angle: number | null;

@@ -78,8 +78,9 @@ export class Reader {
       if (this.#fields.has(name)) yield this.#fields.get(name);
       else {
         const [type, slot] = [this.#declared.get(name), starting_slots[fresh]];
-        const [order, isNew] = [this.#fields.size + fresh, fresh++ < room];
-        yield { name, type, slot, order, isNew, hashed: !isNew };
+        const [order, hashed] = [this.#fields.size + fresh, fresh++ >= room];
+        // A model with starting weights for features that it has yet to meet expects any name.
+        yield { name, type, slot, order, hashed, isNew: !hashed && !starting_slots.length };
       }
     }
   }
@@ -121,7 +122,8 @@ export class Reader {
     let key = valueKey(seed, value);
     const whole = this.#slots.has(key) ? null : /^(-?[0-9]+)\.0+$/.exec(value);
     if (whole) [value, key] = [whole[1], valueKey(seed, whole[1])];
-    if (this.#put(row, key) || isNew) return;
+    // Once no name is left to give, the server cannot tell what it has seen.
+    if (this.#put(row, key) || isNew || this.#slots.size >= this.#document.room) return;
     const points = [...value];
     const shown =
       points.slice(0, LONGEST_SHOWN).join("") + (points.length > LONGEST_SHOWN ? "…" : "");

@@ -7,6 +7,8 @@ import { now } from "./waiting.js";
 
 // A scorer is stale once an answer is overdue by this much.
 const SILENT_SECONDS = 10;
+// A large document is fetched less often: after so many times as long as the last one took.
+const REST = 4;
 
 export class Scorer {
   following = false;
@@ -21,7 +23,7 @@ export class Scorer {
     if (!(everySeconds > 0)) throw invalid("everySeconds must be above 0");
     this.following = true;
     this.#confirm(everySeconds);
-    Scorer.#follow(new WeakRef(this), newer, everySeconds, signal);
+    Scorer.#follow(new WeakRef(this), { newer, everySeconds, signal }, everySeconds);
   }
 
   get version() {
@@ -47,18 +49,19 @@ export class Scorer {
   }
 
   // Neither its timer nor its hold on the scorer keeps anything alive.
-  static #follow(held, newer, seconds, signal) {
+  static #follow(held, feed, seconds) {
     const turn = async () => {
       const scorer = held.deref();
-      if (signal?.aborted) scorer?.close();
+      if (feed.signal?.aborted) scorer?.close();
       if (!scorer?.following) return;
-      await scorer.#update(newer, seconds);
-      Scorer.#follow(held, newer, seconds, signal);
+      Scorer.#follow(held, feed, await scorer.#update(feed));
     };
     setTimeout(turn, Math.min(1000 * seconds, 2 ** 31 - 1)).unref?.();
   }
 
-  async #update(newer, seconds) {
+  // Gives the seconds until the next.
+  async #update({ newer, everySeconds }) {
+    const began = now();
     try {
       const document = await newer(`"${this.generation}-${this.version}"`);
       // Another replica may be a moment behind the last.
@@ -68,9 +71,12 @@ export class Scorer {
       ) {
         this.#formula = new Formula(document);
       }
+      const seconds = Math.max(everySeconds, REST * (now() - began));
       this.#confirm(seconds);
+      return seconds;
     } catch (error) {
       this.error = error;
+      return everySeconds;
     }
   }
 

@@ -62,10 +62,10 @@ def delete(name: str) -> Plan[None]:
     yield Call("DELETE", model_path(name))
 
 
-def weights(name: str) -> Plan[Weights]:
-    """All of a model's weights, by name."""
-    weights: Weights = yield Call("GET", model_path(name, "weights"))
-    return weights
+def weights(name: str, *, weights: int | None = None) -> Plan[Weights]:
+    """A model's curves, and its weights by name: all, or so many of the largest."""
+    found: Weights = yield Call("GET", model_path(name, "weights"), query_of(weights=weights))
+    return found
 
 
 def scorer_document(name: str) -> Plan[dict[str, Any]]:

@@ -15,6 +15,8 @@ from dogvane_client.values import plain_features
 
 SILENT_SECONDS = 10.0
 """A scorer is stale once an answer is overdue by this much."""
+REST = 4
+"""A large document is fetched less often: after so many times as long as the last one took."""
 
 
 class Scorer:
@@ -84,7 +86,7 @@ class Feed:
     def __init__(self, scorer: Scorer, name: str, seconds: float) -> None:
         if not 0 < seconds < math.inf:
             raise InvalidInput("`every_seconds` must be above 0")
-        self.seconds = seconds
+        self.seconds = self._least_seconds = seconds
         self._path = model_path(name, "scorer")
         self._scorer = weakref.ref(scorer)
         scorer.following = True
@@ -102,7 +104,7 @@ class Feed:
     def update(self) -> Plan[None]:
         if (scorer := self._scorer()) is None:
             return
-        tag = f'"{scorer.generation}-{scorer.version}"'
+        tag, began = f'"{scorer.generation}-{scorer.version}"', time.monotonic()
         try:
             if document := (yield Call("GET", self._path, unless=tag, once=True)):
                 formula = _formula_of(document)
@@ -112,6 +114,7 @@ class Feed:
         except DogvaneError as error:
             scorer.error = error.with_traceback(None)
         else:
+            self.seconds = max(self._least_seconds, REST * (time.monotonic() - began))
             self._confirm(scorer)
 
     def _confirm(self, scorer: Scorer) -> None:

@@ -125,6 +125,7 @@ class Summary(TypedDict):
     samples: int
     mistakes: int
     rejected: int
+    bytes: int
     bias: float
     angle: float | None
     score_angle: float | None

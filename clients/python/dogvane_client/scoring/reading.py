@@ -45,6 +45,8 @@ class Reader:
         self._declared = document["declared"]
         self._ignored = set(document["ignore"])
         self._slots = {int(key, 16): slot for key, slot in document["terms"].items()}
+        # Once no name is left to give, the server cannot tell what it has seen.
+        self._names_values = len(self._slots) < document["room"]
         self._words = terms.Words(document["characters"])
         self._fields = {
             one["name"]: Field(one["name"], one["type"], order, one["slot"], one["scale"])
@@ -98,7 +100,8 @@ class Reader:
             yield field
 
     def _is_new(self, field: Field) -> bool:
-        return not field.hashed and field.name not in self._fields
+        """A model with starting weights for features that it has yet to meet expects any name."""
+        return not (field.hashed or field.name in self._fields or self._document["starting_slots"])
 
     def _add(self, row: Row, field: Field, kind: str, value: Any) -> str | None:
         """Gives the reason, if the value is refused."""
@@ -132,7 +135,7 @@ class Reader:
         key = terms.value_key(seed, value)
         if key not in self._slots and (whole := _POINT_ZERO.fullmatch(value)):
             value, key = whole[1], terms.value_key(seed, whole[1])
-        if not self._put(row, key) and not self._is_new(field):
+        if not self._put(row, key) and self._names_values and not self._is_new(field):
             shown = value[:LONGEST_SHOWN] + "…" * (len(value) > LONGEST_SHOWN)
             row.unknown[field.name].append(f"{field.name}={shown}")
 

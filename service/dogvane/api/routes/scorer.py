@@ -1,29 +1,52 @@
 """The route that gives a model as a formula, for the clients' local scorers."""
 
+import asyncio
+import time
+from weakref import WeakKeyDictionary
+
+import msgspec
 from aiohttp import hdrs, web
 
 from dogvane.api.access import Right
-from dogvane.api.routing import Call, NoQuery, Route, reply
+from dogvane.api.routing import Call, NoQuery, Route
 from dogvane.model.scorer import Scorer, characters, scorer_of
-from dogvane.owner.guarded import compute
+from dogvane.owner.guarded import Guarded, compute
+from dogvane.wire.bodies import JSON
+
+_REST = 4
+"""Making a document holds up its model, so followers share one for so many times as long."""
+
+_recent = WeakKeyDictionary[Guarded, asyncio.Task[tuple[str, bytes]]]()
 
 
 async def scorer(call: Call[NoQuery]) -> web.Response:
     """All that is needed to predict as the model does. If-None-Match spares an unchanged one."""
+    held = {one.value for one in call.request.if_none_match or ()}
     # The state comes first: if an import falls between the two, the reader will only ask again.
     state = await call.replica.state(call.name)
-    tag = f"{state.generation}-{state.version}"
-    if any(held.value in (tag, "*") for held in call.request.if_none_match or ()):
-        response = web.Response(status=304)
-    else:
+    tag, body = f"{state.generation}-{state.version}", b""
+    if held.isdisjoint((tag, "*")):
         await compute(characters, long=True)
         found = await call.replica.serving.newest(call.name)
-        made = await found.use(lambda model: scorer_of(model, state.generation), long=found.large)
-        response = await compute(lambda: reply(made), long=found.large)
-        tag = f"{made.generation}-{made.version}"
+        if not (held and found in _recent):
+            _recent[found] = asyncio.create_task(_document(found, state.generation))
+        tag, body = await asyncio.shield(_recent[found])
+    changed = held.isdisjoint((tag, "*"))
+    response = web.Response(body=body, content_type=JSON) if changed else web.Response(status=304)
     response.etag = tag
     response.headers[hdrs.CACHE_CONTROL] = "no-cache"
     return response
+
+
+async def _document(found: Guarded, generation: str) -> tuple[str, bytes]:
+    began = time.monotonic()
+    try:
+        made = await found.use(lambda model: scorer_of(model, generation), long=found.large)
+        body = await compute(lambda: msgspec.json.encode(made), long=found.large)
+        return f"{generation}-{made.version}", body
+    finally:
+        rest = _REST * (time.monotonic() - began)
+        asyncio.get_running_loop().call_later(rest, _recent.pop, found, None)
 
 
 ROUTES = [Route("GET", "/v1/models/{name}/scorer", scorer, Right.READ, {200: Scorer, 304: None})]
