@@ -17,19 +17,21 @@ from tests.support.servers import Server
 
 IMAGES = Path(__file__).parents[2] / "docs/images"
 NAMES = ["amount", "account_age", "distance", "failed_logins", "basket_size", "hour"]
-# Fraud by large payments from new accounts, then by takeovers from far away, then by small orders.
+MEANS, SPREADS = np.array([[120, 400, 60, 2, 6, 13], [35, 110, 18, 0.6, 1.8, 3]])
+# Fraud by large payments from new accounts, and then by takeovers from far away.
 SCHEMES = np.array(
     [
         [2.4, -1.9, 0.3, 0.2, -0.7, 0.8],
         [1.2, -0.2, 2.3, 1.9, -0.6, 0.7],
-        [-1.5, 1.0, 0.1, 2.5, -2.0, 0.6],
     ]
 )
 
 
 def payments(generator, count, scheme):
     values = generator.normal(size=(count, len(NAMES)))
-    return block_of(values, values @ SCHEMES[scheme] + generator.logistic(size=count) > 1.5)
+    return block_of(
+        values * SPREADS + MEANS, values @ SCHEMES[scheme] + generator.logistic(size=count) > 1.5
+    )
 
 
 def main(server, browser):
@@ -37,14 +39,16 @@ def main(server, browser):
     Remote(server, "gaussians").create(**PAPER).learn(block_of(*gaussians(120_000)))
     Remote(server, "sensors").learn(block_of(*gaussians(48_000, width=16)))
     model = Remote(server, "payments").create(classes=["good", "fraud"], feature_names=NAMES)
-    for scheme, count in enumerate([20_000, 19_000, 2_000]):
+    for scheme, count in enumerate([30_000, 8_000]):
         model.learn(payments(generator, count, scheme))
+    rows = generator.normal(size=(4000, len(NAMES))) * SPREADS + MEANS
+    model.post("/predict", [{"features": row} for row in rows.tolist()])
     page = browser.new_page(viewport={"width": 1360, "height": 900}, device_scale_factor=1.5)
     page.goto(f"{server.url}/#/payments")
     for colours, file in [("light", "page.png"), ("dark", "page-dark.png")]:
         page.emulate_media(color_scheme=colours)
         for _ in range(60):
-            model.learn(payments(generator, 50, -1))
+            model.learn(payments(generator, 50, 1))
             time.sleep(0.08)
         taken = Image.open(io.BytesIO(page.screenshot(full_page=True))).convert("RGB")
         few = taken.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=4, dither=Image.Dither.NONE)

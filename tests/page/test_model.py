@@ -187,3 +187,32 @@ def test_only_measured_angles_are_drawn_and_none_is_thinned_away(visit, model):
     eventually(lambda: painted(page, "error", "error") > 0.5)
     width = page.locator("#angle-chart canvas").evaluate("canvas => canvas.width")
     assert len(measured) <= painted(page, "angle", "negative") * width <= 6 * (len(measured) + 1)
+
+
+def test_the_score_angle_leads_and_curves_inputs_and_waiting_labels_are_shown(visit, model):
+    values, labels = gaussians(24_000, width=3)
+    model.create(label_order="prediction").learn(block_of(values, labels))
+    for rows in (values[:4000], values[:2000] * [1, 100, 1]):
+        ok(model.post("/predict", [{"features": row} for row in rows.tolist()]))
+    ok(model.post("/predict", [{"features": [0, 0, 0], "id": id} for id in "ab"]))
+    ok(model.post("/labels", {"id": "b", "label": 1}))
+    state = ok(model.http.patch(model.path, json={"paused": True}))
+    page = visit(model.page_url)
+    for place in ("#figures dd >> nth=0", "#dial .reading"):
+        expect(page.locator(place)).to_have_text(f"{math.degrees(state['score_angle']):.0f}°")
+    eventually(lambda: painted(page, "angle", "accent") > 0.1)
+    expect(page.locator("#metrics dd").first).to_have_text(
+        f"{state['metrics']['average_precision']:.3f}"
+    )
+    expect(page.locator("#pending-note")).to_have_text("1 label held")
+    expect(page.locator("#drift")).to_have_text("Paused")
+
+    (alarm,) = eventually(lambda: model.get("/inputs")["alarms"])
+    expect(page.locator("#notices .alarm")).to_contain_text("x1")
+    expect(page.locator("#input-rows th")).to_have_text(["x1", "x0", "x2"])
+    expect(page.locator("#input-rows .flag")).to_have_text([alarm["cause"], "usual", "usual"])
+
+    page.locator("#number").select_option("x2")
+    curve = model.get("/weights")["curves"]["x2"]
+    endings = [re.compile(f"{re.escape(shown(weight, 3))}$|e-") for weight in curve["weights"]]
+    expect(page.locator("#curve rect")).to_have_text(endings)

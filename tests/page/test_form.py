@@ -1,0 +1,141 @@
+"""The form that tries a prediction, in a real browser against a real server."""
+
+import json
+import re
+
+import numpy as np
+from playwright.sync_api import expect
+
+from tests.page.browsing import predict, shown
+
+PAYMENTS = [
+    {"features": {"amount": 50 + 40 * (n % 2), "country": ["NZ", "AQ"][n % 2]}, "label": n % 2}
+    for n in range(100)
+]
+
+
+def kinds_of_fields(page):
+    inputs = page.locator("#fields label")
+    return dict(inputs.evaluate_all("all => all.map((one) => [one.textContent, one.className])"))
+
+
+def test_the_form_has_a_field_of_the_right_kind_for_each_feature(visit, model):
+    def sample(spam, number):
+        features = {
+            "geo:country": "AQ" if spam else "NZ",
+            "colour=red": number % 2,
+            "colour=blue": number % 3,
+            "sensor:heat": spam + number % 5,
+            "note": "win a free prize now" if spam else "see you at 10 tonight",
+        }
+        return {"features": features, "label": spam}
+
+    version = model.learn([sample(n % 7 < 3, n) for n in range(300)])["version"]
+    page = visit(model.page_url)
+    expect(page.locator("#fields label")).to_have_count(5)
+    assert kinds_of_fields(page) == {
+        "geo:country": "category",
+        "colour=red": "number",
+        "colour=blue": "number",
+        "sensor:heat": "number",
+        "note": "text",
+    }
+    options = page.locator("#fields option")
+    assert options.evaluate_all("all => all.map((one) => one.value)") == ["AQ", "NZ"]
+    assert not any("/predict?" in address for address in page.addresses)
+
+    version = model.learn([{"features": {"geo:city": "Oslo"}, "label": 0}])["version"]
+    expect(page.locator("#fields label")).to_have_count(6)
+    assert kinds_of_fields(page)["geo:city"] == "category"
+
+    entered = {"geo:country": "AQ", "sensor:heat": 2.5, "note": "free prize"}
+    result, expected = predict(page, **entered), model.predict(entered)
+    expect(result.locator("strong")).to_have_text("Label 1")
+    expect(result).to_contain_text(f"{expected['probability']:.1%} likely")
+    expect(result).to_contain_text(f"score {shown(expected['score'], 3)}")
+    expect(result).to_contain_text("note:prize")
+
+    page.get_by_label("JSON", exact=True).check()
+    expect(page.locator("#json")).to_have_value(re.compile('"sensor:heat": 2.5'))
+    page.tolerated.append("status of 400")
+    for text, outcome in [
+        ("{oops", "That is not JSON"),
+        ('{"sensor:heat": "warm"}', "sensor:heat"),
+        ('{"features": {"geo:country": "NZ", "note": "see you tonight"}}', "Label 0"),
+    ]:
+        page.locator("#json").fill(text)
+        expect(predict(page).locator("p").first).to_contain_text(outcome)
+    assert (model.get()["version"], model.get()["pending"]) == (version, 0)
+
+
+def test_the_form_says_what_it_did_not_understand_and_holds_back_the_answer(visit, model):
+    model.learn(PAYMENTS)
+    page = visit(model.page_url)
+    verdict = page.locator("#prediction strong")
+    expect(predict(page, amount="55,5")).to_contain_text("“55,5” in amount is not a number")
+    expect(predict(page, amount="55.5", country="nz")).to_contain_text("never seen “country=nz”")
+    expect(verdict).to_be_hidden()
+    page.get_by_text("Show the answer").click()
+    expect(verdict).to_be_visible()
+
+    page.get_by_label("JSON", exact=True).check()
+    for text, complaint in [
+        ('{"Amount": 90, "country": "AQ"}', "never seen “Amount”"),
+        ('{"feature": {"amount": 90}}', "never seen “feature.amount”"),
+        ('{"label": 1}', "never seen “label”"),
+        ("{}", "No feature has a value"),
+        ("90", "Give the features as an object"),
+    ]:
+        page.locator("#json").fill(text)
+        expect(predict(page)).to_contain_text(complaint)
+        expect(verdict).to_be_hidden()
+
+
+def test_the_json_switch_keeps_what_was_typed_and_drops_the_old_answer(visit, model):
+    model.learn(PAYMENTS)
+    page = visit(model.page_url)
+    switch, text = page.get_by_label("JSON", exact=True), page.locator("#json")
+    amount = page.locator("#fields").get_by_label("amount")
+    expect(predict(page, amount=90)).to_contain_text("Label 1")
+    switch.check()
+    expect(page.locator("#prediction")).to_be_empty()
+    for typed in ('{"amount": 1, oops', '{"amount": 7,   "card": {"cvc": "ok"}}'):
+        text.fill(typed)
+        switch.uncheck()
+        switch.check()
+        expect(text).to_have_value(typed)
+    switch.uncheck()
+    expect(amount).to_have_value("7")
+    expect(page.locator("#predict-note")).to_have_text("Only the JSON has “card.cvc”.")
+    amount.fill("8")
+    switch.check()
+    assert json.loads(text.input_value()) == {"amount": 8, "card.cvc": "ok", "country": None}
+
+
+def test_an_explanation_names_the_class_that_it_is_of(visit, model):
+    model.create(classes=["low", "mid", "high"], positive="high")
+    model.learn(
+        [{"features": {"band": band}, "label": band} for band in ["low", "mid", "high"] * 30]
+    )
+    page = visit(model.page_url)
+    for band, caption in [("low", "Why not “high”"), ("high", "Why “high”")]:
+        result, score = predict(page, band=band), model.predict({"band": band})["score"]
+        expect(result.locator("strong")).to_have_text(band)
+        expect(result.locator("caption").last).to_have_text(f"{caption}: score {shown(score, 3)}")
+
+
+def test_a_new_top_feature_gets_a_field_and_a_field_in_use_stays(visit, model):
+    random = np.random.default_rng(0)
+
+    def samples(**signal):
+        for label in random.integers(0, 2, 300).tolist():
+            noise = {f"n{at:02}": random.normal() for at in range(60)}
+            yield {"features": noise | dict.fromkeys(signal, label), "label": label}
+
+    state = model.learn(list(samples()))
+    page = visit(model.page_url)
+    lightest = state["feature_names"][np.abs(state["weights"]).argmin()]
+    page.locator("#fields").get_by_label(lightest).fill("1.5")
+    model.learn(list(samples(newest=True)))
+    expect(page.locator("#fields").get_by_label("newest")).to_be_attached()
+    expect(page.locator("#fields").get_by_label(lightest)).to_have_value("1.5")
