@@ -48,7 +48,7 @@ NAMES = [
 ]
 """Each is a module here, whose `run(bench)` yields figures and costs."""
 
-_PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
+_DOCS = Path(__file__).parents[2] / "docs"
 _PEERS = ("river", "sklearn", "vowpalwabbit")
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
@@ -58,7 +58,7 @@ _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 @click.option("--quick", is_flag=True, help="One short round on less data: rough figures.")
 @click.option("--rounds", type=click.IntRange(1), help="How often each side is timed.")
 @click.option("--json", "json_path", type=_FILE, help="Write the report here too, with every run.")
-@click.option("--update-docs", is_flag=True, help="Rewrite the tables of docs/performance.md.")
+@click.option("--update-docs", is_flag=True, help="Rewrite the marked tables under docs/.")
 @click.option(
     "--reuse",
     multiple=True,
@@ -83,8 +83,6 @@ def main(names, json_path, update_docs, reuse, parent, **options):
     """Run benchmarks. A missed target is reported; the status is 1 only if a check fails."""
     results = {one.name: one for file in reuse for one in _read(file).results}
     names = list(dict.fromkeys(names if names or reuse else NAMES))
-    if update_docs and (absent := [name for name in NAMES if name not in {*names, *results}]):
-        raise click.UsageError(f"--update-docs needs every result, and lacks {', '.join(absent)}")
     if json_path and not json_path.parent.is_dir():
         raise click.UsageError(f"--json: there is no directory {json_path.parent}")
     if options["profiles"] and not py_spy():
@@ -93,17 +91,34 @@ def main(names, json_path, update_docs, reuse, parent, **options):
         say(f"{parent} is in memory, where fsync is free; give --dir for figures that count")
     modules = {name: _module(name) for name in names}
     _prepare_process()
+    made_on = machine.described(parent), machine.versions()
+
+    def saved():
+        report = Report(*made_on, [results[name] for name in NAMES if name in results])
+        if json_path:
+            json_path.write_bytes(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
+        return report
+
     for name, module in modules.items():
         results[name] = _run(name, module, parent, options)
-    ordered = [results[name] for name in NAMES if name in results]
-    report = Report(machine.described(parent), machine.versions(), ordered)
-    tables.show(report)
-    if json_path:
-        json_path.write_bytes(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
-    if failures := [f"{one.name}: {one.failure}" for one in ordered if one.failure]:
-        raise click.ClickException("\n".join(failures))
+        saved()  # A run that is stopped keeps what it has found.
+    tables.show(report := saved())
     if update_docs:
-        _PAGE.write_text(tables.updated(_PAGE.read_text("utf-8"), report), "utf-8")
+        _update_docs(report)
+    if failures := [f"{one.name}: {one.failure}" for one in report.results if one.failure]:
+        raise click.ClickException("\n".join(failures))
+
+
+def _update_docs(report):
+    """A page is rewritten whole or not at all, so that all its figures are of one machine."""
+    sound = {one.name for one in report.results if not one.failure}
+    for path in sorted(_DOCS.glob("*.md")):
+        names = tables.names_in(page := path.read_text("utf-8"))
+        if absent := [name for name in names if name not in sound]:
+            say(f"docs/{path.name} stays as it is: it needs results of {' '.join(absent)}")
+        elif names:
+            path.write_text(tables.updated(page, report), "utf-8")
+            say(f"docs/{path.name} is rewritten")
 
 
 def _read(file):
@@ -131,8 +146,9 @@ def _prepare_process():
 
 
 def _run(name, module, parent, options):
-    say(f"{name}: {module.__doc__.splitlines()[0]}")
-    result = Result(name=name, quick=options["quick"], busy_cores=machine.busy_cores())
+    about = module.__doc__.splitlines()[0].removesuffix(".")
+    say(f"{name}: {about}")
+    result = Result(name=name, about=about, quick=options["quick"], busy_cores=machine.busy_cores())
     started = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="dogvane-bench-", dir=parent) as directory:
         try:

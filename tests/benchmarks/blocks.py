@@ -22,11 +22,11 @@ def run(bench):
                 partial(_bare_xadd, service, workload, bench.seconds),
                 *[peer] * (width == 2),
             )
-            what = f"Packed blocks, HTTP to learned; `normalized`, {width} features"
+            what = f"Blocks, `normalized`, {width} features"
             mine = partial(figure, what, "samples/s", rates(ours))
-            yield mine("bare XADD of the same bytes", rates(bare), target=at_least(0.6))
+            yield mine("bare XADD", rates(bare), target=at_least(0.6))
             if theirs:
-                yield mine("River `Perceptron`, in process", theirs[0], target=at_least(10))
+                yield mine("River", theirs[0], target=at_least(10))
 
 
 def _bare_xadd(service, workload, seconds):

@@ -29,19 +29,16 @@ def run(bench):
             idle = _idle_percent(service, bench.size(10, 2))
             readings.append(read())
     server_mb, redis_mb, _ = max(readings, key=lambda reading: reading[0] + reading[1])
-    what = f"{count:,} models and {count:,} subscribers"
     yield figure(
-        f"{what}: peak memory of the server and its Valkey",
+        f"{count:,} models with a subscriber each: peak memory",
         "MB",
         [server_mb + redis_mb],
         target=at_most(600),
-        note=f"Valkey has {redis_mb:.0f} MB of it",
+        note=f"Valkey's {redis_mb:.0f} MB included",
     )
     most = max(connections for *_, connections in readings)
-    yield figure(f"{what}: most connections to Redis", "", [most], target=at_most(100))
-    yield figure(
-        f"{what}: idle CPU of the server and its Valkey", "% of a core", [idle], target=at_most(5)
-    )
+    yield figure("Connections to Redis", "", [most], target=at_most(100))
+    yield figure("Idle CPU", "% of a core", [idle], target=at_most(5))
 
 
 def _await_checkpoint(service, model):

@@ -9,43 +9,25 @@ from tests.benchmarks.harness.figures import at_least, cost, figure, rates
 from tests.benchmarks.harness.service import Service
 from tests.support.waiting import eventually
 
-_COUNTS = (1, 10, 100)
-
 
 def run(bench):
-    workloads = {"float32 blocks": data.blocks(32, "<f4"), "One sample a request": data.singles(32)}
-    seconds = 0.75 * bench.seconds
+    singles, blocks = data.singles(32), data.blocks(32, "<f4")
     with bench.service() as service:
-        loads = {
-            f"{what}, over {count} model{'s' * (count > 1)}": partial(
-                service.ingest_anew, workload, seconds=seconds, count=count
-            )
-            for what, workload in workloads.items()
-            for count in _COUNTS
-        }
-        yield from map(cost, loads, bench.interleave(*loads.values(), rounds=3))
-        yield _spread_against_one(bench, service)
+        # For long enough that each model takes several turns.
+        load = partial(service.ingest_anew, singles, seconds=4 * bench.seconds)
+        spread_blocks = partial(service.ingest_anew, blocks, seconds=bench.seconds, count=100)
+        spread, one, in_blocks = bench.interleave(
+            partial(load, count=100), load, spread_blocks, rounds=3
+        )
+        what = "One sample a request, over 100 models"
+        yield figure(what, "samples/s", rates(spread), "into one", rates(one), target=at_least(0.6))
+        yield cost(what, spread)
+        yield cost("float32 blocks, over 100 models", in_blocks)
         with _with_second_replica(bench, service) as (pair, second), pair.models(10) as models:
             eventually(lambda: _owned(second) >= 4)
-            sides = [
-                partial(pair.ingest, one, models, seconds=seconds) for one in workloads.values()
-            ]
-            for what, runs in zip(workloads, bench.interleave(*sides, rounds=3), strict=True):
-                yield cost(f"{what}, over 10 models that two replicas share", runs)
-
-
-def _spread_against_one(bench, service):
-    """For long enough that each model takes several turns."""
-    load = partial(service.ingest_anew, data.singles(32), seconds=4 * bench.seconds)
-    spread, one = bench.interleave(partial(load, count=100), load, rounds=3)
-    return figure(
-        "One sample a request, 64 connections, over 100 models",
-        "samples/s",
-        rates(spread),
-        "into one model",
-        rates(one),
-        target=at_least(0.6),
-    )
+            shared = partial(pair.ingest, blocks, models, seconds=bench.seconds)
+            (runs,) = bench.interleave(shared, rounds=3)
+            yield cost("float32 blocks, over 10 models on two replicas", runs)
 
 
 @contextlib.contextmanager

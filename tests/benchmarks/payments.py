@@ -1,19 +1,13 @@
 """Batches of real events from HTTP to learned, against Vowpal Wabbit; and CSV against JSON."""
 
-import csv
-import io
-from dataclasses import replace
 from functools import partial
 
 from dogvane.samples.flattening import flattened
 from tests.benchmarks.harness import data, shop
 from tests.benchmarks.harness.figures import at_least, figure, rates
-from tests.benchmarks.harness.wire import CSV
 from tests.benchmarks.peers import vowpal
 
 _ROWS = 16 * data.BATCH_ROWS
-_WHAT = "{} of 1,000 events, HTTP to learned; `auto`, {}"
-_FLAT = "12 numbers, 7 categories, an 8-word note"
 
 
 def run(bench):
@@ -21,8 +15,7 @@ def run(bench):
     with bench.service() as service:
 
         def ours(workload):
-            # The first large body loads the scanner, or Arrow, which is no part of a steady load.
-            service.ingest_anew(workload, samples=1)
+            service.warm(workload)
             return partial(service.ingest_anew, workload, seconds=2 * bench.seconds)
 
         def theirs(name, events):
@@ -33,22 +26,15 @@ def run(bench):
         as_json, peer, as_csv, nested, nested_peer = bench.interleave(
             ours(data.batches(*flat)),
             theirs("flat", flat),
-            ours(_tables(*flat)),
+            ours(data.tables(*flat)),
             ours(data.batches(*ragged)),
             theirs("ragged", ragged),
         )
-    vw, half = "Vowpal Wabbit, from text", at_least(0.5)
-    shape = "the same, nested and with a tenth of the keys absent"
+    vw, half = "Vowpal Wabbit", at_least(0.5)
     for what, runs, against, others, target in [
-        (_WHAT.format("JSON batches", _FLAT), as_json, vw, peer, half),
-        (_WHAT.format("JSON batches", shape), nested, vw, nested_peer, half),
-        (
-            _WHAT.format("CSV uploads", _FLAT),
-            as_csv,
-            "the same as JSON",
-            rates(as_json),
-            at_least(1),
-        ),
+        ("JSON batches of events", as_json, vw, peer, half),
+        ("The same, nested, a tenth of the keys absent", nested, vw, nested_peer, half),
+        ("The same as CSV", as_csv, "JSON", rates(as_json), at_least(1)),
     ]:
         yield figure(what, "samples/s", rates(runs), against, others, target=target)
 
@@ -58,13 +44,3 @@ def _line(event, label):
     note = flat.pop("note", "")
     values = (f"{name}{'=' if isinstance(v, str) else ':'}{v}" for name, v in flat.items())
     return f"{2 * label - 1} | {' '.join(values)} |note {note}\n"
-
-
-def _tables(events, labels):
-    rows = [[*event.values(), label] for event, label in zip(events, labels, strict=True)]
-    bodies = []
-    for start in range(0, len(rows), data.BATCH_ROWS):
-        text = io.StringIO()
-        csv.writer(text).writerows([[*events[0], "label"], *rows[start : start + data.BATCH_ROWS]])
-        bodies.append(text.getvalue().encode())
-    return replace(data.batches(events, labels), bodies=bodies, media_type=CSV)

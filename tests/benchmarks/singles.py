@@ -23,11 +23,11 @@ def run(bench):
             )
             generator = max(one.generator_cpu_seconds / one.seconds for one in bare)
             yield figure(
-                f"One {what} a request, 64 connections; `auto`, 32 features",
+                f"One {what} a request",
                 "requests/s",
                 rates(ours),
-                "aiohttp, only parsing the same JSON",
+                "bare aiohttp",
                 rates(bare),
                 target=at_least(0.7),
-                note=f"the load generator took up to {generator:.0%} of a core",
+                note=f"generator: {generator:.0%} of a core",
             )

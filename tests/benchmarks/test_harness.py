@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from tests.benchmarks.__main__ import NAMES
 from tests.benchmarks.harness import data, tables
 from tests.benchmarks.harness.bench import Bench
 from tests.benchmarks.harness.checks import Unsound
@@ -12,6 +13,7 @@ from tests.benchmarks.harness.figures import Report, Result, at_least, at_most, 
 from tests.benchmarks.harness.load import flat_out
 from tests.benchmarks.harness.service import Service
 from tests.benchmarks.harness.wire import post
+from tests.support.checkout import ROOT
 
 
 @pytest.fixture
@@ -65,10 +67,16 @@ def test_the_page_gets_medians_ratios_and_misses_between_its_markers():
         figure("Start", "s", [1.5], target=at_most(2)),
     ]
     report = Report("A machine", {}, [Result(name="one", quick=False, busy_cores=0, rows=rows)])
-    marked = "<!-- {0}: start -->\nstale\n<!-- {0}: end -->\n".format
-    page = tables.updated(f"Before\n{marked('figures')}Between\n{marked('costs')}After", report)
-    assert "| Rate | 2.00 M samples/s | peer | 1.00 M samples/s | 2.00× | ≥ 3× | **no** |" in page
-    assert "| Start | 1.50 s |  |  |  | ≤ 2 s | yes |" in page
-    assert "stale" not in page
+    marked = "<!-- {0} one: start -->\nstale\n<!-- {0}: end -->\n".format
+    page = tables.updated(f"Before\n{marked('bench')}Between\n{marked('checks')}After", report)
+    assert "| Rate | 2.00 M samples/s | peer: 1.00 M | 2.00× | ≥ 3×, **missed** |" in page
+    assert "| Start | 1.50 s |  |  | ≤ 2 s |" in page
+    assert "| 1 of 2. Rate: 2.00×, for ≥ 3×, **missed** |" in page
+    assert (page.count("stale"), page.count("A machine")) == (0, 1)
     assert all(kept in page for kept in ("Before\n", "\nBetween\n", "\nAfter"))
     assert tables.updated(page, report) == page
+
+
+def test_the_pages_ask_only_for_benchmarks_that_there_are():
+    pages = [path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md")]
+    assert {name for page in pages for name in tables.names_in(page)} <= set(NAMES)

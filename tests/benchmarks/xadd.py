@@ -15,11 +15,9 @@ _PIPELINE = 100
 
 
 def run(bench):
-    widths = (2, 32)
     with bench.service() as service:
-        sides = [partial(_add, service, width, bench.size(50_000, 20_000)) for width in widths]
-        for width, runs in zip(widths, bench.interleave(*sides, rounds=3), strict=True):
-            yield cost(f"Plain XADD, {_PIPELINE} in a pipeline; {width} features", runs)
+        (runs,) = bench.interleave(partial(_add, service, 32, bench.size(50_000, 20_000)), rounds=3)
+    yield cost(f"Plain XADD, {_PIPELINE} in a pipeline", runs)
 
 
 def _add(service, width, samples):

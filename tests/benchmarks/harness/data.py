@@ -1,5 +1,7 @@
 """Generated samples, the same on every run, and the request bodies that carry them."""
 
+import csv
+import io
 from dataclasses import dataclass
 from functools import cache
 
@@ -91,21 +93,9 @@ def blocks(width, dtype="<f8"):
     return Workload([block(*piece) for piece in pieces], rows, MSGPACK, 4, values[0].tolist())
 
 
-def json_batches(width, named=False):
+def json_batches(width):
     values, labels = gaussians(BATCH_ROWS * _POOL, width)
-    return batches(by_name(values) if named else values.tolist(), labels.tolist())
-
-
-def text_batches():
-    texts, labels = messages(BATCH_ROWS * _POOL)
-    return batches([{"text": text} for text in texts], labels)
-
-
-def csv_batches(width):
-    values, labels = gaussians(BATCH_ROWS * _POOL, width)
-    pieces = zip(np.split(values, _POOL), np.split(labels, _POOL), strict=True)
-    bodies = [csv_header(width) + csv_rows(*piece) for piece in pieces]
-    return Workload(bodies, BATCH_ROWS, CSV, 4, by_name(values[:1])[0])
+    return batches(values.tolist(), labels.tolist())
 
 
 @cache
@@ -126,3 +116,14 @@ def batches(rows, labels):
     starts = range(0, len(samples), BATCH_ROWS)
     bodies = [msgspec.json.encode(samples[start : start + BATCH_ROWS]) for start in starts]
     return Workload(bodies, BATCH_ROWS, JSON, 4, rows[0])
+
+
+def tables(events, labels):
+    """The rows of `batches`, as CSV."""
+    rows = [[*event.values(), label] for event, label in zip(events, labels, strict=True)]
+    bodies = []
+    for start in range(0, len(rows), BATCH_ROWS):
+        text = io.StringIO()
+        csv.writer(text).writerows([[*events[0], "label"], *rows[start : start + BATCH_ROWS]])
+        bodies.append(text.getvalue().encode())
+    return Workload(bodies, BATCH_ROWS, CSV, 4, events[0])

@@ -49,25 +49,21 @@ def figure(what, unit, runs, against=None, other_runs=(), *, target=None, note="
 
 
 class Cost(Struct, kw_only=True, tag=True):
-    """What one kind of load takes from a replica and from its Redis."""
+    """What one sample takes: the CPU time of a replica and of its Redis, and bytes between them."""
 
     what: str
     per_second: float
-    server_cores: float
-    redis_cores: float
-    per_redis_second: float
-    """Samples for each second of Redis's CPU: the most that one shard could take."""
+    server_us: float
+    redis_us: float
     redis_bytes: float
-    """Sent to Redis for each sample."""
 
 
 def cost(what, runs):
     return Cost(
         what=what,
         per_second=median(run.rate for run in runs),
-        server_cores=median(run.server_cpu_seconds / run.seconds for run in runs),
-        redis_cores=median(run.redis_cpu_seconds / run.seconds for run in runs),
-        per_redis_second=median(run.samples / run.redis_cpu_seconds for run in runs),
+        server_us=median(1e6 * run.server_cpu_seconds / run.samples for run in runs),
+        redis_us=median(1e6 * run.redis_cpu_seconds / run.samples for run in runs),
         redis_bytes=median(run.redis_bytes / run.samples for run in runs),
     )
 
@@ -85,6 +81,7 @@ class Result(Struct, kw_only=True):
     """All that one benchmark found."""
 
     name: str
+    about: str = ""
     quick: bool
     busy_cores: float
     """What other programs were using just before it began."""

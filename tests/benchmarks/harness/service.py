@@ -98,6 +98,10 @@ class Service:
         with self.models(count, **settings) as models:
             return self.ingest(workload, models, seconds=seconds, samples=samples)
 
+    def warm(self, workload, **settings):
+        """The first large bodies load a scanner, or Arrow, which is no part of a steady load."""
+        self.ingest_anew(workload, samples=1, **settings)
+
     def predict(self, workload, model, seconds):
         requests = itertools.cycle(workload.requests(model, route="predict"))
         return self.measure(lambda: flat_out(self.port, requests, workload.connections, seconds))

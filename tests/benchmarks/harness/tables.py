@@ -12,16 +12,16 @@ from tests.benchmarks.harness.figures import Cost, Figure
 
 BUSY_CORES = 0.25
 
-_FIGURE_HEADS = ["Name", "What", "dogvane", "Against", "Its figure", "Ratio", "Target", "Met"]
-_COST_HEADS = [
-    "Name",
-    "Load",
-    "Samples/s",
-    "Server cores",
-    "Redis cores",
-    "Samples/s for a core of Redis",
-    "Bytes to Redis a sample",
-]
+_HEADS = {
+    "bench": ["What", "dogvane", "Against", "Ratio", "Target"],
+    "costs": ["Load", "Server µs", "Redis µs", "Bytes to Redis"],
+    "checks": ["Name", "What", "Targets met"],
+}
+_MARKED = re.compile(
+    r"(<!-- (bench|costs|checks) ([\w ]+): start -->).*?(<!-- \2[\w ]*: end -->)", re.DOTALL
+)
+"""The kind of a table, and the benchmarks that it shows."""
+_MISSED = ", **missed**"
 
 
 def rounded(value):
@@ -43,43 +43,46 @@ def _figure_cells(row):
     if row.target:
         unit = "×" if row.against else f" {row.unit}".rstrip()
         target = f"{'≥' if row.target.at_least else '≤'} {row.target.bound:g}{unit}"
+    other = _amount(row.other, row.unit).removesuffix(f" {row.unit}")
     return [
         row.what + (f" ({row.note})" if row.note else ""),
         _amount(row.value, row.unit),
-        row.against or "",
-        _amount(row.other, row.unit),
+        f"{row.against}: {other}" if row.against else "",
         "" if row.ratio is None else rounded(row.ratio) + "×",
-        target,
-        {True: "yes", False: "**no**", None: ""}[row.met],
+        target + _MISSED * (row.met is False),
     ]
 
 
 def _cost_cells(row):
-    cores = [f"{row.server_cores:.2f}", f"{row.redis_cores:.2f}"]
-    for_redis = [rounded(row.per_redis_second), rounded(row.redis_bytes)]
-    return [row.what, rounded(row.per_second), *cores, *for_redis]
+    return [row.what, *map(rounded, (row.server_us, row.redis_us, row.redis_bytes))]
 
 
-def _tables(report):
-    """Each table's heads and rows, by the name of its markers."""
-
-    def rows(kind, cells):
-        found = [(result.name, row) for result in report.results for row in result.rows]
-        return [[f"`{name}`", *cells(row)] for name, row in found if isinstance(row, kind)]
-
-    return {
-        "figures": (_FIGURE_HEADS, rows(Figure, _figure_cells)),
-        "costs": (_COST_HEADS, rows(Cost, _cost_cells)),
-    }
+def _check_cells(result):
+    """A whole benchmark in one row, which still names each miss."""
+    aimed = [row for row in result.rows if isinstance(row, Figure) and row.target]
+    missed = [_figure_cells(row) for row in aimed if not row.met]
+    misses = "".join(
+        f". {what}: {ratio or ours}, for {aim}" for what, ours, _, ratio, aim in missed
+    )
+    return [f"`{result.name}`", result.about, f"{len(aimed) - len(missed)} of {len(aimed)}{misses}"]
 
 
-def caption(report):
-    results = report.results
-    met = [row.met for one in results for row in one.rows if isinstance(row, Figure) and row.target]
+def _rows(kind, results):
+    if kind == "checks":
+        return list(map(_check_cells, results))
+    shown, cells = (Figure, _figure_cells) if kind == "bench" else (Cost, _cost_cells)
+    rows = []
+    for result in results:
+        own = [cells(row) for row in result.rows if isinstance(row, shown)]
+        if own and len(results) > 1:
+            own[0][0] = f"`{result.name}`: {own[0][0]}"
+        rows += own
+    return rows
+
+
+def caption(report, results):
     versions = ", ".join(f"{name} {version}" for name, version in report.versions.items())
     sentences = [f"{report.machine}; {versions}."]
-    if met:
-        sentences.append(f"Targets met: {sum(met)} of {len(met)}.")
     if quick := [one.name for one in results if one.quick]:
         sentences.append(f"Run with `--quick`, so not at full size: {', '.join(quick)}.")
     if busy := [one.name for one in results if one.busy_cores > BUSY_CORES]:
@@ -91,27 +94,36 @@ def show(report):
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = 240
-    for heads, rows in _tables(report).values():
-        table = Table(*heads, box=box.SIMPLE_HEAD, pad_edge=False)
-        for cells in rows:
+    for kind in ("bench", "costs"):
+        table = Table(*_HEADS[kind], box=box.SIMPLE_HEAD, pad_edge=False)
+        for cells in _rows(kind, report.results):
             table.add_row(*map(_plain, cells))
-        if rows:
+        if table.row_count:
             console.print(table)
-    console.print(_plain(caption(report)), soft_wrap=True)
+    console.print(_plain(caption(report, report.results)), soft_wrap=True)
 
 
 def _plain(cell):
-    return Text("NO", "bold red") if cell == "**no**" else Text(cell.replace("`", ""))
+    return Text(re.sub(r"`|\*\*", "", cell), "bold red" if cell.endswith(_MISSED) else "")
+
+
+def names_in(page):
+    """The benchmarks that a page's markers ask for."""
+    return [*dict.fromkeys(name for one in _MARKED.finditer(page) for name in one[3].split())]
 
 
 def updated(page, report):
-    """The page with each table, in Markdown, between its two markers."""
-    for name, (heads, rows) in _tables(report).items():
-        lines = ["| " + " | ".join(cells) + " |" for cells in (heads, ["---"] * len(heads), *rows)]
-        if name == "figures":
-            lines += ["", caption(report)]
-        start, end = f"<!-- {name}: start -->", f"<!-- {name}: end -->"
-        if not (old := re.search(f"{start}.*?{end}", page, re.DOTALL)):
-            raise ValueError(f"the page has no {start} and {end}")
-        page = page[: old.start()] + "\n".join([start, *lines, end]) + page[old.end() :]
-    return page
+    """The page with each table between its markers. The first also says what the run was on."""
+    results = {one.name: one for one in report.results}
+    captions = ["", caption(report, [results[name] for name in names_in(page)])]
+
+    def filled(marked):
+        start, kind, names, end = marked.groups()
+        heads, rows = _HEADS[kind], _rows(kind, [results[name] for name in names.split()])
+        lines = ["| " + " | ".join(cells) + " |" for cells in (heads, *rows)]
+        lines.insert(1, "|---" * len(heads) + "|")
+        lines += captions
+        captions.clear()
+        return "\n".join([start, *lines, end])
+
+    return _MARKED.sub(filled, page)
