@@ -1,7 +1,9 @@
 """How a kernel is compiled."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
@@ -9,11 +11,13 @@ import numba
 import numpy as np
 
 from dogvane.jit.caching import digest_of, keep_on_disk
+from dogvane.jit.linking import PartCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Without numba's runtime, passing an array costs no atomic change to its reference count.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_PART = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": PartCompiler}
 _njit: Any = numba.njit
 
 widened: Callable[[Any], int] = np.int64  # type: ignore[assignment]
@@ -42,6 +46,18 @@ def kernel(function: F, **parts: Callable[..., Any]) -> F:
     return cast(F, compiled)
 
 
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """Compiling makes millions of objects that stay, and each search of them holds the GIL."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 def unchecked(compiled: F) -> F:
     """A kernel that takes the types of its first call on trust, for callers that fix every one.
 
@@ -54,7 +70,8 @@ def unchecked(compiled: F) -> F:
         nonlocal entry
         if entry is not None:
             return entry(*arguments)
-        result = dispatcher(*arguments)
+        with _without_collections():
+            result = dispatcher(*arguments)
         entry = dispatcher.overloads[tuple(map(dispatcher.typeof_pyval, arguments))].entry_point
         return result
 
@@ -63,9 +80,9 @@ def unchecked(compiled: F) -> F:
 
 def part(function: F) -> F:
     """Compile a function that only kernels call."""
-    return cast(F, _njit(no_cpython_wrapper=True, forceinline=False, **_OPTIONS)(function))
+    return cast(F, _njit(forceinline=False, **_PART)(function))
 
 
 def inline(function: F) -> F:
     """As `part`, for work done on every row, where passing the arrays would cost too much."""
-    return cast(F, _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(F, _njit(forceinline=True, **_PART)(function))

@@ -2,8 +2,8 @@
 
 A compiler may vectorise a sum only by reordering it, in a way that depends on the loop around it.
 With explicit vectors the order is the one written. LLVM splits them to suit any CPU. A plain
-number stands for eight of itself; `where`, `lesser`, `greater` and `root` also work on plain
-numbers alone, so that one formula serves both.
+number stands for eight of itself; `where`, `lesser`, `greater`, `root` and `exponent` also work on
+plain numbers alone, so that one formula serves both.
 """
 
 import operator
@@ -126,15 +126,23 @@ def _pointer(
     return builder.bitcast(address, ir.VectorType(element, WIDTH).as_pointer())
 
 
+def _converted(builder: Any, vector: Any, to: Any) -> Any:
+    if vector.type == to:
+        return vector
+    if to == _VECTOR:
+        return (builder.sitofp if vector.type.element == _INT else builder.fpext)(vector, to)
+    return (builder.fptosi if to.element == _INT else builder.fptrunc)(vector, to)
+
+
 @_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The eight values from `array[index]` on. They may be float32."""
+    """The eight values from `array[index]` on. They may be float32 or int32."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         stored = ir.VectorType(context.get_value_type(array.dtype), WIDTH)
         address = _pointer(context, builder, signature, values, stored.element)
         found = builder.load(address, align=array.dtype.bitwidth // 8, typ=stored)
-        return found if stored == _VECTOR else builder.fpext(found, _VECTOR)
+        return _converted(builder, found, _VECTOR)
 
     return _LANES(array, index), lower
 
@@ -151,7 +159,7 @@ def load_some(_: Any, array: Any, index: Any, count: Any) -> Any:
         wanted = builder.icmp_signed("<", lanes, _splat(builder, values[2]))
         name = f"llvm.masked.load.v{WIDTH}f{array.dtype.bitwidth}.p0"
         found = _call(builder, name, stored, address, _INT(1), wanted, stored(None))
-        return found if stored == _VECTOR else builder.fpext(found, _VECTOR)
+        return _converted(builder, found, _VECTOR)
 
     return _LANES(array, index, _types.int64), lower
 
@@ -162,8 +170,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
         (lanes,) = _operands(context, builder, [value], values[2:], True)
         stored = ir.VectorType(context.get_value_type(array.dtype), WIDTH)
         address = _pointer(context, builder, signature, values, stored.element)
-        lanes = lanes if stored == _VECTOR else builder.fptrunc(lanes, stored)
-        builder.store(lanes, address, array.dtype.bitwidth // 8)
+        builder.store(_converted(builder, lanes, stored), address, array.dtype.bitwidth // 8)
         return context.get_dummy_value()
 
     return _types.none(array, index, value), lower
@@ -244,6 +251,18 @@ def _as_exponent(_: Any, lanes: Any) -> Any:
         return builder.bitcast(shifted, _VECTOR)
 
     return _elementwise(emit, lanes)
+
+
+@_intrinsic
+def exponent(_: Any, x: Any) -> Any:
+    """⌊log₂ x⌋, for x of at least 1."""
+
+    def emit(builder: Any, value: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(64), WIDTH) if x == _LANES else ir.IntType(64)
+        bits = builder.lshr(builder.bitcast(value, kind), ir.Constant(kind, 52))
+        return builder.sitofp(builder.sub(bits, ir.Constant(kind, 1023)), value.type)
+
+    return _elementwise(emit, x)
 
 
 @_intrinsic

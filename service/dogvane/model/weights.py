@@ -92,6 +92,8 @@ def _curves(engine: Engine, formula: Formula, head: int) -> dict[str, Curve]:
 
 
 def _largest(vector: Floats, listed: NDArray[np.bool_], most: int | None) -> NDArray[np.intp]:
+    if most == 0:
+        return np.zeros(0, np.intp)
     if most is not None and np.count_nonzero(listed) > most:
         sizes = np.where(listed, np.abs(vector), -1.0)
         least = np.partition(sizes, -most)[-most]

@@ -6,10 +6,22 @@ away from its centre, so that a far tail gets weights of its own from few rows.
 
 import numpy as np
 
-from dogvane.features.rows import Rows, bounds_of, value_at
+from dogvane.features.rows import Rows, bounds_of, value_at, values_at
 from dogvane.jit.arrays import Record, Slots
 from dogvane.jit.compiling import inline, kernel, part, unsigned
-from dogvane.jit.lanes import load, store
+from dogvane.jit.lanes import (
+    LANE,
+    WIDTH,
+    Lanes,
+    any_of,
+    each,
+    exponent,
+    greater,
+    lesser,
+    load,
+    store,
+    where,
+)
 from dogvane.rules.auto.scaler import CENTRE, COUNT, GAIN, SHIFT
 from dogvane.rules.auto.state import WEIGHT, State
 
@@ -23,6 +35,7 @@ EDGES = (2 ** (np.r_[1:_FINE, _FINE : 2 * SIDE - _FINE : 2] / 4) - 1) / _FINENES
 FEWEST_VALUES = 16
 """Before so many, a number's scale moves too much for its buckets to mean anything."""
 MOST_CURVES = 512
+LOWEST, HIGHEST = range(2)
 
 
 @kernel
@@ -41,19 +54,19 @@ def allot_curves(curve_of: Slots, counts: Record, rows: Rows, most: int) -> None
 
 
 @inline
-def _bucket_of(raw: float) -> int:
-    ratio = abs(raw) * _FINENESS + 1.0
-    ratio *= ratio
-    # The exponent of a fourth power counts quarter octaves, at a fraction of a logarithm's cost.
-    quarters = (int(np.float64(ratio * ratio).view(np.int64)) >> 52) - 1023
-    passed = min(quarters, (quarters + _FINE) >> 1, SIDE - 1)
-    return SIDE + (passed ^ -(raw < 0))
+def _bucket_of(raw: Lanes) -> Lanes:
+    """Of one value or of eight."""
+    ratio = greater(raw, 0.0 - raw) * _FINENESS + 1.0
+    ratio = lesser(ratio * ratio, 1e30)
+    # An exponent counts octaves, at a fraction of a logarithm's cost.
+    passed = lesser(lesser(exponent(ratio * ratio), exponent(ratio) + _FINE // 2), SIDE - 1.0)
+    return where(raw < 0.0, (SIDE - 1.0) - passed, SIDE + passed)
 
 
 @part
 def _extend(state: State, curve: int, bucket: int) -> None:
     """New buckets start with the weights of the outermost, which stood in for them until now."""
-    low, high = state.reach[curve, 0], state.reach[curve, 1]
+    low, high = state.reach[LOWEST, curve], state.reach[HIGHEST, curve]
     if low > high:
         low = high = bucket
     edge, first = min(max(bucket, low), high), curve * BUCKETS
@@ -61,18 +74,18 @@ def _extend(state: State, curve: int, bucket: int) -> None:
         weights = load(state.curves, (head, first + edge, WEIGHT))
         for new in range(min(edge, bucket), max(edge, bucket) + 1):
             store(state.curves, (head, first + new, WEIGHT), weights)
-    state.reach[curve, 0], state.reach[curve, 1] = min(low, bucket), max(high, bucket)
+    state.reach[LOWEST, curve], state.reach[HIGHEST, curve] = min(low, bucket), max(high, bucket)
 
 
 @inline
-def bucket_at(state: State, slot: int, x: float, learning: bool) -> int:
+def _bucket_at(state: State, slot: int, x: float, learning: bool) -> int:
     """Where in `curves` a value lies, or −1. Beyond what has been met, a curve is level."""
     at, scaler = unsigned(slot), state.scaler
     curve = state.curve_of[at]
     if curve < 0 or x != x or scaler[COUNT, at] < FEWEST_VALUES:
         return -1
-    bucket = _bucket_of((x - scaler[CENTRE, at]) * scaler[GAIN, at] + scaler[SHIFT, at])
-    low, high = state.reach[unsigned(curve), 0], state.reach[unsigned(curve), 1]
+    bucket = int(_bucket_of((x - scaler[CENTRE, at]) * scaler[GAIN, at] + scaler[SHIFT, at]))
+    low, high = state.reach[LOWEST, unsigned(curve)], state.reach[HIGHEST, unsigned(curve)]
     if not low <= bucket <= high:
         if learning:
             _extend(state, curve, bucket)
@@ -83,13 +96,34 @@ def bucket_at(state: State, slot: int, x: float, learning: bool) -> int:
 
 
 @inline
+def _find_leading(state: State, rows: Rows, row: int) -> bool:
+    """Eight at a time. False unless the nth value has the nth curve, and a bucket that it has met."""
+    scaler, width, odd = state.scaler, rows.width, each(0.0)
+    for i in range(0, width, WIDTH):
+        x, curve = values_at(rows, row * width + i, width - i), load(LANE, 0) + i
+        raw = (x - load(scaler, (CENTRE, i))) * load(scaler, (GAIN, i)) + load(scaler, (SHIFT, i))
+        bucket = _bucket_of(raw)
+        met = (bucket >= load(state.reach, (LOWEST, i))) & (
+            bucket <= load(state.reach, (HIGHEST, i))
+        )
+        # A curve that has met a bucket has had its FEWEST_VALUES.
+        odd = where(
+            (met & (x == x) & (load(state.curve_of, i) == curve)) | (curve >= width), odd, 1.0
+        )
+        store(state.buckets, i, curve * BUCKETS + bucket)
+    return not any_of(odd > 0.0)
+
+
+@inline
 def find_buckets(state: State, rows: Rows, row: int, learning: bool) -> int:
     """Fill `buckets` for a row that the scaler has yet to see, and count them."""
+    if rows.leading and rows.width <= state.counts[0].curves and _find_leading(state, rows, row):
+        return rows.width
     (start, first, size), found = bounds_of(rows, row), 0
     for i in range(size):
         slot = rows.slots[np.uint64(first + i)]
         if slot >= 0:
-            bucket = bucket_at(state, slot, value_at(rows, start + i), learning)
+            bucket = _bucket_at(state, slot, value_at(rows, start + i), learning)
             state.buckets[unsigned(found)] = bucket
-            found += bucket >= 0 and found + 1 < len(state.buckets)
+            found += bucket >= 0
     return found

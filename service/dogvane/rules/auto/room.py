@@ -50,7 +50,7 @@ def empty(clock: Record, bias: bool, steady_only: bool) -> State:
         covariance=np.zeros((0, 0, 0)),
         steady=steady_blanks,
         curve_of=np.zeros(0, np.int32),
-        reach=np.zeros((0, 2), np.int32),
+        reach=np.zeros((0, 0), np.int32),
         curves=np.zeros((0, 0, 0), np.float32),
         buckets=np.zeros(1, np.int32),
         blend=judged,
@@ -77,14 +77,18 @@ def for_slots(state: State, heads: int, slots: int, bias: bool) -> State:
         scaler=aligned(scaler.SCALER_ROWS, slots),
         runs=np.zeros((runs.RUNS_ROWS, max(heads, 2))),
     )
-    return state if len(state.curves) == heads else for_curves(state, len(state.reach))
+    return (
+        state if len(state.curves) == heads else for_curves(state, int(state.counts[0]["curves"]))
+    )
 
 
 def for_curves(state: State, count: int) -> State:
     curves = aligned(len(state.cell_of), count * BUCKETS, STEADY_COLUMNS, dtype=np.float32)
-    curves[..., DOUBT:] = steady.CURVE_PRIORS
-    reach = np.tile(np.array([0, -1], np.int32), (count, 1))
-    return _moved(state._replace(buckets=np.zeros(count + 1, np.int32)), curves=curves, reach=reach)
+    curves[..., DOUBT:] = np.tile(steady.bucket_priors(), (count, 1))
+    reach = np.tile(np.array([[0], [-1]], np.int32), count + WIDTH)
+    return _moved(
+        state._replace(buckets=np.zeros(count + WIDTH, np.int32)), curves=curves, reach=reach
+    )
 
 
 def for_cells(state: State, count: int) -> State:
@@ -98,9 +102,7 @@ def for_cells(state: State, count: int) -> State:
 
 def kept(state: State, heads: Sequence[int], slots: Slots, bias: bool, many: bool) -> State:
     """With only these heads and slots, in this order. A slot of −1 starts afresh."""
-    new = empty(state.clock, bias, state.steady_only)._replace(
-        counts=state.counts, blend=state.blend, usual=state.usual
-    )
+    new = empty(state.clock, bias, state.steady_only)._replace(blend=state.blend, usual=state.usual)
     new = for_slots(new, len(state.cell_of), len(state.curve_of), bias)
     to, old = np.flatnonzero(slots >= 0), slots[slots >= 0]
     places, old_places, used = np.r_[0, to + 1], np.r_[0, old + 1], slice(len(heads))
@@ -127,11 +129,14 @@ def kept(state: State, heads: Sequence[int], slots: Slots, bias: bool, many: boo
     curved = state.curve_of[old] >= 0
     numbers = state.curve_of[old[curved]]
     new = for_curves(new, len(numbers))
-    new.curve_of[to[curved]], new.reach[:] = np.arange(len(numbers)), state.reach[numbers]
+    new.curve_of[to[curved]], new.reach[:, :-WIDTH] = (
+        np.arange(len(numbers)),
+        state.reach[:, numbers],
+    )
     buckets = (numbers[:, None] * BUCKETS + np.arange(BUCKETS)).ravel()
     new.curves[used] = state.curves[np.ix_(np.array(heads, np.intp), buckets)]
-    new.counts["cells"], new.counts["curves"] = len(cells), len(numbers)
-    return new
+    state.counts["cells"], state.counts["curves"] = len(cells), len(numbers)
+    return new._replace(counts=state.counts)
 
 
 def _moved(state: State, **larger: NDArray[Any]) -> State:

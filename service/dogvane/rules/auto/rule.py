@@ -65,7 +65,7 @@ class Auto:
         heads, places = state.cell_of.shape
         if start == 0:
             _allot_curves(state.curve_of, state.counts, rows, self._most_curves)
-            if self._counts["curves"] > len(state.reach):
+            if self._counts["curves"] * curves.BUCKETS > state.curves.shape[1]:
                 state = room.for_curves(state, int(self._counts["curves"]))
         needed = min(FIRST_CELL + heads * places, self._most_cells)
         if self._many and rows.width < 0 and len(state.agile) < needed:
@@ -110,7 +110,7 @@ class Auto:
         state = self.state
         slots = np.flatnonzero(state.curve_of >= 0).astype(np.int32)
         numbers = state.curve_of[slots]
-        low, high = state.reach[numbers].T[..., None]
+        low, high = state.reach[:, numbers, None]
         buckets = np.minimum(np.maximum(np.arange(curves.BUCKETS), low), np.maximum(high, 0))
         members = state.curves[:heads, numbers[:, None] * curves.BUCKETS + buckets]
         weights = members[..., WEIGHT : WEIGHT + MEMBERS - STEADY] @ state.blend[blend.MIX, STEADY:]

@@ -5,7 +5,7 @@ import numpy as np
 from dogvane.jit.lanes import WIDTH
 from dogvane.jit.untrusted import Named, Ranges, fill, require, require_ranges, take
 from dogvane.rules.auto import agile, blend, room, scaler
-from dogvane.rules.auto.curves import BUCKETS, MOST_CURVES
+from dogvane.rules.auto.curves import BUCKETS, HIGHEST, LOWEST, MOST_CURVES
 from dogvane.rules.auto.state import AGILE_COLUMNS, DOUBT, FIRST_CELL, MEAN, VARIANCE, State
 
 
@@ -51,8 +51,8 @@ def loaded(state: State, given: Named) -> State:
     fill(_views(state, min(scaled, clock["slots"])), given)
     require_ranges(
         {
-            "where its curves start": (state.reach[:, 0], 0, BUCKETS - 1),
-            "where its curves end": (state.reach[:, 1], -1, BUCKETS - 1),
+            "where its curves start": (state.reach[LOWEST], 0, BUCKETS - 1),
+            "where its curves end": (state.reach[HIGHEST], -1, BUCKETS - 1),
             "its last label": (state.usual[[scaler.LAST_LABEL]], 0, max(clock["heads"], 2) - 1),
         }
     )
@@ -100,7 +100,7 @@ def _views(state: State, scaled: int) -> Named:
         "steady": state.steady[cells],
         "factors": state.factors[:heads],
         "covariance": state.covariance[:heads, :places, :places],
-        "reach": state.reach[: counts["curves"]],
+        "reach": state.reach[:, : counts["curves"]],
         "curves": state.curves[:heads, : counts["curves"] * BUCKETS],
         "blend": state.blend,
         "scaler": state.scaler[:, :scaled],

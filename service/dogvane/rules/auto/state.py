@@ -16,7 +16,7 @@ Singles = NDArray[np.float32]
 # The members stand in three vectors of eight: in `marks`, and in each row of `blend`.
 NOW, MEAN, STEADY, MEMBERS = 0, 8, 16, 24
 # Further columns of `marks`: the variance of a margin, and the probability given to the wrong side.
-SPREAD, STEADY_SPREAD, BELIEF, STEADY_BELIEF, MARKS = 24, 32, 40, 48, 56
+SPREAD, BELIEF, STEADY_BELIEF, MARKS = 24, 32, 40, 48
 
 # Columns of `agile`, after NOW and MEAN; and of `steady` and `curves`.
 VARIANCE, AGILE_COLUMNS = 16, 24
@@ -48,7 +48,7 @@ class State(NamedTuple):
     curve_of: Slots
     """[slots]: −1 where there is none."""
     reach: Slots
-    """[curves, 2]: the lowest and the highest bucket that each has met."""
+    """[2, curves and a vector more]: the lowest and the highest bucket that each has met."""
     curves: Singles
     """[heads, curves × BUCKETS, STEADY_COLUMNS]"""
     buckets: Slots

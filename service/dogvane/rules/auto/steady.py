@@ -10,12 +10,13 @@ import numpy as np
 from dogvane.jit.arrays import Floats
 from dogvane.jit.compiling import inline, unsigned
 from dogvane.jit.lanes import Lanes, any_of, each, greater, lesser, load, store, where
+from dogvane.rules.auto.curves import EDGES
+from dogvane.rules.auto.scaler import CLIP
 from dogvane.rules.auto.state import (
     DOUBT,
     FIRST_CELL,
     STEADY,
     STEADY_BELIEF,
-    STEADY_SPREAD,
     WEIGHT,
     Marked,
     State,
@@ -25,25 +26,41 @@ LINE_PRIORS = np.array([3.0, 3, 20, 20, 100, 300, 100, 1000])
 CURVE_PRIORS = np.array([0.0, 3, 0.3, 20, 30, 300, 100, 100])
 NOISES = np.array([1e-5, 1e-5, 1e-5, 1e-4, 1e-4, 1e-3, 1e-1, 1e-2])
 """What a variance regains at each step, where the classes are even."""
-_KEENNESS = 32.0
+TAIL_PRIORS = np.array([100.0, 100, 30, 100, 300, 300, 300, 300])
+"""Beyond the clip a line says nothing, so every member expects more of the curve there."""
+_KEENEST, _YOUTH_ROWS = 32.0, 65_536.0
+
+
+def bucket_priors() -> Floats:
+    """[BUCKETS, members]"""
+    inner_edges = np.r_[EDGES[::-1], 0, 0, EDGES]
+    return np.where(inner_edges[:, None] > CLIP, TAIL_PRIORS, CURVE_PRIORS)
 
 
 @inline
 def mark(state: State, head: int, row: Marked, inputs: Floats) -> Lanes:
     """The members' margins on a row."""
-    margin, spread = each(0.0), each(0.0)
+    line, bend = each(0.0), each(0.0)
     for i in range(row.size):
-        cell, x = state.cell_of[head, unsigned(row.slots[i] + 1)], each(inputs[i])
-        margin += load(state.steady, (cell, WEIGHT)) * x
-        spread += load(state.steady, (cell, DOUBT)) * (x * x)
-    bend, doubt = each(0.0), each(0.0)
+        cell = state.cell_of[head, unsigned(row.slots[i] + 1)]
+        line += load(state.steady, (cell, WEIGHT)) * inputs[i]
     for i in range(row.curves):
         bend += load(state.curves, (head, state.buckets[i], WEIGHT))
-        doubt += load(state.curves, (head, state.buckets[i], DOUBT))
-    margin = (margin + bend) * row.unit
+    margin = (line + bend) * row.unit
     store(state.marks, (head, STEADY), margin)
-    store(state.marks, (head, STEADY_SPREAD), (spread + doubt) * (row.unit * row.unit))
     return margin
+
+
+@inline
+def _spread(state: State, head: int, row: Marked, inputs: Floats) -> Lanes:
+    """The variance of those margins."""
+    line, bend = each(0.0), each(0.0)
+    for i in range(row.size):
+        cell = state.cell_of[head, unsigned(row.slots[i] + 1)]
+        line += load(state.steady, (cell, DOUBT)) * (inputs[i] * inputs[i])
+    for i in range(row.curves):
+        bend += load(state.curves, (head, state.buckets[i], DOUBT))
+    return (line + bend) * (row.unit * row.unit)
 
 
 @inline
@@ -51,12 +68,16 @@ def step(state: State, head: int, row: Marked, inputs: Floats, lesson: tuple[flo
     sign, weight, luck, variety = lesson
     miss = load(state.marks, (head, STEADY_BELIEF))
     # A row that was expected teaches little. It is taken only by chance, and then with more weight.
-    chance = lesser(miss * (_KEENNESS * weight), 1.0)
+    # An old model is more choosy, but less so for a rare class, or where a word may still be new.
+    keenness = max(
+        _YOUTH_ROWS / (state.clock[0].age + 1), 4.0 if row.size > row.curves + 1 else 0.5
+    )
+    chance = lesser(miss * (min(keenness / variety, _KEENEST) * weight), 1.0)
     if not any_of(chance > luck):
         return
     error = where(chance > luck, miss * weight / chance, 0.0)
     curve = error * greater(1.0 - miss, 0.15 * miss)
-    damping = row.unit / (1.0 + curve * load(state.marks, (head, STEADY_SPREAD)))
+    damping = row.unit / (1.0 + curve * _spread(state, head, row, inputs))
     push, shrink = sign * error * damping, curve * damping * row.unit
     noise = where(chance > luck, load(NOISES, 0) * variety, 0.0)
     most = load(LINE_PRIORS, 0)
@@ -67,7 +88,7 @@ def step(state: State, head: int, row: Marked, inputs: Floats, lesson: tuple[flo
             moved = doubt * inputs[i]
             store(state.steady, (cell, WEIGHT), load(state.steady, (cell, WEIGHT)) + push * moved)
             store(state.steady, (cell, DOUBT), doubt - shrink * moved * moved)
-    most = load(CURVE_PRIORS, 0)
+    most = load(TAIL_PRIORS, 0)
     for i in range(row.curves):
         weights, doubts = (head, state.buckets[i], WEIGHT), (head, state.buckets[i], DOUBT)
         doubt = lesser(load(state.curves, doubts) + noise, most)

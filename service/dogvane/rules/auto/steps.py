@@ -93,7 +93,7 @@ def mark_row(state: State, task: Task, rows: Rows, row: int, truth: int) -> Mark
     curves = find_buckets(state, rows, row, truth >= 0)
     slots, size, squared = scale_row(state.scaler, rows, row, clock.age, task.bias, feed)
     marked = Marked(slots, size, unit_for(squared, state.usual), squared, curves)
-    head, allotted = 0, truth < 0
+    head, allotted = widened(0), truth < 0
     while head < clock.heads:
         now, mean, blank = agile.mark(state, head, marked, inputs)
         if blank and not allotted:

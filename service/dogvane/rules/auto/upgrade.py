@@ -46,7 +46,7 @@ def from_first_format(given: Named, work: int, swept_at: int) -> dict[str, NDArr
         "steady": slow,
         "counts": np.array([work, swept_at, 0]),
         "curve_slots": np.zeros(0, np.int32),
-        "reach": np.zeros((0, 2), np.int32),
+        "reach": np.zeros((2, 0), np.int32),
         "curves": np.zeros((len(members), 0, STEADY_COLUMNS), np.float32),
         "blend": judged,
         "scaler": np.pad(scales, [(0, scaler.SCALER_ROWS - len(scales)), (0, 0)]),
