@@ -16,10 +16,11 @@ from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats
 from dogvane.model.kernels import FIRST_MARK, SCORE
+from dogvane.rules.block import SERVED_COLUMNS
 from dogvane.rules.decision import NO_CLASS
 
 FORMAT = 2
-NOT_SERVED = (np.zeros((0, 4), np.int64), np.zeros(0), np.zeros((0, 0)))
+NOT_SERVED = (np.zeros((0, SERVED_COLUMNS), np.int64), np.zeros(0), np.zeros((0, 0)))
 
 _HEADER = struct.Struct("<BBBII")
 _FIRST_HEADER = struct.Struct("<BBBIQ")
@@ -65,8 +66,8 @@ def read_tokens(
     """The last three fields of `Answers`. Only marks of the `fresh` versions are judged by."""
     served, scores, marks, at = [], [], [], 0
     checksums: dict[int, int] = {}
-    for token in (_parsed(raw, kept) for raw in tokens):
-        entry = (-1, 0, 0, False)
+    for row, token in enumerate(_parsed(raw, kept) for raw in tokens):
+        entry = (-1, 0, 0, False, 0)
         if token is not None:
             chosen, heads, checksum, version = token[:4]
             if heads not in checksums:
@@ -76,8 +77,9 @@ def read_tokens(
             else:
                 fits = heads == 1 and chosen < 2
             if fits and checksum == checksums[heads]:
-                age = len(fresh) if version is None else (fresh.stop - 1 - version) % _VERSIONS
-                entry, at = (chosen, at, heads, age < len(fresh)), at + heads
+                lag = 0 if version is None else (fresh[-1] + row - version) % _VERSIONS
+                usable = version is not None and lag < len(fresh) + row
+                entry, at = (chosen, at, heads, usable, lag * usable), at + heads
                 scores.append(token.scores)
                 marks.append(token.marks)
         served.append(entry)

@@ -41,14 +41,15 @@ class Answers(NamedTuple):
     weights: Floats
     """Empty if all are 1."""
     served: NDArray[np.int64]
-    """[rows, 4] or empty: SERVED_CLASS (−1 if none was), SERVED_AT, SERVED_HEADS, SERVED_FRESH."""
+    """[rows, SERVED_COLUMNS], or empty."""
     scores: Floats
     marks: Floats
     """[..., kept marks]: a row has SERVED_HEADS of these and of `scores`, from SERVED_AT on."""
 
 
-SERVED_CLASS, SERVED_AT, SERVED_HEADS, SERVED_FRESH = range(4)
-"""SERVED_FRESH is 0 if the marks were made by weights that have since been replaced."""
+SERVED_CLASS, SERVED_AT, SERVED_HEADS, SERVED_FRESH, SERVED_LAG, SERVED_COLUMNS = range(6)
+"""SERVED_CLASS is −1 if none was. SERVED_FRESH is 0 if the marks were made by weights that have
+since been replaced. SERVED_LAG counts the versions since they were made."""
 
 
 class Trace(NamedTuple):
@@ -92,6 +93,15 @@ def new_trace(cells: int) -> Trace:
 def weight_of(answers: Answers, row: int) -> float:
     weight: float = answers.weights[row] if len(answers.weights) else 1.0
     return weight
+
+
+@inline
+def is_outgrown(answers: Answers, row: int, age: int) -> bool:
+    """Whether a row was served before the model had learned a quarter of what it knows now.
+
+    Where labels take a month, the first month's marks were all made before any had come.
+    """
+    return bool(4 * answers.served[row, SERVED_LAG] > 3 * age)
 
 
 @inline

@@ -33,7 +33,7 @@ from dogvane.jit.lanes import (
     store,
     where,
 )
-from dogvane.rules.auto.state import BELIEF, FIRST_CELL, MEAN, NOW, SPREAD, VARIANCE, Marked, State
+from dogvane.rules.auto.state import BELIEF, FIRST_CELL, MEAN, NOW, VARIANCE, Marked, State
 
 # Columns of `factors`. SQUARED is a chain's squared length.
 SCALE, STEPS, SQUARED, FACTORS = 0, 8, 16, 24
@@ -58,21 +58,13 @@ model's life, or the first guesses would linger in them."""
 
 
 @inline
-def mark(state: State, head: int, row: Marked, inputs: Floats) -> tuple[Lanes, Lanes, bool]:
-    """The margins of the members and of their means on a row, and whether it has a blank cell."""
-    agile, marks, unit = state.agile, state.marks, row.unit
-    now, mean, spread, lowest = each(0.0), each(0.0), each(0.0), FIRST_CELL
+def _spread(state: State, head: int, row: Marked, inputs: Floats) -> Lanes:
+    """The variance of the filters' margins on a row."""
+    spread = each(0.0)
     for i in range(row.size):
-        cell, x = state.cell_of[head, unsigned(row.slots[i] + 1)], each(inputs[i])
-        now += load(agile, (cell, NOW)) * x
-        mean += load(agile, (cell, MEAN)) * x
-        spread += load(agile, (cell, VARIANCE)) * (x * x)
-        lowest = min(lowest, cell)
-    now, mean = now * (load(state.factors, (head, SCALE)) * unit), mean * unit
-    store(marks, (head, NOW), now)
-    store(marks, (head, MEAN), mean)
-    store(marks, (head, SPREAD), spread * (unit * unit) + load(NOISES, 0))
-    return now, mean, lowest < FIRST_CELL
+        cell = state.cell_of[head, unsigned(row.slots[i] + 1)]
+        spread += load(state.agile, (cell, VARIANCE)) * (inputs[i] * inputs[i])
+    return spread * (row.unit * row.unit) + load(NOISES, 0)
 
 
 @part
@@ -113,29 +105,47 @@ def _joint_step(
 
 
 @inline
-def step(state: State, head: int, row: Marked, inputs: Floats, lesson: tuple[float, ...]) -> None:
-    agile, factors, marks, unit = state.agile, state.factors, state.marks, row.unit
-    (sign, weight, luck, variety), size = lesson, row.squared * unit * unit
-    lanes, margin = load(LANE, 0), load(marks, (head, NOW))
-
+def _step_chains(state: State, head: int, row: Marked, sign: float, weight: float) -> Lanes:
+    """Shorten the chains that the row falls short for. Gives what to add, for each unit of input."""
+    factors, margin = state.factors, load(state.marks, (head, NOW))
     steps, scale = load(factors, (head, STEPS)), load(factors, (head, SCALE))
     rate = greater(load(RATES, 0), 1.0 / root(steps + 1.0))
-    move = lesser(rate * weight, LONGEST_STEP) * sign
+    stepping = (load(LANE, 0) < CHAINS) & (sign * margin <= load(GAPS, 0) * rate)
+    if not any_of(stepping):
+        return each(0.0)
+    move, size = lesser(rate * weight, LONGEST_STEP) * sign, row.squared * row.unit * row.unit
     squared = load(factors, (head, SQUARED)) + move * (2.0 * margin + move * size)
-    stepping = (lanes < CHAINS) & (sign * margin <= load(GAPS, 0) * rate)
+    divisor = greater(squared, 1.0 + move * move)
+    squared = where(stepping, greater(squared, 0.0) / divisor, load(factors, (head, SQUARED)))
+    store(factors, (head, SCALE), where(stepping, scale / root(divisor), scale))
+    store(factors, (head, STEPS), where(stepping, steps + 1.0, steps))
+    store(factors, (head, SQUARED), squared)
+    return where(stepping, move * row.unit / scale, 0.0)
+
+
+@inline
+def step(state: State, head: int, row: Marked, inputs: Floats, lesson: tuple[float, ...]) -> None:
+    agile, marks, unit, lanes = state.agile, state.marks, row.unit, load(LANE, 0)
+    sign, weight, luck, variety = lesson
+    push = _step_chains(state, head, row, sign, weight)
 
     # A filter learns little from a row that it expected. It takes such a row only by chance, and
-    # then with more weight. The costly one grows more choosy as it settles.
-    miss = load(marks, (head, BELIEF))
-    keenness = where(lanes == JOINT, max(0.25, 16384 / (state.clock[0].age + 64)), 128.0)
+    # then with more weight. It grows more choosy as it settles, the costly one sooner.
+    miss, youth = load(marks, (head, BELIEF)), 16384 / (state.clock[0].age + 64)
+    keenness = max(youth * 32, 8.0 if row.size > row.curves + 1 else 1.0) / variety
+    keenness = where(lanes == JOINT, max(youth, 0.25), min(keenness, 128.0))
     chance = lesser(miss * keenness * weight, 1.0)
     taking = (lanes >= CHAINS) & (chance > luck)
-    if not any_of(stepping | taking):
+    if not any_of(taking):
+        for i in range(row.size if any_of(push * sign > 0.0) else 0):
+            cell = state.cell_of[head, unsigned(row.slots[i] + 1)]
+            if cell >= FIRST_CELL:
+                store(agile, (cell, NOW), load(agile, (cell, NOW)) + push * inputs[i])
         return
     error = where(taking, miss * weight / chance, 0.0)
     # The loss is flat where a filter was sure and wrong, and a true Newton step would be wild.
     curve = error * greater(1.0 - miss, 0.15 * miss)
-    spread = load(marks, (head, SPREAD))
+    spread = _spread(state, head, row, inputs)
     if lane(error, JOINT) > 0:
         used = min(state.clock[0].slots + 1, JOINT_PLACES)
         noise = JOINT_NOISE * variety
@@ -145,8 +155,8 @@ def step(state: State, head: int, row: Marked, inputs: Floats, lesson: tuple[flo
         whole = _joint_step(cells, state.covariance[head], marks[-1], values, surprise)
         spread = where(lanes == JOINT, whole, spread)
 
-    damping = unit / where(taking, 1.0 + curve * spread, scale)
-    push = where(stepping, move, sign * error) * damping
+    damping = unit / (1.0 + curve * spread)
+    push += sign * error * damping
     shrink, regained = curve * damping * unit, where(taking, load(NOISES, 0), 0.0)
     for i in range(row.size):
         cell = state.cell_of[head, unsigned(row.slots[i] + 1)]
@@ -155,11 +165,6 @@ def step(state: State, head: int, row: Marked, inputs: Floats, lesson: tuple[flo
             moved = variance * inputs[i]
             store(agile, (cell, NOW), load(agile, (cell, NOW)) + push * moved)
             store(agile, (cell, VARIANCE), variance - shrink * moved * moved)
-    divisor = greater(squared, 1.0 + move * move)
-    squared = where(stepping, greater(squared, 0.0) / divisor, load(factors, (head, SQUARED)))
-    store(factors, (head, SCALE), where(stepping, scale / root(divisor), scale))
-    store(factors, (head, STEPS), where(stepping, steps + 1.0, steps))
-    store(factors, (head, SQUARED), squared)
 
 
 @part

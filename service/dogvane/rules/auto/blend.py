@@ -31,6 +31,8 @@ LOSS, SLOPE, MIX, INFORMATION, PULL, CURVE, DOUBT, RECORD, BLEND_ROWS = range(9)
 
 SLOW = np.array([0.0] * 14 + [1.0] * 10)
 """The steady members, and the long means of the last two filters."""
+UNPROVEN_LAG = np.array([24.0] * 16 + [0, 0, 8, 8, 12, 16, 24, 24])
+"""How far behind each member starts where labels are late. The wary expect small weights."""
 
 LOSS_ROWS, RECORD_ROWS = 1000.0, 8000.0
 """Their memories where the classes are even. They are longer as labels change more seldom."""
@@ -98,6 +100,14 @@ def judge_many(
         doubt = greater(largest * (1.0 - largest), 0.0)
         wrong = where(own > rival, 0.0, 1.0)
         _note(blend, at, weight, evidence, (wrong, surprise, mean - (top - own), curve, doubt))
+
+
+@inline
+def favour_the_wary(blend: Floats) -> None:
+    """For a late label with no marks to judge by. What the others learn may be stale when used."""
+    for at in (NOW, MEAN, STEADY):
+        store(blend, (LOSS, at), load(UNPROVEN_LAG, at))
+        store(blend, (RECORD, at), (1.0 - load(SLOW, at)) * WORST_RECORD)
 
 
 @part

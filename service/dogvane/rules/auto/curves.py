@@ -25,9 +25,9 @@ from dogvane.jit.lanes import (
 from dogvane.rules.auto.scaler import CENTRE, COUNT, GAIN, SHIFT
 from dogvane.rules.auto.state import WEIGHT, State
 
-SIDE = 20
+SIDE = 24
 BUCKETS = 2 * SIDE
-_FINE = 8
+_FINE = 16
 """So many buckets on either side widen four to an octave, and those further out two."""
 _FINENESS = 0.6
 EDGES = (2 ** (np.r_[1:_FINE, _FINE : 2 * SIDE - _FINE : 2] / 4) - 1) / _FINENESS

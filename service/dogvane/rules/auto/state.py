@@ -15,8 +15,8 @@ Singles = NDArray[np.float32]
 
 # The members stand in three vectors of eight: in `marks`, and in each row of `blend`.
 NOW, MEAN, STEADY, MEMBERS = 0, 8, 16, 24
-# Further columns of `marks`: the variance of a margin, and the probability given to the wrong side.
-SPREAD, BELIEF, STEADY_BELIEF, MARKS = 24, 32, 40, 48
+# Further columns of `marks`: the probability given to the wrong side.
+BELIEF, STEADY_BELIEF, MARKS = 24, 32, 40
 
 # Columns of `agile`, after NOW and MEAN; and of `steady` and `curves`.
 VARIANCE, AGILE_COLUMNS = 16, 24

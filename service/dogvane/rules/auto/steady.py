@@ -15,7 +15,6 @@ from dogvane.rules.auto.scaler import CLIP
 from dogvane.rules.auto.state import (
     DOUBT,
     FIRST_CELL,
-    STEADY,
     STEADY_BELIEF,
     WEIGHT,
     Marked,
@@ -38,22 +37,8 @@ def bucket_priors() -> Floats:
 
 
 @inline
-def mark(state: State, head: int, row: Marked, inputs: Floats) -> Lanes:
-    """The members' margins on a row."""
-    line, bend = each(0.0), each(0.0)
-    for i in range(row.size):
-        cell = state.cell_of[head, unsigned(row.slots[i] + 1)]
-        line += load(state.steady, (cell, WEIGHT)) * inputs[i]
-    for i in range(row.curves):
-        bend += load(state.curves, (head, state.buckets[i], WEIGHT))
-    margin = (line + bend) * row.unit
-    store(state.marks, (head, STEADY), margin)
-    return margin
-
-
-@inline
 def _spread(state: State, head: int, row: Marked, inputs: Floats) -> Lanes:
-    """The variance of those margins."""
+    """The variance of the members' margins on a row."""
     line, bend = each(0.0), each(0.0)
     for i in range(row.size):
         cell = state.cell_of[head, unsigned(row.slots[i] + 1)]

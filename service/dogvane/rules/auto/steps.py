@@ -2,10 +2,17 @@
 
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, part, widened
-from dogvane.jit.lanes import decay, each, greater, load, prefetch, store, where
+from dogvane.jit.compiling import inline, part, unsigned, widened
+from dogvane.jit.lanes import Lanes, decay, each, greater, load, prefetch, store, where
 from dogvane.rules.auto import agile, steady
-from dogvane.rules.auto.blend import blended, judge_many, judge_two, review, share_out
+from dogvane.rules.auto.blend import (
+    blended,
+    favour_the_wary,
+    judge_many,
+    judge_two,
+    review,
+    share_out,
+)
 from dogvane.rules.auto.cells import allot
 from dogvane.rules.auto.curves import find_buckets
 from dogvane.rules.auto.runs import discount, is_clump, note_label
@@ -13,12 +20,14 @@ from dogvane.rules.auto.scaler import THINNING, note_row, scale_row, unit_for, v
 from dogvane.rules.auto.state import (
     AGILE_COLUMNS,
     BELIEF,
+    FIRST_CELL,
     MEAN,
     NOW,
     STEADY,
     STEADY_BELIEF,
     STEADY_COLUMNS,
     VARIANCE,
+    WEIGHT,
     Marked,
     State,
 )
@@ -32,6 +41,7 @@ from dogvane.rules.block import (
     Task,
     Trace,
     admit,
+    is_outgrown,
     weight_of,
 )
 from dogvane.rules.decision import choose, odds_of
@@ -80,6 +90,28 @@ def _expect_many(marks: Floats, heads: int, at: int, into: int, truth: int) -> N
 
 
 @inline
+def _margins(
+    state: State, head: int, row: Marked, inputs: Floats
+) -> tuple[Lanes, Lanes, Lanes, bool]:
+    """Note all the members' margins on a row. Gives them, and whether it has a blank cell."""
+    now, mean, line, bend, lowest = each(0.0), each(0.0), each(0.0), each(0.0), FIRST_CELL
+    for i in range(row.size):
+        cell, x = unsigned(state.cell_of[head, unsigned(row.slots[i] + 1)]), each(inputs[i])
+        now += load(state.agile, (cell, NOW)) * x
+        mean += load(state.agile, (cell, MEAN)) * x
+        line += load(state.steady, (cell, WEIGHT)) * x
+        lowest = min(lowest, cell)
+    for i in range(row.curves):
+        bend += load(state.curves, (head, state.buckets[i], WEIGHT))
+    now *= load(state.factors, (head, agile.SCALE)) * row.unit
+    mean, slow = mean * row.unit, (line + bend) * row.unit
+    store(state.marks, (head, NOW), now)
+    store(state.marks, (head, MEAN), mean)
+    store(state.marks, (head, STEADY), slow)
+    return now, mean, slow, lowest < FIRST_CELL
+
+
+@inline
 def mark_row(state: State, task: Task, rows: Rows, row: int, truth: int) -> Marked:
     """Score a row that is about to be learned as `truth`, or with −1, one that is not."""
     clock, feed, inputs = state.clock[0], -1.0, rows.inputs
@@ -95,12 +127,11 @@ def mark_row(state: State, task: Task, rows: Rows, row: int, truth: int) -> Mark
     marked = Marked(slots, size, unit_for(squared, state.usual), squared, curves)
     head, allotted = widened(0), truth < 0
     while head < clock.heads:
-        now, mean, blank = agile.mark(state, head, marked, inputs)
+        now, mean, slow, blank = _margins(state, head, marked, inputs)
         if blank and not allotted:
             allot(state, head, slots, size, head == truth or not task.many)
             allotted = True
             continue
-        slow = steady.mark(state, head, marked, inputs)
         state.scores[head] = blended(state.blend, now, mean, slow)
         head, allotted = head + 1, truth < 0
     return marked
@@ -132,7 +163,10 @@ def learn_marked(
     judged, first = marks, 0
     if len(answers.served) and answers.served[row, SERVED_CLASS] >= 0:
         served = answers.served[row]
-        if served[SERVED_FRESH]:
+        if is_outgrown(answers, row, clock.age):
+            evidence = 0.0
+            favour_the_wary(blend)
+        elif served[SERVED_FRESH]:
             judged, first, known = answers.marks, served[SERVED_AT], served[SERVED_HEADS]
             evidence = weight
     if task.many:
