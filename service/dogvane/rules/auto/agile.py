@@ -106,7 +106,7 @@ def _joint_step(
 
 @inline
 def _step_chains(state: State, head: int, row: Marked, sign: float, weight: float) -> Lanes:
-    """Shorten the chains that the row falls short for. Gives what to add, for each unit of input."""
+    """Shorten the chains that step on this row. Gives what they add for each unit of input."""
     factors, margin = state.factors, load(state.marks, (head, NOW))
     steps, scale = load(factors, (head, STEPS)), load(factors, (head, SCALE))
     rate = greater(load(RATES, 0), 1.0 / root(steps + 1.0))

@@ -97,7 +97,7 @@ def _bucket_at(state: State, slot: int, x: float, learning: bool) -> int:
 
 @inline
 def _find_leading(state: State, rows: Rows, row: int) -> bool:
-    """Eight at a time. False unless the nth value has the nth curve, and a bucket that it has met."""
+    """Eight at a time. False unless the nth value has the nth curve, and a bucket it has met."""
     scaler, width, odd = state.scaler, rows.width, each(0.0)
     for i in range(0, width, WIDTH):
         x, curve = values_at(rows, row * width + i, width - i), load(LANE, 0) + i

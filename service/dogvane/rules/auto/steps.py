@@ -26,7 +26,6 @@ from dogvane.rules.auto.state import (
     STEADY,
     STEADY_BELIEF,
     STEADY_COLUMNS,
-    VARIANCE,
     WEIGHT,
     Marked,
     State,
@@ -63,7 +62,7 @@ def _fetch(state: State, rows: Rows, row: int) -> None:
     for at in range(rows.starts[row], rows.starts[row + 1]):
         cell = state.cell_of[0, max(rows.slots[at], ~rows.slots[at]) + 1]
         prefetch(state.steady, cell * STEADY_COLUMNS)
-        for column in (NOW, MEAN, VARIANCE):
+        for column in (NOW, MEAN):
             prefetch(state.agile, cell * AGILE_COLUMNS + column)
 
 
