@@ -92,5 +92,5 @@ def test_unknown_paths_and_methods_get_the_usual_error(server):
     assert "/nowhere" in refused(server.http.get("/nowhere"), 404)
     response = server.http.post("/v1/models")
     refused(response, 405)
-    assert response.headers["Allow"] == "GET"
+    assert response.headers["Allow"] == "GET, HEAD"
     assert "limit" in refused(server.http.get("/v1/models?limit=many"), 400)

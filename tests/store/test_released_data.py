@@ -6,6 +6,7 @@ first on PYTHONPATH.
 
 import contextlib
 import json
+import re
 import sys
 import tarfile
 import tempfile
@@ -27,6 +28,7 @@ COUNTS = ("version", "samples", "mistakes", "rejected", "pending", "feature_name
 def test_a_released_data_directory_opens_whole(archive, tmp_path):
     with tarfile.open(archive) as files:
         files.extractall(tmp_path, filter="data")
+    put_off_expiry(tmp_path)
     server = Server(tmp_path)
     with contextlib.ExitStack() as stack:
         stack.callback(server.start().stop)
@@ -42,6 +44,15 @@ def test_a_released_data_directory_opens_whole(archive, tmp_path):
         assert len(Remote(server, "replayed").get("/snapshots")["snapshots"]) == 2
         if (kept := tmp_path / "payments.json").exists():
             check_payments(server, json.loads(kept.read_text()))
+        if (kept := tmp_path / "corrected.json").exists():
+            check_corrected(Remote(server, "corrected"), json.loads(kept.read_text()))
+
+
+def put_off_expiry(directory):
+    """Idempotency keys last a day, and the archive is older."""
+    for log in directory.glob("data/appendonlydir/*.aof"):
+        deadline = rb"(PEXPIREAT\r\n\$\d+\r\n\S+:receipt\w+\r\n\$13\r\n)\d"
+        log.write_bytes(re.sub(deadline, rb"\g<1>9", log.read_bytes()))
 
 
 def payment(number):
