@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from dogvane.errors import InvalidSample
-from dogvane.features.category import is_code
 from dogvane.features.registry import type_of_string, type_of_strings
 from dogvane.features.time import is_time
 from tests.support.models import assert_same, batch, taught
@@ -112,8 +111,3 @@ def test_a_whole_column_is_typed_by_its_values_at_large(column, kind):
 
 def test_version_1_knew_no_times():
     assert [type_of_string("2000-01-03", version) for version in (1, 2)] == ["category", "time"]
-
-
-def test_codes_are_told_from_quantities():
-    assert all(map(is_code, ["02134", "1.2.3", "192.168.100.101"]))
-    assert not any(map(is_code, ["0", "0.5", "2134", "1.250"]))

@@ -25,6 +25,12 @@ chunked = pytest.mark.usefixtures("any_chunks")
         ["90210", "10001", "60601", "01002"],
         ["5521", "5522", "K 77", "5523", "5524", "C/A 9120", "5525"],
         ["85123A", "71053", "22752", "21730", "84406B"],
+        ["60601", "10001", "94110-1234"],
+        ["60601", "10001", "30301", "EC1A 1BB"],
+        ["428", "250.01", "427", "V57", "414.01", "E909"],
+        ["3", "12", "12a", "140", "7b"],
+        ["+64211234567", "+4915112345678"],
+        [*map(str, range(536_000, 536_200)), "C536200"],
     ],
     ids=lambda cells: cells[-1],
 )
@@ -39,6 +45,8 @@ def test_codes_are_categories_as_they_are_spelled(read, cells, delimiter):
     [
         (["007.50", "012.25"], [7.5, 12.25]),
         (["0", "10", "0"], [0, 10, 0]),
+        (["+5", "+12"], [5, 12]),
+        ([*map(str, range(200)), "07"], [*range(200), 7]),
         (["1.234.567", "2.345.678"], [1234567, 2345678]),
         (["1.234.567", "12.500", "980"], [1234567, 12500, 980]),
     ],
@@ -52,7 +60,21 @@ def test_a_code_is_said_to_be_one_and_a_type_overrides_it(read):
     assert read(column("010", "250"), settings={"types": {"x": "number"}}).column("x") == [10, 250]
 
 
-@pytest.mark.parametrize("slips", [["3O"], ["5k", "12k"], ["1.2.3"]])
+@pytest.mark.parametrize(
+    "slips",
+    [
+        ["3O"],
+        ["1O5", "2O7"],
+        ["5k", "12K"],
+        ["1.2.3"],
+        ["#DIV/0!"] * 3,
+        ["Err:502"] * 3,
+        ["about 12", "Under 18"],
+        ["USD 12", "EUR9"],
+        ["10-15", "1/2"],
+    ],
+    ids=lambda slips: slips[0],
+)
 def test_slips_among_numbers_are_still_refused(read, slips):
     with pytest.raises(InvalidInput, match=f"line 22, column 'x': '{slips[0]}'"):
         read(column(*range(20), *slips))
@@ -82,12 +104,15 @@ def named(names, delimiter=","):
         (named([1, 2, 3]), "index"),
         (named(['"Fiat 128"', '"Volvo"', '"Kia"'], " "), "index"),
         (named(["a", "b", "c"], "\t"), "index"),
+        (named(["Fiat", "Volvo", "Kia"]), "index"),
+        ("w,h,label\n1000 t,1,\n" + ROWS, "line 2 is a row of units"),
+        ("w,h,label\nWidth,Height,Sold\nm,cm,\n" + ROWS, "line 3 is a row of units"),
         ("w,h,label\nm/s,m2,\n" + ROWS, "line 2 is a row of units"),
         ("w,h,label\n[°C],1/min,class\n" + ROWS, "line 2 is a row of units"),
         ("w,h,label\nkg,,-\n" + ROWS, "line 2 is a row of units"),
         ("  w   h label\n" + ROWS.replace(",", "  "), ""),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_row_names_units_and_spaces_give_the_clean_rows(read, text, note):
     file = read(text)
@@ -95,17 +120,28 @@ def test_row_names_units_and_spaces_give_the_clean_rows(read, text, note):
     assert note in file.notes
 
 
-def test_a_stray_comma_in_every_row_is_not_taken_for_row_names(read):
-    with pytest.raises(InvalidInput, match="line 2: it has 3 cells"):
-        read("price,label\n12,50,1\n7,25,0\n")
+@pytest.mark.parametrize("cells", [("12,50", "7,25"), ("1,250.5", "7,100.25"), ("Li, A", "Wu, B")])
+def test_a_stray_comma_in_every_row_is_not_taken_for_row_names(read, cells):
+    with pytest.raises(InvalidInput, match=r"line 2: it has 3 cells.*row names"):
+        read(column(*cells))
 
 
 def test_a_first_row_of_words_is_not_taken_for_the_header(read):
     text = "red,s,keep\nblue,m,drop\nred,s,keep\ngreen,s,drop\n"
-    with pytest.raises(InvalidInput, match=r"line 1: 's'.*--header 0"):
+    with pytest.raises(InvalidInput, match=r"line 1: 'red'.*--header 0"):
         read(text, label="3")
     assert len(read(text, label="3", header=0).labels) == 4
     assert len(read("colour,size,verdict\n" + text, label="3").labels) == 4
+    with pytest.raises(InvalidInput, match=r"line 1: 'keep'.*--header 0"):
+        read(text + "blue,s,keep\n", label="keep")
+    with pytest.raises(InvalidInput, match="--header 0"):
+        read("low,keep\nhigh,drop\n" * 3, label="2")
+    assert read(text, header=0, ignore=("x0",)).column("x0") == ["s", "m", "s", "s"]
+
+
+def test_a_column_may_be_named_after_one_of_its_values(read):
+    assert read("text,spam\nhello,ham\nwin,spam\n", label="spam").labels == ["ham", "spam"]
+    assert read("a,n,y\nb,1,0\na,2,1\n", label="3").column("a") == ["b", "a"]
 
 
 @chunked
@@ -115,6 +151,8 @@ def test_a_first_row_of_words_is_not_taken_for_the_header(read):
         ("[0.5, -2e-1]", {"x.0": 0.5, "x.1": -0.2}),
         ("[ 0.5 -2.\n nan]", {"x.0": 0.5, "x.1": -2}),
         ("[np.float64(0.5), np.float64(2.0)]", {"x.0": 0.5, "x.1": 2}),
+        ("(0.5, 2)", {"x.0": 0.5, "x.1": 2}),
+        ("array([0.5, 2. ], dtype=float32)", {"x.0": 0.5, "x.1": 2}),
         ("{0.5,2}", {"x.0": 0.5, "x.1": 2}),
         ("{'a': {'b': True}, 'c': None}", {"x.a.b": 1, "x.c": None}),
         ('{"a": "411111"}', {"x.a": "411111"}),
@@ -140,6 +178,11 @@ def test_a_model_that_learned_vectors_as_a_category_keeps_that_type(read):
     known = schema()
     known.extend(known.check(read(column("red")).batches[0]))
     assert read(column("[1 2]"), schema=known).column("x") == ["[1 2]"]
+
+
+@pytest.mark.parametrize("cell", ["0.5 1 2.5 3", "0.5;1;2", "[0.5 1 ... 2 3]"])
+def test_a_list_that_cannot_be_read_as_one_is_pointed_out(read, cell):
+    assert "'x' holds lists of numbers" in read(column(cell, cell, cell)).notes
 
 
 def test_brackets_that_are_text_stay_text(read):
@@ -192,8 +235,10 @@ def zipped(name):
         ("% Weather\n\n@RELATION w\n@ATTRIBUTE a REAL\n@DATA\n1\n", "ARFF.*CSV"),
         (zipped("[Content_Types].xml"), r"Excel workbook \(xlsx\).*CSV"),
         (zipped("rows.csv"), "zip archive.*unzip"),
+        ("__label__spam cheap pills\n__label__ham lunch today\n", "fastText.*CSV"),
+        ("<!DOCTYPE html>\n<p>Not found</p>\n", "web page"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_format_that_is_not_read_is_named_with_the_way_out(read, content, message):
     with pytest.raises(InvalidInput, match=message):

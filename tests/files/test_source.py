@@ -28,7 +28,9 @@ def test_a_byte_of_another_encoding_is_refused_at_its_line(read):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_cells_padded_with_zeros_are_not_utf_16(read, encoding):
-    assert read("x,label\nab\0\0\0,1\né,0\n".encode(encoding)).column("x") == ["ab", "é"]
+    cells = ["Oslo", "Köln", "Wellington"] * 3
+    text = "x,label\n" + "".join(cell.ljust(12, "\0") + ",1\n" for cell in cells)
+    assert read(text.encode(encoding)).column("x") == cells
 
 
 def test_utf_16_with_its_mark_needs_no_ascii(read):

@@ -19,7 +19,8 @@ _DATE = re.compile(
     r"|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})(?:[ T,].{0,30})?",
     re.I,
 )
-_CODE_NAME = re.compile(r"(?:^|[\W_])(?:zip|(?:post|postal|zip)?code|mcc|sku)$", re.I)
+_CODE_NAME = re.compile(r"(?:^|[\W_])(?:zip|(?:post|postal|zip)?code|mcc|sku|phone|version)$", re.I)
+_LIST = re.compile(r"(?=.*\.\d)\[?\s*(?:(?:-?\d[\d.eE+-]*+|\.\.\.)(?:[,;|\s]++|]?$)){3,}")
 _DECIMAL = re.compile(r"-?\d+\.\d+")
 
 
@@ -50,13 +51,18 @@ def remarks(
         )
     elif kind != "number" and all(map(_DECIMAL.fullmatch, cells)):
         yield f"{column} holds numbers as strings, and so is learned as a {kind}"
+    elif kind != "number" and all(_LIST.fullmatch(cell[:100]) for cell in cells):
+        yield (
+            f"{column} holds lists of numbers, but is learned as strings; write each list in full"
+            " and in brackets, as [0.5, 1.5, 2]"
+        )
     elif (
         (_ID_NAME.search(name) and len(different) > 0.9 * len(cells))
         or (unique and kind == "category")
         or (unique and whole and all(a < b for a, b in pairwise(numbers)))
     ):
         yield f"{column} looks like an id, from which nothing can be learned; see {ignore}"
-    elif kind == "number" and whole and (_ID_NAME.search(name) or _CODE_NAME.search(name)):
+    elif kind == "number" and (_CODE_NAME.search(name) or (whole and _ID_NAME.search(name))):
         category = flag("type", f"{name}=category")
         yield f"{column} looks like a code, but is learned as a quantity; see {category}"
     elif kind == "category" and (pair := look_alikes(cells)):

@@ -194,7 +194,7 @@ class Column:
             self._first.setdefault(key, (int(lines[row]), (cells[row].as_py() or "").strip()))
         if self.known is None:
             self._vary(numbers[:256], [])
-            self.codes.take_plain(cells)
+            self.codes.take_plain(cells, numbers)
         self.codes.has_comma |= mark == "," and contains(cells, b",")
         self.counts["number"] += len(cells) - cells.null_count
         self.counts["missing"] += cells.null_count
@@ -222,10 +222,11 @@ class Column:
         for key, mask in ("number", point | comma), ("truth", truth), ("word", word):
             self.counts[key] += int(tally[mask].sum())
         some_words = [values[index] for index in np.flatnonzero(word | truth)[:_VARIETY]]
-        self._vary(np.fmax(read["."], read[","])[point | comma][:256], some_words)
+        somehow = np.where(given, np.fmax(read["."], read[","]), np.nan)
+        self._vary(somehow[point | comma][:256], some_words)
         for index in np.flatnonzero(word).tolist() if self.known is None else ():
             self._word_types[type_of_string(values[index])] += int(tally[index])
-        self.codes.take(strings_of(values), point | comma, word, tally)
+        self.codes.take(strings_of(values), somehow, word, tally)
 
         def note(key: str, mask: NDArray[np.bool_]) -> None:
             if key not in self._first and mask.any():

@@ -109,6 +109,8 @@ class Delimited:
         advice = "put quotes round a cell that holds the delimiter"
         if row.cells < width:
             advice = "complete or remove the line"
+        elif row.cells == width + 1 and row.line == self._header.lines_above_rows + 1:
+            advice += ", or begin the header with an empty cell if the first column is row names"
         return InvalidLine(
             f"it has {row.cells} cell{'s' * (row.cells != 1)}, and {model} has {width}; {advice},"
             f" or pass {flag('delimiter', 'NAME')} or {flag('header', 'LINE')} if the file is not"

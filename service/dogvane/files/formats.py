@@ -47,9 +47,11 @@ _LINES = {
         "in Vowpal Wabbit (VW) format",
         _AS_SAMPLES,
     ),
+    r"__label__\S+\s.*": ("__label__", "in fastText format", "save its labels and texts as CSV"),
 }
 """What every line is like, what some line has, and the answer."""
 _ARFF = re.compile(r"(?:\s|%.*\n)*+@relation\s", re.I)
+_MARKUP = re.compile(r"\s*<(\?xml|!doctype|html)\b", re.I)
 _JSON = re.compile(r'(?:\s|//.*\n|```.*\n)*+(?:\{\s*["}]|\[\s*(?://.*\n\s*)*[\[{\]])')
 
 
@@ -82,6 +84,8 @@ def _refuse_learners_formats(head: str, options: FileOptions) -> None:
     if _ARFF.match(head) or (len(head) == _HEAD and re.fullmatch(r"(\s*%.*)++\s*", head)):
         way_out = "put the attributes' names above the rows after @data, and save those as CSV"
         raise _not_read(options, "in Weka's ARFF format", way_out)
+    if _MARKUP.match(head):
+        raise _not_read(options, "XML or a web page", _AS_CSV)
     whole = head if len(head) < _HEAD else head.rpartition("\n" if "\n" in head else " ")[0]
     lines = [line for line in map(str.strip, whole.split("\n")) if line and line[0] != "#"]
     for every, (some, *answer) in _LINES.items():

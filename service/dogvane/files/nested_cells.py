@@ -16,6 +16,9 @@ from dogvane.files.options import FileOptions, InvalidLine
 
 _NUMBER = r"(?:[-+]?(?:\d++\.?\d*+|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|null|none))"
 _VECTOR = re.compile(rf"\[\s*+(?:{_NUMBER}(?:[\s,]++|(?=])))++]|\{{{_NUMBER}(?:,{_NUMBER})*+}}")
+_OPENINGS = ("[", "{", "(", "c(", "array(", "tensor(")
+# Without its space, (1,234) is a negative number.
+_CALL = re.compile(r"c?\(([^,]*+, .*)\)|(?:array|tensor)\(\[(.*)](?:,\s+\w+=[^,]+)*\)", re.S)
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
 _LONGEST_LITERAL = 2**16
 """Python's parser takes a hundred times the memory of its text."""
@@ -46,7 +49,7 @@ class Nesting:
         if not self._possible:
             return words
         flat = given = words.codes >= 0
-        if any(map(methodcaller("startswith", ("[", "{")), words.values)):
+        if any(map(methodcaller("startswith", _OPENINGS), words.values)):
             nested = list(map(_nested_value, words.values))
             if self._only_sets:
                 nested = [value if _is_set(value) else None for value in nested]
@@ -82,6 +85,10 @@ def _is_set(value: object) -> bool:
 
 def _nested_value(cell: str) -> list[Any] | dict[str, Any] | None:
     """None if the cell is only text."""
+    if call := _CALL.fullmatch(cell):
+        cell = _NUMPY_SCALAR.sub(r"\1", f"[{call[1] or call[2]}]")
+        if not _VECTOR.fullmatch(cell):
+            return None
     if cell[:1] + cell[-1:] not in ("[]", "{}"):
         return None
     try:

@@ -1,6 +1,7 @@
 """Which of a table's columns is the label, which are features, and which are left out."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from dogvane.errors import InvalidInput, quoted
 from dogvane.files.chunks import Table
@@ -43,6 +44,12 @@ def roles_of(table: Table, task: Task) -> Roles:
         label = given(options.label or "label", "label", task.labelled)
     weight = given(options.weight, "weight", task.labelled)
     id_, time = given(options.id, "id"), given(options.time, "time")
+    if not table.has_header:
+        # An ignored column is also known by the name that it would have had as a feature.
+        rest = [p for p in range(len(names)) if p not in (label, weight, id_, time)]
+        unused = dict(zip(_by_place(len(rest), ()), rest, strict=True))
+        asked = [str(unused[name] + 1) if name in unused else name for name in options.ignore]
+        task = replace(task, options=replace(options, ignore=tuple(asked)))
     left_out, ignored = _ignored(names, table, task)
     taken = {label, weight, id_, time, *left_out}
     if not task.labelled and options.label is None and "label" in schema.index:
@@ -55,8 +62,7 @@ def roles_of(table: Table, task: Task) -> Roles:
         known = [*task.known_names, *(schema.settings.ignore or ())]
         spelled = respelled([names[place] for place in places], known)
     else:
-        known = schema.names
-        spelled = [known[n] if n < len(known) else f"x{n}" for n in range(len(places))]
+        spelled = _by_place(len(places), schema.names)
     features = {
         p: name for p, name in zip(places, spelled, strict=True) if not schema.ignores(name)
     }
@@ -66,6 +72,10 @@ def roles_of(table: Table, task: Task) -> Roles:
     if not task.labelled:
         label = weight = None
     return Roles(features, [p for p in unnamed if p], label, weight, id_, time, ignored, notes)
+
+
+def _by_place(count: int, known: Sequence[str]) -> list[str]:
+    return [known[place] if place < len(known) else f"x{place}" for place in range(count)]
 
 
 def _place(name: str, names: list[str]) -> int | None:
@@ -124,7 +134,7 @@ def _check_names(features: dict[int, str], table: Table, task: Task) -> None:
     if not features:
         raise InvalidLine(
             f"no column is left to be a feature; if the file is not {table.form}, pass"
-            f" {flag('delimiter', 'NAME')}",
+            f" {flag('delimiter', 'NAME')}, as in {flag('delimiter', 'space')}",
             line,
         )
     label = task.options.label or "label"

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
+from itertools import chain, filterfalse
 from typing import IO, Any
 
 import chardet
@@ -25,10 +26,8 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[[IO[bytes]], Any]]] = {
     "bzip2": (rb"BZh[1-9]1AY&SY", bz2.open),
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
 }
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16le", "utf-16be", "utf-32", "cp1252")
 _BLOCK_BYTES = 2**16
-_PAST_ASCII = re.compile(rb"\A(?=.{0,200}\0[^\0]\0).*|[\x80-\xff][^\n]*\n?", re.S)
-"""UTF-16 and UTF-32 show by their zeros, and their lines do not end with the byte 10."""
 
 
 class Source:
@@ -54,8 +53,8 @@ class Source:
     def encoding(self) -> str:
         if self._options.encoding:
             return self._options.encoding
-        found = chardet.detect(self._past_ascii(), include_encodings=_ENCODINGS, compat_names=False)
-        return found["encoding"] or "utf-8"
+        found = chardet.detect(self._sample(), include_encodings=_ENCODINGS, compat_names=False)
+        return found["encoding"] or "cp1252"
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
@@ -93,13 +92,14 @@ class Source:
                 if not text.closed:
                     text.detach()
 
-    def _past_ascii(self) -> bytes:
-        """The rest of the line where ASCII ends, which may lie deep in a file of any size."""
+    def _sample(self) -> bytes:
+        """A block that ends with the first line beyond ASCII, however deep in the file that is."""
         with self.binary() as stream:
-            for block in iter(partial(stream.read, _BLOCK_BYTES), b""):
-                if (not block.isascii() or 0 in block) and _PAST_ASCII.search(block):
-                    return bytes(_PAST_ASCII.findall(block + stream.read(_BLOCK_BYTES))[0])
-        return b""
+            blocks = iter(partial(stream.read, _BLOCK_BYTES), b"")
+            first = next(blocks, b"")
+            block = next(filterfalse(bytes.isascii, chain([first], blocks)), first)
+            # Without its first word, since chardet takes a header such as BMI for a bitmap's.
+            return bytes(re.findall(rb"\A(?:\w\w)*([\0-\x7f]*.*)", block + next(blocks, b""))[0])
 
     def _undecodable_line(self) -> int:
         with suppress(UnicodeError), self._text("replace") as text:

@@ -12,7 +12,7 @@ from dogvane.files.task import Findings, Task
 from dogvane.samples.batch import FeatureType
 from dogvane.samples.labels import class_key
 
-_ENCODINGS = {"cp1252": "Windows-1252", "utf-8-sig": "UTF-8"}
+_ENCODINGS = {"cp1252": "Windows-1252", "utf-8-sig": "UTF-8", "ascii": "UTF-8"}
 _MOST_NOTES = 20
 
 
