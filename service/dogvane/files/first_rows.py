@@ -47,7 +47,7 @@ def likeness_to_a_row(header: Header, options: FileOptions) -> str | None:
     # A column may well be named after one of its classes, so the others must be like values too.
     label = find(options.label or "label", again)
     alike = {*numeric, *again, *(name for name, _ in columns if type_of_string(name) != "category")}
-    if by_place or (label is not None and len(alike) - 1 > (len(columns) - 1) / 2):
+    if by_place or (label is not None and len(alike) > max(1, len(columns) / 2)):
         return f"{quoted(again[label or 0])} stands here as a column's name, and below as a value"
     return None
 
