@@ -57,7 +57,8 @@ MODELS = {
     "hashed features": {"max_features": 20},
     "no room, and no buckets yet": {"max_features": 20},
     "normalized": {"rule": "normalized"},
-    "standard, many and hashed": {"rule": "standard", "classes": "open", "max_features": 20},
+    # At this rate sums are exact, so that two classes that tie do so in any order of adding.
+    "standard, hashed": {"rule": "standard", "eta": 0.25, "classes": "open", "max_features": 20},
 }
 
 
