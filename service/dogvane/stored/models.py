@@ -4,6 +4,7 @@ Both hold the same header and named arrays (`model.saving`), under one format nu
 changes either raises the number and adds a step to `upgrades`, so every old file still opens.
 """
 
+import io
 import math
 import struct
 import zlib
@@ -28,6 +29,8 @@ _MAGIC = b"DGVM"
 _PREFIX = struct.Struct("<4sIQQ")
 """The magic, the format, the checksum of all that follows, and the length of the index."""
 _KIND = "dogvane-model"
+_SLICE_BYTES = 1 << 22
+"""A copy holds the GIL, and one of a whole large model would stall the event loop."""
 _MOST_LISTED = 20_000
 """A longer array is exported compressed, or the largest models would not fit a request."""
 
@@ -63,10 +66,15 @@ def pack_model(model: Model) -> bytes:
         index,
         *(_little_endian(array).reshape(-1).view(np.uint8) for array in arrays.values()),
     ]
-    checksum = xxhash.xxh3_64()
+    checksum, packed = xxhash.xxh3_64(), io.BytesIO()
+    packed.seek(_PREFIX.size)
     for piece in pieces:
-        checksum.update(piece)
-    return b"".join([_PREFIX.pack(_MAGIC, FORMAT, checksum.intdigest(), len(index)), *pieces])
+        for at in range(0, len(piece), _SLICE_BYTES):
+            checksum.update(piece[at : at + _SLICE_BYTES])
+            packed.write(piece[at : at + _SLICE_BYTES])
+    packed.seek(0)
+    packed.write(_PREFIX.pack(_MAGIC, FORMAT, checksum.intdigest(), len(index)))
+    return packed.getvalue()
 
 
 def unpack_model(data: bytes) -> Model:
@@ -111,7 +119,7 @@ def import_model(data: bytes, limits: Limits) -> Model:
     _check_fit(len(names) <= 3 * limits.max_features + 16, "features", "--max-features")
     size_bytes = sum(array.size_bytes for array in document.arrays.values())
     # No honest file inflates to more: windows of rows, and for each weight a cell and a curve.
-    if size_bytes > 2**26 + (len(names) + 64) * max(len(classes), 1) * 4096:
+    if size_bytes > 2**26 + (len(names) + 64) * max(len(classes), 1) * 8192:
         raise UnreadableModel("the saved model is corrupt: its arrays are too large for its names")
     _check_fit(size_bytes <= 2**26 + 2 * limits.max_bytes, "bytes", "--max-model-bytes")
     arrays = {name: _from_json(name, array) for name, array in document.arrays.items()}

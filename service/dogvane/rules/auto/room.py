@@ -32,7 +32,7 @@ def empty(clock: Record, bias: bool, steady_only: bool) -> State:
     blanks[:, VARIANCE:] = agile.PRIORS
     blanks[BLANK_BIAS, : agile.CHAINS] = agile.FIRST_BIAS * bias
     steady_blanks = aligned(FIRST_CELL, STEADY_COLUMNS, dtype=np.float32)
-    steady_blanks[:, DOUBT:] = steady.LINE_PRIORS
+    steady_blanks[:, DOUBT:] = steady.LINE_PRIORS, steady.BIAS_PRIORS
     judged = aligned(blend.BLEND_ROWS, MEMBERS)
     judged[blend.SLOPE], judged[blend.MIX] = 1.0, 1 / MEMBERS
     usual = np.zeros(scaler.USUAL)

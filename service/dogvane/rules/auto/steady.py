@@ -22,6 +22,9 @@ from dogvane.rules.auto.state import (
 )
 
 LINE_PRIORS = np.array([3.0, 3, 20, 20, 100, 300, 100, 1000])
+BIAS_PRIORS = np.array([100.0, 100, 200, 200, 500, 1000, 500, 1000])
+"""Larger, so that the bias takes up a class's rarity. Spread over common values and buckets, it
+would make a new value or a missing number look risky."""
 CURVE_PRIORS = np.array([0.0, 3, 0.3, 20, 30, 300, 100, 100])
 NOISES = np.array([1e-5, 1e-5, 1e-5, 1e-4, 1e-4, 1e-3, 1e-1, 1e-2])
 """What a variance regains at each step, where the classes are even."""
@@ -65,8 +68,8 @@ def step(state: State, head: int, row: Marked, inputs: Floats, lesson: tuple[flo
     damping = row.unit / (1.0 + curve * _spread(state, head, row, inputs))
     push, shrink = sign * error * damping, curve * damping * row.unit
     noise = where(chance > luck, load(NOISES, 0) * variety, 0.0)
-    most = load(LINE_PRIORS, 0)
     for i in range(row.size):
+        most = load(LINE_PRIORS, 0) if i < row.size - 1 else load(BIAS_PRIORS, 0)
         cell = state.cell_of[head, unsigned(row.slots[i] + 1)]
         if cell >= FIRST_CELL:
             doubt = lesser(load(state.steady, (cell, DOUBT)) + noise, most)
