@@ -1,5 +1,6 @@
 """The schema, as ingest uses it: apart from any model, and stored as what each batch adds."""
 
+import random
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from dogvane.errors import InvalidSample, InvalidSettings
+from dogvane.errors import DogvaneError, InvalidSample, InvalidSettings
 from dogvane.features.schema import Growth, Schema, settings_for
 from dogvane.samples.batch import Batch, Dense, Labels
 from dogvane.samples.limits import Limits
@@ -29,6 +30,29 @@ def test_a_batch_grows_it_as_its_rows_would(limits):
     whole = grown(batch(*rows), classes="open", limits=limits)
     assert whole.whole() == grown(*map(batch, rows), classes="open", limits=limits).whole()
     assert whole.check(batch(*rows)) is None
+
+
+def test_the_quick_check_says_what_the_whole_one_says(monkeypatch):
+    rng, usual = random.Random(0), {"n": 1.5, "c": "x", "d": "y", "t": "2024-03-01T22:15Z", "i": 1}
+    odd = [None, 3, 0.5, "word", 2**60, list("abcdefghi"), {"in": "x"}]
+    settings = {"types": {"d": "category"}, "ignore": ["i"], "limits": Limits(max_features=8)}
+    schema, cases = grown(batch((usual, 1)), **settings), []
+    for _ in range(400):
+        rows = [(usual, 1)] * rng.choice([0, 1, 60])
+        changed = usual | {rng.choice([*usual, "new"]): rng.choice(odd)}
+        rows.insert(rng.randint(0, len(rows)), (changed, 1))
+        cases.append(batch(*rows))
+
+    def outcome(case):
+        try:
+            return schema.check(case)
+        except DogvaneError as error:
+            return str(error)
+
+    quick = list(map(outcome, cases))
+    assert 50 < sum(schema._is_familiar(case.features) for case in cases) < 350
+    monkeypatch.setattr(Schema, "_is_familiar", lambda *_: False)
+    assert quick == list(map(outcome, cases))
 
 
 def test_checking_changes_nothing_and_a_copy_is_apart():

@@ -75,6 +75,19 @@ def test_a_record_that_an_import_has_replaced_is_not_trusted(many):
     assert "3" in refused(model.post("/samples", narrow), 400)
 
 
+def test_a_table_is_not_read_by_the_types_of_a_model_that_was_replaced(many):
+    model, source, twin = many[:3]
+    for _ in range(2):
+        model.learn({"features": {"shop": 1.5}, "label": 1})
+    for one in (source, twin):
+        one.create(types={"shop": "category"}).learn({"features": {"shop": "a"}, "label": 1})
+    ok(model.http.put(model.path + "/import", json=source.get("/export")), 200)
+    for one in (model, twin):
+        one.learn(b"shop,label\n7,0\n2.5,1\n", kind="text/csv")
+    assert "shop=2.5" in model.get()["feature_names"]
+    assert model.get()["weights"] == twin.get()["weights"]
+
+
 def test_a_listener_on_the_public_channel_hears_of_every_sample(server, many):
     with private_redis(server) as store, store.pubsub(ignore_subscribe_messages=True) as listener:
         listener.subscribe(many[0].stream.replace("samples", "updates"))

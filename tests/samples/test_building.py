@@ -1,5 +1,5 @@
 import math
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dogvane.errors import InvalidInput, InvalidSample
-from dogvane.samples.batch import Cells, Dense
+from dogvane.samples.batch import Cells, Dense, Joined
 from dogvane.samples.building import Sample, batch_of, batch_of_arrays, rows_of
 from tests.support import strategies
 from tests.support.rows import features_in, labels_in, rows_in
@@ -35,6 +35,18 @@ def test_some_rows_of_a_batch_are_those_rows_and_name_no_others(samples, start, 
             for s in samples[start:stop]
         ]
         assert part.features.fields == tuple(dict.fromkeys(k for row in keys for k in row))
+
+
+@pytest.mark.parametrize("spare", [0, 50], ids=["close together", "far apart"])
+def test_some_rows_keep_their_joined_strings(spare):
+    samples = [Sample({"a": f"é{n}", "b": "東" * (n % 3), "c": n}, 1) for n in range(9)]
+    whole = batch_of(samples)
+    cells = whole.features
+    strings = Joined.of([one for string in cells.strings for one in [string, *"-" * spare]])
+    string = np.where(cells.string < 0, -1, cells.string * (1 + spare)).astype(np.int32)
+    whole = replace(whole, features=replace(cells, string=string, strings=strings))
+    for start, stop in [(0, 1), (2, 7), (8, 9), (4, 4)]:
+        assert rows_in(rows_of(whole, start, stop)) == rows_given(samples[start:stop])
 
 
 def test_objects_of_numbers_are_dense_and_sorted_whatever_their_order():

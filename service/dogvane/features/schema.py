@@ -6,10 +6,12 @@ An ignored feature is not added, and one that was there keeps its place, for lis
 """
 
 import copy
+from array import array
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
 import msgspec
+import numpy as np
 
 from dogvane.errors import InvalidSettings, quoted
 from dogvane.features.checking import check_cells, check_dense, is_strict
@@ -23,6 +25,10 @@ from dogvane.settings import Reference, Settings
 __all__ = ["Growth", "Schema", "settings_for"]
 
 _FEW_CELLS = 128
+_REMEMBERED_LAYOUTS = 8
+_MOST_REMEMBERED_FIELDS = 1024
+# Whether a cell has a number, less whether it has a string.
+_BARE_NUMBER, _BARE_STRING, _NO_CELL = 1, -1, 2
 
 
 def settings_for(batch: Batch) -> dict[str, Any]:
@@ -40,6 +46,7 @@ class Schema(Known):
         """The places of the features that are not numbers."""
         self._numeric: set[tuple[object, frozenset[str]]] = set()
         """Dense layouts whose every feature is known to be a number, or is ignored."""
+        self._refused: dict[object, array[int]] = {}
         names = settings.feature_names or []
         classes = settings.classes if isinstance(settings.classes, list) else []
         self.extend(Growth(len(names) or None, [(name, None) for name in names], classes))
@@ -163,7 +170,7 @@ class Schema(Known):
     def _is_familiar(self, rows: Dense | Cells) -> bool:
         """A quick way to tell that most batches suit the schema and add nothing to it."""
         if isinstance(rows, Cells):
-            return len(rows.field) <= _FEW_CELLS and self._are_familiar(rows)
+            return self._are_familiar(rows)
         layout = rows.values.shape[1] if rows.names is None else rows.names
         if (layout, self.ignored) in self._numeric:
             return True
@@ -173,29 +180,47 @@ class Schema(Known):
             number = name in self.index and self.types.get(name) == "number"
             if not number and not self.ignores(name):
                 return False
-        if len(self._numeric) >= 8:
+        if len(self._numeric) >= _REMEMBERED_LAYOUTS:
             self._numeric.clear()
         self._numeric.add((layout, self.ignored))
         return True
 
     def _are_familiar(self, cells: Cells) -> bool:
-        """On a few cells, a loop is quicker than NumPy."""
-        if max(cells.widths.tolist()) >= 0:
-            return False
-        index, types, names = self.index, self.types, cast(tuple[str, ...], cells.fields)
-        kinds: list[str | None] = [types.get(name) if name in index else None for name in names]
-        if self.ignored:
-            kinds = ["" if self.ignores(n) else kind for n, kind in zip(names, kinds, strict=True)]
-        if None in kinds or (self.declared and any(is_strict(self, name) for name in names)):
-            return False
+        key = cells.fields, self.ignored, len(self.declared)
+        if (refused := self._refused.get(key)) is None:
+            if (refused := self._refused_by(cells.fields)) is None:
+                return False
+            if len(self._refused) >= _REMEMBERED_LAYOUTS:
+                self._refused.clear()
+            self._refused[key] = refused
+        if len(cells.field) > _FEW_CELLS:
+            most = self.limits.max_features
+            if len(cells.field) > most and np.diff(cells.starts).max() > most:
+                return False
+            bare = (cells.number == cells.number).view(np.int8) - (cells.string >= 0)
+            return not (bare == np.frombuffer(refused, np.int8).take(cells.field)).any()
+        # On a few cells, a loop is quicker than NumPy.
         values = zip(
             cells.field.tolist(), cells.number.tolist(), cells.string.tolist(), strict=True
         )
         for field, number, string in values:
-            bare = (number == number) != (string >= 0)
-            if bare and (kinds[field] == "number") == (string >= 0) and kinds[field]:
+            if (number == number) - (string >= 0) == refused[field]:
                 return False
-        return True
+        return len(cells.field) <= self.limits.max_features
+
+    def _refused_by(self, fields: tuple[str | int, ...]) -> "array[int] | None":
+        """What does not suit each field, or None unless all are names whose types are settled."""
+        if len(fields) > _MOST_REMEMBERED_FIELDS:
+            return None
+        refused = array("b")
+        for name in fields:
+            if isinstance(name, str) and self.ignores(name):
+                refused.append(_NO_CELL)
+            elif name in self.index and name in self.types and not is_strict(self, name):
+                refused.append(_BARE_STRING if self.types[name] == "number" else _BARE_NUMBER)
+            else:
+                return None
+        return refused
 
 
 _NOTHING = Growth()

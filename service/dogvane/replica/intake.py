@@ -27,6 +27,10 @@ _MOST_WATCHED = 1024
 """New features of all models together. Those of the model that has waited longest are given up."""
 
 
+class Outdated(Exception):
+    """The model has been changed or replaced. Nothing was stored."""
+
+
 class Stored(NamedTuple):
     position: str
     notes: list[str]
@@ -57,8 +61,12 @@ class Intake:
         key: Key | None,
         awaited: bool,
         table_notes: Sequence[str] | None = None,
+        read_by: Record | None = None,
     ) -> Stored:
-        """Store a batch, given with its packed form, as an entry of its own."""
+        """Store a batch, given with its packed form, as an entry of its own.
+
+        One that was `read_by` a record's types is stored under that record, or raises Outdated.
+        """
         fresh: Newcomers | None = None
 
         def tell(growth: Growth, schema: Schema) -> list[str]:
@@ -70,6 +78,8 @@ class Intake:
 
         async def make(record: Record) -> Addition:
             nonlocal fresh
+            if read_by not in (None, record):
+                raise Outdated
             fresh, notes = None, []
             growth = await _check(record.schema, batch)
             if growth and growth.fields:
@@ -82,6 +92,8 @@ class Intake:
         try:
             receipt = await self._journal.append(name, make, key, awaited=awaited, batch=batch)
         except Missing:
+            if read_by is not None:
+                raise Outdated from None
             if not self._config.auto_create:
                 raise
             limits = self._config.limits

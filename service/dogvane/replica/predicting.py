@@ -54,7 +54,7 @@ class Predicting:
                 f"the request has {len(batch):,} rows; a model of {classes} classes predicts"
                 f" at most {MOST_SCORES // classes:,} at once"
             )
-        step = _SLICE_SCORES // classes
+        step = max(1, _SLICE_SCORES // _cost(found.model, explain))
         if len(batch) > step:
             await found.use(lambda model: model.schema.check(Batch(batch.features)), long=True)
         for start in range(0, len(batch), step):
@@ -77,7 +77,7 @@ class Predicting:
             self._inputs.saw(name, model, batch, made[0])
             return made
 
-        if len(batch) * _classes(found.model) > _QUICK_SCORES or is_heavy(batch):
+        if len(batch) * _cost(found.model, explain) > _QUICK_SCORES or is_heavy(batch):
             predictions, served = await found.use(score, long=True)
         else:
             self.demand.note()
@@ -89,6 +89,11 @@ class Predicting:
 
 def has_ids(samples: Sequence[Sample]) -> bool:
     return any(sample.id is not None for sample in samples)
+
+
+def _cost(model: Model, explain: bool) -> int:
+    """Of one row, in linear scores. A rule that is not linear explains a row by scoring others."""
+    return _classes(model) * (1 if model.engine.rule.linear else 400 if explain else 10)
 
 
 def _classes(model: Model) -> int:

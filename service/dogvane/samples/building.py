@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dogvane.errors import InvalidInput, InvalidSample
-from dogvane.samples.batch import VERSION, Batch, Cells, Dense, Labels
+from dogvane.samples.batch import VERSION, Batch, Cells, Dense, Joined, Labels
 from dogvane.samples.labels import Label
 from dogvane.samples.laying_out import cells_of_table, laid_out
 from dogvane.samples.values import (
@@ -184,6 +184,10 @@ def _in_order_met(codes: NDArray[Any]) -> tuple[list[int], NDArray[np.int32]]:
         # Searching bytes is far quicker than sorting them.
         raw = codes.tobytes()
         used = sorted((c for c in range(int(codes.max(initial=0)) + 1) if c in raw), key=raw.find)
+    elif (count := int(codes.max(initial=-1)) + 1) <= len(codes):
+        first = np.full(count, len(codes))
+        np.minimum.at(first, codes, np.arange(len(codes)))
+        used = first.argsort()[: np.count_nonzero(first < len(codes))].tolist()
     else:
         distinct, first = np.unique(codes, return_index=True)
         used = distinct[np.argsort(first)].tolist()
@@ -192,12 +196,31 @@ def _in_order_met(codes: NDArray[Any]) -> tuple[list[int], NDArray[np.int32]]:
     return used, places.take(codes)
 
 
+def _some_joined(strings: Joined, wanted: NDArray[np.int32]) -> tuple[Joined, NDArray[Any]]:
+    """Strings among which these are, and their places there. It makes no object for each."""
+    first, last = (int(wanted.min()), int(wanted.max())) if len(wanted) else (0, -1)
+    if last - first < 2 * len(wanted):
+        offsets = strings.offsets[first : last + 2]
+        return Joined(strings.text[offsets[0] : offsets[-1]], offsets - offsets[0]), wanted - first
+    used, places = np.unique(wanted, return_inverse=True)
+    starts = strings.offsets[used]
+    lengths = strings.offsets[used + 1] - starts
+    offsets = np.append(0, lengths.cumsum())
+    points = strings.points[np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)]
+    return Joined(points.tobytes().decode("utf-32-le"), offsets), places
+
+
 def _some_cells(cells: Cells, start: int, stop: int) -> Cells:
     part = slice(cells.starts[start], cells.starts[stop])
     fields, field = _in_order_met(cells.field[part])
     string = cells.string[part].copy()
     spelled = string >= 0
-    strings, string[spelled] = _in_order_met(string[spelled])
+    strings: Sequence[str]
+    if isinstance(cells.strings, Joined):
+        strings, string[spelled] = _some_joined(cells.strings, string[spelled])
+    else:
+        used, string[spelled] = _in_order_met(string[spelled])
+        strings = [cells.strings[index] for index in used]
     return Cells(
         fields=tuple(cells.fields[index] for index in fields),
         widths=cells.widths[start:stop],
@@ -205,7 +228,7 @@ def _some_cells(cells: Cells, start: int, stop: int) -> Cells:
         field=field,
         number=cells.number[part],
         string=string,
-        strings=[cells.strings[index] for index in strings],
+        strings=strings,
         types=cells.types and tuple(cells.types[index] for index in fields),
         version=cells.version,
     )

@@ -115,12 +115,20 @@ def decode_table(
     """Also gives the notes on how it was read."""
     # Imported here because pyarrow is slow to load, and most servers never see a table.
     from dogvane.files import reading
+
+    if schema and (batch := plain_table(body, media_type, query, schema, labelled)):
+        return batch, []
+    charset = _CHARSET.search(media_type)
+    return reading.decode_table(body, query, schema, labelled, charset and charset[1])
+
+
+def plain_table(
+    body: bytes, media_type: str, query: Mapping[str, str], schema: Schema, labelled: bool
+) -> Batch | None:
+    """Plain rows of known columns, which read alike however the schema has grown since."""
     from dogvane.wire.csv_scanning import scan_table
 
-    charset = _CHARSET.search(media_type)
-    if schema and not charset and (batch := scan_table(body, query, schema, labelled)):
-        return batch, []
-    return reading.decode_table(body, query, schema, labelled, charset and charset[1])
+    return None if _CHARSET.search(media_type) else scan_table(body, query, schema, labelled)
 
 
 def decode_labels(

@@ -32,6 +32,7 @@ _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.A)
 _NUMBER_CELL = re.compile(rb'(?:^|,)"?[-+.\d][-+.\deE]*"?(?=[,\r\n])', re.M)
 _TOTALS_ROW = re.compile(rf'[\s,"]*(?:{TOTAL.pattern})'.encode(), re.I)
 _OUTER_SPACES = [0xFEFF, *(point for point in range(128, 0x3001) if chr(point).isspace())]
+_NEWLINE = ord("\n")
 _LONGEST_HEADER_BYTES = 2**16
 _LONGEST_BODY_BYTES = 2**30
 
@@ -46,20 +47,23 @@ def scan_table(
     names = next(csv.reader([header[0].decode()]))
     kinds = _kinds(names, options, schema, labelled)
     ended = body if body.endswith(b"\n") else body + b"\n"
-    lines = ended.count(b"\n") - 1
-    if kinds is None or lines * len(names) > len(body) or _may_have_other_rows(ended, header.end()):
+    data = frozen(np.frombuffer(ended + bytes(8), np.uint8), np.uint8)
+    lines = int(np.count_nonzero(ends := data == _NEWLINE)) - 1
+    if kinds is None or lines * len(names) > len(body):
+        return None
+    if _may_have_other_rows(ended, header.end(), data[1:].compress(ends[:-1])):
         return None
     features = [name for name, kind in zip(names, kinds, strict=True) if kind <= STRING]
     is_feature = np.array(kinds) <= STRING
     layout = Layout(np.array(kinds, np.int32), np.cumsum(is_feature, dtype=np.int32) - 1, _MISSING)
     found = _room(lines, len(features), len(ended))
-    data = frozen(np.frombuffer(ended + bytes(8), np.uint8), np.uint8)
     rows, count, labels = scan(data, header.end(), len(ended), layout, found)
     if not rows or (strings := _strings(body, found, count)) is None:
         return None
     number, string = found.number[:rows], found.string[:rows]
     is_number = layout.kinds[is_feature] == NUMBER
-    for row, place in np.argwhere((string >= 0) & is_number).tolist():
+    for unread in np.flatnonzero((string >= 0) & is_number).tolist():
+        row, place = divmod(unread, len(features))
         cell = strings[string[row, place]]
         if len(cell) > 40 or not _PLAIN_NUMBER.fullmatch(cell) or abs(float(cell)) > LARGEST_VALUE:
             return None
@@ -99,12 +103,15 @@ def _kinds(
     return kinds if suits else None
 
 
-def _may_have_other_rows(body: bytes, start: int) -> bool:
-    """A second header, a first row of units, or a last one of totals."""
+def _may_have_other_rows(body: bytes, start: int, initials: NDArray[np.uint8]) -> bool:
+    """A second header, a first row of units, or a last one of totals.
+
+    `initials` has the first byte of each line after the header.
+    """
     second = body.find(b"\n", start) + 1
     third = body.find(b"\n", second) + 1
     return bool(
-        body.find(b"\n" + body[: body.index(b",") + 1], start - 1) >= 0
+        (body[0] in initials and body.find(b"\n" + body[: body.index(b",") + 1], start - 1) >= 0)
         or (
             not _NUMBER_CELL.search(body, start, second)
             and _NUMBER_CELL.search(body, second, third)

@@ -9,6 +9,7 @@ This never refuses anything and never guesses: whatever it is not sure of, it le
 
 import re
 import threading
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -32,11 +33,13 @@ from dogvane.samples.values import (
 )
 from dogvane.wire import scanner
 from dogvane.wire.documents import DECODE_ERRORS, MOST_BODY_VALUES
-from dogvane.wire.scanner import FEATURES, ID, LABEL, USED, Found
+from dogvane.wire.scanner import FEATURES, ID, LABEL, LENGTH, PARENT, START, USED, Found
 
 _OPENING = re.compile(rb"[ \t\r\n]*(\[[ \t\r\n]*)?(?=\{)")
 _MOST_NODES = 1 << 17
 _LONGEST_BODY_BYTES = 1 << 30
+_REMEMBERED_BYTES = 1 << 14
+_SHAPE = np.array([PARENT, LENGTH, USED])
 _SHORTEST_SAMPLE = b'{"features":{}}'
 
 _decode_values = msgspec.json.Decoder(list[Value]).decode
@@ -111,7 +114,7 @@ def _batch(body: bytes, lines: bool, labelled: bool) -> Batch:
         found.number[cells], string, more = coded(values[owners >= 0].tolist(), lambda _: (0, ""))
         found.string[cells] = np.where(string < 0, -1, string + len(strings))
         strings = _extended(strings, more)
-    tree = _Tree(body, found.nodes[: found.places[0]], len(strings))
+    tree = _tree_of(body, found.nodes[: found.places[0]])
     features = _features(found, rows, tree, strings)
     if not labelled:
         return Batch(features)
@@ -121,23 +124,30 @@ def _batch(body: bytes, lines: bool, labelled: bool) -> Batch:
     return Batch(features, coded_labels(codes.astype(np.uint8), tree.labels), weights)
 
 
+def _tree_of(body: bytes, nodes: NDArray[np.int32]) -> "_Tree":
+    spans = nodes[ID + 1 :, START : LENGTH + 1].tolist()
+    tokens = b",".join([body[start : start + length] for start, length in spans if length >= 0])
+    make = _remembered_tree if len(tokens) + len(nodes) <= _REMEMBERED_BYTES else _Tree
+    return make(tokens, nodes[ID + 1 :].take(_SHAPE, axis=1).tobytes())
+
+
 class _Tree:
     """What the nodes stand for."""
 
-    def __init__(self, body: bytes, nodes: NDArray[np.int32], first_member: int) -> None:
-        """`first_member` is the place among the strings where the members of sets will start."""
-        described = nodes[ID + 1 :].tolist()
-        spans = [body[start : start + length] for _, start, length, *_ in described if length >= 0]
-        tokens: list[Any] = _decode_values(b"[%b]" % b",".join(spans))
-        _require(len(tokens) == len(spans))
+    def __init__(self, spelled: bytes, shape: bytes) -> None:
+        """`spelled` has the nodes' tokens, and `shape` their columns `_SHAPE`."""
+        described = np.frombuffer(shape, np.int32).reshape(-1, len(_SHAPE)).tolist()
+        count = ID + 1 + len(described)
+        tokens: list[Any] = _decode_values(b"[%b]" % spelled)
+        _require(len(tokens) == sum(length >= 0 for _, length, _ in described))
         tokens.reverse()
         self.labels: list[Label] = []
-        self.label_codes = np.full(len(nodes), -1, np.int32)
+        self.label_codes = np.full(count, -1, np.int32)
         names: dict[int, Any] = {}
         taken: dict[str, int] = {}
         leaves: list[tuple[bool, Any, str | None, int]] = []
-        for node, (parent, _, length, _, _, used) in enumerate(described, ID + 1):
-            step = tokens.pop() if length >= 0 else ~length
+        for node, (parent, length, used) in enumerate(described, ID + 1):
+            step: Any = tokens.pop() if length >= 0 else ~length
             if parent == ~LABEL:
                 self.label_codes[node] = len(self.labels)
                 self.labels.append(step)
@@ -154,22 +164,30 @@ class _Tree:
         leaves.sort(key=lambda leaf: (*leaf[:2], leaf[2] is not None, leaf[2]))
         fields: dict[Field, int] = {}
         self.members: list[str] = []
-        ranks, meanings = [0] * len(nodes), [(0, -1)] * len(nodes)
+        ranks, meanings = [0] * count, [(0, -1)] * count
         for rank, (_, name, member, node) in enumerate(leaves):
             field = fields.setdefault(name if member is None else (name,), len(fields))
             ranks[node], meanings[node] = rank, (field, -1)
             if member is not None:
-                meanings[node] = field, first_member + len(self.members)
+                meanings[node] = field, len(self.members)
                 self.members.append(member)
         self.ranks, self.meanings = np.array(ranks, np.int32), np.array(meanings, np.int32)
         self.fields, self.types = named_fields(fields)
+
+
+_remembered_tree = lru_cache(maxsize=8)(_Tree)
+"""A steady producer's bodies all have the same keys."""
 
 
 def _features(found: Found, rows: int, tree: _Tree, strings: Joined) -> Dense | Cells:
     starts, widths = frozen(found.rows[: rows + 1, 0], np.int64), found.rows[:rows, 1].copy()
     order = in_order(starts, frozen(found.node[: starts[-1]], np.int32), tree.ranks)
     field, number, string = np.empty_like(order), np.empty(len(order)), np.empty_like(order)
-    numbers = scanner.gather(order, found, tree.meanings, field, number, string)
+    meanings = tree.meanings
+    if tree.members:
+        meanings = meanings.copy()
+        meanings[meanings[:, 1] >= 0, 1] += len(strings)
+    numbers = scanner.gather(order, found, meanings, field, number, string)
     full = len(order) == rows * len(tree.fields) > 0 and (widths == widths[0]).all()
     if full and numbers and not len(strings):
         names = None if widths[0] >= 0 else tuple(map(str, tree.fields))

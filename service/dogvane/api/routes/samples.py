@@ -17,11 +17,12 @@ from dogvane.api.routing import Call, Route, reply
 from dogvane.errors import NotFound
 from dogvane.features.schema import Schema
 from dogvane.owner.guarded import compute
+from dogvane.replica.intake import Outdated
 from dogvane.samples.batch import Batch
 from dogvane.samples.building import Sample, batch_of
 from dogvane.store.appending import Key
 from dogvane.stored.batches import pack_batch
-from dogvane.wire.bodies import decode_samples, decode_table, is_table
+from dogvane.wire.bodies import decode_samples, decode_table, is_table, plain_table
 
 
 async def add_samples(call: Call[Waiting]) -> web.Response:
@@ -38,8 +39,29 @@ async def add_samples(call: Call[Waiting]) -> web.Response:
             position, notes = stored.position, [] if start else stored.notes
         accepted = Accepted(len(rows), position, notes or UNSET)
     else:
-        accepted = await _store_alone(call, rows, key)
+        accepted = await _store_plain_table(call, key) or await _store_alone(call, rows, key)
     return await once_learned(call, accepted) if wait else reply(accepted, 202)
+
+
+async def _store_plain_table(call: Call[Waiting], key: Key | None) -> Accepted | None:
+    """A steady producer's CSV is read by the record at hand, which saves a trip to Redis."""
+    record, query = call.replica.journal.cached(call.name), call.request.query
+    if record is None or not is_table(call.media_type):
+        return None
+
+    def pack() -> tuple[Batch, bytes] | None:
+        batch = plain_table(call.body, call.media_type, query, record.schema, True)
+        return None if batch is None else (batch, pack_batch(batch))
+
+    if (packed := await compute(pack, long=True)) is None:
+        return None
+    try:
+        stored = await call.replica.intake.store(
+            call.name, *packed, key, call.query.wait, read_by=record
+        )
+    except Outdated:
+        return None
+    return Accepted(len(packed[0]), stored.position, stored.notes or UNSET)
 
 
 async def _store_alone(
