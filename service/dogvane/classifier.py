@@ -4,6 +4,8 @@ import os
 import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import chain
+from operator import eq
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,7 +20,7 @@ from dogvane.model.report import Prediction
 from dogvane.model.validation import parse_patch, parse_settings
 from dogvane.samples.batch import Batch
 from dogvane.samples.building import Sample, batch_of, batch_of_arrays
-from dogvane.samples.flattening import flattened
+from dogvane.samples.flattening import SCALARS, flattened
 from dogvane.samples.limits import MOST_CLASSES, Limits
 from dogvane.samples.values import text_fault
 from dogvane.stored.batches import pack_batch, unpack_batch
@@ -165,7 +167,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return list(value if SCALARS.issuperset(map(type, value)) else map(_plain, value))
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -208,11 +210,10 @@ def _batch_of(rows: Any, labels: Any, weights: Any) -> Batch | None:
         return _batch_of_frame(rows, labels, weights)
     if isinstance(rows, np.ndarray) and (rows.dtype.kind in "biuf" or rows.ndim != 2):
         return batch_of_arrays(rows, labels, weights)
-    samples = [Sample(_with_none(row, number)) for number, row in enumerate(rows)]
-    for sample, label in zip(samples, [] if labels is None else _plain(labels), strict=False):
-        sample.label = label
-    for sample, weight in zip(samples, [] if weights is None else _plain(weights), strict=False):
-        sample.weight = weight
+    if not _need_no_care(rows):
+        rows = [_with_none(row, number) for number, row in enumerate(rows)]
+    given = (_plain(values) for values in (labels, weights) if values is not None)
+    samples = list(map(Sample, rows, *given))
     return batch_of(samples, labelled=labels is not None)
 
 
@@ -239,6 +240,14 @@ def _batch_of_frame(frame: Any, labels: Any, weights: Any) -> Batch | None:
         raise InvalidInput("a string of the data frame is not valid Unicode")
     numbers = values[:, [name not in strings for name in names]]
     return replace(batch, features=cells_of_columns(names, numbers, strings, table.types))
+
+
+def _need_no_care(rows: Any) -> bool:
+    """Whether they are all flat dicts without a NaN, as most are. It takes no loop in Python."""
+    if set(map(type, rows)) != {dict}:
+        return False
+    values = list(chain.from_iterable(map(dict.values, rows)))
+    return SCALARS.issuperset(map(type, values)) and all(map(eq, values, values))
 
 
 def _with_none(row: Any, number: int) -> Any:
