@@ -29,7 +29,10 @@ _INCIDENTAL = {
 
 def essence(state):
     """What two equal states have in common."""
-    return {key: value for key, value in state.items() if key not in _INCIDENTAL}
+    kept = {key: value for key, value in state.items() if key not in _INCIDENTAL}
+    if alarm := kept.get("drift", {}).get("last"):
+        kept["drift"] = kept["drift"] | {"last": alarm | {"time": None}}
+    return kept
 
 
 def gaussians(count, width=2, seed=0, turn=0.0):
