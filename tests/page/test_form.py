@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from tests.page.browsing import predict, shown
@@ -89,6 +90,29 @@ def test_the_form_says_what_it_did_not_understand_and_holds_back_the_answer(visi
         page.locator("#json").fill(text)
         expect(predict(page)).to_contain_text(complaint)
         expect(verdict).to_be_hidden()
+
+
+def test_a_field_takes_a_set_and_unknown_words_alone_get_no_answer(visit, model):
+    def sample(n):
+        tags = [["gift", "rush"], ["new"], ["gift"]][n % 3]
+        note = ["leave it at the door", "ring me when you come"][n % 2]
+        return {"features": {"order": {"tags": tags}, "note": note}, "label": n % 3 == 0}
+
+    model.learn([sample(n) for n in range(120)])
+    page = visit(model.page_url)
+    expect(predict(page, note="qwzx zzkk")).to_contain_text("no weight for any word")
+    expect(page.locator("#prediction strong")).to_be_hidden()
+    result = predict(page, note="", **{"order.tags": "rush, gift"})
+    score = model.predict({"order": {"tags": ["gift", "rush"]}})["score"]
+    expect(result.locator("caption")).to_contain_text(f"score {shown(score, 3)}")
+    terms = [float(one.replace("−", "-")) for one in result.locator(".value").all_inner_texts()]
+    assert (len(terms), sum(terms)) == (3, pytest.approx(score, abs=0.002))
+    switch = page.get_by_label("JSON", exact=True)
+    switch.check()
+    assert json.loads(page.locator("#json").input_value())["order.tags"] == ["rush", "gift"]
+    page.locator("#json").fill('{"order": {"tags": ["new", "gift"]}}')
+    switch.uncheck()
+    expect(page.locator("#fields").get_by_label("order.tags")).to_have_value("gift, new")
 
 
 def test_the_json_switch_keeps_what_was_typed_and_drops_the_old_answer(visit, model):

@@ -216,3 +216,31 @@ def test_the_score_angle_leads_and_curves_inputs_and_waiting_labels_are_shown(vi
     curve = model.get("/weights")["curves"]["x2"]
     endings = [re.compile(f"{re.escape(shown(weight, 3))}$|e-") for weight in curve["weights"]]
     expect(page.locator("#curve rect")).to_have_text(endings)
+
+
+def test_a_forest_explains_itself_and_says_whose_its_weights_are(visit, model):
+    values, labels = gaussians(300, width=3)
+    model.create(rule="forest").learn(block_of(values, labels))
+    page = visit(model.page_url)
+    expect(page.locator("#weights-note")).to_contain_text("the forest's linear part")
+    score = model.predict({"x0": 1.5})["score"]
+    expect(predict(page, x0=1.5).locator("caption")).to_contain_text(f"score {shown(score, 3)}")
+
+
+def test_unstored_predictions_are_shown_until_they_are_marked_as_seen(visit, server, model):
+    def lose(count):
+        with private_redis(server) as store:
+            store.hincrby(f"dogvane:{{{model.name}}}:meta", "unstored", count)
+
+    model.create(classes=["good", "fraud"], default_label="good")
+    lose(2)
+    page = visit(model.page_url)
+    notices, flag = page.locator("#notices"), page.locator("[aria-current] .flag")
+    expect(page.locator("#facts")).to_contain_text("“good” if unlabelled after 7 days")
+    expect(notices).to_contain_text("2 predictions were not stored")
+    expect(flag).to_have_text("warning")
+    page.get_by_role("button", name="Mark as seen").click()
+    expect(notices).to_be_empty()
+    expect(flag).to_have_text("")
+    lose(1)
+    expect(notices).to_contain_text("3 predictions were not stored")

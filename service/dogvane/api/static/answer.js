@@ -22,13 +22,17 @@ export function answerOf(prediction, features, state) {
   ];
 }
 
-function doubtsOf({ unknown = [] }, features, { ignore = [] }) {
+function doubtsOf({ unknown = [], contributions }, features, { ignore = [] }) {
   const given = [...flattened({ ...features })].filter(([, value]) => value !== null);
   const ignored = given.map(([name]) => name).filter((name) => isIgnored(name, new Set(ignore)));
+  // The server lists no unknown words, since most texts have one.
+  const wordy = given.some(([, value]) => typeof value === "string");
+  const idle = wordy && !contributions.length && !unknown.length && !ignored.length;
   return [
     !given.length && "No feature has a value.",
     unknown.length && `The model has never seen ${listed(unknown)}.`,
     ignored.length && `The model ignores ${listed(ignored)}.`,
+    idle && "The model has no weight for any word or value here.",
   ].filter(Boolean);
 }
 
@@ -53,11 +57,13 @@ function likeliest({ probabilities }) {
 function reasons({ label, score, contributions }, { settings }) {
   const subject = positiveClass(settings) ?? (typeof label === "string" ? label : 1);
   const name = subject === 1 ? "label 1" : `“${plain(subject)}”`;
-  const largest = Math.abs(contributions[0]?.contribution);
-  const row = ({ feature, contribution }) =>
-    new Bar(feature).show(contribution / largest, signed(contribution));
+  const terms = contributions.slice(0, MOST_ROWS).map((one) => [one.feature, one.contribution]);
+  terms.push(["bias and the rest", terms.reduce((rest, [, term]) => rest - term, score)]);
+  const largest = Math.max(...terms.map(([, term]) => Math.abs(term))) || 1;
+  const rows = terms.map(([name, term]) => new Bar(name).show(term / largest, signed(term)));
+  rows.at(-1).className = "bias";
   const caption = `Why ${subject === label ? "" : "not "}${name}: score ${signed(score)}`;
-  return [table(caption, contributions.slice(0, MOST_ROWS).map(row))];
+  return [table(caption, rows)];
 }
 
 function table(caption, rows, attributes = {}) {

@@ -1,14 +1,13 @@
 // A table's rows of names, each with a bar that runs left or right from zero.
 
-import { html, write } from "./dom.js";
-import { plain } from "./format.js";
+import { html, named, write } from "./dom.js";
 
 export class Bar {
   #fill = html("i");
   #value = html("td", { class: "value" });
 
   constructor(name) {
-    const label = html("th", { scope: "row" }, html("bdi", {}, plain(name)));
+    const label = html("th", { scope: "row" }, named(name));
     const track = html("td", { class: "track" }, html("div", {}, this.#fill));
     this.row = html("tr", {}, label, track, this.#value);
   }

@@ -3,7 +3,7 @@
 import { $, html, rebuild, svg } from "./dom.js";
 import { plain, quantity, signed } from "./format.js";
 
-const [WIDTH, HEIGHT, LEFT, BELOW] = [320, 170, 40, 20];
+const [WIDTH, HEIGHT, LEFT, BELOW] = [320, 170, 48, 20];
 const EDGE_LABELS = 4;
 
 export class Curves {
@@ -35,6 +35,7 @@ export class Curves {
   }
 }
 
+const brief = (weight) => quantity(Number(weight.toPrecision(2)));
 const reach = ({ weights }) => Math.max(0, ...weights.map(Math.abs));
 
 // The buckets are drawn equally wide, as the edges crowd where the values do.
@@ -63,11 +64,7 @@ function drawingOf(curve) {
     return [tick, svg("text", { x, y: HEIGHT + 14 }, quantity(edge))];
   });
   const scale = [most, 0, -most].map((weight) =>
-    svg(
-      "text",
-      { class: "scale", x: LEFT - 5, y: y(weight) + 3 },
-      weight ? signed(weight, 2) : "0",
-    ),
+    svg("text", { class: "scale", x: LEFT - 5, y: y(weight) + 3 }, brief(weight)),
   );
   return [svg("path", { d: `M${LEFT} ${y(0)}H${WIDTH}` }), ...labels, ...scale, ...bars];
 }

@@ -14,6 +14,7 @@ const LEAST_TRAIL_POINTS = 40;
 const SHADES = 12;
 const SCORE_NOTE =
   "The score angle. At 0°, recent samples are scored as the reference scores them.";
+const RENEWAL_NOTE = " While a model is young, the reference is renewed.";
 
 const at = (radians, radius) => [radius * Math.cos(radians), -radius * Math.sin(radians)];
 const xy = (radians, radius) => at(radians, radius).map((value) => value.toFixed(2));
@@ -93,7 +94,8 @@ export class Dial {
         return [svg("circle", { class: "turn", cx, cy, r: 3.5 })];
       }),
     );
-    const meaning = key === "angle" ? noteOf(state, leader) : SCORE_NOTE;
+    const renewal = state.settings.reference ? "" : RENEWAL_NOTE;
+    const meaning = key === "angle" ? noteOf(state, leader) : SCORE_NOTE + renewal;
     const samples = count(Number(span.toPrecision(2)));
     const trail = angle !== null && span > 1 ? `\nThe trail runs back ${samples} samples.` : "";
     write($("dial-note"), meaning + trail);

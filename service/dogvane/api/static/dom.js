@@ -1,5 +1,7 @@
 // Building and changing elements. A string only ever becomes a text node, never markup.
 
+import { plain } from "./format.js";
+
 export const $ = (id) => document.getElementById(id);
 
 export function html(tag, attributes = {}, ...children) {
@@ -14,6 +16,12 @@ function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   element.append(...children);
   return element;
+}
+
+// A user's name for something. If it must wrap, it does so between its parts.
+export function named(name) {
+  const parts = plain(name).split(/(?<=[._=:/])/);
+  return html("bdi", {}, ...parts.flatMap((part, at) => (at ? [html("wbr"), part] : [part])));
 }
 
 // Leaving equal text alone keeps a selection in it, and keeps screen readers quiet.

@@ -1,10 +1,10 @@
 // The prediction form's fields: one for each of the features that weigh most.
 
-import { $, arrange, html } from "./dom.js";
-import { plain } from "./format.js";
+import { $, arrange, html, named } from "./dom.js";
 
 export const MOST_FIELDS = 60;
 
+const LONGEST_NARROW = 24;
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 const BOOLEANS = new Map([
   ["true", true],
@@ -36,7 +36,7 @@ export class Fields {
 
   // Takes the values that have a field, and gives the names of the others.
   fill(values) {
-    const fits = (name) => this.#fields.has(name) && !Array.isArray(values.get(name));
+    const fits = (name) => this.#fields.get(name)?.holds(values.get(name));
     for (const [name, field] of this.#fields) field.value = fits(name) ? values.get(name) : null;
     return [...values.keys()].filter((name) => !fits(name) && values.get(name) !== null);
   }
@@ -53,13 +53,15 @@ export class Fields {
 class Field {
   #input;
   #options;
+  #known = new Set();
 
   // A number's field takes text too: the browser's own would read 55,5 as 555 without a word.
   constructor({ name, type }) {
     this.type = type;
     const placeholder = EXAMPLES[type] ?? type;
     this.#input = html("input", { placeholder, autocomplete: "off", autocapitalize: "off" });
-    this.label = html("label", { class: type }, html("bdi", {}, plain(name)), this.#input);
+    this.label = html("label", { class: type }, named(name), this.#input);
+    this.label.classList.toggle("wide", name.length > LONGEST_NARROW);
     if (type === "category") {
       this.#options = this.label.appendChild(html("datalist", { id: `values-${made++}` }));
       this.#input.setAttribute("list", this.#options.id);
@@ -71,6 +73,11 @@ class Field {
   }
 
   get value() {
+    if (this.type === "category" && !this.#known.has(this.#input.value)) {
+      // Known values with commas between them are a set.
+      const members = this.#input.value.split(",").map((member) => member.trim());
+      if (members.length > 1 && members.every((member) => this.#known.has(member))) return members;
+    }
     if (this.type !== "number") return this.#input.value || null;
     const text = this.#input.value.trim().replace(/^−/, "-");
     if (NUMBER.test(text) && Number.isFinite(Number(text))) return Number(text);
@@ -78,10 +85,17 @@ class Field {
   }
 
   set value(value) {
-    this.#input.value = value ?? "";
+    this.#input.value = [value ?? ""].flat().join(", ");
+  }
+
+  holds(value) {
+    if (!Array.isArray(value)) return true;
+    const isListable = (member) => this.#known.has(member) && !member.includes(",");
+    return value.every(isListable) && (value.length < 2 || !this.#known.has(value.join(", ")));
   }
 
   suggest(values) {
+    this.#known = values;
     if (document.activeElement === this.#input) return;
     const options = [...values].sort().map((value) => html("option", { value }));
     this.#options?.replaceChildren(...options);

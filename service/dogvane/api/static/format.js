@@ -2,6 +2,7 @@
 
 export const NOTHING = "–";
 
+const UNITS = { day: 86400, hour: 3600, minute: 60 };
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const conjunction = new Intl.ListFormat("en-GB");
@@ -39,6 +40,12 @@ export function quantity(number) {
   return minus(
     size < 1e3 ? Number(number.toPrecision(3)) : size < 1e5 ? count(number) : compact(number),
   );
+}
+
+export function duration(seconds) {
+  const [unit, size] = Object.entries(UNITS).find(([, one]) => seconds >= one) ?? ["second", 1];
+  const number = Number((seconds / size).toPrecision(3));
+  return `${number} ${unit}${number === 1 ? "" : "s"}`;
 }
 
 export const listed = (names) => conjunction.format(names.map((name) => `“${plain(name)}”`));

@@ -1,12 +1,12 @@
 // The health of the features that predictions are asked for.
 
-import { $, html, rebuild, write } from "./dom.js";
-import { count, counted, percent, plain, quantity } from "./format.js";
+import { $, html, named, rebuild, write } from "./dom.js";
+import { count, counted, percent, quantity } from "./format.js";
 
 const MOST_ROWS = 100;
 
-export function paintInputs(inputs) {
-  const { predictions = 0, features = [] } = inputs ?? {};
+export function paintInputs(name, inputs) {
+  const { predictions = 0, features = [], alarms = [] } = inputs ?? {};
   const ailing = features.filter(({ cause }) => cause);
   const shown = [...ailing, ...features.filter(({ cause }) => !cause)].slice(0, MOST_ROWS);
   write($("input-count"), predictions ? counted(predictions, "prediction") : "");
@@ -14,7 +14,11 @@ export function paintInputs(inputs) {
   $("no-inputs").hidden = shown.length > 0;
   rebuild($("input-rows"), shown.map(cellsOf), (rows) => rows.map(rowOf));
   const more = features.length - shown.length;
-  write($("inputs-note"), more ? `${count(more)} more are watched.` : "");
+  const notes = [
+    more && `${count(more)} more are watched.`,
+    alarms.length && `If the change is meant, DELETE /v1/models/${name}/inputs makes it the usual.`,
+  ];
+  write($("inputs-note"), notes.filter(Boolean).join(" "));
 }
 
 function cellsOf({ feature, armed, cause, missing, repeated, mean }) {
@@ -27,7 +31,7 @@ function rowOf({ feature, health, tone, figures }) {
   return html(
     "tr",
     {},
-    html("th", { scope: "row" }, html("bdi", {}, plain(feature))),
+    html("th", { scope: "row" }, named(feature)),
     ...figures.map((text) => html("td", { class: "value" }, text)),
     html("td", { class: `value flag ${tone}` }, health),
   );

@@ -1,6 +1,6 @@
 // The lists of drift alarms and of rejected entries.
 
-import { $, arrange, html, rebuild, write } from "./dom.js";
+import { $, arrange, html, named, rebuild, write } from "./dom.js";
 import { count, degrees, percent, plain, sentence, signed } from "./format.js";
 
 const MOVES_SHOWN = 3;
@@ -31,12 +31,7 @@ function quietReason({ armed }, { drift_sensitivity }) {
 function alarmItem(alarm) {
   const { number, sample, time, cause, turn, error_before, error_after, features } = alarm;
   const move = ({ feature, before, after }) =>
-    html(
-      "li",
-      {},
-      html("bdi", {}, plain(feature)),
-      html("span", {}, `${signed(before, 2)} → ${signed(after, 2)}`),
-    );
+    html("li", {}, named(feature), html("span", {}, `${signed(before, 2)} → ${signed(after, 2)}`));
   const scores =
     alarm.score_angle == null ? "" : `the scores turned ${degrees(alarm.score_angle, 0)} and `;
   const facts = [

@@ -10,6 +10,7 @@ import {
   count,
   counted,
   degrees,
+  duration,
   figure,
   NOTHING,
   percent,
@@ -19,7 +20,7 @@ import {
 import { paintInputs } from "./inputs.js";
 import { paintAlarms, paintRejections } from "./logs.js";
 import { PredictionForm } from "./predict.js";
-import { markSeen, positiveClass, unseenAlarm } from "./standing.js";
+import { markSeen, positiveClass, unseenAlarm, unseenLosses } from "./standing.js";
 import { Weights } from "./weights.js";
 
 const METRICS = {
@@ -64,7 +65,7 @@ export class ModelView {
     );
     $("cards").hidden = $("drift").hidden = !state;
     $("unfed").hidden = !state || state.samples > 0 || Boolean(absent || state.problem);
-    $("seen").hidden = !state || !unseenAlarm(state);
+    $("seen").hidden = !state || !(unseenAlarm(state) || unseenLosses(state));
     if (!state) return;
     this.#state = state;
 
@@ -91,7 +92,7 @@ export class ModelView {
     const chosen = this.#weights.paint(state);
     const { weights } = follower;
     this.#curves.paint((chosen === undefined ? weights : weights?.classes?.[chosen])?.curves);
-    paintInputs(follower.inputs);
+    paintInputs(name, follower.inputs);
     this.#form.paint(state);
     paintAlarms(state, timeline.alarms);
     paintRejections(follower.rejections);
@@ -119,9 +120,9 @@ function noticesOf({ absent, state, renewed, warnings, inputs }) {
   if (absent?.code === "unauthorized") return [];
   if (absent) return [{ tone: "bad", text: sentence(absent.message) }];
   const notices = warnings.map((warning) => ({ tone: "warn", text: sentence(warning) }));
-  if (state?.unstored) {
+  if (state && unseenLosses(state)) {
     const lost = counted(state.unstored, "prediction was", "predictions were");
-    notices.push({ tone: "warn", text: `${lost} not stored, so no label can find its features.` });
+    notices.push({ tone: "warn", text: `${lost} not stored, and will take no label.` });
   }
   for (const { message } of inputs?.alarms ?? []) {
     notices.unshift({ tone: "alarm", text: sentence(message) });
@@ -150,12 +151,16 @@ function factsOf({ settings, classes }) {
     !bias && "no bias",
     classes && counted(Object.keys(classes).length, "class", "classes"),
     positive && `positive “${plain(positive)}”`,
+    settings.default_label != null && defaultLabelOf(settings),
     settings.pace === "steady" && "steady pace",
     settings.ignore?.length && `ignores ${counted(settings.ignore.length, "feature")}`,
     threshold !== 0.5 && `threshold ${threshold}`,
     `window ${count(window)}`,
   ].filter(Boolean);
 }
+
+const defaultLabelOf = ({ default_label, label_ttl_seconds }) =>
+  `“${plain(default_label)}” if unlabelled after ${duration(label_ttl_seconds)}`;
 
 function driftOf(state, live) {
   if (state.problem) return ["Stopped", "bad"];

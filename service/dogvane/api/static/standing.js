@@ -2,17 +2,23 @@
 
 import { Store } from "./storage.js";
 
-// By model: the newest alarm that someone has marked as seen in this browser.
+// By model: the alarms and the unstored predictions that were marked as seen in this browser.
 const seen = new Store("localStorage", "seen");
 
-// An alarm is news until it is marked as seen, however many samples have come since.
-export function unseenAlarm({ name, generation, drift }) {
-  const [of, number] = seen.get(name)?.split(" ") ?? [];
-  return of === generation && Number(number) >= drift.alarms ? null : drift.last;
+function seenOf({ name, generation }) {
+  const [of, ...counts] = seen.get(name)?.split(" ") ?? [];
+  const [alarms = 0, unstored = 0] = of === generation ? counts.map(Number) : [];
+  return { alarms, unstored };
 }
 
-export function markSeen({ name, generation, drift }) {
-  seen.set(name, `${generation} ${drift.alarms}`);
+// An alarm is news until it is marked as seen, however many samples have come since.
+export const unseenAlarm = (state) =>
+  state.drift.alarms > seenOf(state).alarms ? state.drift.last : null;
+
+export const unseenLosses = (state) => state.unstored > seenOf(state).unstored;
+
+export function markSeen({ name, generation, drift, unstored }) {
+  seen.set(name, `${generation} ${drift.alarms} ${unstored}`);
 }
 
 // What a model in the list needs attention for, if anything.
@@ -20,7 +26,7 @@ export function trouble(model) {
   if (model.problem) return { label: "stopped", tone: "bad" };
   if (model.settings.paused) return { label: "paused", tone: "warn" };
   if (unseenAlarm(model)) return { label: "drift", tone: "alarm" };
-  if (model.warnings.length) return { label: "warning", tone: "warn" };
+  if (model.warnings.length || unseenLosses(model)) return { label: "warning", tone: "warn" };
   return null;
 }
 
