@@ -2,13 +2,13 @@
 
 import { batchesOf, markingLast } from "./lib/batches.js";
 import { DogvaneError, invalid, renumbering } from "./lib/errors.js";
+import { baseOf, DEFAULT_URL, keyFor, pathOf, snapshotPathOf, withQuery } from "./lib/requests.js";
 import { Scorer } from "./lib/scorer.js";
-import { isMany, isObject, queryOf } from "./lib/values.js";
+import { attempted, isMany, isObject, queryOf } from "./lib/values.js";
 import { eventsOf, now, sleep, Watchdog } from "./lib/waiting.js";
 
 export { DogvaneError, Scorer };
 
-const DEFAULT_URL = "http://127.0.0.1:8421";
 const BODY_CHARACTERS = 1_000_000;
 // The server orders the labels of one request by their predictions, so it gets many at a time.
 const LABEL_CHARACTERS = 4_000_000;
@@ -92,6 +92,32 @@ export class Client {
 
   async rejected(name, { signal } = {}) {
     return (await this.#call("GET", pathOf(name, "/rejected"), { signal })).rejected;
+  }
+
+  async export(name, { signal } = {}) {
+    return this.#call("GET", pathOf(name, "/export"), { raw: true, signal });
+  }
+
+  async import(name, body, { signal } = {}) {
+    return this.#call("PUT", pathOf(name, "/import"), { body, key: keyFor(), waits: true, signal });
+  }
+
+  async snapshots(name, { signal } = {}) {
+    return (await this.#call("GET", pathOf(name, "/snapshots"), { signal })).snapshots;
+  }
+
+  async snapshot(name, tag, { signal } = {}) {
+    const call = { body: JSON.stringify({ tag }), key: keyFor(), waits: true, signal };
+    return this.#call("POST", pathOf(name, "/snapshots"), call);
+  }
+
+  async restore(name, tag, { signal } = {}) {
+    const path = `${snapshotPathOf(name, tag)}/restore`;
+    return this.#call("POST", path, { key: keyFor(), waits: true, signal });
+  }
+
+  async deleteSnapshot(name, tag, { signal } = {}) {
+    await this.#call("DELETE", snapshotPathOf(name, tag), { signal });
   }
 
   async feed(name, samples, options = {}) {
@@ -190,7 +216,7 @@ export class Client {
 
   // One request, repeated under its key until it is answered and, if it `waits`, applied.
   // With `unless`, an ETag, it is a poll: tried once, and null if nothing has changed.
-  async #call(method, path, { query = {}, body, key, waits = false, unless, signal }) {
+  async #call(method, path, { query = {}, body, key, waits = false, unless, raw, signal }) {
     const { retrySeconds = 60, waitSeconds = 600, timeoutSeconds } = this.#options;
     const attempts = { failures: 0, retrySeconds: unless ? 0 : retrySeconds, key, signal };
     const deadline = now() + waitSeconds;
@@ -216,6 +242,7 @@ export class Client {
       }
       watchdog.end();
       if (response.status === 204 || response.status === 304) return null;
+      if (raw) return text;
       const reply = parsed(text);
       if (!isObject(reply)) throw stranger(this.url);
       if (!waits || response.status !== 202) return reply;
@@ -270,37 +297,6 @@ export class Client {
     const backoff = Math.min(0.05 * 2 ** attempts.failures, 2) * (0.5 + Math.random() / 2);
     (attempts.onRetry ?? this.#options.onRetry)?.(error, attempts.failures);
     await sleep(Math.min(Math.max(asked, backoff), left), attempts.signal);
-  }
-}
-
-function keyFor(given, batch) {
-  if (given === undefined) return crypto.getRandomValues(new Uint32Array(4)).join("-");
-  if (/^[!-~]{1,100}$/.test(given)) return batch ? `${given}#${batch}` : given;
-  throw invalid("a key must be 1 to 100 visible ASCII characters");
-}
-
-function pathOf(name, route = "") {
-  const usable = typeof name === "string" && !/^\.{0,2}$/.test(name);
-  if (usable) return `/v1/models/${encodeURIComponent(name)}${route}`;
-  throw invalid(`'${name}' cannot be the name of a model`);
-}
-
-function withQuery(path, query) {
-  const given = Object.entries(query).filter(([, value]) => value !== undefined);
-  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
-}
-
-function baseOf(given) {
-  const url = attempted(() => new URL(given, globalThis.location?.href));
-  if (/^https?:$/.test(url?.protocol)) return (url.origin + url.pathname).replace(/\/+$/, "");
-  throw invalid(`the server's URL must look like ${DEFAULT_URL}`);
-}
-
-function attempted(action) {
-  try {
-    return action();
-  } catch {
-    return undefined;
   }
 }
 

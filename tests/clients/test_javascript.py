@@ -44,6 +44,16 @@ def test_every_method_agrees_with_python_though_replies_are_lost(node, relay, cl
     assert.equal((await client.patch(name, { eta: 0.1 })).version, 203);
     assert.equal((await client.feed(name, [], { wait: true })).state.samples, 202);
     assert.ok((await client.models()).some((model) => model.name === name));
+
+    const exported = await client.export(name);
+    const { weights } = await client.state(name);
+    assert.equal((await client.snapshot(name, "good")).samples, 202);
+    await client.feed(name, samples.map((s) => ({ ...s, label: 1 - s.label })));
+    assert.deepEqual((await client.restore(name, "good")).weights, weights);
+    await assert.rejects(client.deleteSnapshot(name, ".."), { code: "invalid_input" });
+    await client.deleteSnapshot(name, "good");
+    assert.deepEqual(await client.snapshots(name), []);
+    assert.equal((await client.import(name, exported)).samples, 202);
     await client.delete(name);
     await assert.rejects(client.state(name), { code: "not_found", status: 404 });
     """
@@ -248,6 +258,7 @@ def test_the_types_fit_the_module_its_use_and_the_servers_replies(node, project,
         "Schema": client.schema(name),
         "History": client.history(name),
         "Inputs": client.inputs(name),
+        "Snapshot": client.snapshot(name, "now"),
     }
     literals = "".join(
         f'({json.dumps(reply)}) satisfies import("dogvane-client").{shape};\n'

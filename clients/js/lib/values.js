@@ -8,6 +8,14 @@ const SAMPLE_KEYS = new Set(["features", "label", "weight", "id"]);
 
 export const isObject = (value) => typeof value === "object" && value !== null;
 
+export function attempted(action) {
+  try {
+    return action();
+  } catch {
+    return undefined;
+  }
+}
+
 // Whether this is many rows, and not the values of one by position.
 export const isMany = (given) =>
   Array.isArray(given) && (!given.length || (isObject(given[0]) && !(given[0] instanceof Date)));

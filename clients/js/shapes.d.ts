@@ -1,0 +1,247 @@
+// What is sent and received.
+
+/** `null` is a missing value. */
+export type Value = number | string | boolean | null | undefined;
+/** An object gives dotted names, a list of strings a set, and a `Date` its time in UTC. */
+export type Nested = Value | Date | Vector | readonly Nested[] | ReadonlySet<string> | Named;
+export type Named = ReadonlyMap<string, Nested> | { readonly [name: string]: Nested };
+export type Vector = Float32Array | Float64Array;
+export type Features = Named | Vector | readonly (Value | Date)[];
+export type Label = number | string | boolean;
+export type FeatureType = "number" | "category" | "text" | "time";
+export type Id = string | number | bigint;
+export type OneOrMany<T> = T | Iterable<T> | AsyncIterable<T>;
+
+export interface Sample {
+  features: Features;
+  label: Label;
+  weight?: number;
+}
+
+/** With an `id`, the prediction is kept until its label comes. */
+export interface Query {
+  features: Features;
+  id?: Id;
+}
+
+export interface LateLabel {
+  id: Id;
+  label: Label;
+  /** Learned from if the id is unknown. */
+  features?: Features;
+  weight?: number;
+  /** Replace this id's label, if it is still held. */
+  amend?: boolean;
+}
+
+/** What may change while a model learns. */
+export interface Changes {
+  pace?: "auto" | "steady";
+  eta?: number;
+  anneal?: { after: number; power?: number; floor?: number } | null;
+  threshold?: number;
+  window?: number;
+  reference?: readonly number[] | Record<string, number> | "current";
+  types?: Record<string, FeatureType>;
+  ignore?: readonly string[] | null;
+  label_ttl_seconds?: number;
+  label_order?: "prediction" | "arrival";
+  paused?: boolean;
+  snapshot_every_seconds?: number | null;
+  drift_sensitivity?: number;
+  remove_classes?: readonly string[];
+}
+
+export interface Settings extends Omit<Changes, "remove_classes"> {
+  rule?: "auto" | "forest" | "normalized" | "standard";
+  bias?: boolean;
+  initial_weights?: readonly number[];
+  reference?: readonly number[] | Record<string, number>;
+  classes?: readonly string[] | "open";
+  feature_names?: readonly string[];
+  positive?: string;
+  default_label?: Label;
+}
+
+export interface Alarm {
+  number: number;
+  sample: number;
+  version: number;
+  /** The sample that `turn` and `score_angle` are measured from. */
+  since: number | null;
+  time: string | null;
+  class: string | null;
+  cause: string;
+  /** In radians. */
+  turn: number;
+  score_angle: number | null;
+  error_before: number;
+  error_after: number;
+  features: { feature: string; before: number; after: number }[];
+}
+
+export type Metric = "precision" | "recall" | "f1" | "log_loss" | "average_precision" | "auc";
+
+/** A state without its weights. */
+export interface Summary {
+  name: string;
+  settings: Settings;
+  generation: string;
+  version: number;
+  position: string;
+  samples: number;
+  mistakes: number;
+  rejected: number;
+  bytes: number;
+  bias: number;
+  angle: number | null;
+  score_angle: number | null;
+  rotation: number | null;
+  error: Record<"rolling" | "total" | "majority" | "previous_label", number | null>;
+  metrics: Record<Metric, number | null>;
+  drift: { armed: boolean; alarms: number; last: Alarm | null };
+  backlog: number;
+  pending: number;
+  held: number;
+  unstored: number;
+  updated_at: string;
+  warnings: string[];
+  warning_codes: string[];
+  /** Only when the model is broken. */
+  problem?: string;
+  /** Only while changes run ahead of the samples that a pause keeps. */
+  changes_position?: string;
+}
+
+export interface Listing {
+  models: Summary[];
+  /** The models that have no state to give. */
+  unreadable: { name: string; problem: string }[];
+}
+
+export interface Direction {
+  feature_names: string[];
+  weights: number[];
+  bias: number;
+  angle: number | null;
+}
+
+export interface State extends Summary, Direction {
+  classes?: Record<string, Direction>;
+}
+
+export interface Curve {
+  edges: number[];
+  weights: number[];
+}
+
+export interface ClassWeights {
+  weights: Record<string, number>;
+  bias: number;
+  curves?: Record<string, Curve>;
+}
+
+export interface Weights extends ClassWeights {
+  version: number;
+  classes?: Record<string, ClassWeights>;
+}
+
+/** What new samples are checked against. */
+export interface Schema {
+  settings: Settings;
+  limits: { max_features: number; max_classes: number; max_bytes: number };
+  /** The length of a list of features, once that is fixed. */
+  width: number | null;
+  /** A `type` is `null` while the feature has had no value. */
+  features: { name: string; type: FeatureType | null }[];
+  classes: string[];
+}
+
+export interface Point {
+  sample: number;
+  angle: number | null;
+  score_angle: number | null;
+  error: number | null;
+  majority: number | null;
+  previous_label: number | null;
+}
+
+export interface History {
+  points: Point[];
+  alarms: Alarm[];
+}
+
+export interface InputAlarm {
+  /** `null` for an alarm on the predictions as a whole. */
+  feature: string | null;
+  cause: string;
+  message: string;
+  usual: number;
+  now: number;
+  time: string;
+  prediction: number;
+  standing: boolean;
+}
+
+export interface InputHealth {
+  feature: string;
+  type: FeatureType;
+  armed: boolean;
+  cause: string | null;
+  missing: number | null;
+  repeated: number | null;
+  mean: number | null;
+}
+
+export interface Inputs {
+  predictions: number;
+  alarms: InputAlarm[];
+  features: InputHealth[];
+}
+
+export interface Rejected {
+  position: string;
+  reason: string;
+  entry: Record<string, string>;
+}
+
+export interface Snapshot {
+  tag: string;
+  version: number;
+  samples: number;
+  taken_at: string;
+  scheduled?: boolean;
+}
+
+export interface Prediction {
+  label: number | string | null;
+  score: number;
+  probability: number | null;
+  version: number;
+  probabilities?: Record<string, number> | null;
+  contributions?: { feature: string; contribution: number }[];
+  id?: string;
+  stored?: boolean;
+  /** The names and values that the model has never seen. */
+  unknown?: string[];
+}
+
+export interface Receipt {
+  accepted: number;
+  /** `null` if there was nothing to send. */
+  position: string | null;
+  notes?: string[];
+  state?: State;
+}
+
+export interface LabelReceipt extends Receipt {
+  held?: number;
+  duplicate: string[];
+  unknown: string[];
+}
+
+export type ModelEvent =
+  | { type: "state"; data: State }
+  | { type: "drift"; data: Alarm }
+  | { type: "input"; data: InputAlarm }
+  | { type: "deleted"; data: null };
