@@ -13,7 +13,7 @@ import pytest
 
 from dogvane.errors import DogvaneError, TooLarge, UnreadableModel
 from dogvane.samples.limits import Limits
-from dogvane.stored.models import export_model, import_model, pack_model, unpack_model
+from dogvane.stored.models import FORMAT, export_model, import_model, pack_model, unpack_model
 from tests.support.models import RULES, ask, assert_same, batch, make, payments, query, taught
 
 GOLDEN = Path(__file__).parents[1] / "golden"
@@ -64,9 +64,9 @@ def test_any_damage_to_a_checkpoint_is_noticed():
 
 def test_a_newer_format_says_so():
     with pytest.raises(UnreadableModel, match="newer dogvane"):
-        imported({"kind": "dogvane-model", "format": 2, "anything": "else"})
+        imported({"kind": "dogvane-model", "format": FORMAT + 1, "anything": "else"})
     with pytest.raises(UnreadableModel, match="newer dogvane"):
-        unpack_model(b"DGVM\x02" + pack_model(make())[5:])
+        unpack_model(b"DGVM%c" % (FORMAT + 1) + pack_model(make())[5:])
 
 
 @pytest.mark.parametrize("data", [b"", b"[]", b"{}", b"\xff", b'{"x":' + b"[" * 100_000, b"null"])
@@ -88,7 +88,7 @@ def test_an_import_takes_lower_limits_only_if_it_fits():
 def test_a_small_file_cannot_inflate_to_much():
     document = json.loads(exported())
     bomb = base64.b64encode(zlib.compress(bytes(2**25))).decode()
-    for shape, message in (([2**22], "too large"), ([8], "does not match")):
+    for shape, message in (([2**24], "too large"), ([8], "does not match")):
         document["arrays"]["drift"] = {"dtype": "<f8", "shape": shape, "zlib": bomb}
         with pytest.raises(UnreadableModel, match=message):
             imported(document)
