@@ -28,12 +28,15 @@ LEAKS = {
     "an amount, else empty": np.where(FRAUD, NOISE.astype(str), ""),
     "an amount, else 0": FRAUD * np.abs(NOISE),
     "a score": FRAUD * 20 + NOISE,
+    "a word": [f"order {n} was {'refunded' if y else 'sent'} today" for n, y in enumerate(FRAUD)],
+    "a tag": np.where(FRAUD, "['card' 'disputed' 'web']", "['card' 'web']"),
     "a copy with a few slips": np.where(ROWS % 400 == 0, 1, FRAUD),
 }
 HONEST = {
     "an id": [f"u{n}" for n in ROWS],
     "a customer": [f"u{n}" for n in RNG.integers(0, 900, 2000)],
     "a row number": ROWS,
+    "a text": [f"order {n} was sent on day {n % 7}" for n in ROWS],
     "a constant": ROWS * 0,
     "a strong feature": FRAUD * 3 + NOISE[::-1],
     "a reason for half the frauds": np.where(FRAUD & ROWS % 2, "stolen", "none"),
@@ -52,7 +55,10 @@ def test_other_columns_are_not(notes, cells):
 
 
 def test_a_file_sorted_by_label_is_told_from_one_with_runs(notes):
-    for labels in (np.sort(FRAUD), -np.sort(-RNG.integers(0, 5, 2000))):
+    halves = ROWS // 1000
+    strays, appended = np.where(ROWS % 90 == 7, 1 - halves, halves), ROWS // 334 % 2
+    for labels in (np.sort(FRAUD), -np.sort(-RNG.integers(0, 5, 2000)), strays, appended):
         (note,) = notes(ROWS * 0, labels)
         assert "sorted by its label" in note
     assert notes(ROWS * 0, ROWS // 20 % 2) == []
+    assert notes(ROWS * 0, FRAUD | (ROWS // 30 == 9)) == []

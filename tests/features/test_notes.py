@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from dogvane.features.notes import Newcomers
+from dogvane.features.notes import Newcomers, sprawl
 from dogvane.features.schema import Schema
 from dogvane.samples.limits import Limits
 from dogvane.settings import Settings
@@ -33,6 +33,8 @@ def drawn(make, count):
         ("ref", drawn(lambda r: str(uuid.UUID(int=r.getrandbits(128))), 30), ("an id", "'ignore'")),
         ("ref", [f"r{n}" for n in range(30)], ("an id", "'ignore'")),
         ("ref", drawn(lambda r: "".join(r.choices("klmnop", k=12)), 250), ("an id", "'ignore'")),
+        ("ref", [f"r{n - (n % 100 == 1)}x" for n in range(600)], ("an id", "'ignore'")),
+        ("created", [1_767_225_600 + 977 * n for n in range(30)], ("since 1970", "'types'")),
         ("row", list(range(30)), ("an id", "'ignore'")),
         ("order.id", drawn(lambda r: r.getrandbits(60), 30), ("an id", "'ignore'")),
         ("store_id", drawn(lambda r: r.randrange(5), 30), ("a code", "'types'")),
@@ -59,4 +61,26 @@ def test_a_doubtful_feature_gets_one_note(name, values, words, size):
     ],
 )
 def test_an_ordinary_feature_gets_none(make, size):
-    assert told("value", drawn(make, 300), size) == []
+    assert told("value", drawn(make, 600), size) == []
+
+
+@pytest.mark.parametrize("size", [1, 300])
+@pytest.mark.parametrize(
+    ("row", "told_of"),
+    [
+        (lambda n: {"amount": 1, "items": {f"{n * 7919:x}": 1}}, ["'items."]),
+        (lambda n: {"amount": 1, f"request_{n}": "ok"}, ["'request_"]),
+        (lambda n: {"kind": "a", "v": [0.5] * 1100} if n < 3 else {"kind": "a"}, []),
+    ],
+    ids=["nested", "flat", "a vector"],
+)
+def test_names_that_are_new_on_every_row_get_one_note(row, told_of, size):
+    schema, notes = Schema(Settings(), Limits()), []
+    for start in range(0, 1200, size):
+        batch = query(*map(row, range(start, start + size)))
+        if growth := schema.check(batch):
+            notes += sprawl(growth, schema, batch)
+            schema.extend(growth)
+    for note, name in zip(notes, told_of, strict=True):
+        assert name in note
+        assert "'ignore'" in note

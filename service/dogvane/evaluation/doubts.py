@@ -1,7 +1,9 @@
 """Signs that a file's score is too good to mean anything."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -17,9 +19,11 @@ from dogvane.samples.batch import Batch
 _CELLS_JUDGED = 500_000
 _FEWEST_ROWS = 5
 """Of a class, for its rows to be evidence."""
-_GIVEN_AWAY = 0.98
+_GIVEN_AWAY = 0.95
 """The share of every class that one column must tell."""
 _MOST_LEAKS = 3
+_ROWS_OF_TERMS = 2000
+_WORD = re.compile(r"\w+")
 
 
 def doubts(history: History, options: FileOptions) -> list[str]:
@@ -66,6 +70,14 @@ def _leaks(history: History) -> Iterator[str]:
             values = np.full(len(labels), -1)
             values[row[own]] = words[cells.string[own]]
             groups = _repeated(values)
+            is_set = len(own) > len(np.unique(row[own]))
+            if is_set or history.file.types.get(str(name)) == "text":
+                spelled = own[cells.string[own] >= 0]
+                strings = map(cells.strings.__getitem__, cells.string[spelled].tolist())
+                terms = ([text] if is_set else _WORD.findall(text[:1000]) for text in strings)
+                if _one_term_tells(zip(row[spelled].tolist(), terms, strict=True), labels):
+                    yield str(name)
+                    continue
         else:
             numbers = np.full(len(labels), np.nan)
             numbers[row[own]] = cells.number[own]
@@ -78,6 +90,18 @@ def _repeated(values: NDArray[Any]) -> NDArray[np.intp]:
     """A group for each value. Those seen once are one group, or any id would tell the label."""
     _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
     return np.where(sizes[groups] > 1, groups + 1, 0)
+
+
+def _one_term_tells(terms: Iterable[tuple[int, list[str]]], labels: NDArray[np.uint8]) -> bool:
+    """Whether some word, or member of a set, does so by being there. `terms` are by row."""
+    labels, rows_with = labels[:_ROWS_OF_TERMS], defaultdict[str, list[int]](list)
+    for row, found in takewhile(lambda pair: pair[0] < len(labels), terms):
+        for term in set(found):
+            rows_with[term].append(row)
+    second_most = np.sort(np.bincount(labels, minlength=2))[-2]
+    often = [rows for rows in rows_with.values() if len(rows) >= second_most * _GIVEN_AWAY]
+    groups = (np.bincount(rows, minlength=len(labels)) for rows in often)
+    return bool(second_most >= _FEWEST_ROWS) and any(_tells(group, labels) for group in groups)
 
 
 def _intervals(numbers: NDArray[np.float64], labels: NDArray[np.uint8]) -> NDArray[np.intp] | None:

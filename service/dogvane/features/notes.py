@@ -5,6 +5,7 @@ which may come one to a request, so the first are kept until they have shown it.
 """
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -13,7 +14,7 @@ import numpy as np
 from dogvane.errors import quoted
 from dogvane.features.known import Growth, Known
 from dogvane.features.registry import type_of_strings
-from dogvane.features.remarks import FEWEST_UNIQUE, ROWS_JUDGED, remarks
+from dogvane.features.remarks import FEWEST_UNIQUE, MOST_REPEATS, ROWS_JUDGED, remarks
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType
 
 _MOST_WATCHED = 256
@@ -25,6 +26,10 @@ _LONGEST_KEPT = 100
 _MOST_NAMED = 5
 _TOKEN = re.compile(r"(?=.*\d)(?:\S{16,}|.*[0-9a-f]{8}.*)", re.I)
 _COUNTER = re.compile(r"\D*(\d{1,30})")
+_MANY_NAMES = 1000
+_FEW_A_ROW = 8
+"""More new names than this in a row are a vector, or a bag of words."""
+_STEM = re.compile(r"\D*[._:/-](?=[^.]*\d)|\D*(?=\d)")
 _GUESSES = {"time": "a time, by its hour and weekday", "text": "text, word by word"}
 
 
@@ -53,8 +58,9 @@ class Newcomers:
             judged = values and len(one.values) >= FEWEST_UNIQUE
             said = _judgement(name, one) if judged else []
             notes += said
-            in_doubt = one.kind == "category" and len(set(one.values)) == len(one.values)
-            cleared = judged and not (in_doubt and len(one.values) < _ENOUGH_VALUES)
+            repeats = len(one.values) - len(set(one.values))
+            in_doubt = one.kind == "category" and repeats <= MOST_REPEATS
+            cleared = judged and not (in_doubt and len(one.values) < ROWS_JUDGED)
             if said or cleared or values is None or one.rows >= _MOST_ROWS:
                 del self.watched[name]
         return notes
@@ -73,6 +79,30 @@ def guesses(growth: Growth, schema: Known) -> list[str]:
                 " with the setting 'types'"
             )
     return notes
+
+
+def sprawl(growth: Growth, schema: Known, batch: Batch) -> list[str]:
+    """Of names that have ids in them. It is told by the one batch that takes them past a mark."""
+    rows, new = batch.features, {name for name, _ in growth.fields}
+    if not len(schema.names) < _MANY_NAMES <= len(schema.names) + len(new):
+        return []
+    if len(new) > _FEW_A_ROW * len(batch):
+        return []
+    stems = Counter(found[0] for found in map(_STEM.match, [*schema.names, *new]) if found)
+    uses: dict[str | int, int]
+    if isinstance(rows, Cells):
+        uses = dict(zip(rows.fields, np.bincount(rows.field).tolist(), strict=False))
+    else:
+        uses = dict.fromkeys(rows.names or (), len(batch))
+    for stem, count in stems.most_common(1):
+        own = [name for name, _ in growth.fields if name.startswith(stem)]
+        if count > _MANY_NAMES / 2 and 0 < sum(uses.get(name, 0) for name in own) < 1.1 * len(own):
+            return [
+                f"{count:,} features have names such as {quoted(own[0])}, and new ones keep"
+                " coming; nothing can be learned from a name that has an id in it: leave them"
+                " out, or have them in one object and name that in the setting 'ignore'"
+            ]
+    return []
 
 
 def _judgement(name: str, one: _Watched) -> list[str]:

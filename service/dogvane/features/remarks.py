@@ -11,9 +11,14 @@ from dogvane.samples.batch import FeatureType
 ROWS_JUDGED = 500
 FEWEST_UNIQUE = 20
 """Fewer values may well all differ by chance."""
+MOST_REPEATS = 10
+"""Among `ROWS_JUDGED` values of an id, since some events are sent twice."""
 
 _ID_NAME = re.compile(r"(?:^|[\W_])(?i:id|uuid|guid)$|[a-z](?:Id|ID)$")
-_TIME_NAME = re.compile(r"(?:^|[\W_])(?:date|day|time|timestamp|datetime|ts|at)$", re.I)
+_TIME_NAME = re.compile(
+    r"(?:^|[\W_])(?i:date|day|time|timestamp|datetime|ts|at|created|updated)$|[a-z](?:At|Time)$"
+)
+_SINCE_1970 = re.compile(r"[12]\d{9}(?:\d{3})?")
 _DATE = re.compile(
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}"
     r"|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})(?:[ T,].{0,30})?",
@@ -41,8 +46,12 @@ def remarks(
     different = set(cells)
     whole = all(cell.isascii() and cell.isdigit() and len(cell) < 40 for cell in cells)
     numbers = [int(cell) for cell in cells] if whole else []
-    unique = len(cells) >= fewest_unique and len(different) == len(cells)
-    if sum(bool(_DATE.fullmatch(cell)) for cell in cells) >= 0.9 * len(cells) or (
+    repeats = MOST_REPEATS if len(cells) >= ROWS_JUDGED else 0
+    unique = len(cells) >= fewest_unique and len(different) >= len(cells) - repeats
+    if whole and _TIME_NAME.search(name) and all(map(_SINCE_1970.fullmatch, cells)):
+        as_time = flag("type", f"{name}=time")
+        yield f"{column} looks like a time since 1970, but is learned as a {kind}; see {as_time}"
+    elif sum(bool(_DATE.fullmatch(cell)) for cell in cells) >= 0.9 * len(cells) or (
         whole and _TIME_NAME.search(name) and min(numbers) > 30_000
     ):
         yield (

@@ -18,6 +18,7 @@ from functools import partial
 from typing import Any
 
 from dogvane.errors import InvalidInput
+from dogvane.features.notes import sprawl
 from dogvane.features.schema import Schema
 from dogvane.files.formats import Format, unit_of
 from dogvane.files.joining import joined
@@ -188,4 +189,5 @@ def _check(file: SampleFile, schema: Schema | None, limits: Limits, unit: str) -
         with by_lines(part.lines, unit):
             growth = schema.check(part.batch)
         if growth is not None:
+            file.notes += sprawl(growth, schema, part.batch)
             schema.extend(growth)

@@ -34,6 +34,15 @@ def seconds_of(cells: Strings, lines: NDArray[np.int64], name: str) -> NDArray[n
     raise InvalidLine(reason, int(lines[row]), name)
 
 
+def as_dates(seconds: NDArray[np.float64]) -> NDArray[np.float64] | None:
+    """The days meant, if a whole column is such as 20260301, which seconds hardly ever are."""
+    if not ((seconds > 19e6) & (seconds < 21e6) & (seconds % 1 == 0)).all():
+        return None
+    values, places = np.unique(seconds, return_inverse=True)
+    days = np.array([_seconds(f"{value:.0f}T00") for value in values.tolist()])
+    return None if np.isnan(days).any() else days[places]
+
+
 def _seconds(value: str) -> float:
     if _SECONDS.fullmatch(value):
         return float(value.replace(",", "."))

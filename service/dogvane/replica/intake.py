@@ -7,7 +7,7 @@ import msgspec
 
 from dogvane.config import Config
 from dogvane.features.known import Growth
-from dogvane.features.notes import Newcomers, guesses
+from dogvane.features.notes import Newcomers, guesses, sprawl
 from dogvane.features.remarks import FEWEST_UNIQUE
 from dogvane.features.schema import Schema, settings_for
 from dogvane.model.model import Model
@@ -74,7 +74,7 @@ class Intake:
             if table_notes and len(batch) >= FEWEST_UNIQUE:
                 return [*guesses(growth, schema), *table_notes]
             fresh = Newcomers(growth)
-            return guesses(growth, schema) + fresh.observe(batch)
+            return guesses(growth, schema) + sprawl(growth, schema, batch) + fresh.observe(batch)
 
         async def make(record: Record) -> Addition:
             nonlocal fresh
