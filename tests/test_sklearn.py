@@ -37,6 +37,16 @@ def test_it_passes_scikit_learns_checks():
     assert failed == set(EXPECTED_FAILURES)
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_a_frame_may_come_as_an_array_as_lists_or_as_events():
+    frame, y = orders()
+    by_frame = DogvaneClassifier().fit(frame, y)
+    expected = by_frame.predict_proba(frame)
+    assert by_frame.predict_proba(frame.to_numpy()) == pytest.approx(expected)
+    for X in (frame.to_numpy(), frame.to_numpy().tolist(), pd.Series(frame.to_dict("records"))):
+        assert DogvaneClassifier().fit(X, y).predict_proba(X) == pytest.approx(expected, abs=1e-4)
+
+
 def test_rows_sorted_by_label_are_learned_well():
     X, y = load_iris(return_X_y=True)
     assert cross_val_score(DogvaneClassifier(), X, y).mean() > 0.8

@@ -141,8 +141,14 @@ class DogvaneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return [made for _, features in pieces for made in self.model_.predict(features)]
 
     def _rows(self, X: Any, reset: bool) -> Any:
-        if isinstance(X, list) and X and isinstance(X[0], Mapping):
-            return X
+        is_sequence = isinstance(X, list) or getattr(X, "ndim", None) == 1
+        first = next(iter(X), None) if is_sequence else None
+        if isinstance(first, Mapping):
+            return list(X)
+        if isinstance(first, list | tuple) and str in map(type, first):
+            X = np.array(X, object)
+        # As a ColumnTransformer passes on a frame's columns.
+        has_strings = isinstance(X, np.ndarray) and X.dtype == object and str in map(type, X.flat)
         # A frame's names mean nothing to a model that has learned from arrays.
         by_name = hasattr(X, "columns") and (reset or hasattr(self, "feature_names_in_"))
         return validate_data(
@@ -150,6 +156,7 @@ class DogvaneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             X,
             reset=reset,
             skip_check_array=by_name,
+            dtype=None if has_strings else "numeric",
             accept_sparse="csr",
             ensure_all_finite="allow-nan",
         )

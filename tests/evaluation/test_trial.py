@@ -57,13 +57,6 @@ def slow_scores(clock, due, in_order=False):
 
 
 @pytest.mark.parametrize("lines", [LINES, LINES[::-1]], ids=["oldest first", "newest first"])
-def test_a_column_of_dates_without_dashes_is_not_taken_for_seconds(trial):
-    days = [20260227, 20260228, 20260301, 20260302]
-    lines = [f"{day},{n},u,{n % 2}\n" for day in days for n in range(4)]
-    found, _ = trial(lines, delay_seconds=86_400)
-    assert list(found.backtest.flagged_by_day) == ["2026-02-28", "2026-03-01", "2026-03-02"]
-
-
 def test_a_label_is_learned_once_the_clock_has_reached_it(trial, lines):
     found, scores = trial(lines, delay_seconds=400)
     assert scores == slow_scores(TIMES, [time + 400 for time in TIMES])
@@ -135,3 +128,10 @@ def test_durations():
     for wrong in ["7", "-1d", "1M", "7x", "d", "", "1d 2"]:
         with pytest.raises(InvalidInput, match=f"'{wrong}' is not a duration"):
             seconds_in(wrong)
+
+
+def test_a_column_of_dates_without_dashes_is_not_taken_for_seconds(trial):
+    days = [20260227, 20260228, 20260301, 20260302]
+    lines = [f"{day},{n},u,{n % 2}\n" for day in days for n in range(4)]
+    found, _ = trial(lines, delay_seconds=86_400)
+    assert list(found.backtest.flagged_by_day) == ["2026-02-28", "2026-03-01", "2026-03-02"]

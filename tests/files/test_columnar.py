@@ -4,7 +4,7 @@ import contextlib
 import gzip
 import io
 import random
-from datetime import date
+from datetime import date, time
 from decimal import Decimal
 from functools import partial
 
@@ -40,6 +40,8 @@ FRAME = pd.DataFrame(
         "zip": ["02134", "94110", None, "94110"],
         "city": pd.Categorical(["Zürich", None, "Oslo", "Oslo"]),
         "day": [date(2026, 3, 2)] * 4,
+        "due": pd.to_datetime(["2026-03-02", None, "2026-03-04", "2026-03-05"]),
+        "opens": [time(9, 30)] * 4,
         "label": ["a", "b", "a", "b"],
     },
     index=[5, 3, 9, 1],
@@ -63,10 +65,16 @@ def test_a_frame_gives_the_rows_of_its_csv_from_a_file_and_a_body(read, form):
 
 def test_structs_lists_and_zones_are_read_as_in_json(read):
     at = pd.to_datetime(["2026-03-02T09:15:00Z"]).as_unit("s").tz_convert("Pacific/Auckland")
-    table = {"at": at, "card": [{"k": "x", "v": [0.5, 2]}], "tags": [["é"]], "y": [{"is": True}]}
+    table = {"at": at, "card": [{"k": "4242", "v": [0.5, 2]}], "tags": [["é"]], "y": [{"is": True}]}
     (row,) = read(saved(table, "Feather"), label="y.is").features
     at = "2026-03-02T22:15:00+13:00"
-    assert row == {"at": at, "card.k": "x", "card.v.0": 0.5, "card.v.1": 2, "tags": "é"}
+    assert row == {"at": at, "card.k": "4242", "card.v.0": 0.5, "card.v.1": 2, "tags": "é"}
+
+
+def test_midnight_keeps_its_hour_among_other_times(read):
+    at = pd.to_datetime(["2026-03-02 00:00"] * 3 + ["2026-03-02 09:00"]).as_unit("s")
+    file = read(saved(pd.DataFrame({"at": at, "label": 1}), "Feather"))
+    assert file.column("at")[0] == "2026-03-02T00:00:00"
 
 
 def test_a_fault_names_its_row_or_its_column(read):

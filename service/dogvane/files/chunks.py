@@ -52,6 +52,8 @@ class Table(Protocol):
     """For people: `semicolon-separated`."""
     writes_points: bool
     """Whether custom makes 1.234 a fraction in this form."""
+    strings: frozenset[int]
+    """The places of an object's members that are strings, and so never numbers, as in JSON."""
     notes: list[str]
 
     def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:

@@ -40,28 +40,47 @@ class Columnar:
         self.notes: list[str] = []
         self._source, self._options = source, options
         with self._open() as (schema, _):
-            names = _flat(pa.Table.from_batches([], schema)).column_names
-            has_index = any(map(_INDEX.fullmatch, schema.names))
-        check_width(len(names), options)
-        self.names = list(map(tidy, names))
-        if has_index:
+            flat = _flat(pa.Table.from_batches([], schema)).schema
+        check_width(len(flat), options)
+        self.names = list(map(tidy, flat.names))
+        self.strings = frozenset(
+            place
+            for place, field in enumerate(flat)
+            if field.name not in schema.names and "string" in str(field.type)
+        )
+        if any(map(_INDEX.fullmatch, schema.names)):
             self.notes.append("the data frame's index has no name, and is left out")
+        # pandas keeps dates as times, and writes them to CSV as dates if all are at midnight.
+        self._dates = self._midnights(flat) if b"pandas" in (schema.metadata or ()) else set()
 
     def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
-        first, size, step = 1, 0, max(1024, CHUNK_CELLS // max(1, len(self.names)))
+        first = 1
         with self._open() as (_, batches):
-            for batch in batches:
-                batch.validate(full=True)
-                if self._options.over_http:
-                    _check_size(size := size + sum(map(_spelled_bytes, batch.columns)))
-                for start in range(0, len(batch), step):
-                    table = _flat(pa.Table.from_batches([batch.slice(start, step)]))
-                    blank = pa.nulls(len(table), pa.string())
-                    columns = [
-                        blank if place in unread else self._spelled(column.chunk(0), place)
-                        for place, column in enumerate(table.columns)
-                    ]
-                    yield Chunk(columns, np.arange(first, first := first + len(table)))
+            for table in self._tables(batches):
+                blank = pa.nulls(len(table), pa.string())
+                columns = [
+                    blank if place in unread else self._spelled(column.chunk(0), place)
+                    for place, column in enumerate(table.columns)
+                ]
+                yield Chunk(columns, np.arange(first, first := first + len(table)))
+
+    def _tables(self, batches: Iterator[Any]) -> Iterator[Any]:
+        size, step = 0, max(1024, CHUNK_CELLS // max(1, len(self.names)))
+        for batch in batches:
+            batch.validate(full=True)
+            if self._options.over_http:
+                _check_size(size := size + sum(map(_spelled_bytes, batch.columns)))
+            for start in range(0, len(batch), step):
+                yield _flat(pa.Table.from_batches([batch.slice(start, step)]))
+
+    def _midnights(self, flat: Any) -> set[int]:
+        """The places of the columns whose times all begin a day."""
+        places = {p for p, t in enumerate(flat.types) if pa.types.is_timestamp(t) and not t.tz}
+        with self._open() as (_, batches):
+            tables = self._tables(batches)
+            while places and (table := next(tables, None)) is not None:
+                places = {p for p in places if pc.floor_temporal(table[p], 1, "day") == table[p]}
+        return places
 
     @contextmanager
     def _open(self) -> Iterator[tuple[Any, Iterator[Any]]]:
@@ -121,6 +140,8 @@ class Columnar:
     def _spelled(self, column: Any, place: int) -> Strings:
         if pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
+        if place in self._dates:
+            column = column.cast(pa.date32())
         kind = column.type
         try:
             if pa.types.is_nested(kind):
@@ -133,6 +154,8 @@ class Columnar:
                 )
             if pa.types.is_timestamp(kind):
                 return pc.strftime(column, "%Y-%m-%dT%H:%M:%S" + ("%Ez" if kind.tz else ""))
+            if pa.types.is_time(kind):
+                return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+$", "")
             if pa.types.is_duration(kind):
                 per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
                 column = pc.divide(

@@ -57,6 +57,7 @@ class Column:
     ) -> None:
         self.name = name
         self.known = known
+        self.only_words = False
         self.unit: str | None = None
         self.mark = options.decimal
         self.counts: Counter[str] = Counter()
@@ -116,7 +117,7 @@ class Column:
     def take(self, cells: Strings, lines: NDArray[np.int64]) -> Read:
         # Only a declared time takes seconds.
         numeric = self.kind == "number" or (self.known == "time" and self._declared)
-        if numeric and (numbers := self._plain(cells, lines)) is not None:
+        if numeric and not self.only_words and (numbers := self._plain(cells, lines)) is not None:
             return numbers
         values, codes = distinct(cells)
         lowered = list(map(str.lower, values))
@@ -126,7 +127,9 @@ class Column:
         places = np.where(given, np.cumsum(given) - 1, -1).astype(np.int32)
         words = Words(list(compress(values, given.tolist())), places[codes])
         words = self._nesting.take(words, lines)
-        if self.known in (None, "number"):
+        if self.only_words:
+            self._count_words(values, given, tally)
+        elif self.known in (None, "number"):
             truths = np.array([TRUTHS.get(value, np.nan) for value in lowered])
             numbers = self._weigh(values, codes, lines, given, tally, truths)
             if self.kind == "number":
@@ -219,13 +222,12 @@ class Column:
         truth = given & ~np.isnan(truths)
         word = given & ~(point | comma | truth)
         either = point & comma & (read["."] != read[","])
-        for key, mask in ("number", point | comma), ("truth", truth), ("word", word):
+        for key, mask in ("number", point | comma), ("truth", truth):
             self.counts[key] += int(tally[mask].sum())
         some_words = [values[index] for index in np.flatnonzero(word | truth)[:_VARIETY]]
         somehow = np.where(given, np.fmax(read["."], read[","]), np.nan)
         self._vary(somehow[point | comma][:256], some_words)
-        for index in np.flatnonzero(word).tolist() if self.known is None else ():
-            self._word_types[type_of_string(values[index])] += int(tally[index])
+        self._count_words(values, word, tally)
         self.codes.take(strings_of(values), somehow, word, tally)
 
         def note(key: str, mask: NDArray[np.bool_]) -> None:
@@ -245,6 +247,13 @@ class Column:
         numbers = np.where(given, np.where(truth, truths, read[mark]), np.nan)
         note("huge", np.abs(numbers) > LARGEST_VALUE)
         return numbers
+
+    def _count_words(
+        self, values: list[str], word: NDArray[np.bool_], tally: NDArray[np.intp]
+    ) -> None:
+        self.counts["word"] += int(tally[word].sum())
+        for index in np.flatnonzero(word).tolist() if self.known is None else ():
+            self._word_types[type_of_string(values[index])] += int(tally[index])
 
     def _vary(self, numbers: NDArray[np.float64], words: list[str]) -> None:
         if len(self._numbers) < _VARIETY:

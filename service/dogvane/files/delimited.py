@@ -21,6 +21,8 @@ TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.I)
 
 
 class Delimited:
+    strings = frozenset[int]()
+
     def __init__(self, source: Source, options: FileOptions, known: Sequence[str]) -> None:
         self._source = source
         self._options = options

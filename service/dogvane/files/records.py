@@ -83,6 +83,7 @@ def holds_samples(source: Source) -> bool:
 class Records:
     form = "JSON"
     writes_points = has_header = True
+    strings = frozenset[int]()
 
     def __init__(self, source: Source, advance: Callable[[], None]) -> None:
         self._source = source

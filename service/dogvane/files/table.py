@@ -43,7 +43,9 @@ def read_table(table: Table, task: Task) -> Findings:
     columns = {}
     for place, name in roles.features.items():
         declared = name in asked or name in schema.declared
-        columns[place] = Column(name, schema.type_of(name) or asked.get(name), options, declared)
+        known = schema.type_of(name) or asked.get(name)
+        columns[place] = Column(name, known, options, declared)
+        columns[place].only_words = known is None and place in table.strings
     if roles.weight is not None:
         columns[roles.weight] = Column(table.names[roles.weight], "number", options)
     read = _read(table, task, roles, columns, is_final=False)
