@@ -3,8 +3,6 @@
 420.0 is the value 420, since pandas writes a column of integers so once it has a gap.
 """
 
-import re
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,14 +17,7 @@ from dogvane.features.feature_type import (
     shortened,
 )
 
-CODE = r"^(?:0[0-9]+|[0-9]+(?:\.[0-9]+){2,})$"
-"""Digits that are not written as a quantity is: 02134, 1.2.3, 192.168.0.1."""
-_CODE = re.compile(CODE)
 _ZERO, _NINE, _POINT, _MINUS = b"09.-"
-
-
-def is_code(cell: str) -> bool:
-    return _CODE.fullmatch(cell) is not None
 
 
 def _end_of_whole(points: Points, start: int, stop: int) -> int:
