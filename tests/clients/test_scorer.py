@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import json
+import random
 import threading
 
 import msgspec
@@ -13,6 +14,7 @@ import dogvane_client as dc
 from dogvane.model.scorer import FORMAT, Scorer
 from tests.clients import vectors
 from tests.clients.relay import FORWARD, Reply, answer
+from tests.support.api import Remote, ok
 from tests.support.checkout import ROOT
 from tests.support.waiting import eventually
 
@@ -26,14 +28,15 @@ def given(request):
     return json.loads(GOLDEN.read_bytes()) if request.param == "golden" else vectors.cases(2, 60)
 
 
+def answer_to(scorer, features):
+    try:
+        return scorer.predict({"features": features})
+    except dc.InvalidSample:
+        return None
+
+
 @pytest.fixture
 def in_python():
-    def answer_to(scorer, features):
-        try:
-            return scorer.predict({"features": features})
-        except dc.InvalidSample:
-            return None
-
     def answers(given):
         for case in given["cases"]:
             scorer = dc.Scorer(case["scorer"] | {"characters": given["characters"]})
@@ -92,6 +95,41 @@ def test_the_vectors_reach_each_part_of_the_format(given):
     )
     refused = [v["features"] for v in given["cases"][0]["vectors"] if "refused" in v]
     assert refused[-len(vectors.BAD) :] == vectors.BAD
+
+
+@pytest.mark.parametrize("many", [False, True])
+def test_a_scorer_reads_events_as_the_server_does(server, client, name, many):
+    def rows(novel):
+        return [{"features": vectors.event(luck, label, novel)} for label in labels]
+
+    luck = random.Random(3)
+    labels = [luck.randrange(2 + many) for _ in range(300)]
+    model = Remote(server, name).create(types=vectors.TYPES, **{"classes": "open"} if many else {})
+    named = ["abc"[label] if many else label for label in labels]
+    model.learn([row | {"label": label} for row, label in zip(rows(False), named, strict=True)])
+    scorer, usual = client.scorer(name, follow=False), rows(False)
+    assert scorer.predict(usual) == [nearly(one) for one in ok(model.post("/predict", usual))]
+    for row in rows(True)[:40]:
+        assert answer_to(scorer, row["features"]) == (
+            nearly(ok(reply)) if (reply := model.post("/predict", row)).status_code != 400 else None
+        )
+
+
+@pytest.mark.parametrize("rule", ["auto", "normalized"])
+def test_a_model_of_the_first_release_has_a_scorer(client, name, rule):
+    client.import_(name, GOLDEN.with_name(f"model-v1-{rule}.json").read_bytes())
+    luck, features = random.Random(4), client.schema(name)["features"]
+    known = client.weights(name)["weights"]
+
+    def value(feature):
+        if feature["type"] == "number":
+            return luck.gauss(0, 3)
+        seen = [one[len(feature["name"]) + 1 :] for one in known if one.startswith(feature["name"])]
+        return luck.choice([*seen, "never seen"])
+
+    events = [{feature["name"]: value(feature) for feature in features} for _ in range(50)]
+    local = client.scorer(name, follow=False).predict(events)
+    assert local == [nearly(one) for one in client.predict(name, events)]
 
 
 def test_the_route_spares_an_unchanged_document(server, client, name):
