@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from dogvane.errors import Conflict, InvalidSettings
+from dogvane.rules import registry
 from dogvane.stored.models import pack_model, unpack_model
 from tests.support.models import RULES, ask, batch, gaussian_batch, make, patch, payments, taught
 
@@ -68,7 +69,8 @@ def test_a_patch_types_an_unseen_feature():
 
 @pytest.mark.parametrize("rule", RULES)
 def test_after_a_rollback_it_goes_on_as_the_snapshot_would_but_counters_do_not_rewind(rule):
-    model = make(rule=rule, **({} if rule == "auto" else {"anneal": {"after": 5000}}))
+    annealed = {"anneal": {"after": 5000}} if "anneal" in registry.RULES[rule].takes else {}
+    model = make(rule=rule, **annealed)
     model.learn(gaussian_batch(10_001, 3))
     snapshot = copy_of(model)
     model.learn(gaussian_batch(3000, 3, separation=-4))

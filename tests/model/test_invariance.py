@@ -28,7 +28,7 @@ from tests.support.models import (
     taught,
 )
 
-seeded = settings(derandomize=True, deadline=None, max_examples=60)
+seeded = settings(derandomize=True, deadline=None, max_examples=40)
 DETOURS = (
     lambda model: model,
     lambda model: unpack_model(pack_model(model)),

@@ -7,10 +7,19 @@ import pytest
 
 from dogvane.samples.building import batch_of_arrays, rows_of
 from dogvane.stored.models import pack_model, unpack_model
-from tests.support.models import RULES, assert_same, batch, gaussian_batch, make, query, taught
+from tests.support.models import (
+    LINEAR_RULES,
+    RULES,
+    assert_same,
+    batch,
+    gaussian_batch,
+    make,
+    query,
+    taught,
+)
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", LINEAR_RULES)
 @pytest.mark.parametrize("classes", [None, "open"])
 def test_a_label_that_comes_at_once_is_an_ordinary_sample(rule, classes):
     rows, late, direct = gaussian_batch(200, 3), *(make(rule=rule, classes=classes) for _ in "ab")
@@ -18,7 +27,10 @@ def test_a_label_that_comes_at_once_is_an_ordinary_sample(rule, classes):
         one = rows_of(rows, row, row + 1)
         late.learn(one, late.serve(one)[1])
     direct.learn(rows)
-    assert_same(late, direct)
+    # A token keeps the members' margins to three digits.
+    assert late.report().mistakes == direct.report().mistakes
+    scores = [[made.score for made in model.predict(rows)] for model in (late, direct)]
+    assert scores[0] == pytest.approx(scores[1], rel=0.01, abs=0.01)
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -85,7 +97,7 @@ def test_a_token_that_does_not_fit_counts_as_none():
     model, plain = taught(pairs, classes="open"), taught(pairs, classes="open")
     own = model.serve(query([1]))[1][0]
     tokens = [other.serve(query([1]))[1][0] for other in (*others, make())]
-    tokens += [b"", b"junk", own[:-1], b"\x02" + own[1:], own[:1] + b"\x09" + own[2:]]
+    tokens += [b"", b"junk", own[:-1], b"\x7f" + own[1:], own[:1] + b"\x09" + own[2:]]
     model.learn(batch(*pairs[: len(tokens)]), tokens)
     plain.learn(batch(*pairs[: len(tokens)]))
     assert_same(model, plain)

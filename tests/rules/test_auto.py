@@ -71,9 +71,10 @@ def test_the_label_follows_from_the_weights_shown():
     assert [p.label for p in model.predict(query(*rows))] == [int(total >= 0) for total in sums]
 
 
-def test_a_category_that_says_nothing_gets_little_weight_and_a_new_value_changes_little():
-    values, labels = gaussians(40_000, 2)
-    shops = np.random.default_rng(1).integers(5, size=len(labels))
+@pytest.mark.parametrize("seed", range(3))
+def test_a_category_that_says_nothing_gets_little_weight_and_a_new_value_changes_little(seed):
+    values, labels = gaussians(40_000, 2, seed=seed)
+    shops = np.random.default_rng(seed + 1).integers(5, size=len(labels))
     rows = [{"a": a, "b": b, "shop": f"s{n}"} for (a, b), n in zip(values, shops, strict=True)]
     model = taught(list(zip(rows, labels.tolist(), strict=True)))
     weights = model.weights().weights

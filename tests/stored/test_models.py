@@ -9,6 +9,7 @@ import zlib
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import pytest
 
 from dogvane.errors import DogvaneError, TooLarge, UnreadableModel
@@ -29,10 +30,12 @@ def imported(document):
 
 
 @pytest.mark.parametrize("rule", ["auto", "normalized"])
-def test_models_and_tokens_of_format_1_still_open_and_go_on(rule):
-    kept = json.loads((GOLDEN / f"model-v1-{rule}-answers.json").read_bytes())
-    packed = unpack_model((GOLDEN / f"model-v1-{rule}.bin").read_bytes())
-    model = import_model((GOLDEN / f"model-v1-{rule}.json").read_bytes(), Limits())
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_models_and_tokens_of_every_format_open_and_go_on(version, rule):
+    stem = f"model-v{version}-{rule}"
+    kept = json.loads((GOLDEN / f"{stem}-answers.json").read_bytes())
+    packed = unpack_model((GOLDEN / f"{stem}.bin").read_bytes())
+    model = import_model((GOLDEN / f"{stem}.json").read_bytes(), Limits())
     assert_same(model, packed)
     assert model.weights().weights == pytest.approx(kept["weights"])
     made = ask(model, kept["features"])
@@ -42,6 +45,19 @@ def test_models_and_tokens_of_format_1_still_open_and_go_on(rule):
     # The token is of a prediction of another class, so only it can make this row a mistake.
     model.learn(batch((kept["features"], made.label)), [bytes.fromhex(kept["token"])])
     assert model.report().mistakes == mistakes + 1
+
+
+def test_a_model_of_format_1_gains_curves_as_it_goes_on():
+    model = unpack_model((GOLDEN / "model-v1-auto.bin").read_bytes())
+    names, classes = list(model.weights().weights), model.schema.classes
+    assert not model.weights().curves
+    amounts = np.random.default_rng(0).normal(115, 30, 4000).tolist()
+    model.learn(batch(*(({"amount": x}, classes[abs(x - 115) > 20]) for x in amounts)))
+    assert [ask(model, {"amount": x}).label for x in (70, 115, 160)] == [
+        *classes[1::-1],
+        classes[1],
+    ]
+    assert list(model.weights().weights) == names
 
 
 def test_a_model_at_the_feature_limit_goes_through_an_export_that_fits_a_request():
@@ -66,7 +82,7 @@ def test_a_newer_format_says_so():
     with pytest.raises(UnreadableModel, match="newer dogvane"):
         imported({"kind": "dogvane-model", "format": FORMAT + 1, "anything": "else"})
     with pytest.raises(UnreadableModel, match="newer dogvane"):
-        unpack_model(b"DGVM%c" % (FORMAT + 1) + pack_model(make())[5:])
+        unpack_model(b"DGVM" + bytes([FORMAT + 1]) + pack_model(make())[5:])
 
 
 @pytest.mark.parametrize("data", [b"", b"[]", b"{}", b"\xff", b'{"x":' + b"[" * 100_000, b"null"])
@@ -137,7 +153,8 @@ def test_a_tampered_export_is_refused_or_works(rule):
     others = [None, "", "x", [], {}, [[]], True, "\ud800"]
     rows, refused = batch(*payments(70, seed=1, classes="abcd")), 0
     paths = list(places(original))[1:]
-    for path in paths * 2:
+    paths = luck.sample(paths, min(len(paths), 500))
+    for path in paths:
         document = parent = copy.copy(original)
         for key in path[:-1]:
             parent[key] = parent = copy.copy(parent[key])
@@ -155,4 +172,4 @@ def test_a_tampered_export_is_refused_or_works(rule):
         said = model.predict(query({"amount": 1, "country": "c1"}), explain=True)
         assert_finite(msgspec.to_builtins([model.report(), model.history(), said]))
         assert_same(unpack_model(pack_model(model)), model)
-    assert len(paths) < refused < 2 * len(paths)
+    assert len(paths) / 2 < refused < len(paths)

@@ -4,15 +4,17 @@ import numpy as np
 
 from dogvane.model.model import Model
 from dogvane.model.validation import parse_patch, parse_settings
+from dogvane.rules import registry
 from dogvane.samples.building import Sample, batch_of, batch_of_arrays, cells_of_table
 from dogvane.samples.limits import Limits
 from dogvane.stored.models import pack_model
 
-RULES = ("auto", "normalized", "standard")
+RULES = tuple(registry.RULES)
+LINEAR_RULES = tuple(rule for rule in RULES if registry.RULES[rule].load().linear)
 
 
-def make(max_features=65_536, max_classes=64, **settings):
-    limits = Limits(max_features, max_classes)
+def make(max_features=65_536, max_classes=64, max_bytes=Limits().max_bytes, **settings):
+    limits = Limits(max_features, max_classes, max_bytes)
     return Model(parse_settings(settings, limits), limits)
 
 
@@ -58,6 +60,16 @@ def gaussians(rows, width=2, separation=1.0, seed=0, axis=0):
 
 def gaussian_batch(*args, **kwargs):
     return batch_of_arrays(*gaussians(*args, **kwargs))
+
+
+def rare_labels(random, odds, rate=0.01):
+    """Labels for these log-odds, shifted so that about this share is positive."""
+    drawn = odds + random.logistic(size=len(odds))
+    return drawn > np.quantile(drawn, 1 - rate)
+
+
+def scores_of(model, values):
+    return np.array([made.score for made in model.predict(batch_of_arrays(values))])
 
 
 def payments(rows, seed=0, classes=(0, 1)):

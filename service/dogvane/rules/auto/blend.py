@@ -31,8 +31,10 @@ LOSS, SLOPE, MIX, INFORMATION, PULL, CURVE, DOUBT, RECORD, BLEND_ROWS = range(9)
 
 SLOW = np.array([0.0] * 14 + [1.0] * 10)
 """The steady members, and the long means of the last two filters."""
-UNPROVEN_LAG = np.array([24.0] * 16 + [0, 0, 8, 8, 12, 16, 24, 24])
-"""How far behind each member starts where labels are late. The wary expect small weights."""
+BOLDNESS = np.array([0.0] * 18 + [0.5, 0.5, 1.5, 2, 2, 2])
+"""A handicap for expecting large weights, which leave more chance in what the rows do not test."""
+UNPROVEN_LAG = np.array([24.0] * 16 + [0, 0, 6, 6, 6, 8, 16, 16])
+"""How far behind each member starts where labels are late."""
 
 LOSS_ROWS, RECORD_ROWS = 1000.0, 8000.0
 """Their memories where the classes are even. They are longer as labels change more seldom."""
@@ -142,7 +144,7 @@ def share_out(blend: Floats, steady_only: bool, usual: Floats) -> None:
     for at in (NOW, MEAN, STEADY):
         behind = greater(load(blend, (RECORD, at)) + RARE_MARGIN * (1 - variety_of(usual)), 0.0)
         handicap = (1.0 - load(SLOW, at)) * (behind * (1 / RECORD_TEMPERATURE) + steady_only * 1e9)
-        lag = load(blend, (LOSS, at)) * (1 / TEMPERATURE) + handicap
+        lag = load(blend, (LOSS, at)) * (1 / TEMPERATURE) + handicap + load(BOLDNESS, at)
         store(blend, (MIX, at), lag)
         best = min(best, least(lag))
     shares = each(0.0)

@@ -1,0 +1,46 @@
+"""The compile cache is never stale, and damage to it costs only a compilation."""
+
+import os
+import subprocess
+import sys
+
+from dogvane.jit import caching
+
+PROGRAM = """
+from dogvane.jit.compiling import kernel
+twice = kernel(lambda x: 2 * x)
+print(twice(21), sum(twice.stats.cache_hits.values()))
+"""
+
+
+def test_an_empty_file_in_the_cache_is_made_again(tmp_path):
+    (program := tmp_path / "program.py").write_text(PROGRAM)
+    env = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+
+    def run():
+        return subprocess.check_output([sys.executable, program], env=env, text=True).split()
+
+    assert run() == ["42", "0"]
+    for suffix in (".nbc", ".nbi"):
+        (kept,) = tmp_path.rglob(f"*{suffix}")
+        kept.write_bytes(b"")
+        assert run() == ["42", "0"]
+    assert run() == ["42", "1"]
+
+
+def test_the_digest_follows_every_file_that_a_kernel_can_reach(tmp_path, monkeypatch):
+    (package := tmp_path / "dogvane").mkdir()
+    (package / "loop.py").write_text("from dogvane import (\n    step,\n)\n")
+    (package / "step.py").write_text("from dogvane.rate import RATE\n")
+    monkeypatch.setattr(caching, "_ROOT", tmp_path)
+
+    def digest_with(name, text):
+        (package / name).write_text(text)
+        caching._source_of.cache_clear()
+        return caching.digest_of(["dogvane.loop"])
+
+    try:
+        first = digest_with("rate.py", "RATE = 1")
+        assert digest_with("other.py", "RATE = 2") == first != digest_with("rate.py", "RATE = 2")
+    finally:
+        caching._source_of.cache_clear()
