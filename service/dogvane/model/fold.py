@@ -114,9 +114,9 @@ def learn(
             if drift.wants_direction(watch.drift, heads, seen, aim.sensitivity):
                 steady_direction(state, seen, weights, biases)
             missed, recent.missed = recent.missed, 0
-            weighted = is_uneven(watch.recalls)
+            steered = task.cut != 0 or is_uneven(watch.recalls)
             alarm = drift.observe(
-                watch.drift, weights, biases, heads, seen, missed, aim.sensitivity, weighted
+                watch.drift, weights, biases, heads, seen, missed, aim.sensitivity, steered
             )
         if recent.since_turn == window:
             turning = slots <= _WIDE or clock.age // window % (slots // window + 1) < 2

@@ -23,6 +23,7 @@ from dogvane.monitors.drift import detector as drift
 from dogvane.monitors.ranking import Ranking, ranking
 from dogvane.monitors.rolling import count_window
 from dogvane.monitors.state import REFERENCE, ROTATION, measured
+from dogvane.monitors.turn import Turn
 
 LISTED_MOVES = 5
 BIAS_NAME = "(bias)"
@@ -80,16 +81,7 @@ def points(engine: Engine) -> list[Point]:
 def alarm(engine: Engine, number: int, version: int) -> Alarm:
     """The alarm that the last row learned has raised."""
     change, turn = engine.monitors.take_change()
-    head, moves = turn.head if turn else 0, []
-    if len(change.before):
-        distances = np.abs(change.after - change.before)
-        if turn is None or head >= len(distances):
-            head = int(np.square(distances).sum(axis=1).argmax())
-        names, bias = engine.vocabulary.names, distances.shape[1] - 1
-        for slot in np.argsort(-distances[head], kind="stable")[:LISTED_MOVES].tolist():
-            if distances[head, slot] > 0 and (slot == bias or slot < len(names)):
-                before, after = float(change.before[head, slot]), float(change.after[head, slot])
-                moves.append(Move(BIAS_NAME if slot == bias else names[slot], before, after))
+    head, moves = _moves(engine, change, turn)
     return Alarm(
         number=number,
         sample=int(engine.monitors.life["samples"]),
@@ -103,6 +95,28 @@ def alarm(engine: Engine, number: int, version: int) -> Alarm:
         since=turn.since if turn else None,
         score_angle=turn.score_angle if turn else None,
     )
+
+
+def _moves(engine: Engine, change: drift.Change, turn: Turn | None) -> tuple[int, list[Move]]:
+    """The head that turned, and its weights that the detector saw move most.
+
+    Of a blend it follows one member, so there the values are the blend's, as the turn is.
+    """
+    if not len(change.before):
+        return 0, []
+    distances = np.abs(change.after - change.before)
+    head = int(np.square(distances).sum(axis=1).argmax())
+    if turn and turn.head < len(distances):
+        head = turn.head
+    moves, names, bias = [], engine.vocabulary.names, distances.shape[1] - 1
+    for slot in np.argsort(-distances[head], kind="stable")[:LISTED_MOVES].tolist():
+        if distances[head, slot] > 0 and (slot == bias or slot < len(names)):
+            before, after = change.before[head], change.after[head]
+            if turn and engine.rule.calibrated and slot < min(bias, len(turn.before)):
+                before, after = turn.before, turn.after
+            name = BIAS_NAME if slot == bias else names[slot]
+            moves.append(Move(name, float(before[slot]), float(after[slot])))
+    return head, moves
 
 
 def _ranking(engine: Engine) -> Ranking | None:

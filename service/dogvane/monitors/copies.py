@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats
 from dogvane.jit.compiling import inline, kernel, part, unsigned, widened
-from dogvane.jit.lanes import WIDTH, Lanes, each, greater, lane, lesser, load, store
+from dogvane.jit.lanes import WIDTH, Lanes, each, greater, lane, lesser, load, root, store
 from dogvane.monitors.drift import margin
 from dogvane.monitors.drift.margin import COUNT, SQUARES, SUM, TOTAL
+from dogvane.monitors.drift.state import LOOKS_LEFT
 from dogvane.monitors.state import (
     ANCHORED,
     BY_WIDTH,
@@ -41,11 +42,13 @@ the kind of reference in its lane, which once SETTLED no longer matures."""
 
 _FIRST_FREEZE_ROWS, _SLOWEST_FREEZE_ROWS = 512, 32_768
 _MATURE_ROWS, _MATURE_CASES, _FEWEST_CASES = 16_384, 256, 100
+_CASES_A_WEIGHT, _OLDEST_ROWS, _LEARNING_TURN = 8, 262_144, math.radians(25)
+"""A wide model is still learning its rare weights until it has so many cases, or rows."""
 _FADING = 0.75
 _FEWEST_SCORES = 16
 _RARE_SHARE = 0.1
 _LARGEST_SCORE = 1e30
-ALARMING, _SUSPICIOUS = 5.0, 2.75
+ALARMING, _SUSPICIOUS = 5.0, 3.5
 """In standard errors."""
 _QUIET_ROWS = 40_000.0
 """For so long after a change, a slow fall of the margins is taken for the rest of it."""
@@ -70,12 +73,13 @@ def want_rows(copies: Copies, codes: NDArray[np.uint8], age: int, trace: Trace) 
 
 @inline
 def _scores(copies: Copies, head: int, trace: Trace, k: int) -> Lanes:
-    weights, scores = copies.weights[head], each(0.0)
+    # Two sums take turns, so that an addition need not wait for the last.
+    weights, one, other = copies.weights[head], each(0.0), each(0.0)
     for cell in range(trace.starts[k], trace.starts[k + 1]):
         slot = unsigned(trace.slots[unsigned(cell)])
         if slot < len(weights):
-            scores = scores + load(weights, (slot, 0)) * trace.inputs[unsigned(cell)]
-    return greater(lesser(scores, each(_LARGEST_SCORE)), each(-_LARGEST_SCORE))
+            one, other = other, one + load(weights, (slot, 0)) * trace.inputs[unsigned(cell)]
+    return greater(lesser(one + other, each(_LARGEST_SCORE)), each(-_LARGEST_SCORE))
 
 
 @inline
@@ -107,28 +111,29 @@ def score_rows(
 @kernel
 def score_angle(moments: Floats, lane: int) -> float:
     """The arc cosine of the correlation between a copy's scores and the live model's."""
-    lengths = math.sqrt(moments[SQUARES, lane]) * math.sqrt(moments[SQUARES, LIVE])
-    if not (moments[COUNT, lane] >= _FEWEST_SCORES and lengths > 0):
+    squares = moments[SQUARES, lane]
+    if not (moments[COUNT, lane] >= _FEWEST_SCORES and min(squares, moments[SQUARES, LIVE]) > 0):
         return UNDEFINED
-    return math.acos(max(-1.0, min(1.0, moments[PRODUCTS, lane] / lengths)))
+    return math.acos(max(-1.0, min(1.0, moments[PRODUCTS, lane] / squares)))
 
 
 @inline
 def _fade(copies: Copies, heads: int) -> None:
-    moments = copies.moments
-    for at in range(len(moments)):
-        store(moments, (at, 0), load(moments, (at, 0)) * _FADING)
+    moments, rows, squares, products = copies.moments, each(0.0), each(0.0), each(0.0)
     for head in range(heads):
         sums = copies.sums[head]
         count, total = load(sums, (COUNT, 0)), load(sums, (SUM, 0))
         mean = total / greater(count, 1.0)
-        squares = greater(load(sums, (SQUARES, 0)) - total * mean, 0.0)
-        products = load(sums, (PRODUCTS, 0)) - total * lane(mean, LIVE)
-        store(moments, (COUNT, 0), load(moments, (COUNT, 0)) + count)
-        store(moments, (SQUARES, 0), load(moments, (SQUARES, 0)) + squares)
-        store(moments, (PRODUCTS, 0), load(moments, (PRODUCTS, 0)) + products)
+        rows += count
+        squares += greater(load(sums, (SQUARES, 0)) - total * mean, 0.0)
+        products += load(sums, (PRODUCTS, 0)) - total * lane(mean, LIVE)
         for at in range(len(sums)):
             store(sums, (at, 0), each(0.0))
+    # The live scores may change their scale from block to block, which is no turn.
+    live = lane(squares, LIVE)
+    products = products * (root(squares) / math.sqrt(live)) if live > 0 else each(0.0)
+    for at, new in ((COUNT, rows), (SQUARES, squares), (PRODUCTS, products)):
+        store(moments, (at, 0), load(moments, (at, 0)) * _FADING + new)
 
 
 @part
@@ -143,11 +148,12 @@ def _take(weights: Floats, lane: int, source: Floats, slots: int) -> None:
 
 
 @part
-def _freeze(watch: Watch, lane: int, heads: int, slots: int) -> None:
-    """A copy of `watch.direction`, which so far has scored as the live model has."""
-    moments, margins = watch.copies.moments, watch.copies.margins
+def _freeze(copies: Copies, lane: int, heads: int, slots: int) -> None:
+    """A copy of the live weights, which so far has scored as they have."""
+    moments, margins = copies.moments, copies.margins
     for head in range(heads):
-        _take(watch.copies.weights[head], lane, watch.direction[head], slots)
+        for slot in range(slots):
+            copies.weights[head, slot, lane] = copies.weights[head, slot, LIVE]
     for at in range(len(moments)):
         moments[at, lane] = moments[at, LIVE]
     for code in range(len(margins)):
@@ -162,7 +168,13 @@ def _is_freezing(rows: int) -> bool:
     return doubled or (rows > 0 and rows % _SLOWEST_FREEZE_ROWS == 0)
 
 
-@part
+@inline
+def _is_quarter(rows: int) -> bool:
+    """Four times in each doubling."""
+    return rows < 8 * (rows & -rows)
+
+
+@inline
 def end_block(watch: Watch, aim: Aim, heads: int, sparse: bool) -> bool:
     """Whether the margins have fallen. `sparse`: whether a row has few of the model's slots."""
     copies, classes = watch.copies, max(heads, 2)
@@ -177,7 +189,7 @@ def end_block(watch: Watch, aim: Aim, heads: int, sparse: bool) -> bool:
     scaling = watch.calibrated * _SCALER_NOISE / min(notes[AGE], _SCALER_ROWS)
     evidence, code, sudden = margin.test(copies, classes, past, scaling)
     evidence *= aim.sensitivity**0.125
-    fallen = evidence > ALARMING
+    fallen: bool = evidence > ALARMING
     if fallen and notes[QUIET_ROWS] and not sudden:
         fallen, notes[WATCHED_ROWS], notes[FROZEN], notes[QUIET_ROWS] = False, 0, 0, _QUIET_ROWS
     notes[EVIDENCE], notes[FALLEN_CLASS] = evidence, code
@@ -198,7 +210,8 @@ def wants_direction(copies: Copies, heads: int, slots: int) -> bool:
     blocks = widened(copies.notes[AGE]) // BLOCK_ROWS
     due = blocks % (heads * slots // (32 * BLOCK_ROWS) + 1) == 0
     rows, age = widened(copies.notes[WATCHED_ROWS]), widened(copies.notes[AGE])
-    return due or copies.notes[EVIDENCE] > _SUSPICIOUS or _is_freezing(rows) or _is_freezing(age)
+    due |= _is_freezing(rows) or _is_freezing(age) or _is_quarter(age)
+    return due or copies.notes[EVIDENCE] > _SUSPICIOUS
 
 
 def _cases(watch: Watch) -> int:
@@ -209,7 +222,22 @@ def _cases(watch: Watch) -> int:
 _count_cases = inline(_cases)
 
 
-@part
+@inline
+def _is_maturing(watch: Watch, weights: int) -> bool:
+    """A young model is no reference, so the reference grows up with it unless the world changes."""
+    notes = watch.copies.notes
+    age, cases = widened(notes[AGE]), _count_cases(watch)
+    if notes[SETTLED] or notes[EVIDENCE] >= ALARMING:
+        return False
+    if _is_freezing(age) and (age <= _MATURE_ROWS or cases < _MATURE_CASES):
+        return True
+    if not (_is_quarter(age) and age <= _OLDEST_ROWS and cases < _CASES_A_WEIGHT * weights):
+        return False
+    calm = notes[EVIDENCE] < _SUSPICIOUS and not watch.drift[LOOKS_LEFT]
+    return bool(calm and score_angle(watch.copies.moments, REFERENCE) < _LEARNING_TURN)
+
+
+@inline
 def refresh(watch: Watch, aim: Aim, heads: int, slots: int) -> None:
     """Take `watch.direction` as the live model, and freeze a copy if one is due."""
     notes, weights = watch.copies.notes, watch.copies.weights
@@ -220,17 +248,12 @@ def refresh(watch: Watch, aim: Aim, heads: int, slots: int) -> None:
             pinned = watch.anchor[head] if watch.turns[head, ANCHORED] else watch.direction[head]
             given = watch.reference if aim.reference == GIVEN else pinned
             _take(weights[head], REFERENCE, given, slots)
-    # A young model is no reference, so the reference grows up with it unless the world changes.
-    young = notes[AGE] <= _MATURE_ROWS or _count_cases(watch) < _MATURE_CASES
-    young &= not notes[SETTLED] and notes[EVIDENCE] < ALARMING
-    if aim.reference == BY_WIDTH and (
-        notes[AIM] != BY_WIDTH or (young and _is_freezing(widened(notes[AGE])))
-    ):
-        _freeze(watch, REFERENCE, heads, slots)
+    if aim.reference == BY_WIDTH and (notes[AIM] != BY_WIDTH or _is_maturing(watch, heads * slots)):
+        _freeze(watch.copies, REFERENCE, heads, slots)
     notes[AIM] = aim.reference
     if freezing:
         place = widened(notes[FROZEN]) % PAST
-        _freeze(watch, FIRST_PAST + place, heads, slots)
+        _freeze(watch.copies, FIRST_PAST + place, heads, slots)
         notes[FIRST_FROZEN_AT + place] = watch.life[0].samples
         notes[FROZEN] += 1
 

@@ -67,7 +67,7 @@ def keep(watch: Watch, heads: Sequence[int], slots: Slots) -> None:
     watch.turns[len(kept) :, 1:] = UNDEFINED
     if len(watch.turns) > 1 or not heads:
         _keep_classes(watch, kept)
-    watch.copies.sums[:] = watch.copies.rare[:] = 0
+    watch.copies.sums[:] = watch.copies.margins[:] = watch.copies.rare[:] = 0
     watch.copies.notes[[copies.HEADS, copies.WATCHED_ROWS, copies.FROZEN, copies.EVIDENCE]] = 0
     watch.drift[drift_state.CLASSES :] = 0.0
 

@@ -44,7 +44,8 @@ class Copies(NamedTuple):
     sums: Floats
     """[heads, 4, 8]: the count, sum, squares and products with LIVE of this block's scores."""
     moments: Floats
-    """[4, 8]: the same about their means, over all heads, fading from block to block."""
+    """[4, 8]: the same about their means, over all heads, fading from block to block. In the
+    products, each block's live scores are brought to the copy's scale."""
     margins: Floats
     """[classes, stages, sums, 8]: see `drift.margin`."""
     rare: NDArray[np.uint32]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dogvane.jit.arrays import Floats
 from dogvane.monitors import copies
 from dogvane.monitors.state import FIRST_PAST, Watch, measured
 
@@ -18,6 +19,9 @@ class Turn(NamedTuple):
     since: int
     angle: float
     score_angle: float | None
+    before: Floats
+    after: Floats
+    """That head's weights, at length 1."""
 
 
 def last_turn(watch: Watch, heads: int, slots: int) -> Turn | None:
@@ -35,4 +39,5 @@ def last_turn(watch: Watch, heads: int, slots: int) -> Turn | None:
     if heads > 1 and notes[copies.EVIDENCE] > copies.ALARMING:
         head = min(int(notes[copies.FALLEN_CLASS]), heads - 1)
     by_scores = measured(copies.score_angle(watch.copies.moments, FIRST_PAST + place))
-    return Turn(head, int(frozen_at[place]), 2 * math.atan2(apart[head], together[head]), by_scores)
+    angle = 2 * math.atan2(apart[head], together[head])
+    return Turn(head, int(frozen_at[place]), angle, by_scores, before[head].copy(), after[head])

@@ -13,7 +13,7 @@ without the bias, both as of the row just learned.
     # In the fold, after each row that makes the model's count of rows a multiple of LOOK_ROWS:
     if wants_direction(state, classes, features, sensitivity):
         ...                                        # fill `weights` and `bias`; else they are unread
-    if observe(state, weights, bias, classes, features, mistakes, sensitivity, weighted):
+    if observe(state, weights, bias, classes, features, mistakes, sensitivity, steered):
         change = last_change(state)                # outside compiled code, before the next look
 
 `mistakes` counts the wrong predictions among those LOOK_ROWS rows. The direction is the rule's
@@ -121,12 +121,13 @@ def observe(
     features: int,
     mistakes: int,
     sensitivity: float,
-    weighted: bool,
+    steered: bool,
 ) -> bool:
     """Take one look, and say whether it raises an alarm.
 
-    Only `weights[:classes, :features]` and `bias[:classes]` are read. Where a class is `weighted`,
-    each of its rows moves the boundary and so the error, whose rise then raises nothing.
+    Only `weights[:classes, :features]` and `bias[:classes]` are read. A model that is `steered`
+    by a threshold or by weights has its boundary among ordinary rows, where the least move changes
+    the error. A rise then raises nothing.
     """
     if classes > state[slot.CLASS_ROOM] or features > state[slot.FEATURE_ROOM]:
         raise ValueError("the drift detector's state has no room for the model")
@@ -144,7 +145,7 @@ def observe(
         # Its weights have yet to converge, which no band measured so far allows for.
         for at in range(slot.AGE, slot.HEADER):
             state[at] = 0.0
-    risen = watch_error(state, float(LOOK_ROWS), float(mistakes), sensitivity) * (not weighted)
+    risen = watch_error(state, float(LOOK_ROWS), float(mistakes), sensitivity, steered)
 
     if state[slot.LOOKS_LEFT] > 0:
         state[slot.LOOKS_LEFT] = max(0.0, state[slot.LOOKS_LEFT] - 1)

@@ -26,7 +26,9 @@ _LONGEST_LAG_ROWS = 4096.0
 
 
 @part
-def watch_error(state: Floats, rows: float, mistakes: float, sensitivity: float) -> int:
+def watch_error(
+    state: Floats, rows: float, mistakes: float, sensitivity: float, muted: bool
+) -> int:
     """Count these rows. Gives the first slot of a level whose evidence is enough, or 0."""
     found = 0
     if state[slot.USUAL_DISPERSION] > 0:
@@ -36,7 +38,7 @@ def watch_error(state: Floats, rows: float, mistakes: float, sensitivity: float)
         for level in range(slot.LEVELS):
             at = slot.FIRST_LEVEL + level * slot.LEVEL_SLOTS
             gain = mistakes * _LOG_ODDS[level] - rows * state[at + slot.DRAG]
-            evidence = max(0.0, state[at + slot.EVIDENCE] + gain)
+            evidence = 0.0 if muted else max(0.0, state[at + slot.EVIDENCE] + gain)
             running = 1.0 if evidence > 0 else 0.0
             state[at + slot.EVIDENCE] = evidence
             state[at + slot.RUN_ROWS] = running * (state[at + slot.RUN_ROWS] + rows)

@@ -109,13 +109,14 @@ def _has_lasted(gauge: Floats, at: int, kind: int) -> bool:
 
 
 @inline
-def _learn(gauge: Floats, memory: float) -> None:
+def _learn(gauge: Floats, memory: float, least: float) -> None:
     """From this reading, and from the run that it ends."""
     off, readings = gauge[NOW] - gauge[USUAL], gauge[RUN] + 1
     square = off * off if gauge[AGE] else 0.0
-    if gauge[AGE] >= ARMED_AGE and gauge[VARIANCE] > 0:
+    most = max(16 * gauge[VARIANCE], (least / 4) ** 2)
+    if gauge[AGE] >= ARMED_AGE and most > 0:
         # A window that a fault began in must not widen the band for the next.
-        square = min(square, 16 * gauge[VARIANCE])
+        square = min(square, most)
     age = gauge[AGE] = gauge[AGE] + readings
     gauge[USUAL] += (gauge[RUN_SUM] + off) / max(min(age, memory), readings)
     surplus = gauge[RUN_SQUARES] + square - readings * gauge[VARIANCE]
@@ -139,7 +140,7 @@ def _read(gauges: Floats, at: int, kind: int, predictions: float) -> None:
         gauge[CALM] += 1
     else:
         if not (gauge[RAISED_AT] or (at == MAGNITUDE and gauges[STEP, RUN])):
-            _learn(gauge, _SHORT_MEMORY if RULES[at].cause == _SHIFT else _MEMORY)
+            _learn(gauge, _SHORT_MEMORY if RULES[at].cause == _SHIFT else _MEMORY, RULES[at].least)
         gauge[RUN:] = 0.0
     gauge[:NOW] = 0.0
 

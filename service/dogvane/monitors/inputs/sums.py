@@ -31,8 +31,7 @@ _MIX = 0x2545F4914F6CDD1D
 @inline
 def _log2(value: float) -> float:
     """Of its size, to within 0.05: a double's bits are its exponent and then its fraction."""
-    bits: float = np.float64(abs(value)).view(np.int64)
-    return bits * 2.0**-52 - 1022.95
+    return widened(np.float64(abs(value)).view(np.int64)) * 2.0**-52 - 1022.95
 
 
 @inline

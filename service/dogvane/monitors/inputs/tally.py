@@ -50,6 +50,10 @@ class Windows(NamedTuple):
 class Tally:
     """Safe for threads. If nobody takes its windows, it forgets the oldest."""
 
+    _open: Floats
+    _filled: int
+    _previous: Floats
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._whole: deque[Windows] = deque()
@@ -107,7 +111,8 @@ class Tally:
         if columns != self._columns:
             self._close()
             self._start(columns)
-        self._codes = {None: 0} | {name: code for code, name in enumerate(schema.classes or (0, 1))}
+        classes: Sequence[Label] = schema.classes or (0, 1)
+        self._codes = {None: 0, **{name: code for code, name in enumerate(classes)}}
         self._layouts.clear()
 
     def _start(self, columns: Columns) -> None:

@@ -126,12 +126,12 @@ class Watch:
                 what = f"is stuck: it repeats its last value in {shares}"
             case g.MAGNITUDE | g.STEP:
                 usual, now = 2**usual, 2**now
-                what = f"has changed scale: its size is about {now:.3g}, where {usual:.3g} is usual"
+                what = f"has changed scale: its size is about {_instead(now, usual, 3)}"
             case g.UPPER | g.LOWER:
                 letters = "capitals" if at == g.UPPER else "small letters"
                 what = f"has changed case: it has {letters} in {shares}"
             case g.LEVEL:
-                what = f"has shifted: its mean is {now:.4g}, where {usual:.4g} is usual"
+                what = f"has shifted: its mean is {_instead(now, usual, 4)}"
             case g.NONZERO:
                 what = f"has shifted: it is 0 in {shares}"
             case _ if name is None and self._columns.decision[1] <= 2:
@@ -141,3 +141,8 @@ class Watch:
         subject = "The predicted labels" if name is None else quoted(name)
         cause, prediction = CAUSES[RULES[at]["cause"]], int(gauges[at, RAISED_AT])
         return InputAlarm(name, cause, f"{subject} {what}.", usual, now, time, prediction)
+
+
+def _instead(now: float, usual: float, digits: int) -> str:
+    rounded = (float(f"{value:.{digits}g}") for value in (now, usual))
+    return "{:,.12g}, where {:,.12g} is usual".format(*rounded)
