@@ -1,7 +1,7 @@
 """The loop that learns: the rule takes a span of rows, then the monitors look at what it did.
 
 Whatever happens now and then happens at a count of rows, never at the end of a batch. The loop is
-compiled once for each rule, by `model.kernels`, which puts the rule's steps in place of the three
+compiled once for each rule, by `model.kernels`, which puts the rule's steps in place of the four
 names below.
 """
 
@@ -18,7 +18,7 @@ from dogvane.monitors.drift import detector as drift
 from dogvane.monitors.ranking import end_ring
 from dogvane.monitors.rolling import add_point, tally
 from dogvane.monitors.sizes import note_sizes
-from dogvane.monitors.state import ANCHORED, ANGLE, REFERENCE, UNDEFINED, Aim, Watch
+from dogvane.monitors.state import ANCHORED, ANGLE, UNDEFINED, Aim, Watch
 from dogvane.monitors.weighting import is_uneven, note_weights
 from dogvane.rules.block import (
     SERVED_AT,
@@ -35,6 +35,7 @@ from dogvane.rules.decision import odds_of
 learn_span: Any = None
 direction: Any = None
 steady_direction: Any = None
+turn_beyond: Any = None
 
 _WIDE = 4096
 """With more slots, the rotation is taken over a pair of windows now and then, not over each."""
@@ -82,7 +83,7 @@ def learn(
     """Learn the rows from `start` to `end`, or to an alarm. Gives the next row, and whether so."""
     clock, recent, life = state.clock[0], watch.recent[0], watch.life[0]
     window, weights, biases = len(watch.outcomes), watch.direction, watch.biases
-    alarm = False
+    notes, alarm = watch.copies.notes, False
     while start < end and not alarm:
         to_point = life.stride - (life.samples & life.stride - 1)
         to_window = window - max(recent.next, recent.since_turn)
@@ -129,6 +130,9 @@ def learn(
             direction(state, slots if turning or measuring else copied, weights, biases)
         if refreshing:
             copies.refresh(watch, aim, heads, copied)
+        if clock.age % copies.BLOCK_ROWS == 0:
+            share, cosine = turn_beyond(state, notes[copies.RENEWED] > 0)
+            copies.note_beyond(notes, aim, share, cosine)
         if turning:
             end_window(watch, heads, slots)
         if recent.since_turn == window:
@@ -137,5 +141,5 @@ def learn(
             find_angles(watch, aim, heads, slots)
         if pointing:
             angle = watch.turns[aim.shown, ANGLE] if measuring else UNDEFINED
-            add_point(watch, angle, copies.score_angle(watch.copies.moments, REFERENCE))
+            add_point(watch, angle, copies.published_angle(notes, watch.copies.moments))
     return start, alarm

@@ -37,6 +37,7 @@ def kernels_of(steps: Steps) -> Kernels:
         learn_span=steps.learn,
         direction=steps.direction,
         steady_direction=steps.steady_direction,
+        turn_beyond=steps.turn_beyond,
     )
     return Kernels(
         unchecked(learn),

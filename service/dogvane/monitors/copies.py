@@ -35,17 +35,18 @@ PAST = WIDTH - FIRST_PAST
 PRODUCTS = 3
 
 AGE, WATCHED_ROWS, FROZEN, THINNING, HEADS, ANY_RARE, AIM, SETTLED, QUIET_ROWS = range(9)
-EVIDENCE, FALLEN_CLASS, FIRST_FROZEN_AT = range(9, 12)
+EVIDENCE, FALLEN_CLASS, RENEWED, BEYOND_SHARE, BEYOND_TURN, FIRST_FROZEN_AT = range(9, 15)
 NOTES = FIRST_FROZEN_AT + PAST
 """WATCHED_ROWS and FROZEN count from the last change. One row in 2 ** THINNING is scored. AIM is
-the kind of reference in its lane, which once SETTLED no longer matures."""
+the kind of reference in its lane, which once SETTLED no longer matures. RENEWED says that the
+rule has yet to hear of a new reference; see `note_beyond` for the next two."""
 
 _FIRST_FREEZE_ROWS, _SLOWEST_FREEZE_ROWS = 512, 32_768
 _MATURE_ROWS, _MATURE_CASES, _FEWEST_CASES = 16_384, 256, 100
 _CASES_A_WEIGHT, _OLDEST_ROWS, _LEARNING_TURN = 8, 262_144, math.radians(25)
 """A wide model is still learning its rare weights until it has so many cases, or rows."""
 _FADING = 0.75
-_FEWEST_SCORES = 16
+_FEWEST_SCORES, _KEPT_SCORES = 16, 64
 _RARE_SHARE = 0.1
 _LARGEST_SCORE = 1e30
 ALARMING, _SUSPICIOUS = 5.0, 3.5
@@ -118,6 +119,23 @@ def score_angle(moments: Floats, lane: int) -> float:
 
 
 @inline
+def note_beyond(notes: Floats, aim: Aim, share: float, cosine: float) -> None:
+    """Of the part of a rule's score that no weights give: its share, and how far it has turned."""
+    notes[RENEWED], notes[BEYOND_TURN] = 0, 1 - min(cosine, 1.0)
+    notes[BEYOND_SHARE] = share * (aim.reference != GIVEN)
+
+
+@kernel
+def published_angle(notes: Floats, moments: Floats) -> float:
+    """The score angle from the reference."""
+    angle, share = score_angle(moments, REFERENCE), notes[BEYOND_SHARE]
+    if angle == UNDEFINED or not share:
+        return angle
+    cosine = (1 - share) * math.cos(angle) + share * (1 - notes[BEYOND_TURN])
+    return math.acos(max(-1.0, min(1.0, cosine)))
+
+
+@inline
 def _fade(copies: Copies, heads: int) -> None:
     moments, rows, squares, products = copies.moments, each(0.0), each(0.0), each(0.0)
     for head in range(heads):
@@ -132,8 +150,9 @@ def _fade(copies: Copies, heads: int) -> None:
     # The live scores may change their scale from block to block, which is no turn.
     live = lane(squares, LIVE)
     products = products * (root(squares) / math.sqrt(live)) if live > 0 else each(0.0)
+    fading = max(_FADING, 1 - lane(rows, LIVE) / _KEPT_SCORES)
     for at, new in ((COUNT, rows), (SQUARES, squares), (PRODUCTS, products)):
-        store(moments, (at, 0), load(moments, (at, 0)) * _FADING + new)
+        store(moments, (at, 0), load(moments, (at, 0)) * fading + new)
 
 
 @part
@@ -195,8 +214,8 @@ def end_block(watch: Watch, aim: Aim, heads: int, sparse: bool) -> bool:
     notes[EVIDENCE], notes[FALLEN_CLASS] = evidence, code
 
     # A sample must cost little beside learning, which scaling and sparse rows make dearer.
-    most = (0 if sparse else 2) if watch.calibrated else 4
-    notes[THINNING] = min(widened(notes[AGE]) // 2048, most // 2 * (1 + (evidence < _SUSPICIOUS)))
+    most = (0 if sparse else 2) if watch.calibrated else (4 if sparse or heads > 1 else 5)
+    notes[THINNING] = max(0, min(widened(notes[AGE]) // 2048, most - (evidence > _SUSPICIOUS)))
     notes[HEADS], notes[ANY_RARE] = heads, 0
     for code in range(classes):
         copies.rare[code] = counts[code] < _RARE_SHARE * counts[watch.recent[0].leader]
@@ -250,6 +269,7 @@ def refresh(watch: Watch, aim: Aim, heads: int, slots: int) -> None:
             _take(weights[head], REFERENCE, given, slots)
     if aim.reference == BY_WIDTH and (notes[AIM] != BY_WIDTH or _is_maturing(watch, heads * slots)):
         _freeze(watch.copies, REFERENCE, heads, slots)
+        notes[RENEWED], notes[BEYOND_SHARE] = 1, 0
     notes[AIM] = aim.reference
     if freezing:
         place = widened(notes[FROZEN]) % PAST
@@ -266,6 +286,7 @@ def pin(watch: Watch, heads: int, slots: int) -> None:
     ]
     for sums in (copies.moments, copies.sums):
         sums[..., REFERENCE] = sums[..., LIVE]
+    copies.notes[[RENEWED, BEYOND_SHARE]] = 1, 0
 
 
 def unit_direction(watch: Watch, heads: int, slots: int) -> Floats:

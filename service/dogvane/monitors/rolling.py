@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.jit.compiling import kernel, part, widened
+from dogvane.jit.compiling import inline, kernel, part, widened
 from dogvane.monitors.state import Watch
 from dogvane.rules.block import Trace
 
 _LARGEST_ODDS = np.float32(1e30)
 
 
-@part
+@inline
 def tally(watch: Watch, many: bool, codes: NDArray[np.uint8], trace: Trace) -> None:
     """Score some rows, which must not pass the end of the ring, beside the two baselines."""
     recent, counts = watch.recent[0], watch.class_counts

@@ -1,4 +1,4 @@
-"""What a model needs of a rule: a class that owns its arrays, and five compiled steps on them.
+"""What a model needs of a rule: a class that owns its arrays, and compiled steps on them.
 
 The protocol stops at the block. A model compiles its loops once for each rule, with that rule's
 steps in them, so no Python object is touched for a sample.
@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Record, Slots
+from dogvane.jit.compiling import inline
 from dogvane.jit.untrusted import Named, Ranges
 from dogvane.rules.block import Span, Task
 from dogvane.rules.formula import Formula
@@ -23,6 +24,11 @@ marks   [heads, at least `kept_marks`]: what a prediction keeps, to be judged by
 """
 
 
+@inline
+def _nothing_beyond(state: State, renewed: bool) -> tuple[float, float]:
+    return 0.0, 0.0
+
+
 class Steps(NamedTuple):
     learn: Callable[[State, Task, Span], None]
     """Predict each row, note that in the trace, then learn it, and keep the clock."""
@@ -34,6 +40,9 @@ class Steps(NamedTuple):
     """Write the weights to publish, [heads, slots] for so many slots, and the biases."""
     steady_direction: Callable[[State, int, Floats, Floats], None]
     """The same for the drift detector, which needs weights that never jump."""
+    turn_beyond: Callable[[State, bool], tuple[float, float]] = _nothing_beyond
+    """The share of the score that is beyond its linear part, and that part's cosine with the
+    reference. With True, that part as it stands first becomes the reference."""
 
 
 class Budget(NamedTuple):

@@ -24,7 +24,8 @@ _FEWEST_NEW, _FEWEST_AFTER, _FEWEST_TESTS = 6, 12, 4
 _TESTS_ALONE = 32
 """A cycle in the inputs moves all classes one way, so one common class must have seen some."""
 _SUDDEN_FALL, _SUDDEN_COUNT, _SUDDEN_EVIDENCE = 0.2, 1000, 2.5
-_MIXTURE = 0.025
+_MIXTURE, _PURE_SPREAD = 0.05, 1.2
+"""A class whose scores vary more than those of all rows do is taken for a mixture of kinds."""
 _RARE_GAIN = 1.2
 """A rare class has far fewer chances to fall by luck, so its evidence counts for more."""
 _TOGETHER = 0.9 / math.sqrt(2)
@@ -49,7 +50,7 @@ def _fall(
     # the scaler moves, or where a class is a mixture of kinds, whose shares come and go.
     surplus = sums[split, SCATTER, lane] / tests - usual * (1 + 2 * math.sqrt(2 / tests))
     wander = max(surplus, 0.0) * tests / earlier + scaling * (usual + before**2)
-    wander += _MIXTURE * max(usual - 2 * spread, 0.0)
+    wander += _MIXTURE * max(pooled - _PURE_SPREAD * spread, 0.0)
     error = math.sqrt(usual / earlier + max(now, pooled) / later + wander) * (1 + 4 / earlier)
     return (before - after) / math.sqrt(usual), (before - after) / error * (later >= _FEWEST_AFTER)
 
@@ -61,9 +62,12 @@ def _copy(sums: Floats, stage: int, lane: int) -> None:
 
 
 @inline
-def _test_class(sums: Floats, lane: int, scaling: float, spread: float) -> tuple[float, bool]:
+def _test_class(
+    sums: Floats, lane: int, scaling: float, spread: float
+) -> tuple[float, float, bool]:
+    """The evidence of any fall and of a large one, and whether it was sudden."""
     tested = sums[TESTED, COUNT, lane]
-    new, best, sudden = sums[TOTAL, COUNT, lane] - tested, 0.0, False
+    new, best, large, sudden = sums[TOTAL, COUNT, lane] - tested, 0.0, 0.0, False
     if new >= _FEWEST_NEW:
         if tested > 0:
             off = (sums[TOTAL, SUM, lane] - sums[TESTED, SUM, lane]) / new
@@ -76,10 +80,10 @@ def _test_class(sums: Floats, lane: int, scaling: float, spread: float) -> tuple
         if fall > _SMALLEST_FALLS[split - FIRST_SPLIT]:
             count = sums[TOTAL, COUNT, lane] - sums[split, COUNT, lane]
             sudden |= fall > _SUDDEN_FALL and count < _SUDDEN_COUNT and evidence > _SUDDEN_EVIDENCE
-            best = max(best, evidence)
+            best, large = max(best, evidence), max(large, evidence * (fall > _SMALLEST_FALLS[-1]))
         elif new >= _FEWEST_NEW:
             _copy(sums, split, lane)
-    return best, sudden
+    return best, large, sudden
 
 
 @part
@@ -94,8 +98,10 @@ def test(copies: Copies, classes: int, past: int, scaling: float) -> tuple[float
         other, other_sudden = 0.0, False
         for code in range(classes):
             sums = copies.margins[code]
-            own, own_sudden = _test_class(sums, lane, scaling, spread)
-            evidence, sudden = own * (sums[TOTAL, TESTS, lane] >= _TESTS_ALONE), own_sudden
+            own, large, own_sudden = _test_class(sums, lane, scaling, spread)
+            # Of two classes, a slight fall in one alone is the inputs' doing, or the scaler's.
+            alone = large if classes == 2 else own
+            evidence, sudden = alone * (sums[TOTAL, TESTS, lane] >= _TESTS_ALONE), own_sudden
             if copies.rare[code]:
                 evidence = own * _RARE_GAIN
             if classes == 2:
