@@ -200,6 +200,28 @@ def test_iso_times_are_a_time_and_a_declared_one_takes_seconds(read):
     assert (file.types, file.column("x")) == ({"x": "time"}, [1772489700])
 
 
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2026-03-02 9:05",
+        "2026/3/2 09:05",
+        "02.03.2026 09:05",
+        "2-Mar-2026 9:05",
+        "March 2, 2026, 9:05 AM",
+    ],
+)
+def test_a_column_of_times_may_be_written_as_a_spreadsheet_does(read, cell):
+    assert "--type x=time" in read(column(f'"{cell}"')).notes
+    file = read(column(f'"{cell}"'), settings={"types": {"x": "time"}})
+    assert file.column("x") == ["2026-03-02T09:05"]
+
+
+@chunked
+def test_hours_without_their_zero_are_hours_among_other_times(read):
+    file = read(column("2026-03-02 9:05", "2026-03-02 10:05", "2026-03-02 23:05"))
+    assert (file.types, file.column("x")[0]) == ({"x": "time"}, "2026-03-02T09:05")
+
+
 def test_dates_that_a_spreadsheet_has_respelled_are_pointed_out(read):
     known = schema()
     known.extend(known.check(read(column("2026-03-02")).batches[0]))

@@ -18,6 +18,7 @@ _ID_NAME = re.compile(r"(?:^|[\W_])(?i:id|uuid|guid)$|[a-z](?:Id|ID)$")
 _TIME_NAME = re.compile(
     r"(?:^|[\W_])(?i:date|day|time|timestamp|datetime|ts|at|created|updated)$|[a-z](?:At|Time)$"
 )
+_SPREADSHEET_DAY = re.compile(r"[34]\d{4}(?:[.,]\d+)?")
 _SINCE_1970 = re.compile(r"[12]\d{9}(?:\d{3})?")
 _DATE = re.compile(
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}"
@@ -52,7 +53,8 @@ def remarks(
         as_time = flag("type", f"{name}=time")
         yield f"{column} looks like a time since 1970, but is learned as a {kind}; see {as_time}"
     elif sum(bool(_DATE.fullmatch(cell)) for cell in cells) >= 0.9 * len(cells) or (
-        whole and _TIME_NAME.search(name) and min(numbers) > 30_000
+        _TIME_NAME.search(name)
+        and (min(numbers) > 30_000 if whole else all(map(_SPREADSHEET_DAY.fullmatch, cells)))
     ):
         yield (
             f"{column} looks like a date, which in this form says little about later rows;"

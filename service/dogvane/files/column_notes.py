@@ -5,6 +5,7 @@ from dogvane.features.registry import type_of_strings
 from dogvane.files.columns import Column
 from dogvane.files.names import listed
 from dogvane.files.options import FileOptions
+from dogvane.files.times import as_iso
 
 
 def how_read(columns: list[Column], rows: int, options: FileOptions) -> list[str]:
@@ -39,9 +40,20 @@ def how_read(columns: list[Column], rows: int, options: FileOptions) -> list[str
     return notes
 
 
+def other_times(name: str, cells: list[str], options: FileOptions) -> list[str]:
+    """For a new column with times that would be read if it were known to hold times."""
+    others = [cell for cell in cells if as_iso(cell) != cell]
+    if not others or type_of_strings(map(as_iso, cells)) != "time":
+        return []
+    return [
+        f"{quoted(name)} looks like a date, but {quoted(others[0])} is not learned as one; pass"
+        f" {options.flag('type', f'{name}=time')}, or see {options.flag('ignore', name)}"
+    ]
+
+
 def not_times(name: str, cells: list[str]) -> list[str]:
     """For a column that the model knows as a time, and would take in any other form as well."""
-    if not cells or type_of_strings(cells) == "time":
+    if not cells or type_of_strings(map(as_iso, cells)) == "time":
         return []
     return [
         f"{quoted(name)} is a time to the model, but {quoted(cells[0])} is learned as a category"

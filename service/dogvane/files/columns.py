@@ -24,6 +24,7 @@ from dogvane.files.numbers import (
     without,
 )
 from dogvane.files.options import FileOptions, InvalidLine
+from dogvane.files.times import as_iso
 from dogvane.samples.batch import FeatureType
 from dogvane.samples.limits import LARGEST_VALUE
 from dogvane.samples.values import surely_within
@@ -111,7 +112,7 @@ class Column:
 
     @property
     def misread(self) -> bool:
-        right = {"number", self.mark} if self.kind == "number" else {"words"}
+        right = {"number": {"number", self.mark}, "time": {"time"}}.get(self.kind, {"words"})
         return not self._guesses <= right
 
     def take(self, cells: Strings, lines: NDArray[np.int64]) -> Read:
@@ -135,8 +136,8 @@ class Column:
             if self.kind == "number":
                 self._guesses.add("number")
                 return numbers[codes]
-        self._guesses.add("words")
-        return words
+        self._guesses.add("time" if (is_time := self.kind == "time") else "words")
+        return words._replace(values=list(map(as_iso, words.values))) if is_time else words
 
     def settle(self, marks_elsewhere: set[str], writes_points: bool) -> None:
         """Fix the decimal mark, or raise InvalidLine for the first cell that cannot be read."""

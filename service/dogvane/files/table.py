@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dogvane.errors import quoted
 from dogvane.features.remarks import ROWS_JUDGED, remarks
 from dogvane.files.chunks import Chunk, Strings, Table, Words, distinct, tidy
-from dogvane.files.column_notes import how_read, not_times
+from dogvane.files.column_notes import how_read, not_times, other_times
 from dogvane.files.columns import Column, Read, settle
 from dogvane.files.label_column import LabelColumn
 from dogvane.files.names import respelled
@@ -59,7 +59,8 @@ def read_table(table: Table, task: Task) -> Findings:
     notes = table.notes + roles.notes + how_read(features, task.spool.rows, options)
     for place, cells in read.first_cells.items():
         if (column := columns[place]).known is None and not column.is_nested:
-            notes += remarks(column.name, column.kind, cells, options.flag)
+            times = [] if column.kind == "time" else other_times(column.name, cells, options)
+            notes += times or remarks(column.name, column.kind, cells, options.flag)
         elif column.known == "time" and column.name not in schema.declared:
             notes += not_times(column.name, cells)
     types, declare = ({c.name: c.kind for c in features}, {}) if is_table else read.types.settle()
