@@ -112,8 +112,8 @@ class Column:
 
     @property
     def misread(self) -> bool:
-        right = {"number": {"number", self.mark}, "time": {"time"}}.get(self.kind, {"words"})
-        return not self._guesses <= right
+        words = "time" if self.kind == "time" else "words"
+        return not self._guesses <= ({"number", self.mark} if self.kind == "number" else {words})
 
     def take(self, cells: Strings, lines: NDArray[np.int64]) -> Read:
         # Only a declared time takes seconds.
