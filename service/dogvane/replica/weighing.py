@@ -6,18 +6,28 @@ from msgspec.structs import asdict, replace
 
 from dogvane.model.report import ClassState
 from dogvane.model.weights import LISTED_IN_ALL, LISTED_WEIGHTS
+from dogvane.owner.guarded import compute
 from dogvane.replica.serving import Serving
 from dogvane.wire.state import State
 
 Listed = TypeVar("Listed", State, ClassState)
 
+MOST_WEIGHTS = 1 << 20
+"""In one state, shared by its classes. It may be sent again at every change."""
+
 
 async def with_weights(serving: Serving, state: State, count: int) -> State:
+    count = min(count, MOST_WEIGHTS // len(state.classes or [state]))
     if _lacks(state, count):
         found = await serving.newest(state.name)
         # All that it says comes from one version of the model, which may be a later one.
         report = await found.use(lambda model: model.report(weights=count), long=found.large)
         state = replace(state, **asdict(report))
+        return await compute(lambda: _ranked(state, count), long=found.large)
+    return _ranked(state, count)
+
+
+def _ranked(state: State, count: int) -> State:
     if state.classes:
         classes = {name: _largest(one, count) for name, one in state.classes.items()}
         state = replace(state, classes=classes)

@@ -1,5 +1,6 @@
 """What the routes that take rows have in common."""
 
+from functools import partial
 from typing import Annotated, Any, Protocol
 
 import msgspec
@@ -7,10 +8,10 @@ from aiohttp import web
 from msgspec import UNSET, Meta, UnsetType
 
 from dogvane.api.routing import Call, reply
-from dogvane.owner.guarded import SMALL_BYTES
+from dogvane.owner.guarded import SMALL_BYTES, compute
 from dogvane.samples.building import Sample
 from dogvane.wire.blocks import is_block
-from dogvane.wire.bodies import ARROW, CSV, JSON, MSGPACK, NDJSON, PARQUET, is_table
+from dogvane.wire.bodies import ARROW, CSV, JSON, MSGPACK, NDJSON, PARQUET, decode_object, is_table
 from dogvane.wire.state import State
 
 Timeout = Annotated[float, Meta(ge=0, le=3600, description="Seconds to wait at most.")]
@@ -44,6 +45,12 @@ def is_long(call: Call[Any]) -> bool:
         return True
     block = "msgpack" in call.media_type and is_block(call.body)
     return len(call.body) > (_QUICK_BLOCK_BYTES if block else SMALL_BYTES)
+
+
+async def document(call: Call[Any]) -> object:
+    """A body of settings, or the like."""
+    decode = partial(decode_object, call.body, call.media_type, call.api.config.max_features)
+    return await compute(decode, long=len(call.body) > SMALL_BYTES)
 
 
 class Receipt(Protocol):

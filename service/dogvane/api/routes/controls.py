@@ -7,13 +7,13 @@ import msgspec
 from aiohttp import web
 
 from dogvane.api.access import Right
-from dogvane.api.routes.common import Accepted, Timeout
+from dogvane.api.routes.common import Accepted, Timeout, document
 from dogvane.api.routing import NAME_PATTERN, Call, NoQuery, Route, checked_name, reply
 from dogvane.errors import Conflict, InvalidInput, NotFound
 from dogvane.model.validation import parse_patch
 from dogvane.settings import Patch
 from dogvane.stored.models import export_model, import_model
-from dogvane.wire.bodies import JSON, decode_object
+from dogvane.wire.bodies import JSON
 from dogvane.wire.state import Snapshot, State
 
 
@@ -31,7 +31,7 @@ class Snapshots(msgspec.Struct):
 
 async def patch(call: Call[Patience]) -> web.Response:
     """Change settings, from the next sample on."""
-    changes = parse_patch(decode_object(call.body, call.media_type))
+    changes = parse_patch(await document(call))
     return await _applied(call, await call.replica.controls.patch(call.name, changes, call.key()))
 
 
@@ -62,7 +62,7 @@ async def snapshots(call: Call[NoQuery]) -> web.Response:
 
 async def take_snapshot(call: Call[Patience]) -> web.Response:
     """Keep the model as it is after all the samples accepted so far."""
-    given = decode_object(call.body, call.media_type)
+    given = await document(call)
     if not isinstance(given, dict) or given.keys() != {"tag"} or not isinstance(given["tag"], str):
         raise InvalidInput('the body must be {"tag": "a-name"}')
     tag, controls = checked_name(given["tag"], "tag"), call.replica.controls

@@ -8,17 +8,19 @@ from aiohttp import web
 from msgspec import UNSET, UnsetType
 
 from dogvane.api.access import Right
+from dogvane.api.routes.common import document
 from dogvane.api.routing import Call, NoQuery, Route, reply
 from dogvane.errors import BrokenModel, Conflict, InvalidSettings, NotFound, quoted
 from dogvane.model.model import Model
 from dogvane.model.report import History, Weights
 from dogvane.model.validation import parse_settings
+from dogvane.owner.guarded import compute
 from dogvane.replica.replica import Replica
 from dogvane.replica.weighing import with_weights
 from dogvane.samples.batch import FeatureType
 from dogvane.samples.limits import Limits
 from dogvane.settings import Settings
-from dogvane.wire.bodies import JSON, decode_object
+from dogvane.wire.bodies import JSON
 from dogvane.wire.state import Rejection, State
 
 _WEIGHTS = ("feature_names", "weights", "classes")
@@ -81,7 +83,7 @@ class Rejected(msgspec.Struct):
 
 async def create(call: Call[NoQuery]) -> web.Response:
     """Create a model. 200 if it exists with the same settings, 409 if with others."""
-    given, limits = decode_object(call.body, call.media_type), call.api.config.limits
+    given, limits = await document(call), call.api.config.limits
     try:
         record = await call.replica.journal.record(call.name)
     except NotFound:
@@ -143,7 +145,16 @@ async def weights(call: Call[Weighing]) -> web.Response:
     """All the weights by name, or the largest, and each number's curve."""
     found = await call.replica.serving.newest(call.name)
     most = None if call.query.weights is UNSET else call.query.weights
-    return reply(await found.use(lambda model: model.weights(most), long=found.large))
+    listed = await found.use(lambda model: model.weights(most), long=found.large)
+    return reply(await compute(lambda: _encoded_by_class(listed), long=found.large))
+
+
+def _encoded_by_class(listed: Weights) -> Weights:
+    """One call to the encoder would keep every other thread waiting until all were done."""
+    if not listed.classes:
+        return listed
+    encoded = {name: msgspec.Raw(msgspec.json.encode(one)) for name, one in listed.classes.items()}
+    return msgspec.structs.replace(listed, classes=encoded)
 
 
 async def schema(call: Call[NoQuery]) -> web.Response:
