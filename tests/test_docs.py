@@ -27,11 +27,11 @@ def run(*command):
     return result.stdout
 
 
-def test_the_readmes_curl_session_works_as_pasted(server):
+def test_the_readmes_first_example_visibly_learns(server):
     replies = run("bash", "-ec", example("../README.md", "sh", "curl", server)).splitlines()
-    fed, prediction = map(json.loads, replies[:2])
-    assert fed["state"]["samples"] == fed["accepted"]
-    assert prediction["label"] == 1
+    said = [json.loads(reply)["probability"] for reply in replies]
+    assert said == sorted(said)
+    assert [round(said[0], 1), round(said[-1], 1)] == [0.5, 0.9]
 
 
 def test_the_fraud_example_holds_its_chargeback(server):
