@@ -10,6 +10,7 @@ export function paintInputs(name, inputs) {
   const ailing = features.filter(({ cause }) => cause);
   const shown = [...ailing, ...features.filter(({ cause }) => !cause)].slice(0, MOST_ROWS);
   write($("input-count"), predictions ? counted(predictions, "prediction") : "");
+  $("inputs").hidden = !inputs;
   $("input-table").hidden = !shown.length;
   $("no-inputs").hidden = shown.length > 0;
   rebuild($("input-rows"), shown.map(cellsOf), (rows) => rows.map(rowOf));

@@ -127,7 +127,7 @@ function noticesOf({ absent, state, renewed, warnings, inputs }) {
   for (const { message } of inputs?.alarms ?? []) {
     notices.unshift({ tone: "alarm", text: sentence(message) });
   }
-  if (state?.settings.paused) {
+  if (state?.settings.paused && !state.problem) {
     const text =
       "Learning is paused. Predictions go on, and what arrives is kept until it resumes.";
     notices.unshift({ tone: "", text });
