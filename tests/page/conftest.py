@@ -1,3 +1,4 @@
+import contextlib
 import re
 
 import pytest
@@ -21,33 +22,61 @@ def browser():
         yield started
 
 
+def watched_page(browser, **options):
+    """It keeps the `addresses` it asks for, and as `complaints` whatever its console shows."""
+
+    def complain(text):
+        if not any(re.search(pattern, text) for pattern in page.tolerated):
+            page.complaints.append(text)
+
+    page = browser.new_page(**{"viewport": {"width": 1360, "height": 900}} | options)
+    page.addresses, page.tolerated, page.complaints = [], [], []
+    page.on("console", lambda line: line.type == "verbose" or complain(line.text))
+    page.on("pageerror", lambda error: page.complaints.append(error.stack))
+    page.on("dialog", lambda dialog: (page.complaints.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda request: page.addresses.append(request.url))
+    return page
+
+
 @pytest.fixture
 def visit(browser):
     """Open an address. The test fails if the console shows anything but what it `tolerates`.
 
     Name it after the servers among a test's arguments, so that its pages close before they stop.
     """
-    pages, complaints = [], []
+    pages = []
 
     def visit(url, tolerates=None, **options):
-        def complain(text):
-            if not any(re.search(pattern, text) for pattern in page.tolerated):
-                complaints.append(text)
-
-        page = browser.new_page(**{"viewport": {"width": 1360, "height": 900}} | options)
-        page.on("console", lambda line: line.type == "verbose" or complain(line.text))
-        page.on("pageerror", lambda error: complaints.append(error.stack))
-        page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
-        page.addresses, page.tolerated = [], [tolerates] if tolerates else []
-        page.on("request", lambda request: page.addresses.append(request.url))
-        pages.append(page)
+        pages.append(page := watched_page(browser, **options))
+        page.tolerated += [tolerates] if tolerates else []
         page.goto(url)
         return page
 
     yield visit
     for page in pages:
         page.close()
-    assert complaints == []
+    assert [text for page in pages for text in page.complaints] == []
+
+
+@pytest.fixture(scope="module")
+def tab(browser, server):
+    with contextlib.closing(watched_page(browser)) as page:
+        yield page
+
+
+@pytest.fixture
+def show(tab):
+    """Turn to a model in a tab that stays open, as a user does. It spares loading the page."""
+
+    def show(model):
+        tab.addresses, tab.tolerated, tab.complaints = [], [], []
+        tab.goto(model.page_url)
+        expect(tab.locator("#name")).to_have_text(model.name)
+        expect(tab.locator("#cards")).to_be_visible()
+        return tab
+
+    yield show
+    assert tab.complaints == []
 
 
 @pytest.fixture

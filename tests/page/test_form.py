@@ -20,7 +20,7 @@ def kinds_of_fields(page):
     return dict(inputs.evaluate_all("all => all.map((one) => [one.textContent, one.className])"))
 
 
-def test_the_form_has_a_field_of_the_right_kind_for_each_feature(visit, model):
+def test_the_form_has_a_field_of_the_right_kind_for_each_feature(show, model):
     def sample(spam, number):
         features = {
             "geo:country": "AQ" if spam else "NZ",
@@ -32,7 +32,7 @@ def test_the_form_has_a_field_of_the_right_kind_for_each_feature(visit, model):
         return {"features": features, "label": spam}
 
     version = model.learn([sample(n % 7 < 3, n) for n in range(300)])["version"]
-    page = visit(model.page_url)
+    page = show(model)
     expect(page.locator("#fields label")).to_have_count(5)
     assert kinds_of_fields(page) == {
         "geo:country": "category",
@@ -69,9 +69,9 @@ def test_the_form_has_a_field_of_the_right_kind_for_each_feature(visit, model):
     assert (model.get()["version"], model.get()["pending"]) == (version, 0)
 
 
-def test_the_form_says_what_it_did_not_understand_and_holds_back_the_answer(visit, model):
+def test_the_form_says_what_it_did_not_understand_and_holds_back_the_answer(show, model):
     model.learn(PAYMENTS)
-    page = visit(model.page_url)
+    page = show(model)
     verdict = page.locator("#prediction strong")
     expect(predict(page, amount="55,5")).to_contain_text("“55,5” in amount is not a number")
     expect(predict(page, amount="55.5", country="nz")).to_contain_text("never seen “country=nz”")
@@ -92,14 +92,14 @@ def test_the_form_says_what_it_did_not_understand_and_holds_back_the_answer(visi
         expect(verdict).to_be_hidden()
 
 
-def test_a_field_takes_a_set_and_unknown_words_alone_get_no_answer(visit, model):
+def test_a_field_takes_a_set_and_unknown_words_alone_get_no_answer(show, model):
     def sample(n):
         tags = [["gift", "rush"], ["new"], ["gift"]][n % 3]
         note = ["leave it at the door", "ring me when you come"][n % 2]
         return {"features": {"order": {"tags": tags}, "note": note}, "label": n % 3 == 0}
 
     model.learn([sample(n) for n in range(120)])
-    page = visit(model.page_url)
+    page = show(model)
     expect(predict(page, note="qwzx zzkk")).to_contain_text("no weight for any word")
     expect(page.locator("#prediction strong")).to_be_hidden()
     result = predict(page, note="", **{"order.tags": "rush, gift"})
@@ -115,9 +115,9 @@ def test_a_field_takes_a_set_and_unknown_words_alone_get_no_answer(visit, model)
     expect(page.locator("#fields").get_by_label("order.tags")).to_have_value("gift, new")
 
 
-def test_the_json_switch_keeps_what_was_typed_and_drops_the_old_answer(visit, model):
+def test_the_json_switch_keeps_what_was_typed_and_drops_the_old_answer(show, model):
     model.learn(PAYMENTS)
-    page = visit(model.page_url)
+    page = show(model)
     switch, text = page.get_by_label("JSON", exact=True), page.locator("#json")
     amount = page.locator("#fields").get_by_label("amount")
     expect(predict(page, amount=90)).to_contain_text("Label 1")
@@ -136,19 +136,19 @@ def test_the_json_switch_keeps_what_was_typed_and_drops_the_old_answer(visit, mo
     assert json.loads(text.input_value()) == {"amount": 8, "card.cvc": "ok", "country": None}
 
 
-def test_an_explanation_names_the_class_that_it_is_of(visit, model):
+def test_an_explanation_names_the_class_that_it_is_of(show, model):
     model.create(classes=["low", "mid", "high"], positive="high")
     model.learn(
         [{"features": {"band": band}, "label": band} for band in ["low", "mid", "high"] * 30]
     )
-    page = visit(model.page_url)
+    page = show(model)
     for band, caption in [("low", "Why not “high”"), ("high", "Why “high”")]:
         result, score = predict(page, band=band), model.predict({"band": band})["score"]
         expect(result.locator("strong")).to_have_text(band)
         expect(result.locator("caption").last).to_have_text(f"{caption}: score {shown(score, 3)}")
 
 
-def test_a_new_top_feature_gets_a_field_and_a_field_in_use_stays(visit, model):
+def test_a_new_top_feature_gets_a_field_and_a_field_in_use_stays(show, model):
     random = np.random.default_rng(0)
 
     def samples(**signal):
@@ -157,7 +157,7 @@ def test_a_new_top_feature_gets_a_field_and_a_field_in_use_stays(visit, model):
             yield {"features": noise | dict.fromkeys(signal, label), "label": label}
 
     state = model.learn(list(samples()))
-    page = visit(model.page_url)
+    page = show(model)
     lightest = state["feature_names"][np.abs(state["weights"]).argmin()]
     page.locator("#fields").get_by_label(lightest).fill("1.5")
     model.learn(list(samples(newest=True)))

@@ -83,7 +83,7 @@ def test_the_page_follows_a_learning_model_through_a_drift_alarm(visit, server, 
     assert all(address.startswith(server.url) for address in page.addresses)
 
 
-def test_markup_in_names_and_values_is_shown_as_text(visit, server, model):
+def test_markup_in_names_and_values_is_shown_as_text(show, server, model):
     model.create(**PAPER | {"eta": 0.05}, classes=["\u202eplain", MARKUP])
     for count, turn in [(15_000, 0), (3000, math.pi / 2)]:
         values, labels = gaussians(count, seed=count, turn=turn)
@@ -94,7 +94,7 @@ def test_markup_in_names_and_values_is_shown_as_text(visit, server, model):
         model.learn(samples)
     with private_redis(server) as store:
         store.xadd(model.stream, {"features": MARKUP, "label": 1})
-    page = visit(model.page_url)
+    page = show(model)
     for part in ("weight-rows", "facts", "dial-note", "alarm-list", "fields", "rejection-list"):
         expect(page.locator(f"#{part}")).to_contain_text(MARKUP)
     expect(page.locator("#rejected")).to_have_text("1")
@@ -156,8 +156,8 @@ def test_a_model_is_followed_from_before_it_is_made_until_after_it_is_made_again
     expect(page.locator("#angle-chart .place")).to_have_text("at sample 4")
 
 
-def test_a_timeline_stays_bounded_and_keeps_its_whole_span(visit, model):
-    page = visit(model.create().page_url)
+def test_a_timeline_stays_bounded_and_keeps_its_whole_span(show, model):
+    page = show(model.create())
     kept, drawn, recent = page.evaluate("""async () => {
       const { Timeline } = await import("./static/timeline.js");
       const timeline = new Timeline();
@@ -189,7 +189,7 @@ def test_only_measured_angles_are_drawn_and_none_is_thinned_away(visit, model):
     assert len(measured) <= painted(page, "angle", "negative") * width <= 6 * (len(measured) + 1)
 
 
-def test_the_score_angle_leads_and_curves_inputs_and_waiting_labels_are_shown(visit, model):
+def test_the_score_angle_leads_and_curves_inputs_and_waiting_labels_are_shown(show, model):
     values, labels = gaussians(24_000, width=3)
     model.create(label_order="prediction").learn(block_of(values, labels))
     for rows in (values[:4000], values[:2000] * [1, 100, 1]):
@@ -197,7 +197,7 @@ def test_the_score_angle_leads_and_curves_inputs_and_waiting_labels_are_shown(vi
     ok(model.post("/predict", [{"features": [0, 0, 0], "id": id} for id in "ab"]))
     ok(model.post("/labels", {"id": "b", "label": 1}))
     state = ok(model.http.patch(model.path, json={"paused": True}))
-    page = visit(model.page_url)
+    page = show(model)
     for place in ("#figures dd >> nth=0", "#dial .reading"):
         expect(page.locator(place)).to_have_text(f"{math.degrees(state['score_angle']):.0f}°")
     eventually(lambda: painted(page, "angle", "accent") > 0.1)
@@ -218,23 +218,24 @@ def test_the_score_angle_leads_and_curves_inputs_and_waiting_labels_are_shown(vi
     expect(page.locator("#curve rect")).to_have_text(endings)
 
 
-def test_a_forest_explains_itself_and_says_whose_its_weights_are(visit, model):
+def test_a_forest_explains_itself_and_says_whose_its_weights_are(show, model):
     values, labels = gaussians(300, width=3)
-    model.create(rule="forest").learn(block_of(values, labels))
-    page = visit(model.page_url)
+    ok(model.create(rule="forest").post("/samples", block_of(values, labels)))
+    eventually(lambda: model.get()["samples"], seconds=200)  # It may have to be compiled.
+    page = show(model)
     expect(page.locator("#weights-note")).to_contain_text("the forest's linear part")
     score = model.predict({"x0": 1.5})["score"]
     expect(predict(page, x0=1.5).locator("caption")).to_contain_text(f"score {shown(score, 3)}")
 
 
-def test_unstored_predictions_are_shown_until_they_are_marked_as_seen(visit, server, model):
+def test_unstored_predictions_are_shown_until_they_are_marked_as_seen(show, server, model):
     def lose(count):
         with private_redis(server) as store:
             store.hincrby(f"dogvane:{{{model.name}}}:meta", "unstored", count)
 
     model.create(classes=["good", "fraud"], default_label="good")
     lose(2)
-    page = visit(model.page_url)
+    page = show(model)
     notices, flag = page.locator("#notices"), page.locator("[aria-current] .flag")
     expect(page.locator("#facts")).to_contain_text("“good” if unlabelled after 7 days")
     expect(notices).to_contain_text("2 predictions were not stored")

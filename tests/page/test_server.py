@@ -152,7 +152,7 @@ def test_a_list_of_several_pages_is_filtered_and_walked_by_keyboard(start_server
 
 def test_a_browser_has_connections_enough_for_any_number_of_windows(browser, model):
     model.create(**PAPER).learn(BLOCK)
-    with browser.new_context() as context:
+    with browser.new_context(viewport={"width": 320, "height": 200}) as context:
         for _ in range(7):
             page = context.new_page()
             page.goto(model.page_url)
