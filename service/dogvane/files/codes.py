@@ -81,10 +81,12 @@ class Codes:
     ) -> None:
         """A chunk's distinct values, each as a number or NaN, and how many cells have each."""
         is_number, dotted = ~np.isnan(numbers), matching(values, _DOTTED)
-        lettered = matching(values, _LETTERED) & ~matching(values, _QUANTITY)
-        self._count("dotted", values, is_word & dotted, tally)
-        self._count("lettered", values, is_word & lettered, tally)
-        self._count("joined", values, is_word & matching(values, _JOINED), tally)
+        # Arrow takes milliseconds to compile a pattern with letters in it.
+        if (is_word & matching(values, r"\d")).any():
+            lettered = matching(values, _LETTERED) & ~matching(values, _QUANTITY)
+            self._count("dotted", values, is_word & dotted, tally)
+            self._count("lettered", values, is_word & lettered, tally)
+            self._count("joined", values, is_word & matching(values, _JOINED), tally)
         if not is_number.any():
             return
         self._count("grouped", values, is_number & dotted, tally)

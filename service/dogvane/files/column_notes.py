@@ -42,7 +42,7 @@ def how_read(columns: list[Column], rows: int, options: FileOptions) -> list[str
 
 def other_times(name: str, cells: list[str], options: FileOptions) -> list[str]:
     """For a new column with times that would be read if it were known to hold times."""
-    others = [cell for cell in cells if as_iso(cell) != cell]
+    others = [cell for cell in dict.fromkeys(cells) if as_iso(cell) != cell]
     if not others or type_of_strings(map(as_iso, cells)) != "time":
         return []
     return [

@@ -59,7 +59,8 @@ def read_table(table: Table, task: Task) -> Findings:
     notes = table.notes + roles.notes + how_read(features, task.spool.rows, options)
     for place, cells in read.first_cells.items():
         if (column := columns[place]).known is None and not column.is_nested:
-            times = [] if column.kind == "time" else other_times(column.name, cells, options)
+            is_words = column.kind in ("category", "text")
+            times = other_times(column.name, cells, options) if is_words else []
             notes += times or remarks(column.name, column.kind, cells, options.flag)
         elif column.known == "time" and column.name not in schema.declared:
             notes += not_times(column.name, cells)

@@ -31,6 +31,8 @@ _FORMS = [
 
 def as_iso(value: str) -> str:
     """A time in one of the other forms as ISO 8601. Anything else stays as it is."""
+    if value[4:17:3] in ("--T::", "-- ::") and value[-1] not in "MmT":
+        return value  # The usual form, told at a glance.
     matches = filter(None, (form.fullmatch(value) for form in _FORMS))
     if is_time(value) or (found := next(matches, None)) is None:
         return value
