@@ -45,6 +45,7 @@ NAMES = [
     "labels",
     "forest",
     "late",
+    "watching",
 ]
 """Each is a module here, whose `run(bench)` yields figures and costs."""
 

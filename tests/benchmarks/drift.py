@@ -24,8 +24,10 @@ from dogvane.files.reading import read_file
 from dogvane.model.model import Model
 from dogvane.model.validation import parse_settings
 from dogvane.monitors.drift.detector import LOOK_ROWS
-from dogvane.samples.building import Sample, batch_of, batch_of_arrays, rows_of
+from dogvane.rules.registry import RULES
+from dogvane.samples.building import rows_of
 from dogvane.samples.limits import Limits
+from tests.support.turning import Fraud, Gaussian, Messages, Orders
 
 STEADY_ROWS = 20_000
 IN_TIME_ROWS = 2000
@@ -35,78 +37,17 @@ PEER_BLOCK_ROWS = 25
 
 
 @dataclass(frozen=True)
-class Gaussian:
-    """Unit Gaussian classes, whose centres lie evenly on a circle in the first two features."""
-
-    features: int = 2
-    radius: float = 1.0
-    classes: int = 2
-    positives: float = 0.5
-    flags: int = 0
-    """One-hot columns that say nothing of the class."""
-
-    def batch(self, rng, rows, degrees=0.0):
-        if self.classes == 2:
-            labels = (rng.random(rows) < self.positives).astype(np.uint8)
-        else:
-            labels = rng.integers(self.classes, size=rows)
-        angles = np.radians(degrees) + 2 * math.pi * (labels - 1.0) / self.classes
-        values = rng.standard_normal((rows, self.features))
-        values[:, 0] += self.radius * np.cos(angles)
-        values[:, 1] += self.radius * np.sin(angles)
-        if self.flags:
-            values = np.hstack([values, np.eye(self.flags)[rng.integers(self.flags, size=rows)]])
-        return batch_of_arrays(values, labels)
-
-
-@dataclass(frozen=True)
-class Messages:
-    """Twelve words from a Zipf law, and three of the class's own, which a turn passes round."""
-
-    words: int = 20_000
-    shops: int = 0
-    """The values of a category that says nothing of the class."""
-    classes = 2
-
-    def batch(self, rng, rows, degrees=0.0):
-        labels = rng.integers(2, size=rows)
-        common = (self.words ** rng.random((rows, 12))).astype(int)
-        centres = np.radians(degrees) + math.pi * labels[:, None]
-        own = np.floor(rng.vonmises(centres, 1.0, (rows, 3)) * 20 / math.pi).astype(int)
-        texts = (
-            " ".join([*(f"w{n}" for n in some), *(f"topic{n + 20}" for n in others)])
-            for some, others in zip(common.tolist(), own.tolist(), strict=True)
-        )
-        events = [{"text": text} for text in texts]
-        for event in events if self.shops else ():
-            event["shop"] = f"s{rng.integers(self.shops)}"
-        return batch_of(list(map(Sample, events, labels.tolist())))
-
-
-@dataclass(frozen=True)
-class Fraud:
-    """Unit Gaussian rows, of which a rare few lie to one side. A turn moves only those."""
-
-    positives: float = 0.01
-    weight: float = 1.0
-    classes = 2
-
-    def batch(self, rng, rows, degrees=0.0):
-        labels, angles = rng.random(rows) < self.positives, np.radians(degrees) + np.zeros(rows)
-        values = rng.standard_normal((rows, 5))
-        values[:, :2] += 3 * labels[:, None] * np.c_[np.cos(angles), np.sin(angles)]
-        return batch_of_arrays(values, labels, np.where(labels, self.weight, 1.0))
-
-
-@dataclass(frozen=True)
 class Case:
-    stream: Gaussian | Messages | Fraud
+    stream: Gaussian | Messages | Fraud | Orders
     settings: dict = field(default_factory=dict)
 
     def model(self, **settings):
         if self.stream.classes > 2:
             settings["classes"] = [str(n) for n in range(self.stream.classes)]
         return Model(parse_settings({**self.settings, **settings}, Limits()))
+
+    def under(self, rule):
+        return Case(self.stream, self.settings | {"rule": rule})
 
 
 def normalized(eta, **settings):
@@ -132,7 +73,7 @@ MORE_CASES = {
     "`auto`, 5 one-hot columns": Case(Gaussian(3, flags=5)),
 }
 RARE = Case(Fraud())
-TEXT_AND_SHOPS = Case(Messages(shops=8000), {"types": {"text": "text"}})
+TEXT_AND_SHOPS = Case(Orders(), {"types": {"text": "text"}})
 HARD_CASES = {
     "45° in text": (MORE_CASES["`auto`, text"], 45, 1, 2000),
     "45° among 256 features": (MORE_CASES["`auto`, 256 features"], 45, 1, 2000),
@@ -194,23 +135,28 @@ def delays(case, rng, degrees, with_peers=False, steady_rows=STEADY_ROWS):
 
 def hard_delays(case, rng, degrees, turning_rows, in_time_rows):
     """How many rows after the start of a turn each alarm came."""
-    model, after = case.model(), np.arange(in_time_rows + AFTER_ROWS)
+    model, after = case.model(), np.arange(in_time_rows + AFTER_ROWS // 2)
     model.learn(case.stream.batch(rng, STEADY_ROWS))
     turned = degrees * np.minimum(1, (after + 1) / turning_rows) if turning_rows > 1 else degrees
     model.learn(case.stream.batch(rng, len(after), turned))
     return [alarm.sample - STEADY_ROWS for alarm in model.alarms]
 
 
-def hard_table(seed, runs, rows):
+def hard_runs(case, rng, runs, *turn):
+    """The turns caught in time, their median delay, and all alarms but the first after each."""
+    results = [hard_delays(case, rng, *turn) for _ in range(runs)]
+    firsts = [next((rows for rows in result if rows > 0), math.inf) for result in results]
+    extra = sum(map(len, results)) - sum(map(math.isfinite, firsts))
+    return sum(first <= turn[-1] for first in firsts), statistics.median(firsts), extra
+
+
+def hard_table(seed, runs, rows, rule):
     _header("Turn", "Within", "Caught", "Median delay", "Extra alarms", f"False in {rows:,}")
     for number, (title, (case, *turn)) in enumerate(HARD_CASES.items()):
         rng = np.random.default_rng([seed, number])
-        results = [hard_delays(case, rng, *turn) for _ in range(runs)]
-        firsts = [next((rows for rows in result if rows > 0), math.inf) for result in results]
-        extra = sum(map(len, results)) - sum(map(math.isfinite, firsts))
-        caught = f"{sum(first <= turn[-1] for first in firsts)}/{runs}"
-        false = false_alarms(case, rng, rows)["dogvane"]
-        _row(title, f"{turn[-1]:,}", caught, f"{statistics.median(firsts):,.0f}", extra, false)
+        caught, delay, extra = hard_runs(case.under(rule), rng, runs, *turn)
+        false = false_alarms(case.under(rule), rng, rows)["dogvane"]
+        _row(title, f"{turn[-1]:,}", f"{caught}/{runs}", f"{delay:,.0f}", extra, false)
 
 
 def score_angles(case, rng, steady_rows):
@@ -313,7 +259,7 @@ def _row(*cells):
 
 @click.command()
 @click.option("--data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--rule", default="auto", type=click.Choice(["auto", "normalized", "standard"]))
+@click.option("--rule", default="auto", type=click.Choice(list(RULES)), help="With --data, --hard.")
 @click.option("--shuffles", default=10, type=click.IntRange(1), show_default=True)
 @click.option("--more", is_flag=True, help="Other rules, rates and kinds of data, without River.")
 @click.option("--hard", is_flag=True, help="Small, rare and slow turns, and the score angle.")
@@ -331,8 +277,8 @@ def main(data, rule, shuffles, more, hard, alone, cost, runs, rows, at, seed):
             raise click.BadParameter("it holds no CSV files", param_hint="--data")
         file_table(paths, seed, shuffles, rule)
     elif hard:
-        hard_table(seed, runs, rows)
-        angles = score_angles(TEXT_AND_SHOPS, np.random.default_rng(seed), 150_000)
+        hard_table(seed, runs, rows, rule)
+        angles = score_angles(TEXT_AND_SHOPS.under(rule), np.random.default_rng(seed), 150_000)
         click.echo("\nScore angle: at most {:.0f}°, then from {:.0f}° to {:.0f}°.".format(*angles))
     elif cost:
         cost_table(seed)

@@ -18,7 +18,7 @@ from dogvane.monitors.drift import detector as drift
 from dogvane.monitors.ranking import end_ring
 from dogvane.monitors.rolling import add_point, tally
 from dogvane.monitors.sizes import note_sizes
-from dogvane.monitors.state import ANCHORED, ANGLE, UNDEFINED, Aim, Watch
+from dogvane.monitors.state import ANCHORED, ANGLE, REFERENCE, UNDEFINED, Aim, Watch
 from dogvane.monitors.weighting import is_uneven, note_weights
 from dogvane.rules.block import (
     SERVED_AT,
@@ -107,7 +107,7 @@ def learn(
         copied = min(slots, watch.copies.weights.shape[1])
         refreshing = turning = False
         if clock.age % copies.BLOCK_ROWS == 0:
-            if copies.end_block(watch, aim, heads, slots > 4 * clock.longest):
+            if copies.end_block(watch, aim, heads, slots, clock.longest):
                 drift.suspect(watch.drift)
             refreshing = copies.wants_direction(watch.copies, heads, copied)
         if clock.age % drift.LOOK_ROWS == 0:
@@ -141,5 +141,7 @@ def learn(
             find_angles(watch, aim, heads, slots)
         if pointing:
             angle = watch.turns[aim.shown, ANGLE] if measuring else UNDEFINED
-            add_point(watch, angle, copies.published_angle(notes, watch.copies.moments))
+            add_point(
+                watch, angle, copies.score_angle(notes, watch.copies.moments, widened(REFERENCE))
+            )
     return start, alarm

@@ -18,11 +18,11 @@ from dogvane.model.report import (
 )
 from dogvane.model.warning import warnings_of
 from dogvane.model.weights import listed_states, shown_head
-from dogvane.monitors.copies import published_angle
+from dogvane.monitors.copies import score_angle
 from dogvane.monitors.drift import detector as drift
 from dogvane.monitors.ranking import Ranking, ranking
 from dogvane.monitors.rolling import count_window
-from dogvane.monitors.state import ROTATION, measured
+from dogvane.monitors.state import REFERENCE, ROTATION, measured
 from dogvane.monitors.turn import Turn
 
 LISTED_MOVES = 5
@@ -59,7 +59,7 @@ def report(
         weights=shown.weights,
         bias=shown.bias,
         angle=shown.angle,
-        score_angle=measured(published_angle(copies.notes, copies.moments)),
+        score_angle=measured(score_angle(copies.notes, copies.moments, REFERENCE)),
         rotation=None if head is None else measured(monitors.watch.turns[head, ROTATION]),
         error=error,
         metrics=_metrics(engine, counts, filled, ranked),

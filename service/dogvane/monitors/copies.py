@@ -46,12 +46,13 @@ _MATURE_ROWS, _MATURE_CASES, _FEWEST_CASES = 16_384, 256, 100
 _CASES_A_WEIGHT, _OLDEST_ROWS, _LEARNING_TURN = 8, 262_144, math.radians(25)
 """A wide model is still learning its rare weights until it has so many cases, or rows."""
 _FADING = 0.75
-_FEWEST_SCORES, _KEPT_SCORES = 16, 64
+_FEWEST_SCORES = 16
+_THINNEST, _NARROW_SLOTS = 5, 4096
 _RARE_SHARE = 0.1
 _LARGEST_SCORE = 1e30
 ALARMING, _SUSPICIOUS = 5.0, 3.5
 """In standard errors."""
-_QUIET_ROWS = 40_000.0
+_QUIET_ROWS = 100_000.0
 """For so long after a change, a slow fall of the margins is taken for the rest of it."""
 _SCALER_NOISE, _SCALER_ROWS = 6.0, 32_768.0
 
@@ -74,13 +75,12 @@ def want_rows(copies: Copies, codes: NDArray[np.uint8], age: int, trace: Trace) 
 
 @inline
 def _scores(copies: Copies, head: int, trace: Trace, k: int) -> Lanes:
-    # Two sums take turns, so that an addition need not wait for the last.
-    weights, one, other = copies.weights[head], each(0.0), each(0.0)
+    weights, scores = copies.weights[head], each(0.0)
     for cell in range(trace.starts[k], trace.starts[k + 1]):
         slot = unsigned(trace.slots[unsigned(cell)])
         if slot < len(weights):
-            one, other = other, one + load(weights, (slot, 0)) * trace.inputs[unsigned(cell)]
-    return greater(lesser(one + other, each(_LARGEST_SCORE)), each(-_LARGEST_SCORE))
+            scores = scores + load(weights, (slot, 0)) * trace.inputs[unsigned(cell)]
+    return greater(lesser(scores, each(_LARGEST_SCORE)), each(-_LARGEST_SCORE))
 
 
 @inline
@@ -109,8 +109,8 @@ def score_rows(
                 store(sums, (PRODUCTS, 0), load(sums, (PRODUCTS, 0)) + scores * lane(scores, LIVE))
 
 
-@kernel
-def score_angle(moments: Floats, lane: int) -> float:
+@part
+def _linear_angle(moments: Floats, lane: int) -> float:
     """The arc cosine of the correlation between a copy's scores and the live model's."""
     squares = moments[SQUARES, lane]
     if not (moments[COUNT, lane] >= _FEWEST_SCORES and min(squares, moments[SQUARES, LIVE]) > 0):
@@ -126,9 +126,9 @@ def note_beyond(notes: Floats, aim: Aim, share: float, cosine: float) -> None:
 
 
 @kernel
-def published_angle(notes: Floats, moments: Floats) -> float:
-    """The score angle from the reference."""
-    angle, share = score_angle(moments, REFERENCE), notes[BEYOND_SHARE]
+def score_angle(notes: Floats, moments: Floats, lane: int) -> float:
+    """From a copy to the live model. Only of the reference is more known than the weights."""
+    angle, share = _linear_angle(moments, lane), notes[BEYOND_SHARE] * (lane == REFERENCE)
     if angle == UNDEFINED or not share:
         return angle
     cosine = (1 - share) * math.cos(angle) + share * (1 - notes[BEYOND_TURN])
@@ -150,9 +150,8 @@ def _fade(copies: Copies, heads: int) -> None:
     # The live scores may change their scale from block to block, which is no turn.
     live = lane(squares, LIVE)
     products = products * (root(squares) / math.sqrt(live)) if live > 0 else each(0.0)
-    fading = max(_FADING, 1 - lane(rows, LIVE) / _KEPT_SCORES)
     for at, new in ((COUNT, rows), (SQUARES, squares), (PRODUCTS, products)):
-        store(moments, (at, 0), load(moments, (at, 0)) * fading + new)
+        store(moments, (at, 0), load(moments, (at, 0)) * _FADING + new)
 
 
 @part
@@ -194,16 +193,18 @@ def _is_quarter(rows: int) -> bool:
 
 
 @inline
-def end_block(watch: Watch, aim: Aim, heads: int, sparse: bool) -> bool:
-    """Whether the margins have fallen. `sparse`: whether a row has few of the model's slots."""
+def end_block(watch: Watch, aim: Aim, heads: int, slots: int, longest: int) -> bool:
+    """Whether the margins have fallen. `longest` is the most values that a row has had."""
     copies, classes = watch.copies, max(heads, 2)
     notes, counts = copies.notes, watch.class_counts
-    _fade(copies, heads)
     notes[AGE] += BLOCK_ROWS
     notes[WATCHED_ROWS] += BLOCK_ROWS
     notes[QUIET_ROWS] = max(notes[QUIET_ROWS] - BLOCK_ROWS, 0.0)
     if not aim.sensitivity:
         notes[WATCHED_ROWS] = notes[FROZEN] = 0
+    if notes[THINNING] == _THINNEST and widened(notes[AGE]) // BLOCK_ROWS % 2:
+        return False  # It takes two blocks to have enough scores.
+    _fade(copies, heads)
     past = min(widened(notes[FROZEN]), PAST)
     scaling = watch.calibrated * _SCALER_NOISE / min(notes[AGE], _SCALER_ROWS)
     evidence, code, sudden = margin.test(copies, classes, past, scaling)
@@ -214,7 +215,10 @@ def end_block(watch: Watch, aim: Aim, heads: int, sparse: bool) -> bool:
     notes[EVIDENCE], notes[FALLEN_CLASS] = evidence, code
 
     # A sample must cost little beside learning, which scaling and sparse rows make dearer.
-    most = (0 if sparse else 2) if watch.calibrated else (4 if sparse or heads > 1 else 5)
+    if watch.calibrated:
+        most = 0 if slots > 4 * longest else 2
+    else:
+        most = _THINNEST - (heads > 1 or slots > _NARROW_SLOTS)
     notes[THINNING] = max(0, min(widened(notes[AGE]) // 2048, most - (evidence > _SUSPICIOUS)))
     notes[HEADS], notes[ANY_RARE] = heads, 0
     for code in range(classes):
@@ -253,7 +257,7 @@ def _is_maturing(watch: Watch, weights: int) -> bool:
     if not (_is_quarter(age) and age <= _OLDEST_ROWS and cases < _CASES_A_WEIGHT * weights):
         return False
     calm = notes[EVIDENCE] < _SUSPICIOUS and not watch.drift[LOOKS_LEFT]
-    return bool(calm and score_angle(watch.copies.moments, REFERENCE) < _LEARNING_TURN)
+    return bool(calm and _linear_angle(watch.copies.moments, REFERENCE) < _LEARNING_TURN)
 
 
 @inline

@@ -38,6 +38,6 @@ def last_turn(watch: Watch, heads: int, slots: int) -> Turn | None:
     head = int(apart.argmax())
     if heads > 1 and notes[copies.EVIDENCE] > copies.ALARMING:
         head = min(int(notes[copies.FALLEN_CLASS]), heads - 1)
-    by_scores = measured(copies.score_angle(watch.copies.moments, FIRST_PAST + place))
+    by_scores = measured(copies.score_angle(notes, watch.copies.moments, FIRST_PAST + place))
     angle = 2 * math.atan2(apart[head], together[head])
     return Turn(head, int(frozen_at[place]), angle, by_scores, before[head].copy(), after[head])

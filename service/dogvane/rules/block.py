@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Record, Slots
 from dogvane.jit.compiling import inline
+from dogvane.jit.lanes import WIDTH
 
 SPAN_ROWS = 64
 
@@ -85,7 +86,7 @@ def new_trace(cells: int) -> Trace:
         np.zeros(SPAN_ROWS, np.bool_),
         np.zeros(SPAN_ROWS + 1, np.int64),
         np.empty(cells, np.int32),
-        np.empty(cells),
+        np.empty(cells + WIDTH),
     )
 
 

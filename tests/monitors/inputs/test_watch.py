@@ -1,84 +1,21 @@
 """The watch on the inputs, from batches to alarms, with no store."""
 
+import re
+
 import numpy as np
 import pytest
 
-from dogvane.features.schema import Schema
 from dogvane.monitors.inputs.sums import WINDOW_ROWS
 from dogvane.monitors.inputs.tally import MOST_FEATURES, Tally
 from dogvane.monitors.inputs.watch import Watch
-from dogvane.samples.building import Sample, batch_of, batch_of_arrays, rows_of
-from dogvane.samples.limits import Limits
+from dogvane.samples.building import batch_of_arrays, rows_of
 from dogvane.settings import Settings
+from tests.support.feeds import FAULTS, Feed, payments, wandering
 
-NOW, NEXT_WEEK = "2026-01-01T00:00:00.000Z", "2026-01-08T00:00:00.000Z"
-
-
-class Feed:
-    """Replicas that take turns, and the watch that they share, saved between their turns."""
-
-    def __init__(self, replicas=1, **settings):
-        self.schema, self.watch = Schema(Settings(**settings), Limits()), Watch()
-        self.tallies = [Tally() for _ in range(replicas)]
-        self.raised = set()
-
-    def send(self, batch, labels=None, step=500, time=NOW):
-        if growth := self.schema.check(batch):
-            self.schema.extend(growth)
-        labels = [0] * len(batch) if labels is None else labels.astype(int).tolist()
-        for turn, start in enumerate(range(0, len(batch), step)):
-            tally, stop = self.tallies[turn % len(self.tallies)], start + step
-            tally.add(self.schema, rows_of(batch, start, stop), labels[start:stop])
-            self.watch.take(tally.take(), time)
-            self.raised |= self.standing
-        self.watch = Watch.unpack(self.watch.pack())
-        return self.standing
-
-    @property
-    def standing(self):
-        return {(alarm.feature, alarm.cause) for alarm in self.watch.alarms}
+NEXT_WEEK = "2026-01-08T00:00:00.000Z"
 
 
-def payments(rng, rows, **faults):
-    columns = {
-        "amount": rng.lognormal(3, 1, rows).round(2),
-        "risk": (rng.random(rows) < 0.05) * rng.random(rows),
-        "age": np.where(rng.random(rows) < 0.3, None, rng.integers(18, 80, rows)),
-        "country": rng.choice(["NZ", "AU", "US", "FJ"], rows, p=[0.6, 0.2, 0.15, 0.05]),
-        "shop": [f"лавка{n}" for n in rng.integers(8000, size=rows)],
-        "note": [f"Order {n} for a gift" for n in rng.integers(50, size=rows)],
-    }
-    values = {name: np.asarray(column).tolist() for name, column in columns.items()}
-    values |= {name: list(map(fault, values[name])) for name, fault in faults.items()}
-    events = (dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True))
-    return batch_of(list(map(Sample, events)), labelled=False)
-
-
-def wandering(rng, rows, width, memory):
-    values = rng.standard_normal((rows, width))
-    for row in range(1, rows):
-        values[row] = memory * values[row - 1] + (1 - memory**2) ** 0.5 * values[row]
-    return values
-
-
-@pytest.mark.parametrize(
-    ("feature", "fault", "cause"),
-    [
-        ("amount", lambda value: value * 100, "scale"),
-        ("amount", lambda value: value / 100, "scale"),
-        ("risk", lambda value: value * 100, "scale"),
-        ("amount", lambda _: None, "missing"),
-        ("age", lambda _: None, "missing"),
-        ("note", lambda _: None, "missing"),
-        ("amount", lambda _: 20.0, "stuck"),
-        ("risk", lambda _: 0, "stuck"),
-        ("country", lambda _: "NZ", "stuck"),
-        ("country", str.lower, "case"),
-        ("shop", str.upper, "case"),
-        ("country", lambda value: value.replace("NZ", "NZL"), "shift"),
-        ("age", lambda value: value and value + 30, "shift"),
-    ],
-)
+@pytest.mark.parametrize(("feature", "fault", "cause"), FAULTS)
 def test_a_fault_names_its_feature_alone_and_clears_when_mended(feature, fault, cause):
     rng, feed = np.random.default_rng(1), Feed()
     assert not feed.send(payments(rng, 4000))
@@ -168,3 +105,17 @@ def test_a_damaged_watch_starts_afresh(damage):
     feed = Feed()
     feed.send(payments(np.random.default_rng(10), 200))
     assert Watch.unpack(damage(feed.watch.pack())).predictions == 0
+
+
+@pytest.mark.parametrize("start", [2000, 2040, 2080, 2120])
+def test_a_constant_that_is_scaled_in_the_middle_of_a_window_is_found(start):
+    values, feed = np.full((start + 1500, 1), 0.0035), Feed()
+    values[start:] *= 100
+    assert feed.send(batch_of_arrays(values), step=WINDOW_ROWS) == {("x0", "scale")}
+
+
+def test_a_message_gives_its_numbers_as_people_write_them():
+    values, feed = np.full((3500, 1), 20.48), Feed()
+    values[2000:] *= 100
+    feed.send(batch_of_arrays(values))
+    assert re.search(r"about 2,\d\d0, where 2\d(\.\d)? is usual", feed.watch.alarms[0].message)

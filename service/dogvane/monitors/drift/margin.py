@@ -23,10 +23,10 @@ STAGES = FIRST_SPLIT + len(_SMALLEST_FALLS)
 _FEWEST_NEW, _FEWEST_AFTER, _FEWEST_TESTS = 6, 12, 4
 _TESTS_ALONE = 32
 """A cycle in the inputs moves all classes one way, so one common class must have seen some."""
-_SUDDEN_FALL, _SUDDEN_COUNT, _SUDDEN_EVIDENCE = 0.2, 1000, 2.5
+_SUDDEN_FALL, _SUDDEN_EVIDENCE, _SUDDEN_COUNT, _SUDDEN_RARE_COUNT = 0.2, 2.5, 1000, 150
 _MIXTURE, _PURE_SPREAD = 0.05, 1.2
 """A class whose scores vary more than those of all rows do is taken for a mixture of kinds."""
-_RARE_GAIN = 1.2
+_RARE_GAIN = 1.1
 """A rare class has far fewer chances to fall by luck, so its evidence counts for more."""
 _TOGETHER = 0.9 / math.sqrt(2)
 """The evidence of two classes counts for a little less than usual, as each chose its own split."""
@@ -63,9 +63,9 @@ def _copy(sums: Floats, stage: int, lane: int) -> None:
 
 @inline
 def _test_class(
-    sums: Floats, lane: int, scaling: float, spread: float
+    sums: Floats, lane: int, scaling: float, spread: float, soon: int
 ) -> tuple[float, float, bool]:
-    """The evidence of any fall and of a large one, and whether it was sudden."""
+    """The evidence of any fall and of a large one, and whether it came within `soon` scores."""
     tested = sums[TESTED, COUNT, lane]
     new, best, large, sudden = sums[TOTAL, COUNT, lane] - tested, 0.0, 0.0, False
     if new >= _FEWEST_NEW:
@@ -79,7 +79,7 @@ def _test_class(
         fall, evidence = _fall(sums, split, lane, scaling, spread)
         if fall > _SMALLEST_FALLS[split - FIRST_SPLIT]:
             count = sums[TOTAL, COUNT, lane] - sums[split, COUNT, lane]
-            sudden |= fall > _SUDDEN_FALL and count < _SUDDEN_COUNT and evidence > _SUDDEN_EVIDENCE
+            sudden |= fall > _SUDDEN_FALL and count < soon and evidence > _SUDDEN_EVIDENCE
             best, large = max(best, evidence), max(large, evidence * (fall > _SMALLEST_FALLS[-1]))
         elif new >= _FEWEST_NEW:
             _copy(sums, split, lane)
@@ -98,7 +98,8 @@ def test(copies: Copies, classes: int, past: int, scaling: float) -> tuple[float
         other, other_sudden = 0.0, False
         for code in range(classes):
             sums = copies.margins[code]
-            own, large, own_sudden = _test_class(sums, lane, scaling, spread)
+            soon = _SUDDEN_RARE_COUNT if copies.rare[code] else _SUDDEN_COUNT
+            own, large, own_sudden = _test_class(sums, lane, scaling, spread, soon)
             # Of two classes, a slight fall in one alone is the inputs' doing, or the scaler's.
             alone = large if classes == 2 else own
             evidence, sudden = alone * (sums[TOTAL, TESTS, lane] >= _TESTS_ALONE), own_sudden
@@ -107,6 +108,7 @@ def test(copies: Copies, classes: int, past: int, scaling: float) -> tuple[float
             if classes == 2:
                 together = _TOGETHER * min(own + other, 3 * min(own, other))
                 evidence, sudden = max(evidence, together), own_sudden and other_sudden
+            sudden |= own_sudden and copies.rare[code] != 0
             if evidence > best:
                 best, best_class = evidence, code
             best_sudden |= sudden

@@ -1,7 +1,7 @@
 """The perceptron's compiled steps. `update` has the rule itself."""
 
-from dogvane.features.rows import Rows, bounds_of, value_at
-from dogvane.jit.arrays import Floats
+from dogvane.features.rows import Rows, bounds_of, value_at, values_at
+from dogvane.jit.arrays import Floats, Slots
 from dogvane.jit.compiling import inline, part
 from dogvane.jit.lanes import WIDTH, load, store
 from dogvane.rules.block import Span, Task, admit
@@ -10,11 +10,22 @@ from dogvane.rules.perceptron.state import BIAS, LENGTH, State
 
 
 @inline
+def _trace_leading(rows: Rows, row: int, slots: Slots, inputs: Floats) -> None:
+    for i in range(0, rows.width, WIDTH):
+        store(inputs, i, registers.present(values_at(rows, row * rows.width + i, rows.width - i)))
+    for i in range(rows.width):
+        slots[i] = i
+
+
+@inline
 def _trace(span: Span) -> None:
     rows, _, start, stop, trace = span
     end = 0
     for k in range(stop - start):
-        if trace.wanted[k]:
+        if trace.wanted[k] and rows.leading:
+            _trace_leading(rows, start + k, trace.slots[end:], trace.inputs[end:])
+            end += rows.width
+        elif trace.wanted[k]:
             at, first, count = bounds_of(rows, start + k)
             for i in range(count):
                 x = value_at(rows, at + i)
