@@ -114,15 +114,50 @@ def test_the_stack_is_judged_by_what_was_served():
     assert len(tokens[0]) <= 80
 
 
-def test_a_steady_pace_silences_the_fast_members():
-    values, labels = quadrants(6300, 2)
+def test_late_labels_do_not_teach_it_to_chase_a_spell_that_is_over():
+    # The usual label turns round every 250 rows, and each label comes 250 rows late.
+    random = np.random.default_rng(0)
+    labels = (random.random(8000) < np.where(np.arange(8000) // 250 % 2, 0.8, 0.2)).astype(int)
+    rows, model, said, tokens = (
+        batch_of_arrays(random.normal(size=(8000, 2)), labels),
+        forest(),
+        [],
+        [],
+    )
+    for start in range(0, len(rows), 50):
+        made, more = model.serve(rows_of(rows, start, start + 50))
+        said, tokens = said + [one.probability for one in made], tokens + more
+        if start >= 250:
+            model.learn(rows_of(rows, start - 250, start - 200), tokens[start - 250 : start - 200])
+    assert log_loss(labels[4000:], said[4000:]) < 0.72
+
+
+def test_a_steady_pace_is_slower_to_believe_a_change():
+    values, labels = quadrants(7200, 2)
     labels[6000:] ^= 1
-    model = forest()
-    model.learn(batch_of_arrays(values, labels))
-    assert ask(model, [1, 1]).label == 0
-    before = ask(model, [1, 1]).probability
-    patch(model, pace="steady")
-    assert ask(model, [1, 1]).probability > before + 0.1
+    rows, found = batch_of_arrays(values, labels), {}
+    for pace in ("auto", "steady"):
+        model = forest()
+        model.learn(rows_of(rows, 0, 6000))
+        patch(model, pace=pace)
+        model.learn(rows_of(rows, 6000, 6200))
+        found[pace] = accuracy(model, rows_of(rows, 6200, 7200), labels[6200:])
+    assert found["auto"] > found["steady"] + 0.05
+
+
+@pytest.mark.parametrize("classes", [None, "open"])
+def test_the_score_angle_and_an_alarm_see_a_change_that_no_weight_shows(classes):
+    values, labels = quadrants(28_000)
+    labels[24_000:] = (values[:, 2] * values[:, 3] > 0)[24_000:]
+    model, rows = forest(classes=classes), batch_of_arrays(values, labels)
+    model.learn(rows_of(rows, 0, 24_000))
+    assert 0 < np.degrees(model.report().score_angle) < 20
+    assert not model.alarms
+    model.learn(rows_of(rows, 24_000, 28_000))
+    assert np.degrees(model.report().score_angle) > 40
+    assert len(model.alarms) == 1
+    patch(model, reference="current")
+    assert np.degrees(model.report().score_angle) < 1
 
 
 @pytest.mark.parametrize("classes", [None, "open"])

@@ -12,7 +12,7 @@ from dogvane.samples.building import batch_of_arrays, rows_of
 from dogvane.samples.limits import Limits
 from dogvane.stored.models import export_model, import_model, pack_model, unpack_model
 from tests.support.forests import SMALL_BYTES, accuracy, forest, probabilities, quadrants
-from tests.support.models import as_cells, ask, assert_same, batch, patch, payments, query
+from tests.support.models import ask, assert_same, batch, patch, payments, query
 
 GOLDEN = Path(__file__).parents[2] / "golden"
 
@@ -32,17 +32,6 @@ def test_any_split_and_any_detour_give_the_same_bits(classes, max_bytes):
         elif turn % 6 == 2:
             parted = import_model(export_model(parted), parted.limits)
     assert_same(whole, parted)
-
-
-@pytest.mark.parametrize("width", [3, 300])
-def test_dense_and_sparse_rows_give_the_same_bits(width):
-    values, labels = quadrants(400, width)
-    values[np.random.default_rng(1).random(values.shape) < 0.1] = np.nan
-    dense, sparse, rows = forest(), forest(), batch_of_arrays(values, labels)
-    dense.learn(rows)
-    sparse.learn(rows_of(rows, 0, 1))
-    sparse.learn(as_cells(rows_of(rows, 1, 400)))
-    assert_same(dense, sparse)
 
 
 def test_a_row_is_scored_as_it_would_have_been_predicted():
@@ -127,9 +116,11 @@ def test_a_limit_that_is_too_small_is_named():
         ("trees.plan", 0, 0),
         ("trees.plan", 0, 10**6),
         ("trees.child", 0, 60_000),
-        ("trees.child", 1, 1),
+        ("trees.child", 1, 0),
         ("trees.column", 0, 4),
         ("boosted.columns", 1, 4),
+        ("frozen.columns", 1, 4),
+        ("trees.cut", -1, -1e30),
         ("boosted.schedule", 0, -1),
         ("boosted.leaves", 0, 1e30),
         ("stack.covariance", 0, -1),

@@ -15,31 +15,38 @@ from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats
 from dogvane.jit.compiling import inline, part, unsigned, widened
-from dogvane.jit.lanes import WIDTH, each, lane, load, where
-from dogvane.rules.forest.window import Positions, Singles, Window, draw, filled
+from dogvane.jit.lanes import LANE, WIDTH, Lanes, any_of, each, lane, least, load, store, where
+from dogvane.rules.forest.window import MISSING, NO_CUT, Positions, Singles, Window, draw, filled
 
 TREES, DEPTH = 32, 6
 LEAVES = 1 << DEPTH
-NO_CUT = 2.0**127
 ABSENT_MARGIN = -4.0
 """Of the rows that came before a head's class did."""
 LARGEST_LEAF = 4.0
-_TURN, REFIT_AT, _CLEARED_AT = range(3)
+_TURN, REFIT_AT, CLEARED_AT = range(3)
 
 _RATE = 0.4
 _PENALTY = 6.0
 _LEAST_CURVE = 0.1
 _LEAST_SPLIT = 8
 _SAMPLED = 2048
-_LONGEST_REST = 256
+_REFITS, _LONGEST_REST = 48, 256
+"""A head's refits while the rows grow e-fold, and the most rows between two."""
+_NO_GAP = -MISSING / 2
+"""Only a missing value is so far from another."""
 _PULL, _CURVE, _SAMPLED_PULL, _SAMPLED_CURVE = range(4)
 
 
-class Boosted(NamedTuple):
+class Grove(NamedTuple):
+    """Each is [heads, TREES, LEAVES]."""
+
     columns: NDArray[np.uint8]
-    """[heads, TREES, LEAVES], as are the next two."""
     cuts: Singles
     leaves: Singles
+
+
+class Boosted(NamedTuple):
+    grove: Grove
     margins: Singles
     """[heads, positions]."""
     schedule: NDArray[np.int64]
@@ -52,15 +59,19 @@ class Boosted(NamedTuple):
     bounds: NDArray[np.int64]
     """[nodes, 2]: where each node's rows start and end in `sample`."""
     sums: Floats
-    tried: Floats
+    tried: Singles
+
+
+def new_grove(heads: int) -> Grove:
+    shape = (heads, TREES, LEAVES)
+    return Grove(
+        np.zeros(shape, np.uint8), np.full(shape, NO_CUT, np.float32), np.zeros(shape, np.float32)
+    )
 
 
 def new_boosted(rows: int, heads: int) -> Boosted:
-    shape = (heads, TREES, LEAVES)
     return Boosted(
-        columns=np.zeros(shape, np.uint8),
-        cuts=np.full(shape, NO_CUT, np.float32),
-        leaves=np.zeros(shape, np.float32),
+        grove=new_grove(heads),
         margins=np.full((heads, rows), ABSENT_MARGIN, np.float32),
         schedule=np.array([0, 16, 0], np.int64),
         reached=np.zeros(rows, np.uint8),
@@ -69,20 +80,25 @@ def new_boosted(rows: int, heads: int) -> Boosted:
         spare=np.zeros(rows, np.uint16),
         bounds=np.zeros((2 * LEAVES, 2), np.int64),
         sums=np.zeros((LEAVES, 2)),
-        tried=np.zeros(WIDTH),
+        tried=np.zeros(WIDTH, np.float32),
     )
+
+
+def fell(grove: Grove, first_head: int) -> None:
+    grove.columns[first_head:], grove.cuts[first_head:], grove.leaves[first_head:] = 0, NO_CUT, 0.0
 
 
 def clear(boosted: Boosted, rows: int, usual_odds: Floats) -> None:
     """Start again from each head's usual log-odds."""
-    boosted.columns[:], boosted.cuts[:], boosted.leaves[:] = 0, NO_CUT, 0.0
+    fell(boosted.grove, 0)
     boosted.margins[: len(usual_odds)] = usual_odds[:, None]
     boosted.schedule[:] = 0, rows, rows
 
 
-@inline
-def margin_of(boosted: Boosted, head: int, row: Singles) -> float:
-    columns, cuts, nodes = boosted.columns[head], boosted.cuts[head], boosted.reached
+@part
+def margin_of(grove: Grove, head: int, row: Singles, nodes: NDArray[np.uint8]) -> float:
+    """`nodes` is room to work in."""
+    columns, cuts = grove.columns[head], grove.cuts[head]
     for tree in range(TREES):
         nodes[tree] = 1
     for _ in range(DEPTH):
@@ -91,7 +107,7 @@ def margin_of(boosted: Boosted, head: int, row: Singles) -> float:
             nodes[tree] = 2 * node + (row[columns[tree, node]] > cuts[tree, node])
     margin = 0.0
     for tree in range(TREES):
-        margin += boosted.leaves[head, tree, unsigned(nodes[tree] - LEAVES)]
+        margin += grove.leaves[head, tree, unsigned(nodes[tree] - LEAVES)]
     return margin
 
 
@@ -108,33 +124,61 @@ def _route(
             reached[position] = 2 * node + (values[columns[node], position] > cuts[node])
 
 
+@inline
+def _gains(
+    slopes: Singles, sample: Positions, values: Singles, cuts: Lanes, sums: tuple[float, float]
+) -> Lanes:
+    pulls, curves = each(0.0), each(0.0)
+    for position in sample:
+        above = cuts < values[position]
+        pulls += where(above, slopes[position, _SAMPLED_PULL], 0.0)
+        curves += where(above, slopes[position, _SAMPLED_CURVE], 0.0)
+    other_pulls, other_curves = sums[_PULL] - pulls, sums[_CURVE] - curves
+    gains = pulls * pulls / (curves + _PENALTY)
+    gains += other_pulls * other_pulls / (other_curves + _PENALTY)
+    return where((curves > _LEAST_CURVE) & (other_curves > _LEAST_CURVE), gains, 0.0)
+
+
+@inline
+def _closer(cuts: Lanes, best: float) -> Lanes:
+    """Eight cuts between those on either side of the best."""
+    down = least(where(cuts < best, best - cuts, NO_CUT))
+    up = least(where(cuts > best, cuts - best, NO_CUT))
+    if min(down, up) > _NO_GAP:
+        return each(best)
+    down, up = down if down < _NO_GAP else up, up if up < _NO_GAP else down
+    return best - down + (load(LANE, 0) + 1.0) * ((down + up) / (WIDTH + 1))
+
+
 @part
 def _best_cut(boosted: Boosted, window: Window, sample: Positions) -> tuple[int, float]:
-    """Try eight cuts at once in each of some columns."""
+    """Try eight cuts at once in each of some columns, then eight more near the best."""
     slopes, counters, width = boosted.slopes, window.counters, window.counters[0].width
-    pull, curve = 0.0, 0.0
+    pull, curve, tried = 0.0, 0.0, boosted.tried
     for position in sample:
         pull += slopes[position, _SAMPLED_PULL]
         curve += slopes[position, _SAMPLED_CURVE]
     best, best_column, best_cut = pull * pull / (curve + _PENALTY), 0, NO_CUT
-    tries = min(width, int(4 * math.sqrt(width))) if len(sample) >= _LEAST_SPLIT else 0
-    for attempt in range(tries):
-        column = attempt if tries == width else widened(draw(counters, width))
-        values = window.values[column]
-        for k in range(WIDTH):
-            boosted.tried[k] = values[sample[draw(counters, len(sample))]]
-        cuts, pulls, curves = load(boosted.tried, 0), each(0.0), each(0.0)
-        for position in sample:
-            above = cuts < values[position]
-            pulls += where(above, slopes[position, _SAMPLED_PULL], 0.0)
-            curves += where(above, slopes[position, _SAMPLED_CURVE], 0.0)
-        other_pulls, other_curves = pull - pulls, curve - curves
-        gains = pulls * pulls / (curves + _PENALTY)
-        gains += other_pulls * other_pulls / (other_curves + _PENALTY)
-        gains = where((curves > _LEAST_CURVE) & (other_curves > _LEAST_CURVE), gains, 0.0)
-        for k in range(WIDTH):
-            if lane(gains, k) > best:
-                best, best_column, best_cut = lane(gains, k), column, boosted.tried[k]
+    tries, near = min(width, int(4 * math.sqrt(width))), each(0.0)
+    for attempt in range(tries + 1):
+        if attempt < tries:
+            column = attempt if tries == width else widened(draw(counters, width))
+            first = widened(draw(counters, len(sample)))
+            for k in range(WIDTH):
+                tried[k] = window.values[
+                    column, sample[unsigned((first + k * len(sample)) // WIDTH)]
+                ]
+        elif best_cut < NO_CUT:
+            column = best_column
+            store(tried, 0, _closer(near, best_cut))
+        else:
+            break
+        cuts = load(tried, 0)
+        gains = _gains(slopes, sample, window.values[column], cuts, (pull, curve))
+        if any_of(gains > best):
+            for k in range(WIDTH):
+                if lane(gains, k) > best:
+                    best, best_column, best_cut, near = lane(gains, k), column, lane(cuts, k), cuts
     return best_column, best_cut
 
 
@@ -172,12 +216,14 @@ def _draw_sample(boosted: Boosted, window: Window, count: int, total: float) -> 
 @inline
 def _shape(boosted: Boosted, window: Window, head: int, tree: int, size: int) -> None:
     """Choose a tree's cuts on the sample, from the root down."""
-    bounds, sample = boosted.bounds, boosted.sample
+    grove, bounds, sample = boosted.grove, boosted.bounds, boosted.sample
     bounds[1, 0], bounds[1, 1] = 0, size
     for node in range(1, LEAVES):
         start, end = bounds[node, 0], bounds[node, 1]
-        column, cut = _best_cut(boosted, window, sample[start:end])
-        boosted.columns[head, tree, node], boosted.cuts[head, tree, node] = column, cut
+        column, cut = 0, NO_CUT
+        if end - start >= _LEAST_SPLIT:
+            column, cut = _best_cut(boosted, window, sample[start:end])
+        grove.columns[head, tree, node], grove.cuts[head, tree, node] = column, cut
         middle, moved = start, 0
         for position in sample[start:end]:
             above = window.values[column, position] > cut
@@ -190,17 +236,26 @@ def _shape(boosted: Boosted, window: Window, head: int, tree: int, size: int) ->
 
 
 @part
+def copy_trees(source: Grove, head: int, into: Grove, into_head: int, sign: float) -> None:
+    for tree in range(TREES):
+        for node in range(LEAVES):
+            into.columns[into_head, tree, node] = source.columns[head, tree, node]
+            into.cuts[into_head, tree, node] = source.cuts[head, tree, node]
+            into.leaves[into_head, tree, node] = sign * source.leaves[head, tree, node]
+
+
+@part
 def refit(boosted: Boosted, window: Window, heads: int, many: bool) -> None:
     """Fit the tree whose turn it is, and say when the next is due."""
     rows, schedule, sums = window.counters[0].rows, boosted.schedule, boosted.sums
-    head, tree = schedule[_TURN] % heads, schedule[_TURN] // heads % TREES
+    fitted = 1 if heads == 2 else heads
+    head, tree = heads - 1 - schedule[_TURN] % fitted, schedule[_TURN] // fitted % TREES
     schedule[_TURN] += 1
-    # While they are young, a head's trees are all refitted each time the rows about treble.
-    rest = min((rows - schedule[_CLEARED_AT]) // TREES, _LONGEST_REST)
-    schedule[REFIT_AT] = rows + max(rest // min(heads, 3), 4)
-    count, label = filled(window), head if many else 1
-    columns, cuts = boosted.columns[head, tree], boosted.cuts[head, tree]
-    leaves, margins = boosted.leaves[head, tree], boosted.margins[head, :count]
+    rest = min((rows - schedule[CLEARED_AT]) // _REFITS, _LONGEST_REST)
+    schedule[REFIT_AT] = rows + max(rest // min(fitted, 3), 4)
+    count, label, grove = filled(window), head if many else 1, boosted.grove
+    columns, cuts = grove.columns[head, tree], grove.cuts[head, tree]
+    leaves, margins = grove.leaves[head, tree], boosted.margins[head, :count]
     reached = boosted.reached[:count]
 
     _route(columns, cuts, window.values, reached)
@@ -222,3 +277,8 @@ def refit(boosted: Boosted, window: Window, heads: int, many: bool) -> None:
         leaves[leaf] = max(min(step, LARGEST_LEAF), -LARGEST_LEAF)
     for position in range(count):
         margins[position] += leaves[unsigned(reached[position] - LEAVES)]
+    if heads == 2:
+        # Only the second is fitted. The first is its mirror image, ready for a third class.
+        copy_trees(grove, head, grove, widened(0), -1.0)
+        for position in range(count):
+            boosted.margins[0, position] = -margins[position]

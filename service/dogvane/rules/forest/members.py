@@ -8,7 +8,7 @@ import numpy as np
 from dogvane.jit.arrays import Floats
 from dogvane.jit.compiling import inline, part, widened
 from dogvane.jit.lanes import WIDTH
-from dogvane.rules.forest import boosting, neighbours, trees
+from dogvane.rules.forest import boosting, neighbours, trees, turning
 from dogvane.rules.forest.stack import (
     BOOSTED,
     LINEAR,
@@ -36,6 +36,7 @@ class Members(NamedTuple):
     trees: trees.Trees
     nearest: neighbours.Nearest
     boosted: boosting.Boosted
+    turning: turning.Turning
     totals: Floats
     """The weight that each class has had, fading as the window does."""
     votes: Floats
@@ -49,6 +50,7 @@ def new_members(rows: int, columns: int, heads: int, slots: int) -> Members:
         trees=trees.new_trees(rows, classes),
         nearest=neighbours.new_nearest(),
         boosted=boosting.new_boosted(rows, heads),
+        turning=turning.new_turning(heads),
         totals=np.zeros(classes),
         votes=np.zeros((WIDTH, classes)),
     )
@@ -85,20 +87,22 @@ def opine(members: Members, linear: Floats, many: bool, steady: bool, marks: Flo
             votes[member, label] = 0.0
         votes[USUAL, label] = members.totals[label] + 1.0
         votes[LINEAR, label] = math.exp(linear[label] - top) if many else 0.0
-    trees.vote(members.trees, window, votes[TREES], votes[RECENT_TREES])
+    trees.vote(members.trees, window, votes[TREES][:classes], votes[RECENT_TREES][:classes])
     ranked = votes[RANKED][:classes]
     neighbours.vote(members.nearest, window, ranked, votes[SHARP], votes[RECENT_SHARP])
     for member in range(WIDTH):
         _to_shares(votes[member], classes)
 
     doubt = _DOUBT / max(classes, 1)
-    unheard = math.log(doubt)
-    for head in range(heads):
+    unheard, boost = math.log(doubt), 0.0
+    grove, reached = members.boosted.grove, members.boosted.reached
+    for head in range(heads - 1, -1, -1):
         own = marks[head][OPINIONS:]
         odds = _logit(votes[LINEAR, head]) if many else _bounded(linear[head])
         usual = _logit(votes[USUAL, head if many else 1])
-        margin = usual + LINEAR_PART * (odds - usual)
-        margin += boosting.margin_of(members.boosted, head, window.row)
+        mirrored = heads == 2 and head == 0
+        boost = -boost if mirrored else boosting.margin_of(grove, head, window.row, reached)
+        margin = usual + LINEAR_PART * (odds - usual) + boost
         votes[BOOSTED, head] = margin
         own[LINEAR], own[BOOSTED], own[USUAL] = odds, _bounded(margin), usual
         if many:

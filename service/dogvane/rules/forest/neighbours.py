@@ -22,7 +22,7 @@ NEIGHBOURS = 12
 RECENT_ROWS = 512
 
 _BUCKETS = 64
-_VALUES_A_CLASS, _MOST_VALUES = 8192, 49_152
+_VALUES_A_CLASS, _MOST_VALUES = 4096, 49_152
 """So many are compared for each row: the fewer columns matter, the further back the search goes."""
 _FURTHEST_ROWS = 4096
 _BACK = _FURTHEST_ROWS - 1

@@ -22,7 +22,8 @@ from dogvane.rules.forest.window import (
 _FIXED_BYTES = 32 << 10
 _ROW_BYTES = 152
 """Its label and weight, its share of the trees, and room to fit them."""
-_HEAD_BYTES = boosting.TREES * boosting.LEAVES * 9 + 128
+_HEAD_BYTES = 2 * boosting.TREES * boosting.LEAVES * 9 + 640
+"""Mostly its boosted trees, live and frozen."""
 
 
 def bytes_for(rows: int, columns: int, heads: int) -> int:
@@ -68,13 +69,15 @@ def keep_classes(members: Members, heads: Sequence[int]) -> None:
     window.labels[:] = renumbered[window.labels]
     for by_head, blank in (
         (members.totals, 0.0),
-        (boosted.columns, 0),
-        (boosted.cuts, boosting.NO_CUT),
-        (boosted.leaves, 0.0),
         (boosted.margins, boosting.ABSENT_MARGIN),
+        (members.turning.products, 0.0),
     ):
         by_head[: len(kept)] = by_head[kept]
         by_head[len(kept) :] = blank
+    for grove in (boosted.grove, members.turning.frozen):
+        for by_head in grove:
+            by_head[: len(kept)] = by_head[kept]
+        boosting.fell(grove, len(kept))
 
 
 def keep_slots(members: Members, slots: Slots) -> bool:
@@ -103,4 +106,6 @@ def start_over(members: Members, heads: int, many: bool) -> None:
     usual_odds = np.log(totals / (totals.sum() - totals + 1.0))
     trees.clear(members.trees, rows)
     boosting.clear(members.boosted, rows, usual_odds if many else usual_odds[1:])
+    boosting.fell(members.turning.frozen, 0)
+    members.turning.products[:] = 0.0
     window.profile[GAIN], window.counters["survey_at"] = 0.0, rows

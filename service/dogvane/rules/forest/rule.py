@@ -25,7 +25,12 @@ _FIRST_ROWS = 64
 
 class Forest:
     steps: ClassVar[Steps] = Steps(
-        steps.learn, steps.score, steps.explain, steps.direction, steps.steady_direction
+        steps.learn,
+        steps.score,
+        steps.explain,
+        steps.direction,
+        steps.steady_direction,
+        steps.turn_beyond,
     )
     calibrated: ClassVar[bool] = True
     linear: ClassVar[bool] = False
@@ -99,6 +104,8 @@ class Forest:
         self._auto.load(given)
         self._renew()
         self._have_room_for(held)
+        if width > len((window := self.state.members.window).owners):  # Slots were dropped.
+            self._move(len(window.labels), len(window.heat), width)
         heads, slots = self._in_use
         classes = max(heads, 1) if self._many else 2
         saving.restore(self.state.members, self.state.stack, given, heads, slots, classes)
@@ -126,6 +133,7 @@ class Forest:
         if rows > len(window.labels):
             self._move(1 << (rows - 1).bit_length(), len(window.heat))
 
-    def _move(self, rows: int, slots: int) -> None:
-        columns, heads = min(slots, self._most_columns), len(self.state.scores)
+    def _move(self, rows: int, slots: int, columns: int = 0) -> None:
+        had, heads = len(self.state.members.window.owners), len(self.state.scores)
+        columns = max(columns, had, min(slots, self._most_columns))
         self._renew(members=room.moved(self.state.members, rows, columns, heads, slots))

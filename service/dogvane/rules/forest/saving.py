@@ -7,7 +7,7 @@ from dogvane.jit.untrusted import Named, Ranges, fill, require, require_ranges, 
 from dogvane.rules.auto.steps import LARGEST_WEIGHT
 from dogvane.rules.forest import boosting, trees
 from dogvane.rules.forest.members import Members
-from dogvane.rules.forest.stack import Stack
+from dogvane.rules.forest.stack import LARGEST_LEAD, Stack
 from dogvane.rules.forest.window import (
     COUNTERS,
     FEWEST_ROWS,
@@ -15,6 +15,7 @@ from dogvane.rules.forest.window import (
     MISSING,
     MOST_COLUMNS,
     MOST_ROWS,
+    NO_CUT,
 )
 from dogvane.samples.limits import LARGEST_VALUE
 
@@ -38,14 +39,19 @@ def views_of(members: Members, stack: Stack, heads: int, slots: int) -> Named:
         "window.totals": members.totals[: max(heads, 2)],
         "trees.gaps": members.trees.gaps[:, :filled],
         "trees.plan": members.trees.plan,
-        "boosted.columns": boosted.columns[:heads],
-        "boosted.cuts": boosted.cuts[:heads],
-        "boosted.leaves": boosted.leaves[:heads],
+        **_views_of_grove("boosted", boosted.grove, heads),
         "boosted.margins": boosted.margins[:heads, :filled],
         "boosted.schedule": boosted.schedule,
+        **_views_of_grove("frozen", members.turning.frozen, heads),
+        "frozen.products": members.turning.products[:heads],
         "stack.weights": stack.weights,
         "stack.covariance": stack.covariance,
+        "stack.lead": stack.lead,
     }
+
+
+def _views_of_grove(name: str, grove: boosting.Grove, heads: int) -> Named:
+    return {f"{name}.{field}": array[:heads] for field, array in grove._asdict().items()}
 
 
 def nodes_of(members: Members) -> Named:
@@ -76,7 +82,6 @@ def restore(
     window, boosted = members.window, members.boosted
     window.counters.view(np.int64)[:] = given["window.counters"]
     width = int(window.counters[0]["width"])
-    require(width <= len(window.owners), "the width of its window")
     views = views_of(members, stack, heads, slots)
     fill(views, given)
     held = np.flatnonzero(window.last_seen != FREE)
@@ -89,7 +94,8 @@ def restore(
             "its window's last rows": (window.last_seen, FREE, _LARGEST_COUNT),
             "its trees' plans": (members.trees.plan, 0, _LARGEST_COUNT),
             "its trees' sizes": (members.trees.plan[:, trees.SIZE], 1, size_of(given)[1] // 2 + 1),
-            "its boosted trees' columns": (boosted.columns, 0, last_column),
+            "its boosted trees' columns": (boosted.grove.columns, 0, last_column),
+            "its frozen trees' columns": (members.turning.frozen.columns, 0, last_column),
             "its boosted trees' turns": (boosted.schedule, 0, _LARGEST_COUNT),
         }
     )
@@ -110,21 +116,29 @@ def _restore_nodes(into: trees.Trees, given: Named, last_column: int) -> None:
     for nodes, size in zip(into.nodes, sizes, strict=True):
         child = nodes["child"][:size].astype(np.int64)
         # Only a child that comes after its parent makes sure that every descent ends.
-        require(((child == 0) | (child > np.arange(size)) & (child + 1 < size)).all(), "its trees")
+        is_leaf = (child == np.arange(size)) & (nodes["cut"][:size] == NO_CUT)
+        require((is_leaf | (child > np.arange(size)) & (child + 1 < size)).all(), "its trees")
         require(nodes["column"][:size].max() <= last_column, "its trees' columns")
 
 
 def ranges_of(views: Named) -> Ranges:
     covariance, profile = views["stack.covariance"], views["window.profile"]
+    leaves = np.stack([views["boosted.leaves"], views["frozen.leaves"]])
     return {
         "its window's values": (views["window.values"], MISSING, 2 * LARGEST_VALUE),
         "its window's weights": (views["window.weights"], 0, LARGEST_WEIGHT),
         "its window's totals": (views["window.totals"], 0, 1e12),
         "its columns' typical values": (profile[0], MISSING, 2 * LARGEST_VALUE),
         "its columns' scales": (profile[1:], 0, 1e31),
-        "its leaves": (views["boosted.leaves"], -boosting.LARGEST_LEAF, boosting.LARGEST_LEAF),
+        "its leaves": (leaves, -boosting.LARGEST_LEAF, boosting.LARGEST_LEAF),
+        "its sums of scores": (views["frozen.products"], -1e9, 1e9),
+        "its stack's lead": (views["stack.lead"], -LARGEST_LEAD, LARGEST_LEAD),
         "its margins": (views["boosted.margins"], -1e4, 1e4),
         "its stack's weights": (views["stack.weights"], -1e4, 1e4),
         "its stack's covariances": (np.linalg.eigvalsh(covariance), -1e-6, WIDTH),
-        "that its stack's covariances are symmetric": (covariance - covariance.T, 0, 0),
+        "that its stack's covariances are symmetric": (
+            covariance - covariance.swapaxes(1, 2),
+            0,
+            0,
+        ),
     }

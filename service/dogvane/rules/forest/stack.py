@@ -2,6 +2,9 @@
 
 An *opinion* is log-odds for one head, or with many heads a log-probability. A head's score is the
 weighted sum of its opinions, and all heads share the weights. Each member has one lane.
+
+There are two filters. The slow one keeps the probabilities still on a steady stream, and the fast
+one finds out soon who is right after a change. Their weights are mixed by their recent losses.
 """
 
 import math
@@ -10,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, part, widened
+from dogvane.jit.compiling import inline, part
 from dogvane.jit.lanes import WIDTH, Lanes, each, lane, load, store, total
 from dogvane.rules.auto.state import MEMBERS
 
@@ -20,63 +23,99 @@ LINEAR, BOOSTED, USUAL, TREES, RANKED, SHARP, RECENT_TREES, RECENT_SHARP = range
 """USUAL knows only how common each class is. The members from TREES on count votes, and those from
 RECENT_TREES on are the fast ones."""
 
+SLOW, FAST, MIXED = range(3)
 PRIOR_VARIANCE = 0.05
-_FIRST_WEIGHTS = (0.5, 0.2, 0.0, 0.2, 0.05, 0.05, 0.0, 0.0)
-_NOISE = 1e-4
+LARGEST_LEAD = 4.0
+_FIRST_WEIGHTS = (0.5, 0.1, 0.0, 0.1, 0.15, 0.15, 0.0, 0.0)
+_NOISES = (3e-6, 3e-3)
 """What a variance regains for each unit of information, so a rare class is not forgotten sooner."""
+_PROMPT_ROWS = 16
+_LEAD_MEMORY = 100.0
+"""In units of information."""
 
 
 class Stack(NamedTuple):
     weights: Floats
+    """[3, WIDTH]: SLOW, FAST and MIXED."""
     covariance: Floats
+    """[2, WIDTH, WIDTH]."""
+    lead: Floats
+    """[1]: how much less the fast filter has lately lost than the slow one."""
 
 
 def new_stack() -> Stack:
-    return Stack(np.array(_FIRST_WEIGHTS), np.eye(WIDTH) * PRIOR_VARIANCE)
+    covariance = np.eye(WIDTH) * PRIOR_VARIANCE
+    return Stack(np.array([_FIRST_WEIGHTS] * 3), np.array([covariance] * 2), np.zeros(1))
+
+
+@inline
+def _scored(weights: Lanes, marks: Floats, head: int) -> float:
+    return total(weights * load(marks, (head, OPINIONS)))
 
 
 @inline
 def stacked(stack: Stack, marks: Floats, head: int) -> float:
-    return total(load(stack.weights, 0) * load(marks, (head, OPINIONS)))
+    return _scored(load(stack.weights, (MIXED, 0)), marks, head)
 
 
 @inline
-def _against_rivals(stack: Stack, marks: Floats, truth: int) -> tuple[Lanes, float]:
+def _against_rivals(weights: Lanes, marks: Floats, truth: int) -> tuple[Lanes, float]:
     """The truth's lead over the other classes: in each opinion, and in log-odds."""
     top = -math.inf
     for head in range(len(marks)):
         if head != truth:
-            top = max(top, stacked(stack, marks, head))
+            top = max(top, _scored(weights, marks, head))
     mass, rival = 0.0, each(0.0)
     for head in range(len(marks)):
         if head != truth:
-            share = math.exp(stacked(stack, marks, head) - top)
+            share = math.exp(_scored(weights, marks, head) - top)
             mass, rival = mass + share, rival + load(marks, (head, OPINIONS)) * share
-    odds = stacked(stack, marks, truth) - top - math.log(mass)
+    odds = _scored(weights, marks, truth) - top - math.log(mass)
     return load(marks, (truth, OPINIONS)) - rival / mass, odds
 
 
-@part
-def judge(stack: Stack, marks: Floats, many: bool, truth: int, weight: float) -> None:
-    """Learn from the opinions that were given on one row. `marks` has the heads that gave them."""
-    if not many:
-        sign = 2.0 * truth - 1.0
-        lead, odds = load(marks, (0, OPINIONS)) * sign, stacked(stack, marks, widened(0)) * sign
-    elif len(marks) > max(truth, 1):
-        lead, odds = _against_rivals(stack, marks, truth)
-    else:
-        return
-    miss, covariance = 1 / (1 + math.exp(min(odds, 50.0))), stack.covariance
+@inline
+def haste_for(lag: int, steady: bool) -> float:
+    """From 0 to 1. What is learned from a late label is used as late, so it has to last longer."""
+    return min(1 / (1 + lag / _PROMPT_ROWS) ** 2, _NOISES[SLOW] / _NOISES[FAST] if steady else 1.0)
+
+
+@inline
+def _step(stack: Stack, which: int, lead: Lanes, miss: float, weight: float, haste: float) -> float:
+    """Gives the information that the row held."""
     # The loss is flat where the stack was sure and wrong, and a true Newton step would be wild.
-    curve = weight * miss * max(1 - miss, 0.15 * miss)
+    curve, covariance = weight * miss * max(1 - miss, 0.15 * miss), stack.covariance[which]
     move = each(0.0)
     for member in range(WIDTH):
         move += load(covariance, (member, 0)) * lane(lead, member)
     damping = 1 / (1 + curve * max(total(move * lead), 0.0))
-    store(stack.weights, 0, load(stack.weights, 0) + move * (weight * miss * damping))
+    weights = load(stack.weights, (which, 0)) + move * (weight * miss * damping)
+    store(stack.weights, (which, 0), weights)
     # Both factors carry the root, so that the matrix stays symmetric to the last bit.
     move *= math.sqrt(curve * damping)
     for member in range(WIDTH):
         store(covariance, (member, 0), load(covariance, (member, 0)) - move * lane(move, member))
         if covariance[member, member] < PRIOR_VARIANCE:
-            covariance[member, member] += _NOISE * min(curve, 1.0)
+            covariance[member, member] += haste * _NOISES[which] * min(curve, 1.0)
+    return min(curve, 1.0)
+
+
+@part
+def judge(stack: Stack, marks: Floats, many: bool, truth: int, weight: float, haste: float) -> None:
+    """Learn from the opinions that were given on one row. `marks` has the heads that gave them."""
+    if many and len(marks) <= max(truth, 1):
+        return
+    ratio, information = 1.0, 0.0
+    for which in range(MIXED):
+        weights = load(stack.weights, (which, 0))
+        if many:
+            lead, odds = _against_rivals(weights, marks, truth)
+        else:
+            lead = load(marks, (0, OPINIONS)) * (2.0 * truth - 1.0)
+            odds = total(weights * lead)
+        hit = 1 / (1 + math.exp(-max(odds, -50.0)))
+        information, ratio = _step(stack, which, lead, 1 - hit, weight, haste), hit / ratio
+    ahead = stack.lead[0] * (1 - information / _LEAD_MEMORY) + weight * math.log(ratio)
+    stack.lead[0] = ahead = max(min(ahead, LARGEST_LEAD), -LARGEST_LEAD)
+    slow, fast = load(stack.weights, (SLOW, 0)), load(stack.weights, (FAST, 0))
+    store(stack.weights, (MIXED, 0), slow + (fast - slow) / (1 + math.exp(-ahead)))

@@ -14,13 +14,25 @@ from dogvane.rules.block import (
     SERVED_CLASS,
     SERVED_FRESH,
     SERVED_HEADS,
+    SERVED_LAG,
     Span,
     Task,
+    is_outgrown,
 )
 from dogvane.rules.decision import choose, odds_of
+from dogvane.rules.forest import turning
 from dogvane.rules.forest.explaining import Asked, Walk, walk_to_typical
 from dogvane.rules.forest.members import LINEAR_PART, Members, opine, take_in
-from dogvane.rules.forest.stack import BOOSTED, LINEAR, OPINIONS, Stack, judge, stacked
+from dogvane.rules.forest.stack import (
+    BOOSTED,
+    LINEAR,
+    MIXED,
+    OPINIONS,
+    Stack,
+    haste_for,
+    judge,
+    stacked,
+)
 from dogvane.rules.forest.window import FREE, add_row, read_row
 
 
@@ -34,6 +46,14 @@ class State(NamedTuple):
     stack: Stack
     walk: Walk
     steady: bool
+
+
+@inline
+def _note_turn(state: State, task: Task, head: int, known: int) -> None:
+    members, label = state.members, head if task.many else 1
+    whole = odds_of(task, state.scores, known, label)
+    linear = odds_of(task, state.linear.scores, known, label)
+    turning.note(members.turning, members.boosted, members.window.row, head, (whole, linear))
 
 
 @part
@@ -50,18 +70,22 @@ def learn(state: State, task: Task, span: Span) -> None:
             state.scores[head] = stacked(state.stack, judged, head)
         trace.chosen[row - start] = choose(task, state.scores, known)
         trace.odds[row - start] = odds_of(task, state.scores, known, truth)
+        if known and clock.age % turning.SAMPLED_ROWS == 0:
+            _note_turn(state, task, clock.age // turning.SAMPLED_ROWS % known, known)
         auto.trace_row(trace, row - start, rows.inputs, marked)
         weight = auto.guarded_weight(linear, answers, row)
         evidence = 0.0 if is_clump(linear, truth) else weight
         auto.learn_marked(linear, task, span, row, marked, known)
 
         # By now the members may know a late label from its neighbours, which helped nobody.
+        lag = 0
         if len(answers.served) and answers.served[row, SERVED_CLASS] >= 0:
             served = answers.served[row]
-            if served[SERVED_FRESH]:
+            lag = served[SERVED_LAG]
+            if served[SERVED_FRESH] and not is_outgrown(answers, row, clock.age - 1):
                 judged = answers.marks[served[SERVED_AT] :][: served[SERVED_HEADS]]
                 evidence = weight
-        judge(state.stack, judged, task.many, truth, evidence)
+        judge(state.stack, judged, task.many, truth, evidence, haste_for(lag, state.steady))
         add_row(window, rows, row, truth, weight)
         take_in(state.members, known, clock.heads, task.many)
 
@@ -81,7 +105,7 @@ def score(state: State, task: Task, rows: Rows, row: int) -> None:
 @inline
 def explain(state: State, task: Task, rows: Rows, row: int, head: int) -> int:
     """A feature's linear share, as far as the stack heeds it, and its share in the members."""
-    members, weights = state.members, state.stack.weights
+    members, weights = state.members, state.stack.weights[MIXED]
     marks = state.marks[: state.clock[0].heads]
     auto.score_row(state.linear, task, rows, row)
     read_row(members.window, rows, row)
@@ -95,6 +119,13 @@ def explain(state: State, task: Task, rows: Rows, row: int, head: int) -> int:
             rows.inputs[i] += state.walk.shares[column]
             state.walk.shares[column] = 0.0
     return count
+
+
+@inline
+def turn_beyond(state: State, renewed: bool) -> tuple[float, float]:
+    members, clock = state.members, state.clock[0]
+    rows = members.window.counters[0].rows
+    return turning.end_block(members.turning, members.boosted, clock.heads, rows, renewed)
 
 
 @inline

@@ -15,9 +15,11 @@ from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats, Record
 from dogvane.jit.compiling import inline, part, unsigned, widened
+from dogvane.jit.lanes import WIDTH, each, load, total
 from dogvane.rules.forest.window import (
     GAIN,
     MOST_ROWS,
+    NO_CUT,
     Positions,
     Singles,
     Window,
@@ -26,7 +28,7 @@ from dogvane.rules.forest.window import (
     position_of,
 )
 
-LASTING, TREES = 8, 12
+LASTING, TREES = WIDTH, 12
 RECENT_ROWS = 1024
 
 NODE = np.dtype(
@@ -39,13 +41,14 @@ NODE = np.dtype(
     ],
     align=True,
 )
-"""Rows above the `cut` go to `child` + 1. A leaf has `child` 0, and the number of its `newest` row,
-modulo 2³². It takes `wait` more rows before a split is tried; at 0, it waits for a second label."""
+"""Rows above the `cut` go to `child` + 1. A leaf is its own child, and has NO_CUT and the number
+of its `newest` row, modulo 2³². It takes `wait` more rows before a split is tried; at 0, it waits
+for a second label."""
 
 SIZE, REGROW_AT, PLAN_COLUMNS = range(3)
 
-_LEAST_SPLIT = 12
-_VOTERS = 16
+_LEAST_SPLIT = 20
+_VOTERS = 12
 _SAMPLED = 32
 """A split is chosen on at most so many rows of each class."""
 _CHANCE_GAIN = 2.0
@@ -62,6 +65,8 @@ class Trees(NamedTuple):
     """[TREES, PLAN_COLUMNS]."""
     leaves: NDArray[np.int64]
     """Where the row in hand fell. This and the rest are not state."""
+    backs: NDArray[np.int64]
+    counts: Floats
     gathered: Positions
     sample: Positions
     tally: NDArray[np.int64]
@@ -70,13 +75,17 @@ class Trees(NamedTuple):
 def new_trees(rows: int, classes: int) -> Trees:
     plan = np.ones((TREES, PLAN_COLUMNS), np.int64)
     # Each tree's age at a regrowth is a fixed multiple of the last, so these keep them out of step.
-    plan[:LASTING, REGROW_AT] = 32 * 4 ** (np.arange(LASTING) / LASTING)
-    plan[LASTING:, REGROW_AT] = 32 * 4 ** (np.arange(TREES - LASTING) / (TREES - LASTING))
+    plan[:LASTING, REGROW_AT] = 32 * 8 ** (np.arange(LASTING) / LASTING)
+    plan[LASTING:, REGROW_AT] = 32 * 8 ** (np.arange(TREES - LASTING) / (TREES - LASTING))
+    nodes = np.zeros((TREES, rows // 2 + 1), NODE)
+    nodes["cut"][:, 0] = NO_CUT
     return Trees(
-        nodes=np.zeros((TREES, rows // 2 + 1), NODE),
+        nodes=nodes,
         gaps=np.zeros((TREES, rows), np.uint16),
         plan=plan,
         leaves=np.zeros(TREES, np.int64),
+        backs=np.zeros(TREES, np.int64),
+        counts=np.zeros((classes, 2 * WIDTH)),
         gathered=np.zeros(rows, np.uint16),
         sample=np.zeros(rows, np.uint16),
         tally=np.zeros((classes, _TALLY_ROWS), np.int64),
@@ -85,7 +94,7 @@ def new_trees(rows: int, classes: int) -> Trees:
 
 def clear(trees: Trees, rows: int) -> None:
     """Leave each tree one empty leaf, to be grown again with the next row."""
-    trees.nodes[:, 0] = (0.0, rows & 0xFFFF_FFFF, 0, 0, 0)
+    trees.nodes[:, 0] = (NO_CUT, rows & 0xFFFF_FFFF, 0, 0, 0)
     trees.plan[:, SIZE] = 1
     trees.plan[:, REGROW_AT] = rows
 
@@ -100,31 +109,50 @@ def _back(rows: int, newest: int) -> int:
     return (rows - 1 - newest) & 0xFFFF_FFFF
 
 
-@part
-def vote(trees: Trees, window: Window, lasting: Floats, recent: Floats) -> None:
-    """Add each class's share of the newest rows in the leaves where the row in hand falls."""
-    rows, leaves = window.counters[0].rows, trees.leaves
+@inline
+def _descend(trees: Trees, row: Singles) -> None:
+    """A level of all the trees at a time, so that no step waits for the one before it."""
+    leaves, before, after = trees.leaves, -1, 0
     for tree in range(TREES):
         leaves[tree] = 0
-    # A level of all the trees at a time, so that no step waits for the one before it.
-    moving = True
-    while moving:
-        moving = False
+    while after != before:
+        before, after = after, 0
         for tree in range(TREES):
             node = trees.nodes[tree, unsigned(leaves[tree])]
-            child = widened(node.child) + (window.row[node.column] > node.cut)
-            leaves[tree] = child if node.child else leaves[tree]
-            moving |= node.child > 0
+            leaves[tree] = child = widened(node.child) + (row[node.column] > node.cut)
+            after += child
+
+
+@part
+def vote(trees: Trees, window: Window, lasting: Floats, recent: Floats) -> None:
+    """Give each class its share of the newest rows in the leaves where the row in hand falls."""
+    rows, backs, counts = window.counters[0].rows, trees.backs, trees.counts
+    reach, last = filled(window), len(window.labels) - 1
+    _descend(trees, window.row)
     for tree in range(TREES):
-        back, reach = _back(rows, trees.nodes[tree, leaves[tree]].newest), _reach(window, tree)
-        count, mass = 0, 0.5
-        while back < reach and count < _VOTERS:
-            position = trees.sample[count] = position_of(window, back)
-            count, mass = count + 1, mass + window.weights[position]
-            back += trees.gaps[tree, position] or MOST_ROWS
-        votes, share = lasting if tree < LASTING else recent, 1 / mass
-        for i in range(count):
-            votes[window.labels[trees.sample[i]]] += window.weights[trees.sample[i]] * share
+        backs[tree] = _back(rows, trees.nodes[tree, unsigned(trees.leaves[tree])].newest)
+    for label in range(len(lasting)):
+        for tree in range(2 * WIDTH):
+            counts[label, tree] = 0.0
+    # A list that has ended is walked on, for nothing: that costs less than a mispredicted branch.
+    for _ in range(_VOTERS):
+        for tree in range(TREES):
+            position = unsigned(rows - 1 - backs[tree] & last)
+            inside = backs[tree] < (reach if tree < LASTING else min(reach, RECENT_ROWS))
+            counts[window.labels[position], tree] += window.weights[position] * inside
+            backs[tree] += (widened(trees.gaps[tree, position]) - 1 & 0xFFFF) + 1
+    _share_out(counts, widened(0), lasting)
+    _share_out(counts, widened(LASTING), recent)
+
+
+@part
+def _share_out(counts: Floats, first: int, votes: Floats) -> None:
+    mass = each(0.5)
+    for label in range(len(votes)):
+        mass += load(counts, (label, first))
+    share = 1.0 / mass
+    for label in range(len(votes)):
+        votes[label] = total(load(counts, (label, first)) * share)
 
 
 @inline
@@ -235,7 +263,7 @@ def _split(trees: Trees, window: Window, tree: int, at: int, classes: int) -> No
 @inline
 def _plant(nodes: Record, at: int, newest: int) -> None:
     leaf = nodes[at]
-    leaf.newest, leaf.cut, leaf.child, leaf.wait, leaf.column = newest, 0.0, 0, 0, 0
+    leaf.newest, leaf.cut, leaf.child, leaf.wait, leaf.column = newest, NO_CUT, at, 0, 0
 
 
 @part
@@ -256,7 +284,7 @@ def grow(trees: Trees, window: Window, classes: int) -> None:
             before = window.labels[position_of(window, gap)] if gap < reach else label
             due = before != label
         if rows >= plan[REGROW_AT]:
-            life = min(3 * rows, 2 * (MOST_ROWS if tree < LASTING else RECENT_ROWS))
+            life = min(7 * rows, 4 * (MOST_ROWS if tree < LASTING else RECENT_ROWS))
             plan[REGROW_AT] = rows + life
             plan[SIZE], at, due = 1, widened(0), True
             _plant(trees.nodes[tree], at, rows - 1)

@@ -22,6 +22,8 @@ FEWEST_ROWS, MOST_ROWS = 1024, 16384
 FEWEST_COLUMNS, MOST_COLUMNS = 16, 256
 MISSING = -(2.0**123)
 """Far below any value, so that one cut can part the rows that lack a feature from the others."""
+NO_CUT = 2.0**127
+"""Above any value."""
 FREE = -1
 
 COUNTERS = np.dtype(
