@@ -6,7 +6,7 @@ from dogvane.model.model import Model
 from dogvane.model.validation import parse_settings
 from dogvane.samples.limits import Limits
 
-SMALL_BYTES = 1_700_000
+SMALL_BYTES = 1_950_000
 """Enough for a few classes and a window of 1,024 rows, which soon goes round."""
 
 

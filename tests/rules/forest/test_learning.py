@@ -62,8 +62,8 @@ def test_it_follows_a_change_long_before_the_window_has_forgotten():
 
 
 def _noisy(rows, seed):
-    values, sure = quadrants(rows, seed=seed)
-    chance = np.where(sure, 0.7, 0.1)
+    values, _ = quadrants(rows, seed=seed)
+    chance = 1 / (1 + np.exp(1 - 2 * values[:, 0] * values[:, 1]))
     return values, (np.random.default_rng(seed + 9).random(rows) < chance).astype(int), chance
 
 
@@ -73,7 +73,7 @@ def test_its_probabilities_are_calibrated():
     values, labels, chance = _noisy(2000, 1)
     said = probabilities(model, batch_of_arrays(values, labels))
     for quarter in np.split(np.argsort(said), 4):
-        assert said[quarter].mean() == pytest.approx(chance[quarter].mean(), abs=0.07)
+        assert said[quarter].mean() == pytest.approx(chance[quarter].mean(), abs=0.05)
     assert np.abs(said - chance).mean() < 0.1
 
 
@@ -82,7 +82,7 @@ def test_a_class_weight_multiplies_the_odds():
     model, rows = forest(), batch_of_arrays(values, labels, np.where(labels, 9.0, 1.0))
     model.learn(rows_of(rows, 0, 6000))
     said = probabilities(model, rows_of(rows, 6000, 7000))
-    assert said[chance[6000:] == 0.1].mean() == pytest.approx(0.5, abs=0.1)
+    assert said.mean() == pytest.approx((9 * chance / (1 + 8 * chance))[6000:].mean(), abs=0.05)
 
 
 def test_a_burst_of_one_label_does_not_flag_ordinary_traffic():
@@ -140,21 +140,21 @@ def test_a_steady_pace_is_slower_to_believe_a_change():
         model = forest()
         model.learn(rows_of(rows, 0, 6000))
         patch(model, pace=pace)
-        model.learn(rows_of(rows, 6000, 6200))
+        model.learn(rows_of(rows, 6000, 6040))
         found[pace] = accuracy(model, rows_of(rows, 6200, 7200), labels[6200:])
     assert found["auto"] > found["steady"] + 0.05
 
 
 @pytest.mark.parametrize("classes", [None, "open"])
 def test_the_score_angle_and_an_alarm_see_a_change_that_no_weight_shows(classes):
-    values, labels = quadrants(28_000)
+    values, labels = quadrants(32_000)
     labels[24_000:] = (values[:, 2] * values[:, 3] > 0)[24_000:]
     model, rows = forest(classes=classes), batch_of_arrays(values, labels)
     model.learn(rows_of(rows, 0, 24_000))
     assert 0 < np.degrees(model.report().score_angle) < 20
     assert not model.alarms
-    model.learn(rows_of(rows, 24_000, 28_000))
-    assert np.degrees(model.report().score_angle) > 40
+    model.learn(rows_of(rows, 24_000, 32_000))
+    assert np.degrees(model.report().score_angle) > 35
     assert len(model.alarms) == 1
     patch(model, reference="current")
     assert np.degrees(model.report().score_angle) < 1

@@ -47,6 +47,7 @@ def views_of(members: Members, stack: Stack, heads: int, slots: int) -> Named:
         "stack.weights": stack.weights,
         "stack.covariance": stack.covariance,
         "stack.lead": stack.lead,
+        "stack.powers": stack.powers,
     }
 
 
@@ -122,16 +123,16 @@ def _restore_nodes(into: trees.Trees, given: Named, last_column: int) -> None:
 
 
 def ranges_of(views: Named) -> Ranges:
-    covariance, profile = views["stack.covariance"], views["window.profile"]
+    covariance = views["stack.covariance"]
     leaves = np.stack([views["boosted.leaves"], views["frozen.leaves"]])
     return {
         "its window's values": (views["window.values"], MISSING, 2 * LARGEST_VALUE),
         "its window's weights": (views["window.weights"], 0, LARGEST_WEIGHT),
         "its window's totals": (views["window.totals"], 0, 1e12),
-        "its columns' typical values": (profile[0], MISSING, 2 * LARGEST_VALUE),
-        "its columns' scales": (profile[1:], 0, 1e31),
+        "its columns' scales": (views["window.profile"], 0, 1e31),
         "its leaves": (leaves, -boosting.LARGEST_LEAF, boosting.LARGEST_LEAF),
         "its sums of scores": (views["frozen.products"], -1e9, 1e9),
+        "its stack's sums of weights": (views["stack.powers"], 0, 1e12),
         "its stack's lead": (views["stack.lead"], -LARGEST_LEAD, LARGEST_LEAD),
         "its margins": (views["boosted.margins"], -1e4, 1e4),
         "its stack's weights": (views["stack.weights"], -1e4, 1e4),

@@ -30,6 +30,7 @@ _FIRST_WEIGHTS = (0.5, 0.1, 0.0, 0.1, 0.15, 0.15, 0.0, 0.0)
 _NOISES = (3e-6, 3e-3)
 """What a variance regains for each unit of information, so a rare class is not forgotten sooner."""
 _PROMPT_ROWS = 16
+_KEPT = 1 - 1 / 1024
 _LEAD_MEMORY = 100.0
 """In units of information."""
 
@@ -41,11 +42,15 @@ class Stack(NamedTuple):
     """[2, WIDTH, WIDTH]."""
     lead: Floats
     """[1]: how much less the fast filter has lately lost than the slow one."""
+    powers: Floats
+    """[2]: fading sums of the rows' weights, and of their squares."""
 
 
 def new_stack() -> Stack:
     covariance = np.eye(WIDTH) * PRIOR_VARIANCE
-    return Stack(np.array([_FIRST_WEIGHTS] * 3), np.array([covariance] * 2), np.zeros(1))
+    return Stack(
+        np.array([_FIRST_WEIGHTS] * 3), np.array([covariance] * 2), np.zeros(1), np.zeros(2)
+    )
 
 
 @inline
@@ -105,6 +110,10 @@ def judge(stack: Stack, marks: Floats, many: bool, truth: int, weight: float, ha
     """Learn from the opinions that were given on one row. `marks` has the heads that gave them."""
     if many and len(marks) <= max(truth, 1):
         return
+    # A row of weight 9 is no surer than one of weight 1, so only the weights' ratios count.
+    powers = stack.powers
+    powers[0], powers[1] = powers[0] * _KEPT + weight, powers[1] * _KEPT + weight * weight
+    weight *= powers[0] / (powers[1] + 1e-100)
     ratio, information = 1.0, 0.0
     for which in range(MIXED):
         weights = load(stack.weights, (which, 0))

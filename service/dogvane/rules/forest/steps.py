@@ -21,7 +21,7 @@ from dogvane.rules.block import (
 )
 from dogvane.rules.decision import choose, odds_of
 from dogvane.rules.forest import turning
-from dogvane.rules.forest.explaining import Asked, Walk, walk_to_typical
+from dogvane.rules.forest.explaining import Asked, Walk, walk_to_usual
 from dogvane.rules.forest.members import LINEAR_PART, Members, opine, take_in
 from dogvane.rules.forest.stack import (
     BOOSTED,
@@ -110,7 +110,7 @@ def explain(state: State, task: Task, rows: Rows, row: int, head: int) -> int:
     auto.score_row(state.linear, task, rows, row)
     read_row(members.window, rows, row)
     asked = Asked(state.linear.scores, task.many, state.steady, marks, head)
-    walk_to_typical(state.walk, members, state.stack, asked)
+    walk_to_usual(state.walk, members, state.stack, asked)
     count = showing.explain(state.linear, task, rows, row, head)
     for i in range(count):
         rows.inputs[i] *= weights[LINEAR] + LINEAR_PART * weights[BOOSTED]

@@ -31,7 +31,7 @@ COUNTERS = np.dtype(
 )
 """`width` columns have been used; `numbers` and `flags` (category values, words) hold one now."""
 
-TYPICAL, SCALE, GAIN, RELEVANCE, PROFILE_ROWS = range(5)
+SCALE, GAIN, RELEVANCE, PROFILE_ROWS = range(4)
 """GAIN is what splits on a column have lately won. RELEVANCE, from 0 to 1, follows from it."""
 
 _SURVEYED_ROWS = FEWEST_ROWS
@@ -171,8 +171,6 @@ def survey(window: Window) -> None:
                 squares += (value - origin) * (value - origin)
         mean = total / max(count, 1)
         variance = squares / max(count, 1) - mean * mean
-        usual = owner >= 0 and 2 * count > min(rows, _SURVEYED_ROWS)
-        profile[TYPICAL, column] = origin + mean if usual else MISSING
         # Even where all values are the same, a missing one has to be far from them.
         profile[SCALE, column] = 1 / math.sqrt(variance) if variance > 1e-60 else 1e-30
         relevance = math.sqrt((profile[GAIN, column] + 1e-9) / best)
