@@ -133,15 +133,15 @@ def test_late_labels_do_not_teach_it_to_chase_a_spell_that_is_over():
 
 
 def test_a_steady_pace_is_slower_to_believe_a_change():
-    values, labels = quadrants(7200, 2)
-    labels[6000:] ^= 1
+    values, labels = quadrants(8000)
+    labels[6000:] = (values[:, 2] * values[:, 3] > 0)[6000:]
     rows, found = batch_of_arrays(values, labels), {}
     for pace in ("auto", "steady"):
         model = forest()
         model.learn(rows_of(rows, 0, 6000))
         patch(model, pace=pace)
-        model.learn(rows_of(rows, 6000, 6040))
-        found[pace] = accuracy(model, rows_of(rows, 6200, 7200), labels[6200:])
+        model.learn(rows_of(rows, 6000, 6700))
+        found[pace] = accuracy(model, rows_of(rows, 6700, 8000), labels[6700:])
     assert found["auto"] > found["steady"] + 0.05
 
 

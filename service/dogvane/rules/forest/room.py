@@ -75,8 +75,8 @@ def keep_classes(members: Members, heads: Sequence[int]) -> None:
         by_head[: len(kept)] = by_head[kept]
         by_head[len(kept) :] = blank
     for grove in (boosted.grove, members.turning.frozen):
-        for by_head in grove:
-            by_head[: len(kept)] = by_head[kept]
+        for field in grove:
+            field[: len(kept)] = field[kept]
         boosting.fell(grove, len(kept))
 
 
