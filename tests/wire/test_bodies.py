@@ -180,6 +180,9 @@ def test_a_bad_msgpack_value_is_named_with_its_sample_and_feature(value):
         (GOOD[:-1], "ends too early"),
         (GOOD + b"\n" + GOOD, "application/x-ndjson"),
         (b"a,label\n1,1\n", "text/csv"),
+        (b"PAR1\x15\x04,\xe0\n", "application/vnd.apache.parquet"),
+        (b"ARROW1\0\0\xff\xff", "application/vnd.apache.arrow.file"),
+        (b'{"order": {"total": 1}}', "own keys go under 'features'"),
     ],
     ids=lambda value: value[:30],
 )

@@ -55,6 +55,7 @@ _FORMATS = {
     "text/tab-separated-values": CSV,
     # Any table is told by its first bytes.
     PARQUET: CSV,
+    "application/parquet": CSV,
     "application/x-parquet": CSV,
     ARROW: CSV,
     "application/vnd.apache.arrow.file": CSV,
@@ -216,7 +217,9 @@ def _decode(
     labelled: bool,
     most_features: int,
 ) -> Sample | list[Sample] | Batch:
-    form = _FORMATS.get(media_type) or _format(media_type, JSON, NDJSON, CSV, MSGPACK)
+    form = _FORMATS.get(media_type) or _format(
+        media_type, JSON, NDJSON, CSV, MSGPACK, PARQUET, ARROW
+    )
     if form == MSGPACK and is_block(body):
         return decode_block(body, labelled)
     if form == CSV:

@@ -30,6 +30,11 @@ _PATH = re.compile(r"(.*?)(?: - at (`key` in )?`\$(?:\[(\d+)\])?(?:\.(\w+))?(\[[
 _OFFSET = re.compile(r"\(byte (\d+)\)$")
 _NOT_FINITE = re.compile(rb"-?(NaN|Infinity|nan|inf)")
 _OUT_OF_RANGE = "the number is out of range; values must be finite and at most 1e30 in size"
+_TABLE_TYPES = {
+    b"PAR1": "application/vnd.apache.parquet",
+    b"ARROW1": "application/vnd.apache.arrow.file",
+    b"\xff\xff\xff\xff": "application/vnd.apache.arrow.stream",
+}
 _WANTED = {
     "features": "'features' must be a list or an object",
     "label": "the label must be a number, a boolean or a name",
@@ -168,6 +173,7 @@ class Documents(Generic[T]):
         if cause.startswith("Object contains unknown field"):
             unknown = cause.partition("`")[2][:-1]
             reason = f"unknown key {quoted(unknown)}; the keys are {self._keys}"
+            reason += "; an event's own keys go under 'features'"
         elif cause.startswith("Object missing required field"):
             reason = f"the key '{cause.split('`')[1]}' is missing"
         elif "out of range" in cause:
@@ -255,6 +261,9 @@ def _name(codec: Any) -> str:
 
 def _type_meant(body: bytes, fault: str) -> str | None:
     """JSON is assumed when curl is given no type, so other formats end up here."""
+    for start, media_type in _TABLE_TYPES.items():
+        if body.startswith(start):
+            return media_type
     if fault.startswith("trailing characters") and re.search(rb"\}\r?\n\{", body):
         return "application/x-ndjson"
     return "text/csv" if re.match(rb"[^{\[\n]*[,;\t].*\n", body[:1000]) else None
