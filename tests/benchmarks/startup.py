@@ -33,6 +33,7 @@ def _cold(bench):
     with bench.server() as server, tempfile.TemporaryDirectory() as empty:
         server.stop()
         server.env = {"NUMBA_CACHE_DIR": empty, "NUMBA_CACHE_LOCATOR_CLASSES": ""}
+        server.http.timeout = 600
         started = time.perf_counter()
         server.start()
         ready_seconds = time.perf_counter() - started
