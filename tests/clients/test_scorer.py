@@ -5,6 +5,7 @@ import gc
 import json
 import random
 import threading
+from types import SimpleNamespace
 
 import msgspec
 import pandas as pd
@@ -12,6 +13,7 @@ import pytest
 
 import dogvane_client as dc
 from dogvane.model.scorer import FORMAT, Scorer
+from dogvane_client.scorer import Feed
 from tests.clients import vectors
 from tests.clients.relay import FORWARD, Reply, answer
 from tests.support.api import Remote, ok
@@ -175,6 +177,23 @@ def test_a_scorer_follows_its_model_and_says_when_it_cannot(relay, client, name)
         client.feed(name, MAIL[:2], wait=True)
         eventually(lambda: scorer.version == 2 and not scorer.stale)
     assert scorer.stale
+
+
+@pytest.mark.parametrize(("changed", "rest"), [(False, 1), (True, 5)])
+def test_a_reply_from_a_server_that_hung_does_not_put_off_the_next(
+    client, name, monkeypatch, changed, rest
+):
+    client.create(name)
+    document, clock = client.scorer_document(name), SimpleNamespace(monotonic=lambda: 0.0)
+    monkeypatch.setattr("dogvane_client.scorer.time", clock)
+    scorer = dc.Scorer(document)
+    feed = Feed(scorer, name, 1)
+    next(update := feed.update())
+    clock.monotonic = lambda: 25.0
+    assert scorer.stale
+    with pytest.raises(StopIteration):
+        update.send(document if changed else None)
+    assert (feed.seconds, scorer.stale) == (rest, False)
 
 
 def test_a_scorer_that_nobody_holds_stops_asking(client, name):

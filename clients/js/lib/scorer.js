@@ -9,6 +9,8 @@ import { now } from "./waiting.js";
 const SILENT_SECONDS = 10;
 // A large document is fetched less often: after so many times as long as the last one took.
 const REST = 4;
+// A slow reply may also come from a server that hung, and then its next failure must be seen.
+const LONGEST_REST_SECONDS = 5;
 
 export class Scorer {
   following = false;
@@ -71,7 +73,8 @@ export class Scorer {
       ) {
         this.#formula = new Formula(document);
       }
-      const seconds = Math.max(everySeconds, REST * (now() - began));
+      const rest = document ? REST * (now() - began) : 0;
+      const seconds = Math.max(everySeconds, Math.min(rest, LONGEST_REST_SECONDS));
       this.#confirm(seconds);
       return seconds;
     } catch (error) {

@@ -17,6 +17,8 @@ SILENT_SECONDS = 10.0
 """A scorer is stale once an answer is overdue by this much."""
 REST = 4
 """A large document is fetched less often: after so many times as long as the last one took."""
+LONGEST_REST_SECONDS = 5.0
+"""A slow reply may also come from a server that hung, and then its next failure must be seen."""
 
 
 class Scorer:
@@ -114,7 +116,8 @@ class Feed:
         except DogvaneError as error:
             scorer.error = error.with_traceback(None)
         else:
-            self.seconds = max(self._least_seconds, REST * (time.monotonic() - began))
+            rest = REST * (time.monotonic() - began) if document else 0
+            self.seconds = max(self._least_seconds, min(rest, LONGEST_REST_SECONDS))
             self._confirm(scorer)
 
     def _confirm(self, scorer: Scorer) -> None:

@@ -15,6 +15,7 @@ from dogvane.wire.bodies import JSON
 
 _REST = 4
 """Making a document holds up its model, so followers share one for so many times as long."""
+_LONGEST_REST_SECONDS = 5
 
 _recent = WeakKeyDictionary[Guarded, asyncio.Task[tuple[str, bytes]]]()
 
@@ -45,7 +46,7 @@ async def _document(found: Guarded, generation: str) -> tuple[str, bytes]:
         body = await compute(lambda: msgspec.json.encode(made), long=found.large)
         return f"{generation}-{made.version}", body
     finally:
-        rest = _REST * (time.monotonic() - began)
+        rest = min(_REST * (time.monotonic() - began), _LONGEST_REST_SECONDS)
         asyncio.get_running_loop().call_later(rest, _recent.pop, found, None)
 
 

@@ -12,6 +12,8 @@ const INPUTS_SECONDS = 2;
 const CURVES_SECONDS = 3;
 // A reply that is slow to make is asked for less often: so many times as long as it took.
 const REST = 4;
+// But a server that hung for a moment must not leave the page standing still for long.
+const LONGEST_REST_SECONDS = 5;
 const RATE_MS = 5000;
 const QUIET_MS = 1000;
 // A warning that comes and goes with each state would shake the whole page.
@@ -55,7 +57,8 @@ export class Follower {
       repeat(signal, async () => {
         const began = performance.now();
         const asked = await read.call(this, signal).catch(() => true);
-        return asked ? Math.max(seconds(), (REST * (performance.now() - began)) / 1000) : 0.1;
+        const rest = Math.min((REST * (performance.now() - began)) / 1000, LONGEST_REST_SECONDS);
+        return asked ? Math.max(seconds(), rest) : 0.1;
       });
     const busy = () => performance.now() - this.#changedAt < RATE_MS;
     poll(this.#readState, () => (busy() ? BUSY_SECONDS : QUIET_SECONDS));
