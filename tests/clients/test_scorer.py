@@ -233,7 +233,9 @@ def test_a_javascript_scorer_follows_and_lets_node_exit(node, server, client, na
     print(scorer.predict([question])[0]);
     broken = false;
     await until(() => !scorer.stale);
-    assert.throws(() => new Scorer({ format: 99 }), { code: "unreadable_model" });
+    for (const format of [1, 99]) {
+      assert.throws(() => new Scorer({ format }), { code: "unreadable_model" });
+    }
     """
     found = node(script, url=server.url, name=name, question=QUESTION)
     assert found == [nearly(client.predict(name, QUESTION))]

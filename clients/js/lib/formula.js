@@ -25,10 +25,14 @@ export class Formula {
     this.generation = document.generation;
     this.version = document.version;
     this.#document = document;
-    this.#reader = new Reader(document);
-    this.#heads = document.heads.map(({ bias, slots, weights, curves }) => {
-      return { bias, curves, weights: new Map(slots.map((slot, at) => [slot, weights[at]])) };
-    });
+    try {
+      this.#reader = new Reader(document);
+      this.#heads = document.heads.map(({ bias, slots, weights, curves }) => {
+        return { bias, curves, weights: new Map(slots.map((slot, at) => [slot, weights[at]])) };
+      });
+    } catch (cause) {
+      throw new DogvaneError("unreadable_model", "this is not a scorer document", { cause });
+    }
   }
 
   predict(features, number) {

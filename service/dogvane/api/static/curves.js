@@ -5,6 +5,8 @@ import { plain, quantity, signed } from "./format.js";
 
 const [WIDTH, HEIGHT, LEFT, BELOW] = [320, 170, 48, 20];
 const EDGE_LABELS = 4;
+// Beside weights of length 1, a curve below this counts for little, and must look so.
+const LEAST_SCALE = 0.01;
 
 export class Curves {
   #chosen;
@@ -41,7 +43,7 @@ const reach = ({ weights }) => Math.max(0, ...weights.map(Math.abs));
 // The buckets are drawn equally wide, as the edges crowd where the values do.
 function drawingOf(curve) {
   const { edges, weights } = curve;
-  const [most, step] = [reach(curve) || 1, (WIDTH - LEFT) / weights.length];
+  const [most, step] = [Math.max(reach(curve), LEAST_SCALE), (WIDTH - LEFT) / weights.length];
   const y = (weight) => HEIGHT / 2 - (weight / most) * (HEIGHT / 2 - 6);
   const bars = weights.map((weight, at) =>
     svg(
