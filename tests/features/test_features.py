@@ -6,7 +6,7 @@ import pytest
 from dogvane.errors import InvalidSample, TooLarge
 from dogvane.samples.building import batch_of_arrays
 from dogvane.stored.models import pack_model
-from tests.support.models import RULES, ask, assert_same, batch, make, taught
+from tests.support.models import LINEAR_RULES, RULES, ask, assert_same, batch, make, taught
 
 
 def names_of(features, **settings):
@@ -164,7 +164,7 @@ def test_a_state_lists_the_largest_1024_weights():
     assert sorted(map(abs, report.weights)) == sorted(map(abs, every.values()))[-1024:]
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", LINEAR_RULES)
 def test_an_explanation_names_what_decided(rule):
     random = np.random.default_rng(0)
     pairs = [

@@ -22,7 +22,7 @@ from dogvane.jit.lanes import (
     store,
     where,
 )
-from dogvane.rules.auto.scaler import CENTRE, COUNT, GAIN, SHIFT
+from dogvane.rules.auto.scaler import CENTRE, COUNT, GAIN, HIGH, LOW, SHIFT
 from dogvane.rules.auto.state import WEIGHT, State
 
 SIDE = 24
@@ -84,6 +84,8 @@ def _bucket_at(state: State, slot: int, x: float, learning: bool) -> int:
     curve = state.curve_of[at]
     if curve < 0 or x != x or scaler[COUNT, at] < FEWEST_VALUES:
         return -1
+    if scaler[LOW, at] == scaler[HIGH, at]:
+        return -1  # The one bucket of a number that has never varied would be a second bias.
     bucket = int(_bucket_of((x - scaler[CENTRE, at]) * scaler[GAIN, at] + scaler[SHIFT, at]))
     low, high = state.reach[LOWEST, unsigned(curve)], state.reach[HIGHEST, unsigned(curve)]
     if not low <= bucket <= high:
@@ -106,7 +108,7 @@ def _find_leading(state: State, rows: Rows, row: int) -> bool:
         met = (bucket >= load(state.reach, (LOWEST, i))) & (
             bucket <= load(state.reach, (HIGHEST, i))
         )
-        # A curve that has met a bucket has had its FEWEST_VALUES.
+        # A curve that has met a bucket has had its FEWEST_VALUES, and has varied.
         odd = where(
             (met & (x == x) & (load(state.curve_of, i) == curve)) | (curve >= width), odd, 1.0
         )
