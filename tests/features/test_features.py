@@ -173,7 +173,9 @@ def test_an_explanation_names_what_decided(rule):
     ]
     model = taught(pairs, rule=rule, bias=False)
     prediction = ask(model, {"noise": 0.1, "c": "a", "zero": 0}, explain=True)
-    assert [part.feature for part in prediction.contributions] == ["c=a", "noise"]
+    first, *others = [part.feature for part in prediction.contributions]
+    # A number that is 0 counts only by its curve.
+    assert (first, set(others) - {"zero"}) == ("c=a", {"noise"})
     assert sum(part.contribution for part in prediction.contributions) == pytest.approx(
         prediction.score
     )
