@@ -27,7 +27,7 @@ function quietReason({ armed }, { drift_sensitivity }) {
   return "None. One is raised when the weights turn, or the error rises, by more than usual.";
 }
 
-// An alarm's turns are from just before the change, where the charts' are from the reference.
+// An alarm's turns are from before the change, where the charts' are from the reference.
 function alarmItem(alarm) {
   const { number, sample, time, cause, turn, error_before, error_after, features } = alarm;
   const move = ({ feature, before, after }) =>
