@@ -1,4 +1,5 @@
 import asyncio
+import json
 import threading
 
 import pytest
@@ -7,8 +8,10 @@ from dogvane.errors import InvalidSample
 from dogvane.model.model import Model
 from dogvane.owner.guarded import Guarded
 from dogvane.samples.building import Sample, batch_of
+from dogvane.samples.limits import Limits
 from dogvane.settings import Settings
 from dogvane.stored.models import pack_model
+from dogvane.wire.scanning import scan_samples
 
 ROWS = [Sample({"size": n % 7, "shop": f"s{n % 300}"}, n % 2) for n in range(2000)]
 
@@ -28,6 +31,25 @@ async def test_a_prediction_is_let_in_between_slices_which_change_no_bit():
     assert 0 < await glance < len(ROWS)
     await learning
     assert pack_model(guarded.model) == pack_model(whole)
+
+
+@pytest.mark.parametrize("most_features", [6, 1000])
+async def test_slices_of_scanned_events_that_add_no_feature_change_no_bit(most_features):
+    def event(n):
+        usual = {"size": n % 7, "note": f"word{n} é{n % 5} and more", "tags": [f"t{n % 9}"]}
+        return usual | {f"rare{n // 150}": [n, "x"][n // 150 % 2]} if n % 3 else {}
+
+    rows = [{"features": event(n), "label": "abc"[n // 50 % 3]} for n in range(900)]
+    batch = scan_samples(json.dumps(rows).encode(), lines=False, labelled=True, on_loop=False)
+    whole, sliced = (
+        Model(Settings(classes="open"), Limits(max_features=most_features)) for _ in range(2)
+    )
+    guarded = Guarded(sliced, 0)
+    for _ in range(2):
+        await guarded.glance(lambda model: None)
+        whole.learn(batch)
+        guarded.learn(batch)
+    assert pack_model(sliced) == pack_model(whole)
 
 
 async def test_a_batch_is_refused_whole_even_in_slices():

@@ -75,10 +75,20 @@ def test_a_record_that_an_import_has_replaced_is_not_trusted(many):
     assert "3" in refused(model.post("/samples", narrow), 400)
 
 
+def test_a_note_on_an_id_comes_once_though_its_samples_are_pooled(server, many):
+    notes = []
+    for number in range(60):
+        for model in many[:2]:
+            sample = {"features": {"order": f"o-{1000 + number}", "x": 0.5}, "label": number % 2}
+            notes += ok(model.post("/samples", sample), 202).get("notes", [])
+    assert ["'order'" in note for note in notes] == [True, True]
+    assert b"rows" in kinds(server, many[0])
+
+
 def test_a_table_is_not_read_by_the_types_of_a_model_that_was_replaced(many):
     model, source, twin = many[:3]
-    for _ in range(2):
-        model.learn({"features": {"shop": 1.5}, "label": 1})
+    model.learn({"features": {"shop": 1.5}, "label": 1})
+    model.learn(b"shop,label\n1.5,0\n", kind="text/csv")
     for one in (source, twin):
         one.create(types={"shop": "category"}).learn({"features": {"shop": "a"}, "label": 1})
     ok(model.http.put(model.path + "/import", json=source.get("/export")), 200)

@@ -23,7 +23,7 @@ LIBRARY = Documents(Sample)
 
 
 def scan(body, lines=False, labelled=True):
-    return scan_samples(body, lines=lines, labelled=labelled, may_compile=True)
+    return scan_samples(body, lines=lines, labelled=labelled, on_loop=False)
 
 
 def spelled_out(batch):
@@ -124,6 +124,15 @@ def test_rows_to_predict_are_scanned_unless_they_have_ids():
     assert scan(b'[{"features":[1]},{"features":[2],"label":0}]', labelled=False).labels is None
     assert scan(b'[{"features":[1]},{"features":[2],"id":0}]', labelled=False) is None
     assert scan(b'[{"features":[1],"label":0},{"features":[2]}]') is None
+
+
+def test_the_event_loop_scans_only_what_leaves_little_to_python():
+    easy, accented = (holding(*[word] * 5000) for word in ('"plain"', '"é"'))
+    names = json.dumps([{"features": {f"k{n}": 1 for n in range(2000)}, "label": 1}], indent=9)
+    for body in (easy, accented, names.encode()):
+        assert scan(body) is not None
+        hurried = scan_samples(body, lines=False, labelled=True, on_loop=True)
+        assert (hurried is not None) == (body is easy)
 
 
 def test_damaged_bodies_are_never_read_otherwise_than_by_the_library():

@@ -1,10 +1,10 @@
 """A model that is used by one at a time, on the event loop or off it."""
 
 import asyncio
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from dogvane.model.model import Model
@@ -16,7 +16,7 @@ T = TypeVar("T")
 SMALL_BYTES = 16_384
 """Work on less input than this costs less than the trip to a thread."""
 _LARGE_MODEL_BYTES = 1 << 20
-_SLICE_SECONDS = 0.0005
+_SLICE_SECONDS = 0.0007
 _FEWEST_SLICE_ROWS = 16
 _IN_DEMAND_SECONDS = 1.0
 
@@ -45,7 +45,8 @@ class Guarded:
         self.saved_bytes = saved_bytes
         self._lock = asyncio.Lock()
         self._busy = False
-        self._readers: deque[tuple[Callable[[Model], Any], Future[Any]]] = deque()
+        self._readers: deque[tuple[Callable[[Model], Any], asyncio.Future[Any]]] = deque()
+        self._loop: asyncio.AbstractEventLoop | None = None
         self._demand = Demand()
         self._slice_rows = _FEWEST_SLICE_ROWS
 
@@ -70,31 +71,45 @@ class Guarded:
         self._demand.note()
         if not self._busy:
             return work(self.model)
-        answer = Future[T]()
+        self._loop = asyncio.get_running_loop()
+        answer: asyncio.Future[T] = self._loop.create_future()
         self._readers.append((work, answer))
-        return await asyncio.wrap_future(answer)
+        return await answer
 
     def learn(self, batch: Batch, served: Sequence[bytes] | None = None) -> None:
         """`Model.learn`, from within `use`. It gives the same bits however the rows are sliced."""
         if not self._demand.high or len(batch) <= self._slice_rows:
             self.model.learn(batch, served)
-            self._serve_readers()
+            self._make_way()
             return
-        self.model.schema.check(batch)  # A batch is refused whole.
+        grows = self.model.schema.check(batch) is not None  # A batch is refused whole.
         start = 0
         while start < len(batch):
-            stop, began = min(start + self._slice_rows, len(batch)), time.perf_counter()
-            self.model.learn(rows_of(batch, start, stop), served and served[start:stop])
-            fitting = (stop - start) * _SLICE_SECONDS / (time.perf_counter() - began)
-            self._slice_rows = max(_FEWEST_SLICE_ROWS, int(self._slice_rows + fitting) // 2)
-            self._serve_readers()
+            # By CPU time: slices that shrank with each wait for the GIL would only wait the more.
+            stop, began = min(start + self._slice_rows, len(batch)), time.thread_time()
+            rows = rows_of(batch, start, stop, alone=grows)
+            self.model.learn(rows, served and served[start:stop])
+            if stop - start == self._slice_rows:
+                fitting = (stop - start) * _SLICE_SECONDS / (time.thread_time() - began + 1e-6)
+                self._slice_rows = max(_FEWEST_SLICE_ROWS, int(self._slice_rows + fitting) // 2)
+            self._make_way()
             start = stop
 
+    def _make_way(self) -> None:
+        """Stand still while the loop serves the readers, who then compete with nobody for the GIL.
+
+        Readers can have come only while the loop was running, so this is another thread.
+        """
+        if self._readers and self._loop is not None:
+            done = threading.Event()
+            self._loop.call_soon_threadsafe(self._serve_readers)
+            self._loop.call_soon_threadsafe(done.set)
+            done.wait()
+
     def _serve_readers(self) -> None:
-        # Only those who wait now, so that a crowd of readers cannot keep the model from learning.
-        for _ in range(len(self._readers)):
+        while self._readers:
             work, answer = self._readers.popleft()
-            if answer.set_running_or_notify_cancel():
+            if not answer.done():
                 try:
                     answer.set_result(work(self.model))
                 except Exception as error:

@@ -15,7 +15,7 @@ from dogvane.model.validation import parse_settings
 from dogvane.owner.guarded import compute
 from dogvane.owner.journal import Journal, Record, change_of
 from dogvane.replica.merging import Merger
-from dogvane.samples.batch import Batch, is_heavy
+from dogvane.samples.batch import Batch, Dense, is_heavy
 from dogvane.samples.building import Sample, batch_of
 from dogvane.store.appending import Addition, Key
 from dogvane.store.calls import Missing
@@ -51,7 +51,7 @@ class Intake:
         self.merger = Merger(self._store_together)
         """For small requests with no idempotency key, by name and by whether they wait."""
         self.newcomers: dict[str, Newcomers] = {}
-        """By model. Its samples must pass through here for as long as it is listed."""
+        """By model. Its samples must be stored here, or shown to `notes_on`."""
 
     async def store(
         self,
@@ -73,7 +73,7 @@ class Intake:
             nonlocal fresh
             if table_notes and len(batch) >= FEWEST_UNIQUE:
                 return [*guesses(growth, schema), *table_notes]
-            fresh = Newcomers(growth)
+            fresh = Newcomers(growth if _has_names(batch) else Growth())
             return guesses(growth, schema) + sprawl(growth, schema, batch) + fresh.observe(batch)
 
         async def make(record: Record) -> Addition:
@@ -106,6 +106,10 @@ class Intake:
             notes += self._watch(name, batch, fresh)
         return Stored(receipt.position, notes)
 
+    def notes_on(self, name: str, samples: list[Sample]) -> list[str]:
+        """For samples that were checked and stored another way."""
+        return self._watch(name, batch_of(samples), None) if name in self.newcomers else []
+
     async def _store_together(self, key: tuple[str, bool], samples: list[Sample]) -> Stored:
         (name, awaited), batch = key, batch_of(samples)
         return await self.store(name, batch, pack_batch(batch), None, awaited)
@@ -123,6 +127,12 @@ class Intake:
         while fresh and sum(len(one.watched) for one in self.newcomers.values()) > _MOST_WATCHED:
             del self.newcomers[next(iter(self.newcomers))]
         return notes
+
+
+def _has_names(batch: Batch) -> bool:
+    """The values of a list are not judged, so a watch on them would only cost time."""
+    rows = batch.features
+    return rows.names is not None if isinstance(rows, Dense) else bool(rows.widths.min() < 0)
 
 
 async def _check(schema: Schema, batch: Batch) -> Growth | None:

@@ -94,8 +94,11 @@ def batch_of_arrays(
     return batch
 
 
-def rows_of(batch: Batch, start: int, stop: int) -> Batch:
-    """The rows start to stop, as they would be had they come alone. Dense rows are not copied."""
+def rows_of(batch: Batch, start: int, stop: int, *, alone: bool = True) -> Batch:
+    """The rows start to stop. Dense rows are not copied.
+
+    `alone`: as they would be had they come alone, naming no field or label of the other rows.
+    """
     start, stop, _ = slice(start, stop).indices(len(batch))
     stop = max(start, stop)
     if stop - start == len(batch):
@@ -104,11 +107,11 @@ def rows_of(batch: Batch, start: int, stop: int) -> Batch:
     if isinstance(features, Dense):
         features = Dense(features.values[start:stop], features.names)
     else:
-        features = _some_cells(features, start, stop)
-    if labels is not None and labels.values is not None:
+        features = _some_cells(features, start, stop, alone)
+    if labels is not None and labels.values is not None and alone:
         labels = coded_labels(labels.codes[start:stop], labels.values)
     elif labels is not None:
-        labels = Labels(labels.codes[start:stop])
+        labels = Labels(labels.codes[start:stop], labels.values)
     return Batch(features, labels, None if batch.weights is None else batch.weights[start:stop])
 
 
@@ -210,9 +213,12 @@ def _some_joined(strings: Joined, wanted: NDArray[np.int32]) -> tuple[Joined, ND
     return Joined(points.tobytes().decode("utf-32-le"), offsets), places
 
 
-def _some_cells(cells: Cells, start: int, stop: int) -> Cells:
+def _some_cells(cells: Cells, start: int, stop: int, alone: bool) -> Cells:
     part = slice(cells.starts[start], cells.starts[stop])
-    fields, field = _in_order_met(cells.field[part])
+    fields, field, types = cells.fields, cells.field[part], cells.types
+    if alone:
+        met, field = _in_order_met(field)
+        fields, types = tuple(fields[at] for at in met), types and tuple(types[at] for at in met)
     string = cells.string[part].copy()
     spelled = string >= 0
     strings: Sequence[str]
@@ -222,13 +228,13 @@ def _some_cells(cells: Cells, start: int, stop: int) -> Cells:
         used, string[spelled] = _in_order_met(string[spelled])
         strings = [cells.strings[index] for index in used]
     return Cells(
-        fields=tuple(cells.fields[index] for index in fields),
+        fields=fields,
         widths=cells.widths[start:stop],
         starts=cells.starts[start : stop + 1] - cells.starts[start],
         field=field,
         number=cells.number[part],
         string=string,
         strings=strings,
-        types=cells.types and tuple(cells.types[index] for index in fields),
+        types=types,
         version=cells.version,
     )

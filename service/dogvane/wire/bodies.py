@@ -5,6 +5,7 @@ right shape; their values are checked by `batch_of`, once many small requests ha
 """
 
 import re
+import threading
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import TypeVar
@@ -81,6 +82,7 @@ class LateLabel(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 _samples = Documents(Sample)
 _late_labels = Documents(LateLabel)
+_table_scanned = threading.Event()
 T = TypeVar("T")
 
 
@@ -116,20 +118,32 @@ def decode_table(
     """Also gives the notes on how it was read."""
     # Imported here because pyarrow is slow to load, and most servers never see a table.
     from dogvane.files import reading
+    from dogvane.wire.csv_scanning import scan_table
 
-    if schema and (batch := plain_table(body, media_type, query, schema, labelled)):
-        return batch, []
     charset = _CHARSET.search(media_type)
+    if schema and not charset and (batch := scan_table(body, query, schema, labelled)):
+        _table_scanned.set()
+        return batch, []
     return reading.decode_table(body, query, schema, labelled, charset and charset[1])
 
 
-def plain_table(
-    body: bytes, media_type: str, query: Mapping[str, str], schema: Schema, labelled: bool
+def scan_at_once(
+    body: bytes, media_type: str, query: Mapping[str, str], schema: Schema
 ) -> Batch | None:
-    """Plain rows of known columns, which read alike however the schema has grown since."""
+    """Labelled rows, if kernels that are loaded can read them with little help from Python.
+
+    A table's columns must be known, so it reads alike however the schema has grown since.
+    """
+    form = _FORMATS.get(media_type.partition(";")[0].strip().lower())
+    if form in (JSON, NDJSON):
+        from dogvane.wire.scanning import scan_samples
+
+        return scan_samples(body, lines=form == NDJSON, labelled=True, on_loop=True)
+    if form != CSV or not _table_scanned.is_set() or _CHARSET.search(media_type):
+        return None
     from dogvane.wire.csv_scanning import scan_table
 
-    return None if _CHARSET.search(media_type) else scan_table(body, query, schema, labelled)
+    return scan_table(body, query, schema, True, on_loop=True)
 
 
 def decode_labels(
@@ -228,8 +242,8 @@ def _decode(
         # Imported here because it loads numba, which the commands that only send must not.
         from dogvane.wire.scanning import scan_samples
 
-        lines, off_loop = form == NDJSON, len(body) > _LOOP_BYTES
-        scanned = scan_samples(body, lines=lines, labelled=labelled, may_compile=off_loop)
+        lines, on_loop = form == NDJSON, len(body) <= _LOOP_BYTES
+        scanned = scan_samples(body, lines=lines, labelled=labelled, on_loop=on_loop)
         if scanned is not None:
             return scanned
     most_features = schema.limits.max_features if schema else most_features

@@ -33,13 +33,15 @@ _NUMBER_CELL = re.compile(rb'(?:^|,)"?[-+.\d][-+.\deE]*"?(?=[,\r\n])', re.M)
 _TOTALS_ROW = re.compile(rf'[\s,"]*(?:{TOTAL.pattern})'.encode(), re.I)
 _OUTER_SPACES = [0xFEFF, *(point for point in range(128, 0x3001) if chr(point).isspace())]
 _NEWLINE = ord("\n")
+_MOST_UNREAD_ON_LOOP = 1024
 _LONGEST_HEADER_BYTES = 2**16
 _LONGEST_BODY_BYTES = 2**30
 
 
 def scan_table(
-    body: bytes, query: Mapping[str, str], schema: Schema, labelled: bool
+    body: bytes, query: Mapping[str, str], schema: Schema, labelled: bool, on_loop: bool = False
 ) -> Batch | None:
+    """`on_loop` also gives None for a body that leaves much to Python."""
     options, header = options_of_query(query), _HEADER.match(body, 0, _LONGEST_HEADER_BYTES)
     plain = FileOptions(label=options.label, ignore=options.ignore, over_http=True)
     if header is None or options != plain or len(body) > _LONGEST_BODY_BYTES:
@@ -62,8 +64,10 @@ def scan_table(
         return None
     number, string = found.number[:rows], found.string[:rows]
     is_number = layout.kinds[is_feature] == NUMBER
-    for unread in np.flatnonzero((string >= 0) & is_number).tolist():
-        row, place = divmod(unread, len(features))
+    unread = np.flatnonzero((string >= 0) & is_number)
+    if on_loop and len(unread) + len(names) > _MOST_UNREAD_ON_LOOP:
+        return None
+    for row, place in (divmod(at, len(features)) for at in unread.tolist()):
         cell = strings[string[row, place]]
         if len(cell) > 40 or not _PLAIN_NUMBER.fullmatch(cell) or abs(float(cell)) > LARGEST_VALUE:
             return None

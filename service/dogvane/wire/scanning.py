@@ -37,6 +37,9 @@ from dogvane.wire.scanner import FEATURES, ID, LABEL, LENGTH, PARENT, START, USE
 
 _OPENING = re.compile(rb"[ \t\r\n]*(\[[ \t\r\n]*)?(?=\{)")
 _MOST_NODES = 1 << 17
+_MOST_UNREAD_ON_LOOP = 4096
+_NODE_COST = 4
+"""In unread values."""
 _LONGEST_BODY_BYTES = 1 << 30
 _REMEMBERED_BYTES = 1 << 14
 _SHAPE = np.array([PARENT, LENGTH, USED])
@@ -51,24 +54,25 @@ class _UnsureError(Exception):
     """The library must read this body, if only to say what is wrong with it."""
 
 
-def scan_samples(body: bytes, *, lines: bool, labelled: bool, may_compile: bool) -> Batch | None:
+def scan_samples(body: bytes, *, lines: bool, labelled: bool, on_loop: bool) -> Batch | None:
     """Samples as a JSON list or one a line. Rows to predict are left alone if they have ids.
 
-    Until the kernel is there, one caller that `may_compile` does so, and the others get None.
+    Until the kernel is there, one caller that is not `on_loop` compiles it; the others get None.
+    One on the loop also gets None for a body that leaves much to Python.
     """
     if not _compiled.is_set():
-        if not may_compile or _compiling.locked():
+        if on_loop or _compiling.locked():
             return None
         warm_up()
     try:
-        return _batch(body, lines, labelled)
+        return _batch(body, lines, labelled, on_loop)
     except (_UnsureError, InvalidInput, *DECODE_ERRORS):
         return None
 
 
 def warm_up() -> None:
     with _compiling:
-        _batch(b'{"features":[0],"label":0}', True, True)
+        _batch(b'{"features":[0],"label":0}', True, True, False)
         _compiled.set()
 
 
@@ -95,13 +99,14 @@ def _room(size: int) -> Found:
     )
 
 
-def _batch(body: bytes, lines: bool, labelled: bool) -> Batch:
+def _batch(body: bytes, lines: bool, labelled: bool, on_loop: bool) -> Batch:
     opening = _OPENING.match(body)
     if opening is None or bool(opening[1]) == lines or len(body) > _LONGEST_BODY_BYTES:
         raise _UnsureError
     found, data = _room(len(body)), np.frombuffer(body + scanner.PADDING, np.uint8)
     rows, string_count, unread, unread_bytes = scanner.scan(data, opening.end(), lines, found)
     _require(rows and found.rows[rows, 0] <= MOST_BODY_VALUES)
+    _require(not on_loop or unread + _NODE_COST * found.places[0] <= _MOST_UNREAD_ON_LOOP)
     offsets = found.offsets[: string_count + 1]
     strings, weights = Joined(str(found.text[: offsets[-1]].data, "ascii"), offsets), None
     if unread:

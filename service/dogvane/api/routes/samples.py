@@ -22,7 +22,10 @@ from dogvane.samples.batch import Batch
 from dogvane.samples.building import Sample, batch_of
 from dogvane.store.appending import Key
 from dogvane.stored.batches import pack_batch
-from dogvane.wire.bodies import decode_samples, decode_table, is_table, plain_table
+from dogvane.wire.bodies import decode_samples, decode_table, is_table, scan_at_once
+
+_QUICK_SCAN_BYTES = 1 << 19
+"""About a millisecond. In a thread, the turns at the GIL would cost as much again."""
 
 
 async def add_samples(call: Call[Waiting]) -> web.Response:
@@ -31,37 +34,38 @@ async def add_samples(call: Call[Waiting]) -> web.Response:
     if is_small(call):
         rows = decode_samples(call.body, call.media_type, query=NO_QUERY, schema=None)
     if key is None and type(rows) is list:
-        intake, notes = call.replica.intake, []
-        alone = wait or call.name in intake.newcomers
-        pooled = None if alone else call.replica.pool.offer(call.name, rows)
-        if pooled is None or (position := await pooled) is None:
+        intake = call.replica.intake
+        pooled = None if wait else call.replica.pool.offer(call.name, rows)
+        if pooled is not None and (position := await pooled) is not None:
+            notes = intake.notes_on(call.name, rows)
+        else:
             stored, start = await intake.merger.add((call.name, wait), rows)
             position, notes = stored.position, [] if start else stored.notes
         accepted = Accepted(len(rows), position, notes or UNSET)
+    elif rows is not None:
+        accepted = await _store_alone(call, rows, key)
     else:
-        accepted = await _store_plain_table(call, key) or await _store_alone(call, rows, key)
+        await call.replica.journal.shelf.let_catch_up(call.name)
+        accepted = await _store_scanned(call, key) or await _store_alone(call, None, key)
     return await once_learned(call, accepted) if wait else reply(accepted, 202)
 
 
-async def _store_plain_table(call: Call[Waiting], key: Key | None) -> Accepted | None:
-    """A steady producer's CSV is read by the record at hand, which saves a trip to Redis."""
-    record, query = call.replica.journal.cached(call.name), call.request.query
-    if record is None or not is_table(call.media_type):
+async def _store_scanned(call: Call[Waiting], key: Key | None) -> Accepted | None:
+    """A steady producer's batch needs no trip to a thread, and none to Redis for its types."""
+    record = call.replica.journal.cached(call.name)
+    if record is None or len(call.body) > _QUICK_SCAN_BYTES:
         return None
-
-    def pack() -> tuple[Batch, bytes] | None:
-        batch = plain_table(call.body, call.media_type, query, record.schema, True)
-        return None if batch is None else (batch, pack_batch(batch))
-
-    if (packed := await compute(pack, long=True)) is None:
+    batch = scan_at_once(call.body, call.media_type, call.request.query, record.schema)
+    if batch is None:
         return None
+    read_by = record if is_table(call.media_type) else None
     try:
         stored = await call.replica.intake.store(
-            call.name, *packed, key, call.query.wait, read_by=record
+            call.name, batch, pack_batch(batch), key, call.query.wait, read_by=read_by
         )
     except Outdated:
         return None
-    return Accepted(len(packed[0]), stored.position, stored.notes or UNSET)
+    return Accepted(len(batch), stored.position, stored.notes or UNSET)
 
 
 async def _store_alone(
