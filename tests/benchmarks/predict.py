@@ -4,54 +4,59 @@ import itertools
 import time
 from functools import partial
 
-from tests.benchmarks.harness import data
+import msgspec
+
+from tests.benchmarks.harness import data, shop
 from tests.benchmarks.harness.aside import aside
 from tests.benchmarks.harness.figures import at_most, figure, percentile, rates
 from tests.benchmarks.harness.load import flat_out, paced
 from tests.benchmarks.harness.tables import rounded
+from tests.benchmarks.harness.wire import post
 
 _A_SECOND = 500
 _RAMP_SECONDS = 0.2
-_QUIET_SECONDS = 1.1
-"""Until the server has forgotten that predictions were asked for."""
 
 
 def run(bench):
-    blocks, batches = data.blocks(32, "<f4"), data.json_batches(32)
+    events, labels = shop.flat(16 * data.BATCH_ROWS)
+    blocks, batches = data.blocks(32, "<f4"), data.batches(events, labels)
+    count = bench.size(1000, 300)
     with bench.service() as service:
-        model, other = service.create(), service.create()
-        for one in (model, other):
-            service.ingest(batches, [one], samples=10_000)
+        dense, other, real = (service.create() for _ in range(3))
+        service.ingest(blocks, [dense, other], samples=20_000)
+        service.ingest(batches, [real], samples=20_000)
+        numbers, asked_events = (
+            _probe(service, model, rows[:count])
+            for model, rows in ((dense, data.gaussians(count, 32)[0].tolist()), (real, events))
+        )
         floods = {
-            "another model takes blocks": (other, blocks),
-            "the same model takes blocks": (model, blocks),
-            "the same model takes JSON batches": (model, batches),
+            "`/predict` p99 while another model takes blocks": (numbers, other, blocks),
+            "While its own takes blocks": (numbers, dense, blocks),
+            "While its own takes JSON events": (asked_events, real, batches),
         }
-        queries = data.singles(32, labelled=False).requests(model, route="predict")
-        flat_out(service.port, queries[:200], 1)
-        probe = partial(paced, service.port, queries[: bench.size(1000, 300)], _A_SECOND)
-        idle, *flooded = bench.interleave(
-            partial(_idle, service, probe),
-            *[partial(_flooded, service, probe, *flood) for flood in floods.values()],
+        idle_numbers, idle_events, *flooded = bench.interleave(
+            *[partial(_idle, service, probe) for probe in (numbers, asked_events)],
+            *[partial(_flooded, service, *flood) for flood in floods.values()],
             rounds=3,
         )
-        time.sleep(_QUIET_SECONDS)
-        alone = [service.ingest(load, [to], seconds=bench.seconds) for to, load in floods.values()]
-    idle = _pooled_ms(idle)
-    for what, outcomes, unhindered in zip(floods, flooded, alone, strict=True):
+    idles = (idle_numbers, idle_numbers, idle_events)
+    for what, outcomes, idle in zip(floods, flooded, idles, strict=True):
         latencies, runs = zip(*outcomes, strict=True)
-        busy = _pooled_ms(latencies)
         yield figure(
-            f"`/predict` p99 while {what} flat out",
+            what,
             "ms",
-            [percentile(busy, 99)],
-            "the same on an idle server",
-            [percentile(idle, 99)],
+            [percentile(_pooled_ms(latencies), 99)],
+            "idle",
+            [percentile(_pooled_ms(idle), 99)],
             target=at_most(3),
-            note=f"{len(busy):,} requests each; medians {percentile(busy, 50):.2f} and"
-            f" {percentile(idle, 50):.2f} ms; {rounded(percentile(rates(runs), 50))} samples/s,"
-            f" and {rounded(unhindered.rate)} with no predictions",
+            note=f"{rounded(percentile(rates(runs), 50))} samples/s",
         )
+
+
+def _probe(service, model, rows):
+    queries = [post(model, "predict", msgspec.json.encode({"features": row}), 1) for row in rows]
+    flat_out(service.port, queries[:200], 1)
+    return partial(paced, service.port, queries, _A_SECOND)
 
 
 def _pooled_ms(rounds):
