@@ -98,10 +98,14 @@ def _one_term_tells(terms: Iterable[tuple[int, list[str]]], labels: NDArray[np.u
     for row, found in takewhile(lambda pair: pair[0] < len(labels), terms):
         for term in set(found):
             rows_with[term].append(row)
-    second_most = np.sort(np.bincount(labels, minlength=2))[-2]
-    often = [rows for rows in rows_with.values() if len(rows) >= second_most * _GIVEN_AWAY]
-    groups = (np.bincount(rows, minlength=len(labels)) for rows in often)
-    return bool(second_most >= _FEWEST_ROWS) and any(_tells(group, labels) for group in groups)
+    counts = np.bincount(labels)
+    needed = np.where(counts >= _FEWEST_ROWS, counts * _GIVEN_AWAY, np.inf)
+    return np.count_nonzero(counts >= _FEWEST_ROWS) == 2 and any(
+        (np.bincount(labels[rows], minlength=len(counts)) >= needed).any()
+        and _tells(np.bincount(rows, minlength=len(labels)), labels)
+        for rows in rows_with.values()
+        if len(rows) >= _FEWEST_ROWS
+    )
 
 
 def _intervals(numbers: NDArray[np.float64], labels: NDArray[np.uint8]) -> NDArray[np.intp] | None:

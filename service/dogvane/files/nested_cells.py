@@ -18,7 +18,7 @@ _NUMBER = r"(?:[-+]?(?:\d++\.?\d*+|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|null|none))"
 _VECTOR = re.compile(rf"\[\s*+(?:{_NUMBER}(?:[\s,]++|(?=])))++]|\{{{_NUMBER}(?:,{_NUMBER})*+}}")
 _OPENINGS = ("[", "{", "(", "c(", "array(", "tensor(")
 # Without its space, (1,234) is a negative number.
-_CALL = re.compile(r"c?\(([^,]*+, .*)\)|(?:array|tensor)\(\[(.*)](?:,\s+\w+=[^,]+)*\)", re.S)
+_CALL = re.compile(r"c?\(([^,]*+, .*)\)|(?:array|tensor)\(\[([^]]*+)][^)]*+\)", re.S)
 _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
 _LONGEST_LITERAL = 2**16
 """Python's parser takes a hundred times the memory of its text."""
