@@ -8,6 +8,10 @@ import numpy as np
 from dogvane.samples.building import Sample, batch_of, batch_of_arrays
 
 
+def labels_of(batch):
+    return np.array(batch.labels.values or range(256))[batch.labels.codes]
+
+
 @dataclass(frozen=True)
 class Gaussian:
     """Unit Gaussian classes, whose centres lie evenly on a circle in the first two features."""

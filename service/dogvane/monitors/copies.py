@@ -214,9 +214,10 @@ def end_block(watch: Watch, aim: Aim, heads: int, slots: int, longest: int) -> b
         fallen, notes[WATCHED_ROWS], notes[FROZEN], notes[QUIET_ROWS] = False, 0, 0, _QUIET_ROWS
     notes[EVIDENCE], notes[FALLEN_CLASS] = evidence, code
 
-    # A sample must cost little beside learning, which scaling and sparse rows make dearer.
+    # A sample must cost little beside learning, which scaling and sparse rows make dearer. And the
+    # wider a model, the less its direction shows.
     if watch.calibrated:
-        most = 0 if slots > 4 * longest else 2
+        most = 0 if slots > 4 * longest else (slots <= 48) + (slots <= 128)
     else:
         most = _THINNEST - (heads > 1 or slots > _NARROW_SLOTS)
     notes[THINNING] = max(0, min(widened(notes[AGE]) // 2048, most - (evidence > _SUSPICIOUS)))
