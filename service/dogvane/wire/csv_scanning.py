@@ -50,10 +50,10 @@ def scan_table(
     kinds = _kinds(names, options, schema, labelled)
     ended = body if body.endswith(b"\n") else body + b"\n"
     data = frozen(np.frombuffer(ended + bytes(8), np.uint8), np.uint8)
-    lines = int(np.count_nonzero(ends := data == _NEWLINE)) - 1
+    lines = len(ends := np.flatnonzero(data == _NEWLINE)) - 1
     if kinds is None or lines * len(names) > len(body):
         return None
-    if _may_have_other_rows(ended, header.end(), data[1:].compress(ends[:-1])):
+    if _may_have_other_rows(ended, header.end(), data.take(ends + 1)):
         return None
     features = [name for name, kind in zip(names, kinds, strict=True) if kind <= STRING]
     is_feature = np.array(kinds) <= STRING
