@@ -1,5 +1,6 @@
 """Several servers on one Redis."""
 
+import contextlib
 import math
 
 import pytest
@@ -16,6 +17,7 @@ from tests.support.api import (
     owned,
     refused,
 )
+from tests.support.proxy import LossyProxy
 from tests.support.stores import set_leases_ahead
 from tests.support.waiting import NEVER, eventually
 
@@ -108,16 +110,20 @@ def test_a_dead_owner_is_replaced_though_the_stores_clock_ran_ahead(node, start_
     assert Remote(other, "m").learn(BLOCK)["samples"] == 2000
 
 
-def test_a_server_is_ready_only_once_its_models_have_caught_up(node, start_replicas):
-    (server,) = start_replicas(1)
-    names = {f"m{number}" for number in range(40)}
-    for name in names:
-        Remote(server, name).create()
-    server.stop()
-    for name in names:
-        node.redis.xadd(Remote(server, name).stream, {"features": "[1,2]", "label": 1})
-    server.start()
-    assert {node.redis.hget(keys_of(name).meta, "version") for name in names} == {b"1"}
+def test_a_server_is_ready_only_once_its_models_have_caught_up(node, start_server):
+    with contextlib.closing(LossyProxy(node.port)) as proxy:
+        server = start_server("--redis-url", f"redis://127.0.0.1:{proxy.port}")
+        names = {f"m{number}" for number in range(40)}
+        for name in names:
+            Remote(server, name).create()
+        server.stop()
+        for name in names:
+            node.redis.xadd(Remote(server, name).stream, {"features": "[1,2]", "label": 1})
+        proxy.drop_reply_to(b'"most_entries"')  # Even if their first reads fail.
+        server.start()
+        assert {node.redis.hget(keys_of(name).meta, "version") for name in names} == {b"1"}
+        assert proxy.dropped.is_set()
+        server.stop()
 
 
 def test_a_paused_owner_that_wakes_neither_commits_nor_publishes(node, start_replicas):

@@ -203,6 +203,8 @@ class Fleet:
         orphans.sort(key=lambda orphan: hash((self._replica, orphan[0])))
         wanted = [claim for claim in ours + orphans[:room] if claim[0] not in self.owners]
         for start in range(0, len(wanted), _CLAIMS_AT_ONCE):
+            if start:  # On joining, nothing else keeps the lease yet.
+                await self._beat()
             await asyncio.gather(*starmap(self.adopt, wanted[start : start + _CLAIMS_AT_ONCE]))
         if any(name not in self.owners for name, _ in wanted) and self._link.up:
             self.hurry()

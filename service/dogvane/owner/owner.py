@@ -30,13 +30,14 @@ class Owner:
         self.settled = asyncio.Event()
         """Set once the model has caught up, or is known to be broken or gone."""
         self.starting = True
-        """Until it has settled, or has found the store away."""
+        """Until it has settled, or has found the store away for as long as a start waits."""
         self._tenure = tenure
         self._around = around
         self._waker = Waker()
         self._nudged: asyncio.TimerHandle | None = None
         self._deferred = False
         self._used_until = 0.0
+        self._away_since = math.inf
         self._stopping = False
         self._reported: str | None = None
 
@@ -104,12 +105,15 @@ class Owner:
     async def _attempt(self) -> float:
         self.resting = False
         try:
-            return await self._step_or_mend()
+            seconds = await self._step_or_mend()
+            self._away_since = math.inf
+            return seconds
         except (Fenced, Missing):
             raise
         except StoreUnavailable as error:
             log.debug("model %s: %s", self.name, error)
-            self.starting = False
+            self._away_since = min(self._away_since, now := time.monotonic())
+            self.starting &= now - self._away_since < self._around.config.redis_wait_seconds
             return _RETRY_SECONDS
         except Exception as error:
             await self._give_up(error)

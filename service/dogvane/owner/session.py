@@ -41,6 +41,8 @@ _OUTSIDE_POLL_SECONDS = 0.01
 """Nobody announces a plain XADD, but where there was one there are likely to be more."""
 _MOST_LOADING = 16
 """Thousands of models taken over at once must leave room for requests and heartbeats."""
+_MOST_READING = 256
+"""So must thousands that wake at once: a lapsed lease wakes them all, and would lapse again."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Surroundings:
     """Whether anyone reads a model's states, given how many listeners were sent the last."""
     turns: Turns = field(default_factory=Turns)
     loading: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MOST_LOADING))
+    reading: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MOST_READING))
 
 
 class Session:
@@ -94,7 +97,8 @@ class Session:
     async def step(self) -> float:
         """Do what there is to do, and say how many seconds may pass until the next step."""
         progress = self.progress
-        page = await self._tenure.read(self._start())
+        async with self._around.reading:
+            page = await self._tenure.read(self._start())
         if progress.goal is None:
             progress.goal = page.added
         self.backlog, self.waiting = page.added - progress.cursor.consumed, page.waiting
