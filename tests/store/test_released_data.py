@@ -1,7 +1,6 @@
 """A data directory from each release opens whole, entries that were never learned included.
 
-`python -m tests.store.test_released_data FILE.tar.gz` writes one, with the dogvane that is
-first on PYTHONPATH.
+`python -m tests.store.test_released_data FILE.tar.gz` writes one in today's formats.
 """
 
 import contextlib
@@ -12,10 +11,13 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from tests.support.api import PAPER, Remote, block_of, gaussians, ok, owned, samples_of
-from tests.support.labelling import expire
+from dogvane.store.keys import keys_of
+from dogvane.stored.entries import Kind
+from tests.support.api import PAPER, Remote, block_of, gaussians, ok, owned, refused, samples_of
+from tests.support.labelling import change, expire, hold, label
 from tests.support.servers import Server, free_port
 from tests.support.stores import private_redis
 from tests.support.waiting import eventually
@@ -103,16 +105,58 @@ def write_payments(holder):
     labels = [{"id": number, "label": verdict(number)} for number in range(3)]
     ok(model.post("/labels", labels, key="first"))
     eventually(lambda: model.get()["samples"] == 203)
-    if "held" in model.get():
-        ok(model.post("/labels", {"id": 9, "label": verdict(9)}))
+    ok(model.post("/labels", {"id": 9, "label": verdict(9)}))
     return {
-        "held": model.get().get("held", 0),
+        "held": model.get()["held"],
         "before": before,
         "served": served,
         "probabilities": probabilities(model),
         "feature_names": model.get()["feature_names"],
         "export": model.get("/export"),
     }
+
+
+def late(numbers):
+    return [{"id": f"p{number}", "label": number % 2} for number in numbers]
+
+
+def resumed(model):
+    """It gets the labels that it lacks, and learns all that its pause has kept."""
+    reply = label(model, late(range(6)))
+    change(model, paused=False)
+    state = eventually(lambda: (s := model.get())["backlog"] + s["held"] == 0 and s)
+    return {
+        "labels": [reply["accepted"], reply["duplicate"]],
+        "counts": [state[key] for key in COUNTS],
+        "weights": state["weights"],
+        "scheduled": [one["scheduled"] for one in model.get("/snapshots")["snapshots"]],
+        "watched": model.get("/inputs")["predictions"],
+    }
+
+
+def check_corrected(model, kept):
+    assert resumed(model) == kept | {"weights": pytest.approx(kept["weights"])}
+
+
+def write_corrected(holder):
+    """What format 2 added: pieces, a held label, a rollback of labels, a pause, a schedule."""
+    model = Remote(holder, "corrected").create(
+        **PAPER, label_order="prediction", label_ttl_seconds=1e9, window=1_000_000
+    )
+    model.learn(block_of(np.zeros((20_000, 2)), np.zeros(20_000)))
+    change(model, snapshot_every_seconds=1e9)
+    eventually(lambda: model.get("/snapshots")["snapshots"])
+    hold(model, gaussians(6, seed=1)[0].tolist())
+    label(model, late([0]))
+    ok(model.post("/snapshots", {"tag": "clean"}), 201)
+    label(model, late([1, 2, 5]))
+    ok(model.post("/snapshots/clean/restore"), 200)
+    change(model, paused=True)
+    ok(model.post("/samples", samples_of(*gaussians(5))))
+    change(model, eta=0.3)
+    assert model.get("/inputs")["predictions"] == 6
+    with private_redis(holder) as store:
+        assert store.get(keys_of(model.name).checkpoint).startswith(b"pieces:")
 
 
 def write(archive, directory, stack):
@@ -135,12 +179,13 @@ def write(archive, directory, stack):
     ok(Remote(holder, "replayed").post("/snapshots", {"tag": "start"}))
     exported = Remote(holder, "replayed").get("/export")
     payments = write_payments(holder)
+    write_corrected(holder)
     holder.stop()
     holder.start()
 
     # With their owner paused, one entry of every kind stays in the stream.
     other = Server(directory / "other", "--redis-url", f"redis://127.0.0.1:{port}")
-    eventually(lambda: len(owned(holder)) == 3)
+    eventually(lambda: len(owned(holder)) == 4)
     holder.pause()
     model = Remote(other.start(), "replayed")
     stack.callback(other.stop)
@@ -152,7 +197,14 @@ def write(archive, directory, stack):
     ok(model.post("/labels", {"id": "a", "label": 0}))
     ok(other.http.patch(model.path + "?timeout=0", json={"eta": 0.2}))
     ok(model.post("/snapshots", {"tag": "late"}, timeout=0))
+    corrected = Remote(other, "corrected")
+    for _ in range(2):  # A small request that follows one to another model is stored as rows.
+        refused(Remote(other, "saved").post("/samples", {"features": {}, "label": "eggs"}), 400)
+        ok(corrected.post("/samples", {"features": [2, 1], "label": 1}))
     with private_redis(holder) as store:
+        unread = store.xrange(model.stream) + store.xrange(corrected.stream)
+        kinds = {fields[b"kind"].decode() for _, fields in unread}
+        assert kinds == set(Kind)
         store.xadd(model.stream, {"features": "[0.5,-3]", "label": 1})
         store.xadd(model.stream, {"junk": 1})
     assert model.get()["backlog"] == 9
@@ -166,7 +218,8 @@ def write(archive, directory, stack):
         holder.resume()
         eventually(lambda: model.get()["backlog"] == 0)
         expected = {name: Remote(other, name).get() for name in ("saved", "replayed")}
-        for name, kept in {"expected.json": expected, "payments.json": payments}.items():
+        answers = {"expected.json": expected, "payments.json": payments}
+        for name, kept in (answers | {"corrected.json": resumed(corrected)}).items():
             (directory / name).write_text(json.dumps(kept))
             files.add(directory / name, name, filter=anonymous)
 
