@@ -6,6 +6,7 @@
     python -m tests.benchmarks.forest --bundled   streams that River and scikit-learn ship or make
 """
 
+import itertools
 import json
 import time
 from functools import partial
@@ -13,6 +14,7 @@ from statistics import mean
 from typing import NamedTuple
 
 import click
+import numpy as np
 import sklearn.datasets
 from river import forest
 
@@ -21,9 +23,14 @@ from dogvane.samples.building import batch_of_arrays, rows_of
 from dogvane.settings import Settings
 from dogvane.stored.models import pack_model
 from tests.benchmarks import accuracy
+from tests.benchmarks.harness import data
+from tests.benchmarks.harness.aside import aside
 from tests.benchmarks.harness.figures import at_least, at_most, figure, percentile
+from tests.benchmarks.harness.load import flat_out, paced
+from tests.benchmarks.harness.wire import MSGPACK, post
 
 _WIDEST_FOR_AMF = 256
+_BLOCK_ROWS = 5000
 
 
 class Trial(NamedTuple):
@@ -44,7 +51,8 @@ def arf(stream):
     rows = stream.rows
     if "text" in stream.types.values():
         rows = [numbers | flags for numbers, flags in accuracy.for_peers(stream)]
-    return _river(forest.ARFClassifier(seed=0), rows, stream.labels)
+    named = sorted({name for row in rows for name, value in row.items() if isinstance(value, str)})
+    return _river(forest.ARFClassifier(nominal_attributes=named, seed=0), rows, stream.labels)
 
 
 def amf(stream):
@@ -74,15 +82,14 @@ def _clusters(rows):
 def run(bench):
     warm_up("forest")
     values, labels = _clusters(bench.size(19_000, 1500))
-    rows = [{f"x{i}": x for i, x in enumerate(row)} for row in values.tolist()]
-    sides = (partial(side, accuracy.Stream(rows, labels.tolist(), {})) for side in (ours, arf, amf))
-    own, *peers = bench.interleave(*sides, rounds=2)
+    stream = accuracy.Stream(data.by_name(values), labels.tolist(), {})
+    own, *peers = bench.interleave(*(partial(side, stream) for side in (ours, arf, amf)), rounds=2)
     for name, trials in zip(("ARFClassifier", "AMFClassifier"), peers, strict=True):
-        for what, unit, field, least in (("accuracy", "%", 0, 1), ("speed", "samples/s", 1, 8)):
+        for what, unit, field, least in (("Accuracy", "%", 0, 1), ("Speed", "samples/s", 1, 8)):
             found, theirs = ([trial[field] for trial in side] for side in (own, trials))
-            what = f"`forest` {what}, 10 features"
             yield figure(what, unit, found, f"River `{name}`", theirs, target=at_least(least))
-    yield from _over_time(bench.size(20_000, 17_000))
+    yield from _over_time(bench.size(40_000, 17_000))
+    yield from _in_a_server(bench)
 
 
 def _over_time(rows):
@@ -96,10 +103,52 @@ def _over_time(rows):
         if start + 100 in (rows, len(whole)):
             sizes.append([len(pack_model(model)) / 1e6])
     note = f"median {percentile(pauses, 50):.1f} ms, longest {max(pauses):.1f} ms"
-    what = "`forest`, p99 to learn 100 samples"
+    what = "p99 to learn 100 samples"
     yield figure(what, "ms", [percentile(pauses, 99)], target=at_most(10), note=note)
-    what = f"`forest` checkpoint after {len(whole):,} samples"
-    yield figure(what, "MB", sizes[1], f"after {rows:,}", sizes[0], target=at_most(1.5))
+    what = f"Checkpoint after {len(whole):,} samples"
+    yield figure(what, "MB", sizes[1], f"after {rows:,}", sizes[0], target=at_most(1.2))
+
+
+def _in_a_server(bench):
+    """The forest learns flat out, so it refits some hundreds of trees a second."""
+    values, labels = _clusters(16 * _BLOCK_ROWS)
+    parts = zip(np.split(values, 16), np.split(labels.astype(np.uint8), 16), strict=True)
+    bodies, row = [data.block(*part) for part in parts], values[0].tolist()
+    with bench.service() as service:
+        model, other = service.create(rule="forest"), service.create()
+        feed = [post(model, "samples?wait=true", body, _BLOCK_ROWS, MSGPACK) for body in bodies]
+        flat_out(service.port, [*feed[:4], post(other, "samples", bodies[0], 1, MSGPACK)], 1)
+        query, sample = (
+            json.dumps({"features": row} | more).encode() for more in ({}, {"label": 1})
+        )
+        probes = {
+            "`/predict` of the forest": (post(model, "predict", query, 1), 500),
+            "`/predict` of another model": (post(other, "predict", query, 1), 500),
+            "another model's sample, until learned": (
+                post(other, "samples?wait=true", sample, 1),
+                100,
+            ),
+        }
+
+        def probe():
+            return [
+                paced(service.port, [request] * bench.size(3 * rate, rate), rate)
+                for request, rate in probes.values()
+            ]
+
+        def flood(pipe):
+            pipe.send("flooding")
+            until_told = itertools.takewhile(lambda _: not pipe.poll(), itertools.cycle(feed))
+            return flat_out(service.port, until_told, 2)
+
+        flat_out(service.port, [request for request, _ in probes.values()] * 5, 1)
+        idle = probe()
+        with aside(flood) as finish:
+            busy, flooded = probe(), finish()
+    for what, *sides in zip(probes, busy, idle, strict=True):
+        found, without = ([1000 * percentile(seconds, 99)] for seconds in sides)
+        note = f"longest {1000 * max(sides[0]):.0f} ms; {flooded.rate:,.0f} samples/s"
+        yield figure(f"p99 of {what}, while it learns", "ms", found, "idle", without, note=note)
 
 
 @click.command()
