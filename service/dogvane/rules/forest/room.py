@@ -19,6 +19,7 @@ from dogvane.rules.forest.window import (
     MOST_ROWS,
 )
 
+_STAGGER_ROWS = 16
 _FIXED_BYTES = 32 << 10
 _ROW_BYTES = 152
 """Its label and weight, its share of the trees, and room to fit them."""
@@ -105,6 +106,8 @@ def start_over(members: Members, heads: int, many: bool) -> None:
     totals = members.totals[: heads if many else 2] + 1.0
     usual_odds = np.log(totals / (totals.sum() - totals + 1.0))
     trees.clear(members.trees, rows)
+    # One at a time, so that no single row takes long.
+    members.trees.plan[:, trees.REGROW_AT] += _STAGGER_ROWS * np.arange(trees.TREES)
     boosting.clear(members.boosted, rows, usual_odds if many else usual_odds[1:])
     boosting.fell(members.turning.frozen, 0)
     members.turning.products[:] = 0.0
