@@ -44,7 +44,7 @@ class Codes:
 
     def example(self, numbers: int, words: int) -> str | None:
         """A code, if the column is one of codes. It has so many cells of numbers and of words."""
-        if not numbers:
+        if not (numbers and self._examples):
             return None
         counts, few = self._counts, _LEAST_SHARE * numbers
         even = self._all_whole and len(self._lengths) == 1 and max(self._lengths) >= _LEAST_LENGTH
@@ -101,7 +101,7 @@ class Codes:
         self, cells: Strings, numbers: NDArray[np.float64], tally: NDArray[np.intp]
     ) -> None:
         is_number = ~np.isnan(numbers)
-        padded = is_number & matching(cells, _PADDED)
+        padded = is_number & (contains(cells, b"0") and matching(cells, _PADDED))
         self._count("padded", cells, padded, tally)
         if contains(cells, b"+"):
             self._count("phone", cells, is_number & matching(cells, _PHONE), tally)
