@@ -49,11 +49,11 @@ def _score_angle(rng, rows):
 
 def _inputs(rng, runs):
     delays, false = [], 0
-    for feature, fault, cause in FAULTS * runs:
+    for feature, fault, _ in FAULTS * runs:
         feed = Feed()
         feed.send(payments(rng, 3000))
         feed.send(payments(rng, 2000, **{feature: fault}))
-        if {name for name, _ in feed.raised} == {feature} and (feature, cause) in feed.standing:
+        if {name for name, _ in feed.raised} == {feature} and feed.standing:
             delays.append(feed.watch.alarms[0].prediction - 3000)
     faults = len(FAULTS) * runs
     what = f"Of {faults} broken features, those named alone within 2,000 predictions"

@@ -11,6 +11,7 @@ from dogvane.monitors.inputs.watch import Watch
 from dogvane.samples.building import batch_of_arrays, rows_of
 from dogvane.settings import Settings
 from tests.support.feeds import FAULTS, Feed, payments, wandering
+from tests.support.models import as_cells
 
 NEXT_WEEK = "2026-01-08T00:00:00.000Z"
 
@@ -57,6 +58,17 @@ def test_single_rows_count_as_their_batch_does():
         single.add(feed.schema, rows_of(batch, row, row + 1), [0])
     found = [np.concatenate([one.sums for one in tally.take()]) for tally in (whole, single)]
     assert np.array_equal(*found)
+
+
+def test_dense_numbers_count_as_the_same_in_cells_do():
+    rng, feed, dense, cells = np.random.default_rng(5), Feed(ignore=["x1"]), Tally(), Tally()
+    batch = batch_of_arrays(rng.choice([np.nan, 0, 0, -2.5, 1e30, 7], (300, 11)))
+    feed.send(batch)
+    for tally, rows in (dense, batch), (cells, as_cells(batch)):
+        for start, stop in (0, 3), (3, 200), (200, 300):
+            tally.add(feed.schema, rows_of(rows, start, stop), [0] * (stop - start))
+    found = [np.concatenate([one.sums for one in tally.take()]) for tally in (dense, cells)]
+    assert np.allclose(*found, rtol=1e-12)
 
 
 def test_the_labels_raise_an_alarm_only_if_no_feature_explains_them():

@@ -80,6 +80,8 @@ def _is_odd(gauges: Floats, at: int, kind: int) -> bool:
         return False
     if rule.test == _SILENT:
         return bool(gauge[NOW] < 0.02 * gauge[USUAL])
+    if off * off <= _DEVIATIONS**2 * gauge[VARIANCE]:
+        return False
     band = _DEVIATIONS * (1 + _YOUTH / gauge[AGE]) * math.sqrt(gauge[VARIANCE])
     if abs(off) <= band or off * gauge[RUN_SUM] < 0 or (rule.test == _LOW and off > 0):
         return False
@@ -141,8 +143,9 @@ def _read(gauges: Floats, at: int, kind: int, predictions: float) -> None:
     else:
         if not (gauge[RAISED_AT] or (at == MAGNITUDE and gauges[STEP, RUN])):
             _learn(gauge, _SHORT_MEMORY if RULES[at].cause == _SHIFT else _MEMORY, RULES[at].least)
-        gauge[RUN:] = 0.0
-    gauge[:NOW] = 0.0
+        if gauge[RUN]:
+            gauge[RUN:] = 0.0
+    gauge[SUM] = gauge[COUNT] = gauge[ROWS] = 0.0
 
 
 @kernel

@@ -22,6 +22,8 @@ A category has no list of values: each bit of a value's hash splits them into tw
 BITS = 6
 SUMS = FIRST_BIT + BITS
 
+_LAST = ROWS
+"""Where `add_numbers` keeps the last values."""
 _ENDS = 32
 """Of a long string, only so many characters at each end are read."""
 _CASES = np.array([chr(c).isupper() + 2 * chr(c).islower() for c in range(0x2000)], np.uint8)
@@ -50,6 +52,13 @@ def _add_number(sums: Floats, value: float, previous: float) -> None:
 def _add_bits(sums: Floats, bits: int) -> None:
     for bit in range(BITS):
         sums[FIRST_BIT + bit] += bits >> bit & 1
+
+
+@inline
+def _add_label(sums: Floats, code: int) -> None:
+    sums[ROWS] += 1
+    sums[PRESENT] += 1
+    _add_bits(sums, code)
 
 
 @inline
@@ -89,9 +98,7 @@ def add_rows(
     previous[:, 1] = -1
     for row in range(len(labels)):
         window = windows[(filled + row) // WINDOW_ROWS]
-        window[0, ROWS] += 1
-        window[0, PRESENT] += 1
-        _add_bits(window[0], widened(labels[row]))
+        _add_label(window[0], widened(labels[row]))
         first = starts[row] if len(starts) else row * width
         for cell in range(first, starts[row + 1] if len(starts) else first + width):
             column = columns[field[cell] if len(starts) else cell - first]
@@ -113,3 +120,50 @@ def add_rows(
                 value = digest
                 sums[CHANGES] += value != previous[column, 0]
             previous[column, 0], previous[column, 1] = value, row
+
+
+@inline
+def _add_across(sums: Floats, values: Floats) -> None:
+    """`_add_number` for a whole row. Loops with few arrays and no branch are vectorised."""
+    last = sums[_LAST]
+    for at in range(len(values)):
+        sums[PRESENT, at] += values[at] == values[at]
+        sums[LEVEL, at] += values[at] if values[at] == values[at] else 0.0
+    for at in range(len(values)):
+        nonzero = abs(values[at]) > 0
+        sums[MAGNITUDE, at] += _log2(values[at]) * nonzero
+        sums[NONZERO, at] += nonzero
+    for at in range(len(values)):
+        step = values[at] - last[at]
+        sums[STEP, at] += _log2(step) * (abs(step) > 0)
+        sums[CHANGES, at] += abs(step) > 0
+    for at in range(len(values)):
+        value, before = values[at], last[at]
+        sums[RISES, at] += value > before
+        last[at] = value if value == value else before
+
+
+@kernel
+def add_numbers(
+    windows: Floats,
+    previous: Floats,
+    columns: Slots,
+    labels: NDArray[np.uint8],
+    number: Floats,
+    across: Floats,
+) -> None:
+    """`add_rows` for dense rows whose columns are all numbers. `across` is [SUMS, fields] of 0."""
+    filled, width = widened(windows[0, 0, ROWS]), len(columns)
+    for at in range(width):
+        across[_LAST, at] = previous[columns[at], 0]
+    for row in range(len(labels)):
+        window = windows[(filled + row) // WINDOW_ROWS]
+        _add_label(window[0], widened(labels[row]))
+        _add_across(across, number[row * width : (row + 1) * width])
+        if (filled + row + 1) % WINDOW_ROWS == 0 or row + 1 == len(labels):
+            for at in range(width):
+                if columns[at]:
+                    previous[columns[at], 0] = across[_LAST, at]
+                    for which in range(PRESENT, LEVEL + 1):
+                        window[columns[at], which] += across[which, at]
+                        across[which, at] = 0.0

@@ -21,9 +21,10 @@ from dogvane.settings import Settings
 MOST_FEATURES = 1024
 _MOST_BYTES = 8 << 20
 _MOST_LAYOUTS = 8
+_FEWEST_ACROSS = 16
 _KINDS = {None: sums.NUMBER, "number": sums.NUMBER, "text": sums.TEXT, "time": sums.TIME}
 
-_add_rows = unchecked(sums.add_rows)
+_add_rows, _add_numbers = unchecked(sums.add_rows), unchecked(sums.add_numbers)
 _NO_INDICES, _NO_OFFSETS = np.zeros(0, np.int32), np.zeros(0, np.int64)
 _NO_POINTS = np.zeros(0, np.uint32)
 
@@ -91,7 +92,11 @@ class Tally:
             if whole:
                 windows = np.zeros((whole + 1, *windows.shape[1:]))
                 windows[0] = self._open[0]
-            _add_rows(windows, self._previous, self._kinds, columns, codes, *cells)
+            if self._is_all_numbers(batch, columns):
+                across = np.zeros((SUMS, len(columns)))
+                _add_numbers(windows, self._previous, columns, codes, cells[2], across)
+            else:
+                _add_rows(windows, self._previous, self._kinds, columns, codes, *cells)
             if whole:
                 self._open = windows[whole:].copy()
                 self._keep(windows[:whole])
@@ -102,6 +107,11 @@ class Tally:
             self._close()
             taken, self._whole, self._whole_bytes = list(self._whole), deque(), 0
             return taken
+
+    def _is_all_numbers(self, batch: Batch, columns: Slots) -> bool:
+        if not isinstance(batch.features, Dense) or len(batch) < _FEWEST_ACROSS:
+            return False
+        return bool(np.all(self._kinds[columns[columns > 0]] == sums.NUMBER))
 
     def _follow(self, schema: Schema) -> None:
         ignored = schema.settings.ignore or ()
@@ -163,4 +173,5 @@ def _parts_of(rows: Dense | Cells) -> tuple[Sequence[str | int], tuple[Any, ...]
 
 def warm_up() -> None:
     """Compile what a request for a prediction would otherwise wait for."""
-    Tally().add(Schema(Settings(), Limits()), Batch(Dense(np.zeros((1, 1)))), [0])
+    for rows in (1, _FEWEST_ACROSS):
+        Tally().add(Schema(Settings(), Limits()), Batch(Dense(np.zeros((rows, 1)))), [0] * rows)
