@@ -11,9 +11,10 @@ from dogvane.stored.models import pack_model
 
 RULES = tuple(registry.RULES)
 LINEAR_RULES = tuple(rule for rule in RULES if registry.RULES[rule].load().linear)
+_USUAL_BYTES = Limits().max_bytes
 
 
-def make(max_features=65_536, max_classes=64, max_bytes=Limits().max_bytes, **settings):
+def make(max_features=65_536, max_classes=64, max_bytes=_USUAL_BYTES, **settings):
     limits = Limits(max_features, max_classes, max_bytes)
     return Model(parse_settings(settings, limits), limits)
 
