@@ -15,6 +15,7 @@ from dogvane.errors import Conflict
 from dogvane.features.text import kind_of
 from dogvane.model.model import Model
 from dogvane.rules.formula import Formula
+from dogvane.rules.registry import RULES
 from dogvane.samples.batch import FeatureType
 
 FORMAT = 1
@@ -87,13 +88,23 @@ class Scorer(Struct, frozen=True, kw_only=True):
     characters: Characters
 
 
+def check_rule(rule: str) -> None:
+    """Refuse a rule whose score no formula gives. It takes no model, and compiles nothing."""
+    if not RULES[rule].load().linear:
+        raise _no_scorer(rule)
+
+
+def _no_scorer(rule: str) -> Conflict:
+    return Conflict(
+        f"a model with the rule '{rule}' has no scorer, since its weights do not give"
+        " its predictions; ask /predict, or load its export into dogvane.Classifier"
+    )
+
+
 def scorer_of(model: Model, generation: str) -> Scorer:
     formula, engine, schema, settings = model.formula(), model.engine, model.schema, model.settings
     if formula is None:
-        raise Conflict(
-            f"a model with the rule '{settings.rule}' has no scorer, since its weights do not give"
-            " its predictions; ask /predict, or load its export into dogvane.Classifier"
-        )
+        raise _no_scorer(settings.rule)
     vocabulary, positive = engine.vocabulary, engine.task.positive
     names, field_slots, keys, first_bucket = vocabulary.saved()
     full = bool(vocabulary.sizes["named"] >= vocabulary.table.most_named)

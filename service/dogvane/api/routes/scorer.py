@@ -9,7 +9,7 @@ from aiohttp import hdrs, web
 
 from dogvane.api.access import Right
 from dogvane.api.routing import Call, NoQuery, Route
-from dogvane.model.scorer import Scorer, characters, scorer_of
+from dogvane.model.scorer import Scorer, characters, check_rule, scorer_of
 from dogvane.owner.guarded import Guarded, compute
 from dogvane.wire.bodies import JSON
 
@@ -27,6 +27,7 @@ async def scorer(call: Call[NoQuery]) -> web.Response:
     state = await call.replica.state(call.name)
     tag, body = f"{state.generation}-{state.version}", b""
     if held.isdisjoint((tag, "*")):
+        await compute(lambda: check_rule(state.settings["rule"]), long=True)
         await compute(characters, long=True)
         found = await call.replica.serving.newest(call.name)
         if not (held and found in _recent):

@@ -70,7 +70,7 @@ function noteOf({ settings }, total, chosen) {
   return [
     total > MOST_SHOWN && `The ${MOST_SHOWN} largest of ${count(total)} listed.`,
     `A positive weight speaks for ${favoured}.`,
-    settings.rule === "forest" && "Weights, curves and angles show only the forest's linear part.",
+    settings.rule === "forest" && "Weights and curves show only the forest's linear part.",
   ]
     .filter(Boolean)
     .join(" ");
