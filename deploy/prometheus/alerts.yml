@@ -200,7 +200,7 @@ groups:
           severity: critical
         annotations:
           summary: "Replica {{ $labels.instance }} found that Redis has lost data."
-          action: "Its log names the models; send their recent samples again. See that Redis has appendfsync always and noeviction, and use --min-replicas 1 if it can fail over."
+          action: "Its log names the models; send their recent samples again. See that Redis has appendfsync always and noeviction, and that --min-replicas counts every replica if it can fail over."
 
       - alert: DogvaneRequestsRefused
         expr: |

@@ -90,7 +90,9 @@ class _Server:
         self._process: subprocess.Popen[bytes] | None = None
 
     async def start(self) -> None:
-        mend = partial(asyncio.to_thread, repair.mend, self._directory)
+        async def mend() -> bool:
+            return await asyncio.to_thread(repair.mend, self._directory)
+
         with _explained(self._directory):
             if repair.ends_torn(self._directory):
                 await mend()
