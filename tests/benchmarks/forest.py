@@ -29,7 +29,7 @@ from tests.benchmarks.harness.figures import at_least, at_most, figure, percenti
 from tests.benchmarks.harness.load import flat_out, paced
 from tests.benchmarks.harness.wire import MSGPACK, post
 
-_WIDEST_FOR_AMF = 256
+_WIDEST_FOR_RIVER = 256
 _BLOCK_ROWS = 5000
 
 
@@ -46,30 +46,21 @@ def ours(stream, rule="forest"):
     return Trial(100 * score.accuracy, len(stream.rows) / (time.thread_time() - started))
 
 
-def arf(stream):
-    """It splits on a category as it is. Text is a bag of words."""
-    rows = stream.rows
-    if "text" in stream.types.values():
-        rows = [numbers | flags for numbers, flags in accuracy.for_peers(stream)]
-    named = sorted({name for row in rows for name, value in row.items() if isinstance(value, str)})
-    return _river(forest.ARFClassifier(nominal_attributes=named, seed=0), rows, stream.labels)
-
-
-def amf(stream):
-    """It needs every feature as a number in every row, which rules out text."""
+def _river(learner, stream):
+    """Both forests need every feature as a number in every row, which rules out text."""
     rows = [numbers | flags for numbers, flags in accuracy.for_peers(stream)]
     zeros = dict.fromkeys((name for row in rows for name in row), 0.0)
-    if len(zeros) > _WIDEST_FOR_AMF:
+    if len(zeros) > _WIDEST_FOR_RIVER:
         return None
-    return _river(forest.AMFClassifier(seed=0), [zeros | row for row in rows], stream.labels)
-
-
-def _river(model, rows, labels):
+    rows, model = [zeros | row for row in rows], learner(seed=0)
     right, started = 0, time.thread_time()
-    for row, label in zip(rows, labels, strict=True):
+    for row, label in zip(rows, stream.labels, strict=True):
         right += model.predict_one(row) == label
         model.learn_one(row, label)
     return Trial(100 * right / len(rows), len(rows) / (time.thread_time() - started))
+
+
+arf, amf = partial(_river, forest.ARFClassifier), partial(_river, forest.AMFClassifier)
 
 
 def _clusters(rows):
