@@ -34,7 +34,7 @@ _REFITS, _LONGEST_REST = 48, 256
 """A head's refits while the rows grow e-fold, and the most rows between two."""
 _NO_GAP = -MISSING / 2
 """Only a missing value is so far from another."""
-_PULL, _CURVE, _SAMPLED_PULL, _SAMPLED_CURVE = range(4)
+_PULL, _CURVE = range(2)
 
 
 class Grove(NamedTuple):
@@ -53,7 +53,9 @@ class Boosted(NamedTuple):
     reached: NDArray[np.uint8]
     """Each row's node in the tree in hand. This and the rest are not state."""
     slopes: Singles
-    """[positions, 4]: the loss's two derivatives, then the same weighed up for the sample."""
+    """[positions, 2]: the loss's two derivatives."""
+    sampled: Floats
+    """The same, weighed up for the sample."""
     sample: Positions
     spare: Positions
     bounds: NDArray[np.int64]
@@ -75,7 +77,8 @@ def new_boosted(rows: int, heads: int) -> Boosted:
         margins=np.full((heads, rows), ABSENT_MARGIN, np.float32),
         schedule=np.array([0, 16, 0], np.int64),
         reached=np.zeros(rows, np.uint8),
-        slopes=np.zeros((rows, 4), np.float32),
+        slopes=np.zeros((rows, 2), np.float32),
+        sampled=np.zeros((rows, 2)),
         sample=np.zeros(rows, np.uint16),
         spare=np.zeros(rows, np.uint16),
         bounds=np.zeros((2 * LEAVES, 2), np.int64),
@@ -116,9 +119,10 @@ def _route(
     columns: NDArray[np.uint8], cuts: Singles, values: Singles, reached: NDArray[np.uint8]
 ) -> None:
     """Find each row's leaf."""
+    first, cut = values[columns[1]], cuts[1]
     for position in range(len(reached)):
-        reached[position] = 1
-    for _ in range(DEPTH):
+        reached[position] = 2 + (first[position] > cut)
+    for _ in range(DEPTH - 1):
         for position in range(len(reached)):
             node = reached[position]
             reached[position] = 2 * node + (values[columns[node], position] > cuts[node])
@@ -126,13 +130,13 @@ def _route(
 
 @inline
 def _gains(
-    slopes: Singles, sample: Positions, values: Singles, cuts: Lanes, sums: tuple[float, float]
+    sampled: Floats, sample: Positions, values: Singles, cuts: Lanes, sums: tuple[float, float]
 ) -> Lanes:
     pulls, curves = each(0.0), each(0.0)
     for position in sample:
         above = cuts < values[position]
-        pulls += where(above, slopes[position, _SAMPLED_PULL], 0.0)
-        curves += where(above, slopes[position, _SAMPLED_CURVE], 0.0)
+        pulls = where(above, pulls + sampled[position, _PULL], pulls)
+        curves = where(above, curves + sampled[position, _CURVE], curves)
     other_pulls, other_curves = sums[_PULL] - pulls, sums[_CURVE] - curves
     gains = pulls * pulls / (curves + _PENALTY)
     gains += other_pulls * other_pulls / (other_curves + _PENALTY)
@@ -153,11 +157,11 @@ def _closer(cuts: Lanes, best: float) -> Lanes:
 @part
 def _best_cut(boosted: Boosted, window: Window, sample: Positions) -> tuple[int, float]:
     """Try eight cuts at once in each of some columns, then eight more near the best."""
-    slopes, counters, width = boosted.slopes, window.counters, window.counters[0].width
+    sampled, counters, width = boosted.sampled, window.counters, window.counters[0].width
     pull, curve, tried = 0.0, 0.0, boosted.tried
     for position in sample:
-        pull += slopes[position, _SAMPLED_PULL]
-        curve += slopes[position, _SAMPLED_CURVE]
+        pull += sampled[position, _PULL]
+        curve += sampled[position, _CURVE]
     best, best_column, best_cut = pull * pull / (curve + _PENALTY), 0, NO_CUT
     tries, near = min(width, int(4 * math.sqrt(width))), each(0.0)
     for attempt in range(tries + 1):
@@ -174,7 +178,7 @@ def _best_cut(boosted: Boosted, window: Window, sample: Positions) -> tuple[int,
         else:
             break
         cuts = load(tried, 0)
-        gains = _gains(slopes, sample, window.values[column], cuts, (pull, curve))
+        gains = _gains(sampled, sample, window.values[column], cuts, (pull, curve))
         if any_of(gains > best):
             for k in range(WIDTH):
                 if lane(gains, k) > best:
@@ -208,8 +212,8 @@ def _draw_sample(boosted: Boosted, window: Window, count: int, total: float) -> 
         if owed >= 1:
             boosted.sample[size] = position
             size, owed = size + 1, owed - 1
-            slopes[position, _SAMPLED_PULL] = slopes[position, _PULL] / chance
-            slopes[position, _SAMPLED_CURVE] = slopes[position, _CURVE] / chance
+            boosted.sampled[position, _PULL] = slopes[position, _PULL] / chance
+            boosted.sampled[position, _CURVE] = slopes[position, _CURVE] / chance
     return size
 
 

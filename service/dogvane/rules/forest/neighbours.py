@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats, aligned
-from dogvane.jit.compiling import inline, part
+from dogvane.jit.compiling import inline, part, unsigned, widened
 from dogvane.rules.forest.window import RELEVANCE, SCALE, Singles, Window, position_of
 
 NEIGHBOURS = 12
@@ -71,23 +71,25 @@ def _deal(nearest: Nearest, count: int, first_back: int) -> None:
     keys, buckets = nearest.keys, nearest.buckets
     for i in range(count):
         keys[i] = keys[i] & ~_BACK | first_back - i
+    for i in range(count, count + _BUCKETS - 1 & -_BUCKETS):
+        keys[i] = _NO_ROW
     for start in range(0, count, _BUCKETS):
-        dealt = keys[start : min(start + _BUCKETS, count)]
-        for i in range(len(dealt)):
+        dealt = keys[start:]
+        for i in range(_BUCKETS):
             buckets[i] = min(buckets[i], dealt[i])
 
 
 @inline
 def _count(nearest: Nearest, window: Window, ranked: Floats, sharp: Floats) -> None:
     """A vote by rank, and a sharp one, which a row much nearer than the rest decides."""
-    keys, buckets = nearest.keys, nearest.buckets
-    for rank in range(_BUCKETS):
-        keys[rank] = _NO_ROW
-    for key in buckets:
-        nearer = np.int32(0)
-        for i in range(len(buckets)):
-            nearer = np.int32(nearer + (buckets[i] < key))
-        keys[nearer] = key
+    keys, buckets, least = nearest.keys, nearest.buckets, unsigned(0)
+    for rank in range(NEIGHBOURS):
+        # The keys that are already ranked lie below `least`, so their differences wrap round.
+        gap = unsigned(_NO_ROW)
+        for i in range(_BUCKETS):
+            gap = min(gap, unsigned(buckets[i] - least))
+        keys[rank] = key = min(widened(least) + widened(gap), _NO_ROW)
+        least = unsigned(key + 1)
     for rank in range(NEIGHBOURS):
         if keys[rank] < _NO_ROW:
             position = position_of(window, keys[rank] & _BACK)

@@ -21,7 +21,7 @@ from dogvane.rules.forest.window import (
 
 _STAGGER_ROWS = 16
 _FIXED_BYTES = 32 << 10
-_ROW_BYTES = 152
+_ROW_BYTES = 140
 """Its label and weight, its share of the trees, and room to fit them."""
 _HEAD_BYTES = 2 * boosting.TREES * boosting.LEAVES * 9 + 640
 """Mostly its boosted trees, live and frozen."""

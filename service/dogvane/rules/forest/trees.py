@@ -28,7 +28,7 @@ from dogvane.rules.forest.window import (
     position_of,
 )
 
-LASTING, TREES = WIDTH, 12
+LASTING, TREES = WIDTH, 10
 RECENT_ROWS = 1024
 
 NODE = np.dtype(
@@ -49,7 +49,7 @@ SIZE, REGROW_AT, PLAN_COLUMNS = range(3)
 
 _LEAST_SPLIT = 20
 _VOTERS = 12
-_SAMPLED = 32
+_SAMPLED = 16
 """A split is chosen on at most so many rows of each class."""
 _CHANCE_GAIN = 2.0
 """About what the best of a few splits on noise would win."""
