@@ -13,8 +13,8 @@ from tests.support.waiting import eventually
 def run(bench):
     singles, blocks = data.singles(32), data.blocks(32, "<f4")
     with bench.service() as service:
-        # For long enough that each model takes several turns.
-        load = partial(service.ingest_anew, singles, seconds=4 * bench.seconds)
+        # Longer than --checkpoint-seconds, as a steady load is.
+        load = partial(service.ingest_anew, singles, seconds=8 * bench.seconds)
         spread_blocks = partial(service.ingest_anew, blocks, seconds=bench.seconds, count=100)
         spread, one, in_blocks = bench.interleave(
             partial(load, count=100), load, spread_blocks, rounds=3

@@ -15,6 +15,7 @@ _MOST_BYTES = 64 << 20
 _KEPT_SECONDS = 5.0
 _AHEAD_BYTES = 8 << 20
 """Two pages, so that the learner never runs out."""
+_AHEAD_OF_READERS_BYTES = 2 << 20
 _PATIENCE_SECONDS = 0.1
 
 
@@ -63,13 +64,14 @@ class Shelf:
         row.moved.clear()
         return self._remove(row, blob)
 
-    async def let_catch_up(self, name: str) -> None:
+    async def let_catch_up(self, name: str, *, predicting: bool = False) -> None:
         """Wait a moment for a learner that is at work, and behind.
 
         An intake that runs ahead takes the learner's cores, and then overflows the shelf.
         """
         row = self._rows.get(name)
-        if row is not None and row.size > _AHEAD_BYTES:
+        most = _AHEAD_OF_READERS_BYTES if predicting else _AHEAD_BYTES
+        if row is not None and row.size > most:
             seconds = row.moved_at + _PATIENCE_SECONDS - time.monotonic()
             if seconds > 0:
                 with contextlib.suppress(TimeoutError):

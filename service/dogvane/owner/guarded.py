@@ -16,7 +16,7 @@ T = TypeVar("T")
 SMALL_BYTES = 16_384
 """Work on less input than this costs less than the trip to a thread."""
 _LARGE_MODEL_BYTES = 1 << 20
-_SLICE_SECONDS = 0.0007
+_SLICE_SECONDS = 0.0005
 _FEWEST_SLICE_ROWS = 16
 _IN_DEMAND_SECONDS = 1.0
 

@@ -45,8 +45,10 @@ async def add_samples(call: Call[Waiting]) -> web.Response:
     elif rows is not None:
         accepted = await _store_alone(call, rows, key)
     else:
-        await call.replica.journal.shelf.let_catch_up(call.name)
-        accepted = await _store_scanned(call, key) or await _store_alone(call, None, key)
+        predicting = call.replica.predicting.demand.high  # Then the loop is kept free for that.
+        await call.replica.journal.shelf.let_catch_up(call.name, predicting=predicting)
+        scanned = None if predicting else await _store_scanned(call, key)
+        accepted = scanned or await _store_alone(call, None, key)
     return await once_learned(call, accepted) if wait else reply(accepted, 202)
 
 
