@@ -26,6 +26,8 @@ from dogvane.monitors.state import REFERENCE, ROTATION, measured
 from dogvane.monitors.turn import Turn
 
 LISTED_MOVES = 5
+_LEAST_MOVE = 0.001
+"""As a share of the largest."""
 BIAS_NAME = "(bias)"
 _NO_HEAD = ClassState([], [], 0.0, None)
 _count_window = unchecked(count_window)
@@ -116,7 +118,12 @@ def _moves(engine: Engine, change: drift.Change, turn: Turn | None) -> tuple[int
                 before, after = turn.before, turn.after
             name = BIAS_NAME if slot == bias else names[slot]
             moves.append(Move(name, float(before[slot]), float(after[slot])))
-    return head, moves
+    moves.sort(key=_size, reverse=True)
+    return head, [move for move in moves if _size(move) >= _LEAST_MOVE * _size(moves[0])]
+
+
+def _size(move: Move) -> float:
+    return abs(move.after - move.before)
 
 
 def _ranking(engine: Engine) -> Ranking | None:
