@@ -27,12 +27,13 @@ def run(bench):
     yield _warnings(rng, bench.size(100, 20))
 
 
-def _turns(rng, runs):
+def _turns(rng, fewest):
     rows = false = 0
     for title, (case, *turn) in drift.HARD_CASES.items():
+        runs = fewest * (5 if isinstance(case.stream, Fraud) else 1)
         caught, delay, extra = drift.hard_runs(case, rng, runs, *turn)
         what = f"{title}, caught within {turn[-1]:,} rows"
-        note = f"Median delay {delay:,.0f}; {extra} more alarms in {runs} runs"
+        note = f"median delay {delay:,.0f}; {extra} extra alarms in {runs} runs"
         yield figure(what, "%", [100 * caught / runs], target=at_least(90), note=note)
         false += drift.false_alarms(case, rng, runs * drift.STEADY_ROWS)["dogvane"]
         rows += runs * drift.STEADY_ROWS
@@ -57,7 +58,7 @@ def _inputs(rng, runs):
             delays.append(feed.watch.alarms[0].prediction - 3000)
     faults = len(FAULTS) * runs
     what = f"Of {faults} broken features, those named alone within 2,000 predictions"
-    note = f"Median delay {np.median(delays):,.0f}, longest {max(delays):,}"
+    note = f"median delay {np.median(delays):,.0f}, longest {max(delays):,}"
     yield figure(what, "%", [100 * len(delays) / faults], target=at_least(100), note=note)
     for _ in range(runs):
         wide = (wandering(rng, _HEALTHY_ROWS, 200, memory) for memory in (0, 0.99, 0.9995))

@@ -14,6 +14,7 @@ from dogvane.jit.arrays import Floats
 from dogvane.jit.compiling import inline, kernel, part, unsigned, widened
 from dogvane.jit.lanes import WIDTH, Lanes, each, greater, lane, lesser, load, root, store
 from dogvane.monitors.drift import margin
+from dogvane.monitors.drift.direction import strain
 from dogvane.monitors.drift.margin import COUNT, SQUARES, SUM, TOTAL
 from dogvane.monitors.drift.state import LOOKS_LEFT
 from dogvane.monitors.state import (
@@ -208,6 +209,8 @@ def end_block(watch: Watch, aim: Aim, heads: int, slots: int, longest: int) -> b
     past = min(widened(notes[FROZEN]), PAST)
     scaling = watch.calibrated * _SCALER_NOISE / min(notes[AGE], _SCALER_ROWS)
     evidence, code, sudden = margin.test(copies, classes, past, scaling)
+    if evidence > 0 and copies.rare[code]:
+        evidence += margin.corroboration(strain(watch.drift))
     evidence *= aim.sensitivity**0.125
     fallen: bool = evidence > ALARMING
     if fallen and notes[QUIET_ROWS] and not sudden:

@@ -127,3 +127,11 @@ def watch_direction(state: Floats, weights: Floats, bias: Floats, sensitivity: f
             state[band + slot.NEXT_CENTRE] = mean
             state[band + slot.NEXT_WIDTH] = _DEVIATIONS * doubt * deviation
     return crossed
+
+
+@part
+def strain(state: Floats) -> float:
+    """How far the longest mean has gone from the centre of its band: 1 at the edge."""
+    band = slot.FIRST_SCALE + (slot.SCALES - 1) * slot.SCALE_SLOTS
+    width, off = state[band + slot.WIDTH], state[band + slot.DISTANCE] - state[band + slot.CENTRE]
+    return off / width if width > 0 else 0.0

@@ -86,6 +86,12 @@ def _test_class(
     return best, large, sudden
 
 
+@inline
+def corroboration(strain: float) -> float:
+    """More evidence, for a rare class: luck seldom lowers a margin and turns the weights too."""
+    return min(max(3 * (strain - 0.1), 0.0), 0.8)
+
+
 @part
 def test(copies: Copies, classes: int, past: int, scaling: float) -> tuple[float, int, bool]:
     """The best evidence of a fall, in standard errors; its class; and whether it was sudden.
