@@ -62,6 +62,21 @@ def test_a_rare_class_that_changes_twice_raises_two_alarms(rng):
     assert [alarm.sample // 30_000 for alarm in model.alarms] == [1, 2]
 
 
+@pytest.mark.parametrize("radius", [1.5, 2, 3, 5])
+def test_a_scaler_that_goes_on_following_a_turn_raises_no_second_alarm(radius, rng):
+    model, stream = make(), Gaussian(4, radius)
+    for degrees in (0, 90, 90):
+        model.learn(stream.batch(rng, 20_000, degrees))
+    assert [alarm.sample // 2000 for alarm in model.alarms] == [10]
+
+
+def test_each_of_a_series_of_turns_in_text_has_its_alarm(rng):
+    model = make(types={"text": "text"})
+    for degrees in (0, 45, 90):
+        model.learn(Messages().batch(rng, 12_000, degrees))
+    assert [alarm.sample // 12_000 for alarm in model.alarms] == [1, 2]
+
+
 def test_an_alarm_names_the_class_that_moved(rng):
     model = make(classes=list("01234"))
     for moved in (False, True):

@@ -51,7 +51,7 @@ _FEWEST_SCORES = 16
 _THINNEST, _NARROW_SLOTS = 5, 4096
 _RARE_SHARE = 0.1
 _LARGEST_SCORE = 1e30
-ALARMING, _SUSPICIOUS = 5.0, 3.5
+_SUSPICIOUS, ALARMING, _SURELY_SLOW = 3.5, 5.0, 7.0
 """In standard errors."""
 _QUIET_ROWS = 100_000.0
 """For so long after a change, a slow fall of the margins is taken for the rest of it."""
@@ -214,7 +214,9 @@ def end_block(watch: Watch, aim: Aim, heads: int, slots: int, longest: int) -> b
     evidence *= aim.sensitivity**0.125
     fallen: bool = evidence > ALARMING
     if fallen and notes[QUIET_ROWS] and not sudden:
-        fallen, notes[WATCHED_ROWS], notes[FROZEN], notes[QUIET_ROWS] = False, 0, 0, _QUIET_ROWS
+        fallen = False
+        if evidence > _SURELY_SLOW:
+            notes[WATCHED_ROWS], notes[FROZEN], notes[QUIET_ROWS] = 0, 0, _QUIET_ROWS
     notes[EVIDENCE], notes[FALLEN_CLASS] = evidence, code
 
     # A sample must cost little beside learning, which scaling and sparse rows make dearer. And the

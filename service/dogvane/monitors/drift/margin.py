@@ -23,7 +23,9 @@ STAGES = FIRST_SPLIT + len(_SMALLEST_FALLS)
 _FEWEST_NEW, _FEWEST_AFTER, _FEWEST_TESTS = 6, 12, 4
 _TESTS_ALONE = 32
 """A cycle in the inputs moves all classes one way, so one common class must have seen some."""
-_SUDDEN_FALL, _SUDDEN_EVIDENCE, _SUDDEN_COUNT, _SUDDEN_RARE_COUNT = 0.2, 2.5, 1000, 150
+_SUDDEN_FALL, _SUDDEN_EVIDENCE, _SUDDEN_COUNT, _SUDDEN_RARE_COUNT = 0.2, 3.25, 700, 150
+_CLEAR, _CLEAR_GAIN = 2.5, 0.75
+"""A common class that still lies so many deviations clear moves most with the scaler."""
 _MIXTURE, _PURE_SPREAD = 0.05, 1.2
 """A class whose scores vary more than those of all rows do is taken for a mixture of kinds."""
 _RARE_GAIN = 1.1
@@ -35,8 +37,11 @@ _TOGETHER = 0.9 / math.sqrt(2)
 @inline
 def _fall(
     sums: Floats, split: int, lane: int, scaling: float, spread: float
-) -> tuple[float, float]:
-    """From before the split to after it, in standard deviations and in standard errors."""
+) -> tuple[float, float, float, bool]:
+    """From before the split to after it, in standard deviations and in standard errors.
+
+    Then the errors of a fall that no change of scale explains, and whether the class is clear.
+    """
     earlier, tests = sums[split, COUNT, lane], sums[split, TESTS, lane]
     later = sums[TOTAL, COUNT, lane] - earlier
     before = sums[split, SUM, lane] / earlier
@@ -44,7 +49,7 @@ def _fall(
     usual = sums[split, SQUARES, lane] / earlier - before**2
     now = (sums[TOTAL, SQUARES, lane] - sums[split, SQUARES, lane]) / later - after**2
     if not (tests >= _FEWEST_TESTS and usual > 1e-12 * before**2):
-        return 0.0, 0.0
+        return 0.0, 0.0, 0.0, False
     pooled = (earlier * usual + later * now) / (earlier + later)
     # More rows do not make a mean surer where they come in runs that resemble each other, where
     # the scaler moves, or where a class is a mixture of kinds, whose shares come and go.
@@ -52,7 +57,10 @@ def _fall(
     wander = max(surplus, 0.0) * tests / earlier + scaling * (usual + before**2)
     wander += _MIXTURE * max(pooled - _PURE_SPREAD * spread, 0.0)
     error = math.sqrt(usual / earlier + max(now, pooled) / later + wander) * (1 + 4 / earlier)
-    return (before - after) / math.sqrt(usual), (before - after) / error * (later >= _FEWEST_AFTER)
+    was, stays = before / math.sqrt(usual), after / math.sqrt(now)
+    evidence = (before - after) / error * (later >= _FEWEST_AFTER)
+    unscaled = (was - stays) / math.sqrt((1 + was**2 / 2) * (1 / earlier + 1 / later))
+    return (before - after) / math.sqrt(usual), evidence, unscaled, stays > _CLEAR
 
 
 @inline
@@ -63,9 +71,9 @@ def _copy(sums: Floats, stage: int, lane: int) -> None:
 
 @inline
 def _test_class(
-    sums: Floats, lane: int, scaling: float, spread: float, soon: int
+    sums: Floats, lane: int, scaling: float, spread: float, rare: bool
 ) -> tuple[float, float, bool]:
-    """The evidence of any fall and of a large one, and whether it came within `soon` scores."""
+    """The evidence of any fall and of a large one, and whether it was sudden."""
     tested = sums[TESTED, COUNT, lane]
     new, best, large, sudden = sums[TOTAL, COUNT, lane] - tested, 0.0, 0.0, False
     if new >= _FEWEST_NEW:
@@ -76,10 +84,14 @@ def _test_class(
             sums[TOTAL, TESTS, lane] += 1
         _copy(sums, TESTED, lane)
     for split in range(FIRST_SPLIT, STAGES):
-        fall, evidence = _fall(sums, split, lane, scaling, spread)
+        fall, evidence, unscaled, clear = _fall(sums, split, lane, scaling, spread)
         if fall > _SMALLEST_FALLS[split - FIRST_SPLIT]:
             count = sums[TOTAL, COUNT, lane] - sums[split, COUNT, lane]
-            sudden |= fall > _SUDDEN_FALL and count < soon and evidence > _SUDDEN_EVIDENCE
+            if fall > _SUDDEN_FALL and rare:
+                sudden |= count < _SUDDEN_RARE_COUNT and evidence > 1.15 * _SUDDEN_EVIDENCE
+            elif fall > _SUDDEN_FALL and not clear:
+                sudden |= count < _SUDDEN_COUNT and min(evidence, unscaled) > _SUDDEN_EVIDENCE
+            evidence *= _CLEAR_GAIN if clear and not rare else 1.0
             best, large = max(best, evidence), max(large, evidence * (fall > _SMALLEST_FALLS[-1]))
         elif new >= _FEWEST_NEW:
             _copy(sums, split, lane)
@@ -103,18 +115,17 @@ def test(copies: Copies, classes: int, past: int, scaling: float) -> tuple[float
         spread = copies.moments[SQUARES, lane] / max(copies.moments[COUNT, lane], 1.0)
         other, other_sudden = 0.0, False
         for code in range(classes):
-            sums = copies.margins[code]
-            soon = _SUDDEN_RARE_COUNT if copies.rare[code] else _SUDDEN_COUNT
-            own, large, own_sudden = _test_class(sums, lane, scaling, spread, soon)
+            sums, rare = copies.margins[code], copies.rare[code] != 0
+            own, large, own_sudden = _test_class(sums, lane, scaling, spread, rare)
             # Of two classes, a slight fall in one alone is the inputs' doing, or the scaler's.
             alone = large if classes == 2 else own
             evidence, sudden = alone * (sums[TOTAL, TESTS, lane] >= _TESTS_ALONE), own_sudden
-            if copies.rare[code]:
+            if rare:
                 evidence = own * _RARE_GAIN
             if classes == 2:
                 together = _TOGETHER * min(own + other, 3 * min(own, other))
                 evidence, sudden = max(evidence, together), own_sudden and other_sudden
-            sudden |= own_sudden and copies.rare[code] != 0
+            sudden |= own_sudden and rare
             if evidence > best:
                 best, best_class = evidence, code
             best_sudden |= sudden
