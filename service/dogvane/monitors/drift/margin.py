@@ -23,7 +23,7 @@ STAGES = FIRST_SPLIT + len(_SMALLEST_FALLS)
 _FEWEST_NEW, _FEWEST_AFTER, _FEWEST_TESTS = 6, 12, 4
 _TESTS_ALONE = 32
 """A cycle in the inputs moves all classes one way, so one common class must have seen some."""
-_SUDDEN_FALL, _SUDDEN_EVIDENCE, _SUDDEN_COUNT, _SUDDEN_RARE_COUNT = 0.2, 3.25, 700, 150
+_SUDDEN_FALL, _SUDDEN_EVIDENCE, _SUDDEN_COUNT, _SUDDEN_RARE_COUNT = 0.2, 3.0, 700, 150
 _CLEAR, _CLEAR_GAIN = 2.5, 0.75
 """A common class that still lies so many deviations clear moves most with the scaler."""
 _MIXTURE, _PURE_SPREAD = 0.05, 1.2
@@ -86,9 +86,10 @@ def _test_class(
     for split in range(FIRST_SPLIT, STAGES):
         fall, evidence, unscaled, clear = _fall(sums, split, lane, scaling, spread)
         if fall > _SMALLEST_FALLS[split - FIRST_SPLIT]:
-            count = sums[TOTAL, COUNT, lane] - sums[split, COUNT, lane]
+            # A slow fall ends by passing the larger size too, but has long held the first split.
+            count = sums[TOTAL, COUNT, lane] - sums[split if rare else FIRST_SPLIT, COUNT, lane]
             if fall > _SUDDEN_FALL and rare:
-                sudden |= count < _SUDDEN_RARE_COUNT and evidence > 1.15 * _SUDDEN_EVIDENCE
+                sudden |= count < _SUDDEN_RARE_COUNT and evidence > 1.25 * _SUDDEN_EVIDENCE
             elif fall > _SUDDEN_FALL and not clear:
                 sudden |= count < _SUDDEN_COUNT and min(evidence, unscaled) > _SUDDEN_EVIDENCE
             evidence *= _CLEAR_GAIN if clear and not rare else 1.0
