@@ -46,7 +46,7 @@ def standard_and_normalized(path: Path) -> None:
 
     with picture(path, WIDTH, 3.3, columns=2) as (trace, spread):
         for rule, colour in (("standard", ORANGE), ("normalized", BLUE)):
-            run = simulate(1, 0.1, rule=rule, readings=1500, start=2, seed=1)  # type: ignore[arg-type]
+            run = simulate(1, 0.1, rule=rule, readings=1500, start=2, seed=1)
             trace.plot(np.degrees(run.angles), color=colour, lw=0.9)
         trace.set(title="The same samples, at η = 0.1", xlabel="sample", ylabel="angle, in degrees")
         trace.set(xlim=(0, 1500), ylim=(-180, 180), yticks=range(-180, 181, 90))
