@@ -30,7 +30,7 @@ _PENALTY = 6.0
 _LEAST_CURVE = 0.1
 _LEAST_SPLIT = 8
 _SAMPLED = 2048
-_REFITS, _LONGEST_REST = 48, 256
+_REFITS, _LONGEST_REST = 36, 256
 """A head's refits while the rows grow e-fold, and the most rows between two."""
 _NO_GAP = -MISSING / 2
 """Only a missing value is so far from another."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, part, widened
+from dogvane.jit.compiling import inline, widened
 from dogvane.jit.lanes import WIDTH
 from dogvane.rules.forest import boosting, neighbours, trees, turning
 from dogvane.rules.forest.stack import (
@@ -75,7 +75,7 @@ def _to_shares(votes: Floats, classes: int) -> None:
         votes[label] /= mass
 
 
-@part
+@inline
 def opine(members: Members, linear: Floats, many: bool, steady: bool, marks: Floats) -> None:
     """Put the opinions in `marks`, given the scores of `auto` for the heads that it has."""
     window, votes, heads = members.window, members.votes, len(marks)

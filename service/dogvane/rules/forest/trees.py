@@ -48,7 +48,7 @@ for a second label."""
 SIZE, REGROW_AT, PLAN_COLUMNS = range(3)
 
 _LEAST_SPLIT = 20
-_VOTERS = 12
+_VOTERS = 10
 _SAMPLED = 16
 """A split is chosen on at most so many rows of each class."""
 _CHANCE_GAIN = 2.0

@@ -96,7 +96,7 @@ def filled(window: Window) -> int:
     return min(rows, len(window.labels))
 
 
-@part
+@inline
 def read_row(window: Window, rows: Rows, row: int) -> None:
     for column in range(window.counters[0].width):
         window.row[column] = MISSING
@@ -108,7 +108,7 @@ def read_row(window: Window, rows: Rows, row: int) -> None:
             window.row[column] = value
 
 
-@part
+@inline
 def add_row(window: Window, rows: Rows, row: int, label: int, weight: float) -> None:
     """Keep the row in hand, after giving a column to each of its slots that has earned one."""
     counters = window.counters[0]
