@@ -29,7 +29,7 @@ from dogvane.rules.forest.window import (
 
 EXPLAINED_COLUMNS = 16
 """Each costs two predictions for each usual row, so only the most relevant get a share."""
-_USUAL_ROWS, _SAMPLED = 8, 32
+_USUAL_ROWS, _SAMPLED = 8, 256
 _OCTILES = np.array([0, 1, 2, 4, 3, 6, 7, 5])
 """0, then the powers of 2 in the field of eight elements. Each column has them from another power
 on, so any two of seven neighbours meet equally often in all four pairs of their halves."""
