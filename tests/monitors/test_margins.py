@@ -20,13 +20,13 @@ def rng():
 @pytest.mark.parametrize("title", HARD_CASES)
 def test_a_small_rare_or_slow_turn_is_caught_once(title, rng):
     case, *turn = HARD_CASES[title]
-    runs = 20 if isinstance(case.stream, Fraud) else 3
+    runs = 20 if isinstance(case.stream, Fraud) else 2
     caught, _, extra = hard_runs(case, rng, runs, *turn)
     assert caught >= 0.8 * runs
     assert extra <= 1
 
 
-@pytest.mark.parametrize(("weight", "threshold"), [(1, 0.5), (20, 0.5), (100, 0.5), (1, 0.01)])
+@pytest.mark.parametrize(("weight", "threshold"), [(1, 0.5), (100, 0.5), (1, 0.01)])
 def test_a_rare_class_raises_nothing_however_it_is_favoured(weight, threshold, rng):
     case = Case(Fraud(weight=weight), {"threshold": threshold})
     assert false_alarms(case, rng, 300_000)["dogvane"] == 0

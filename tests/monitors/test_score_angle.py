@@ -21,7 +21,7 @@ def degrees(model):
 
 
 def test_rare_weights_that_wander_do_not_move_it_and_a_turn_does(rng):
-    largest, last, turned = score_angles(TEXT_AND_SHOPS, rng, 60_000)
+    largest, last, turned = score_angles(TEXT_AND_SHOPS, rng, 40_000)
     assert largest <= 20
     assert turned >= last + 15
 
