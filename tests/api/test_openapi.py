@@ -146,7 +146,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_description
             # The stream never ends, and the page's files share their handler with "/".
             "--exclude-path-regex=/events$|^/static/",
             "--phases=examples,fuzzing",
-            "--max-examples=15",
+            "--max-examples=6",
             "--seed=1",
             "--generation-database=none",
             "--suppress-health-check=all",

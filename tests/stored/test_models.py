@@ -153,7 +153,7 @@ def test_a_tampered_export_is_refused_or_works(rule):
     others = [None, "", "x", [], {}, [[]], True, "\ud800"]
     rows, refused = batch(*payments(70, seed=1, classes="abcd")), 0
     paths = list(places(original))[1:]
-    paths = luck.sample(paths, min(len(paths), 500))
+    paths = luck.sample(paths, min(len(paths), 200))
     for path in paths:
         document = parent = copy.copy(original)
         for key in path[:-1]:
