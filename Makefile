@@ -12,7 +12,7 @@ serve: .venv/.base ## Run the service
 	@$(BIN)/dogvane serve
 
 test: .venv/.dev ## Run the tests. The kernels are compiled first, once for all workers.
-	$(BIN)/python -c 'from dogvane.app import warm_up; warm_up()'
+	$(BIN)/python -m tests.support.kernels
 	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: .venv/.dev ## Check style, types and the order of imports
@@ -42,7 +42,7 @@ floors: $(BIN)/python ## Run the tests on the oldest releases that pyproject.tom
 	$(BIN)/uv pip compile --quiet --python $(FLOORS) --resolution lowest-direct --no-deps \
 		--extra plot --extra river --extra sklearn pyproject.toml > $(FLOORS)/floors.txt
 	$(BIN)/uv pip install --quiet --python $(FLOORS) --constraint $(FLOORS)/floors.txt --editable '.[dev]'
-	$(FLOORS)/bin/python -c 'from dogvane.app import warm_up; warm_up()'
+	$(FLOORS)/bin/python -m tests.support.kernels
 	$(FLOORS)/bin/pytest -n 3 --dist worksteal $(ARGS)
 
 $(BIN)/python:
@@ -53,5 +53,5 @@ EXTRA_dev := [dev]
 EXTRA_bench := [bench]
 
 .venv/.base .venv/.dev .venv/.bench: .venv/.%: pyproject.toml requirements.lock | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable '.$(EXTRA_$*)'
+	$(BIN)/python -m pip install --quiet --no-compile --constraint requirements.lock --editable '.$(EXTRA_$*)'
 	@touch $@

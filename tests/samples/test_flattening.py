@@ -52,7 +52,7 @@ def test_an_event_gives_these_features(event, names):
         (pd.NaT, {"a": None}),
         (np.datetime64("NaT", "ns"), {"a": None}),
     ],
-    ids=repr,
+    ids=lambda value: type(value).__name__,
 )
 def test_pythons_own_values_are_taken(value, flat):
     assert features_in(batch(({"a": value}, 1), ({}, 1)))[0] == flat
