@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 FLOORS := .venv/floors
 export OPENBLAS_NUM_THREADS ?= 1
+# The tests start hundreds of processes, and each would compile every module again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo serve test lint bench faults experiments lock floors
 
@@ -53,5 +55,5 @@ EXTRA_dev := [dev]
 EXTRA_bench := [bench]
 
 .venv/.base .venv/.dev .venv/.bench: .venv/.%: pyproject.toml requirements.lock | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile --constraint requirements.lock --editable '.$(EXTRA_$*)'
+	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) --constraint requirements.lock --editable '.$(EXTRA_$*)'
 	@touch $@

@@ -9,11 +9,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from numba.core import caching
+from numba.core import caching, runtime
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (dogvane[\w.]*) import (\([^)]*\)|.*)", re.M)
 _numba: Any = caching
+_runtime: Any = runtime
 
 
 @functools.cache
@@ -46,7 +47,9 @@ class _Cache(_numba.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            # numba would first import all that it needs to compile: a quarter of a warm start.
+            _runtime.rtsys.initialize(context)
+            return self._load_overload(signature, context)
         except Exception:  # Unpickling damaged bytes can raise anything.
             with contextlib.suppress(OSError):
                 self.flush()
