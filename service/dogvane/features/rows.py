@@ -44,7 +44,8 @@ def bounds_of(rows: Rows, row: int) -> tuple[int, int, int]:
 
 @inline
 def value_at(rows: Rows, at: int) -> float:
-    value: float = rows.doubles[at] if len(rows.doubles) else rows.singles[at]
+    index = np.uint64(at)
+    value: float = rows.doubles[index] if len(rows.doubles) else rows.singles[index]
     return value
 
 

@@ -237,7 +237,7 @@ def end_block(watch: Watch, aim: Aim, heads: int, slots: int, longest: int) -> b
 def wants_direction(copies: Copies, heads: int, slots: int) -> bool:
     """After `end_block`. A wide model is asked less often, which bounds the cost of a row."""
     blocks = widened(copies.notes[AGE]) // BLOCK_ROWS
-    due = blocks % (heads * slots // (32 * BLOCK_ROWS) + 1) == 0
+    due = blocks % (heads * slots // (16 * BLOCK_ROWS) + 1) == 0
     rows, age = widened(copies.notes[WATCHED_ROWS]), widened(copies.notes[AGE])
     due |= _is_freezing(rows) or _is_freezing(age) or _is_quarter(age)
     return due or copies.notes[EVIDENCE] > _SUSPICIOUS

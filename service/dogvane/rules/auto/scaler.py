@@ -5,9 +5,11 @@ The formulas take one feature or eight, and give the same result either way.
 
 import math
 
+import numpy as np
+
 from dogvane.features.rows import Rows, bounds_of, value_at, values_at
 from dogvane.jit.arrays import Floats, Slots
-from dogvane.jit.compiling import inline
+from dogvane.jit.compiling import inline, unsigned
 from dogvane.jit.lanes import (
     LANE,
     WIDTH,
@@ -130,15 +132,16 @@ def _scale_leading(scaler: Floats, rows: Rows, row: int, age: int, feed: float) 
 @inline
 def _scale_any(scaler: Floats, rows: Rows, row: int, age: int, feed: float) -> tuple[Lanes, int]:
     start, first, count = bounds_of(rows, row)
-    squares, kept = each(0.0), 0
+    squares, unscaled, kept = each(0.0), 0.0, 0
     for i in range(count):
-        slot, x = rows.slots[first + i], value_at(rows, start + i)
+        slot, x = rows.slots[np.uint64(first + i)], value_at(rows, start + i)
         if x != x:
             continue
         if slot < 0:
             slot, z = ~slot, greater(lesser(x, CLIP), -CLIP)
+            unscaled += z * z
         else:
-            s = scaler[:, slot]
+            s = scaler[:, unsigned(slot)]
             z = _scaled(x, s[COUNT], s[CENTRE], s[GAIN], s[SHIFT], age)
             step = 1.0 if s[COUNT] < SETTLED else feed
             if feed >= 0 and step > 0:
@@ -146,11 +149,11 @@ def _scale_any(scaler: Floats, rows: Rows, row: int, age: int, feed: float) -> t
                 new = _fed(x, step, age, (*old, s[LAST], s[JUMP], s[JUMPS]))
                 for k in range(SCALER_ROWS):
                     s[k] = new[k]
-        rows.places[kept], rows.inputs[kept] = slot, z
-        squares += where(load(LANE, 0) == slot % WIDTH, z * z, 0.0)
+            squares += where(load(LANE, 0) == (slot & WIDTH - 1), z * z, 0.0)
+        rows.places[unsigned(kept)], rows.inputs[unsigned(kept)] = slot, z
         kept += 1
     rows.places[kept] = -1
-    return squares, kept
+    return squares + where(load(LANE, 0) == 0, unscaled, 0.0), kept
 
 
 @inline

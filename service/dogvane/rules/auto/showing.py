@@ -2,7 +2,7 @@
 
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, part
+from dogvane.jit.compiling import inline, part, unsigned, widened
 from dogvane.jit.lanes import each, load
 from dogvane.rules.auto import agile
 from dogvane.rules.auto.blend import blended
@@ -35,6 +35,11 @@ def _common(scores: Floats, heads: int) -> float:
 @part
 def direction(state: State, slots: int, into: Floats, biases: Floats) -> None:
     heads, found = state.clock[0].heads, state.scores
+    if heads == 1:
+        biases[0] = _weight(state, widened(0), widened(0)) * BIAS_INPUT
+        for slot in range(slots):
+            into[0, unsigned(slot)] = _weight(state, widened(0), slot + 1)
+        return
     for place in range(slots + 1):
         for head in range(heads):
             found[head] = _weight(state, head, place)
