@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats, Slots
 from dogvane.jit.compiling import inline
-from dogvane.jit.lanes import Lanes, load_some, prefetch
+from dogvane.jit.lanes import WIDTH, Lanes, load, load_some, prefetch
 
 AHEAD = 1024
 
@@ -55,6 +55,6 @@ def values_at(rows: Rows, at: int, count: int) -> Lanes:
     # Each mispredicted branch stops the CPU from reading ahead by itself.
     if len(rows.doubles):
         prefetch(rows.doubles, at + AHEAD)
-        return load_some(rows.doubles, at, count)
+        return load(rows.doubles, at) if count >= WIDTH else load_some(rows.doubles, at, count)
     prefetch(rows.singles, at + AHEAD)
-    return load_some(rows.singles, at, count)
+    return load(rows.singles, at) if count >= WIDTH else load_some(rows.singles, at, count)

@@ -260,7 +260,9 @@ def exponent(_: Any, x: Any) -> Any:
     def emit(builder: Any, value: Any) -> Any:
         kind = ir.VectorType(ir.IntType(64), WIDTH) if x == _LANES else ir.IntType(64)
         bits = builder.lshr(builder.bitcast(value, kind), ir.Constant(kind, 52))
-        return builder.sitofp(builder.sub(bits, ir.Constant(kind, 1023)), value.type)
+        # As the lowest bits of 2⁵², which takes fewer steps than a conversion.
+        raised = builder.bitcast(builder.or_(bits, ir.Constant(kind, 0x433 << 52)), value.type)
+        return builder.fsub(raised, ir.Constant(value.type, 2.0**52 + 1023))
 
     return _elementwise(emit, x)
 

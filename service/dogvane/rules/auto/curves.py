@@ -13,13 +13,13 @@ from dogvane.jit.lanes import (
     LANE,
     WIDTH,
     Lanes,
-    any_of,
     each,
     exponent,
     greater,
     lesser,
     load,
     store,
+    total,
     where,
 )
 from dogvane.rules.auto.scaler import CENTRE, COUNT, GAIN, HIGH, LOW, SHIFT
@@ -105,15 +105,14 @@ def _find_leading(state: State, rows: Rows, row: int) -> bool:
         x, curve = values_at(rows, row * width + i, width - i), load(LANE, 0) + i
         raw = (x - load(scaler, (CENTRE, i))) * load(scaler, (GAIN, i)) + load(scaler, (SHIFT, i))
         bucket = _bucket_of(raw)
-        met = (bucket >= load(state.reach, (LOWEST, i))) & (
-            bucket <= load(state.reach, (HIGHEST, i))
-        )
         # A curve that has met a bucket has had its FEWEST_VALUES, and has varied.
-        odd = where(
-            (met & (x == x) & (load(state.curve_of, i) == curve)) | (curve >= width), odd, 1.0
-        )
+        low, high = load(state.reach, (LOWEST, i)), load(state.reach, (HIGHEST, i))
+        astray = load(state.curve_of, i) - curve
+        # In numbers, since joining masks is slow without AVX-512. A missing value makes a NaN.
+        fault = greater(greater(low - bucket, bucket - high), astray * astray + (x - x))
+        odd += where(curve < width, fault, 0.0)
         store(state.buckets, i, curve * BUCKETS + bucket)
-    return not any_of(odd > 0.0)
+    return bool(total(odd) == 0.0)
 
 
 @inline

@@ -102,7 +102,7 @@ def _is_whole(rows: Rows, start: int, count: int) -> bool:
     sums = each(0.0)
     for i in range(0, count, WIDTH):
         sums += values_at(rows, start + i, count - i)
-    return not any_of(where(sums == sums, 0.0, 1.0) > 0.0)
+    return not math.isnan(total(sums))
 
 
 @inline
@@ -117,8 +117,8 @@ def _scale_leading(scaler: Floats, rows: Rows, row: int, age: int, feed: float) 
         z = where(inside, z, 0.0)
         store(rows.inputs, i, z)
         squares += z * z
-        step = where(count < SETTLED, 1.0, feed)
-        due = inside & (step > 0.0)
+        step = where(inside, where(count < SETTLED, 1.0, feed), 0.0)
+        due = step > 0.0
         if feed >= 0 and any_of(due):
             low, high = load(scaler, (LOW, i)), load(scaler, (HIGH, i))
             old = (count, load(scaler, (BORN, i)), low, high, centre, load(scaler, (VARIANCE, i)))
