@@ -11,7 +11,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 
@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
 
 _OUTSIDE_POLL_SECONDS = 0.01
 """Nobody announces a plain XADD, but where there was one there are likely to be more."""
+_LONG_PAGE_BYTES = 1 << 20
 _MOST_LOADING = 16
 """Thousands of models taken over at once must leave room for requests and heartbeats."""
 _MOST_READING = 256
@@ -56,6 +57,15 @@ class Surroundings:
     turns: Turns = field(default_factory=Turns)
     loading: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MOST_LOADING))
     reading: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MOST_READING))
+
+
+class _Due(NamedTuple):
+    """A commit that is ready to go, and needs the model no longer."""
+
+    commit: Commit
+    state: State | None
+    alarms: list[Alarm]
+    started: float
 
 
 class Session:
@@ -81,6 +91,8 @@ class Session:
         self._around = around
         self._upkeep = Upkeep(around.journal, tenure.name)
         self._stream_exhausted = False
+        self._put_off = False
+        """Whether the last step left its commit to be sent while the next page is learned."""
 
     @classmethod
     async def load(cls, tenure: Tenure, around: Surroundings) -> Self:
@@ -96,7 +108,7 @@ class Session:
 
     async def step(self) -> float:
         """Do what there is to do, and say how many seconds may pass until the next step."""
-        progress = self.progress
+        fold, progress = self.fold, self.progress
         async with self._around.reading:
             page = await self._tenure.read(self._start())
         if progress.goal is None:
@@ -104,7 +116,7 @@ class Session:
         self.backlog, self.waiting = page.added - progress.cursor.consumed, page.waiting
         if page.commits_lost:
             progress.advance(progress.place, time.monotonic())
-            self.fold.must_checkpoint = True
+            fold.must_checkpoint = True
         outside = bool(page.entries or page.lost) and await self._learn(page)
         self.backlog = page.added - progress.cursor.consumed
         consumed = self._start().consumed
@@ -113,8 +125,11 @@ class Session:
         if progress.cursor.position == LAST_POSSIBLE:
             self._stream_exhausted = True
             self.restart("an outside entry took the last possible id, so the stream was renewed")
-        await self.commit()
-        upkeep_seconds = await self._upkeep.run(self.fold, progress.cursor, page.waiting)
+        long = not fold.model.settings.paused and _size_of(page) > _LONG_PAGE_BYTES
+        self._put_off = long and self.behind and not (progress.awaited or fold.must_checkpoint)
+        if not self._put_off:
+            await self.commit()
+        upkeep_seconds = await self._upkeep.run(fold, progress.cursor, page.waiting)
         if self.behind:
             return 0
         due_seconds = min(progress.publish_at(), progress.checkpoint_at()) - time.monotonic()
@@ -127,27 +142,37 @@ class Session:
         self.progress.caught_up = True
 
     async def commit(self, *, final: bool = False) -> None:
+        if (due := await self._due(final)) is not None:
+            await self._send(due)
+            if due.commit.checkpoint:
+                self.fold.must_checkpoint = False
+                self.fold.snapshots.clear()
+
+    async def _due(self, final: bool) -> _Due | None:
         fold, progress, started = self.fold, self.progress, time.monotonic()
         self._report_losses()
         due = progress.unsaved_since is not None if final else progress.checkpoint_at() <= started
         save = fold.must_checkpoint or due
         publish = progress.publish_at() <= started or (save and progress.publish_at() < math.inf)
         if not save and not publish:
-            return
+            return None
         commit, state = await fold.use(
             lambda model: self._prepare(model, save, publish), long=save or fold.large
         )
+        return _Due(commit, state, list(fold.model.alarms), started)
+
+    async def _send(self, due: _Due) -> None:
+        """The model may be learning meanwhile, but the place must stand still."""
+        commit, state, alarms, started = due
         listeners = await self._tenure.commit(commit)
         self._stream_exhausted = False
-        if save:
-            fold.must_checkpoint, fold.saved_bytes = False, len(commit.checkpoint)
-            fold.snapshots.clear()
-            progress.checkpointed(fold.saved_bytes, started)
+        if commit.checkpoint:
+            self.progress.checkpointed(len(commit.checkpoint), started)
             self._around.telemetry.checkpoint_seconds.observe(time.monotonic() - started)
         if state is not None:
             self.state, self.listeners = state, listeners
-            progress.published(started)
-            self._around.on_publish(state, list(fold.model.alarms))
+            self.progress.published(started)
+            self._around.on_publish(state, alarms)
 
     def _start(self) -> Cursor:
         return self.progress.place.start(self.fold.model.settings.paused)
@@ -156,7 +181,8 @@ class Session:
         fold, (cursor, ahead), encode = self.fold, self.progress.place, msgspec.json.encode
         commit, state = Commit(cursor, ahead, drop_stream=self._stream_exhausted), None
         if save:
-            commit.checkpoint, commit.snapshots = pack_model(model), fold.snapshots
+            commit.checkpoint, commit.snapshots = pack_model(model), list(fold.snapshots)
+            fold.saved_bytes = len(commit.checkpoint)
             commit.fields |= {
                 "checkpoint_generation": fold.generation,
                 "checkpoint_version": str(model.version),
@@ -186,6 +212,8 @@ class Session:
             progress.place, progress.unpublished = place, True
             progress.awaited |= awaited
             return False
+        # Before the entries are taken: that lets in more requests, which would delay this.
+        due = await self._due(False) if self._put_off and not fold.must_checkpoint else None
         found = await self._entries(taken, page.cursor)
         if found and found[-1].ours and found[-1].fields[b"kind"] == Kind.IMPORT.encode():
             await _warm_for(found[-1].payload)
@@ -197,8 +225,14 @@ class Session:
             fold.apply(found)
 
         outside = not all(entry.ours for entry in found)
-        size = page.cursor.offset - page.start_offset
-        await fold.use(apply, long=outside or fold.large or size > SMALL_BYTES)
+        long, failure = outside or fold.large or _size_of(page) > SMALL_BYTES, None
+        if due is None:
+            await fold.use(apply, long=long)
+        else:
+            both = fold.use(apply, long=long), self._send(due)
+            fault, failure = await asyncio.gather(*both, return_exceptions=True)
+            if fault is not None:
+                raise fault
         if fold.model is not model:  # An import supersedes all that came before it, even if kept.
             place = Place(place.furthest)
         progress.advance(place, time.monotonic())
@@ -206,6 +240,8 @@ class Session:
         if found and (at_us := found[0].fields.get(b"at_us", b"")[:20]).isdigit():
             self.lag_seconds = max(0, time.time() - int(at_us) / 1e6)
             self._around.telemetry.lag_seconds.observe(self.lag_seconds)
+        if failure is not None:  # Only now, or the page would be learned again.
+            raise failure
         return outside
 
     async def _entries(self, taken: list[RawEntry], cursor: Cursor) -> list[Entry]:
@@ -235,6 +271,10 @@ class Session:
             log.error("model %s: %s", self._tenure.name, reason)
             self._around.telemetry.losses.inc()
         self.fold.losses.clear()
+
+
+def _size_of(page: Page) -> int:
+    return page.cursor.offset - page.start_offset
 
 
 async def _warm_for(imported: object) -> None:
