@@ -47,6 +47,19 @@ def test_models_and_tokens_of_every_format_open_and_go_on(version, rule):
     assert model.report().mistakes == mistakes + 1
 
 
+def test_a_young_model_stores_only_the_parts_of_its_curves_that_it_has_met():
+    rows = np.random.default_rng(0).normal(size=(400, 32))
+    rows[200:] *= 20
+    samples = [(row, int(row[0] > 0)) for row in rows.tolist()]
+    model = make()
+    model.learn(batch(*samples[:200]))
+    assert len(pack_model(model)) < 32 * 2500  # Each curve has 3,072 bytes of buckets.
+    loaded = unpack_model(pack_model(model))
+    for one in (model, loaded):
+        one.learn(batch(*samples[200:]))
+    assert_same(model, loaded)
+
+
 def test_a_model_of_format_1_gains_curves_as_it_goes_on():
     model = unpack_model((GOLDEN / "model-v1-auto.bin").read_bytes())
     names, classes = list(model.weights().weights), model.schema.classes

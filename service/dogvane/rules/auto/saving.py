@@ -1,12 +1,21 @@
 """What is saved of `auto`, and the checks on its way back."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dogvane.jit.lanes import WIDTH
 from dogvane.jit.untrusted import Named, Ranges, fill, require, require_ranges, take
 from dogvane.rules.auto import agile, blend, room, scaler
 from dogvane.rules.auto.curves import BUCKETS, HIGHEST, LOWEST, MOST_CURVES
-from dogvane.rules.auto.state import AGILE_COLUMNS, DOUBT, FIRST_CELL, MEAN, VARIANCE, State
+from dogvane.rules.auto.state import (
+    AGILE_COLUMNS,
+    DOUBT,
+    FIRST_CELL,
+    MEAN,
+    STEADY_COLUMNS,
+    VARIANCE,
+    State,
+)
 
 
 def arrays_of(state: State) -> Named:
@@ -18,6 +27,7 @@ def arrays_of(state: State) -> Named:
     return {
         "cells": owners,
         "curve_slots": curved[np.argsort(state.curve_of[curved])],
+        "curves": state.curves[: clock["heads"], _met_buckets(state)],
         "counts": np.array([counts[name] for name in _COUNTS]),
         **_views(state, len(np.trim_zeros(state.scaler[scaler.COUNT], "b"))),
     }
@@ -56,6 +66,11 @@ def loaded(state: State, given: Named) -> State:
             "its last label": (state.usual[[scaler.LAST_LABEL]], 0, max(clock["heads"], 2) - 1),
         }
     )
+    bends = take(given, "curves", np.float32, clock["heads"], -1, STEADY_COLUMNS)
+    whole = bends.shape[1] == len(curved) * BUCKETS
+    buckets = np.arange(bends.shape[1]) if whole else _met_buckets(state)
+    require(len(buckets) == bends.shape[1], "the shape of 'curves'")
+    state.curves[: clock["heads"], buckets] = bends
     return state
 
 
@@ -65,6 +80,7 @@ def ranges_of(state: State) -> Ranges:
         views[n] for n in ("agile", "factors", "blend", "covariance")
     )
     scale = factors[:, agile.SCALE : agile.SCALE + WIDTH]
+    curves = state.curves[: state.clock[0]["heads"]]
     heads = state.cell_heads[FIRST_CELL : state.counts[0]["cells"]]
     losses = judged[[blend.LOSS, blend.INFORMATION, blend.CURVE, blend.DOUBT]]
     return {
@@ -74,8 +90,8 @@ def ranges_of(state: State) -> Ranges:
         "its variances": (cells[:, VARIANCE:], -1e-6, agile.LARGEST_VARIANCE),
         "its steady weights": (views["steady"][:, :DOUBT], -1e12, 1e12),
         "its steady variances": (views["steady"][:, DOUBT:], -1e-3, agile.LARGEST_VARIANCE),
-        "its curves' weights": (views["curves"][..., :DOUBT], -1e12, 1e12),
-        "its curves' variances": (views["curves"][..., DOUBT:], -1e-3, agile.LARGEST_VARIANCE),
+        "its curves' weights": (curves[..., :DOUBT], -1e12, 1e12),
+        "its curves' variances": (curves[..., DOUBT:], -1e-3, agile.LARGEST_VARIANCE),
         "its counts of steps": (factors[:, agile.STEPS :], 0, 2**62),
         "its covariances": (np.linalg.eigvalsh(covariance), -1e-6, 1e6),
         "that its covariances are symmetric": (covariance - covariance.swapaxes(1, 2), 0, 0),
@@ -92,6 +108,12 @@ def ranges_of(state: State) -> Ranges:
 _COUNTS = ("work", "swept_at", "run")
 
 
+def _met_buckets(state: State) -> NDArray[np.intp]:
+    """The others are as they started, so a saved model may leave them out."""
+    low, high = state.reach[:, : state.counts[0]["curves"], None]
+    return np.flatnonzero((low <= np.arange(BUCKETS)) & (np.arange(BUCKETS) <= high))
+
+
 def _views(state: State, scaled: int) -> Named:
     clock, counts = state.clock[0], state.counts[0]
     heads, places, cells = clock["heads"], clock["slots"] + 1, slice(FIRST_CELL, counts["cells"])
@@ -101,7 +123,6 @@ def _views(state: State, scaled: int) -> Named:
         "factors": state.factors[:heads],
         "covariance": state.covariance[:heads, :places, :places],
         "reach": state.reach[:, : counts["curves"]],
-        "curves": state.curves[:heads, : counts["curves"] * BUCKETS],
         "blend": state.blend,
         "scaler": state.scaler[:, :scaled],
         "usual": state.usual,
