@@ -44,6 +44,8 @@ services:
       - "yes"
       - --appendfsync
       - always
+      - --aof-load-truncated
+      - "no"
       - --save
       - ""
       - --maxmemory-policy

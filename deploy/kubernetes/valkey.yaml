@@ -37,6 +37,8 @@ spec:
             - "yes"
             - --appendfsync
             - always
+            - --aof-load-truncated
+            - "no"
             - --save
             - ""
             # Half the memory limit: a rewrite of the log may need as much again.

@@ -147,7 +147,7 @@ class Storm:
         primary.kill()
         if self.kind != "single":
             eventually(lambda: self.store.primary_of(name) is not primary, PATIENCE_SECONDS)
-        primary.start()
+        _restart(primary)
         eventually(self.store.whole, PATIENCE_SECONDS, interval=0.1)
 
     def _plan_failover(self, name, _rng):
@@ -170,7 +170,7 @@ class Storm:
         resource.prlimit(node.process.pid, resource.RLIMIT_CORE, (0, 0))
         resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, (room, room))
         node.process.wait(PATIENCE_SECONDS)
-        node.start()
+        _restart(node)
 
     def _tear_log(self, name, _rng):
         """As a power cut leaves it, mended as the private Valkey's would be."""
@@ -216,6 +216,12 @@ class Storm:
         assert versions == sorted(versions), "a subscriber saw the version fall"
         assert len({state["generation"] for state in states()}) == 1
         return states()[-1]
+
+
+def _restart(node):
+    """As the private Valkey is: a write that was cut short is taken out of its log first."""
+    repair.mend(node.directory)
+    node.start()
 
 
 def _log_of(node):

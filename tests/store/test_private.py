@@ -62,6 +62,15 @@ def test_a_torn_log_is_copied_mended_and_reported(tmp_path, caplog, tail):
     assert str(copy) in caplog.text
 
 
+@pytest.mark.parametrize("last", [b"$4\r\nINCR\r\n", b"count\r\n", b"$4\r\nEX"])
+def test_half_a_transaction_does_not_come_back_at_a_later_start(tmp_path, last):
+    torn = transaction("torn")
+    written(tmp_path, torn[: torn.index(last) + len(last)])
+    with_store(tmp_path, lambda store: store.pipeline().rpush("values", "later").execute())
+    kept = with_store(tmp_path, lambda store: store.lrange("values", 0, -1))
+    assert kept == [b"acknowledged", b"later"]
+
+
 def test_damage_before_whole_writes_is_named_and_left_alone(tmp_path):
     path = written(tmp_path, b"?" + transaction("spoiled")[1:] + transaction("acknowledged too"))
     before = path.read_bytes()

@@ -29,6 +29,8 @@ _SETTINGS = {
     "appendfsync": "always",
     # A log of plain commands opens in any Redis or Valkey, and can be mended.
     "aof-use-rdb-preamble": "no",
+    # Its own repair can leave half a transaction, which the start after that would apply.
+    "aof-load-truncated": "no",
     "auto-aof-rewrite-min-size": "256mb",
     "save": "",
     "maxmemory-policy": "noeviction",
@@ -90,13 +92,11 @@ class _Server:
         self._process: subprocess.Popen[bytes] | None = None
 
     async def start(self) -> None:
-        async def mend() -> bool:
-            return await asyncio.to_thread(repair.mend, self._directory)
-
         with _explained(self._directory):
-            if repair.ends_torn(self._directory):
-                await mend()
-            if not await self._launch() and not (await mend() and await self._launch()):
+            if await self._launch():
+                return
+            mended = await asyncio.to_thread(repair.mend, self._directory)
+            if not (mended and await self._launch()):
                 raise Unavailable(f"the private Valkey did not start: {self._cause()}")
 
     async def keep_alive(self) -> None:

@@ -24,15 +24,6 @@ _UNWRITTEN_SECTOR = bytes(512)
 _LONGEST_UNSYNCED_BYTES = 16 << 20
 
 
-def ends_torn(directory: Path) -> bool:
-    """A quick look, which misses what happens to end as a command does."""
-    if (path := _newest_log(directory)) is None:
-        return False
-    with open(path, "rb") as file:
-        file.seek(max(0, path.stat().st_size - 2))
-        return file.read() != b"\r\n"
-
-
 def mend(directory: Path) -> bool:
     """Cut the log after its last whole write, and keep a copy. False if it was whole."""
     if (path := _newest_log(directory)) is None:
