@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.jit.compiling import kernel, unchecked, unsigned
+from dogvane.jit.compiling import inline, kernel, unchecked, unsigned
 
 Int32s = NDArray[np.int32]
 
@@ -22,6 +22,24 @@ def in_order(starts: NDArray[np.int64], field: Int32s, ranks: Int32s) -> Int32s:
 @unchecked
 @kernel
 def _order(
+    starts: NDArray[np.int64], field: Int32s, ranks: Int32s, order: Int32s, room: Int32s
+) -> None:
+    """Most senders give every row the same fields, and then only the first is sorted."""
+    rows = len(starts) - 1
+    width, unlike = starts[min(rows, 1)], 0
+    for row in range(rows):
+        unlike |= starts[row + 1] - starts[row] - width
+    if not unlike:
+        for cell in range(len(field) - width):
+            unlike |= field[unsigned(cell + width)] - field[unsigned(cell)]
+    rows, width = (rows, len(field)) if unlike else (min(rows, 1), width)
+    _sort(starts[: rows + 1], field[:width], ranks, order, room)
+    for cell in range(width, len(field)):
+        order[unsigned(cell)] = order[unsigned(cell - width)] + width
+
+
+@inline
+def _sort(
     starts: NDArray[np.int64], field: Int32s, ranks: Int32s, order: Int32s, room: Int32s
 ) -> None:
     """A counting sort of all the cells by rank, and another by row."""

@@ -18,7 +18,7 @@ import math
 import numpy as np
 
 from dogvane.jit.arrays import Floats, Slots
-from dogvane.jit.compiling import inline, part, unsigned
+from dogvane.jit.compiling import inline, part, unsigned, widened
 from dogvane.jit.lanes import (
     LANE,
     WIDTH,
@@ -184,14 +184,20 @@ def sweep(state: State) -> None:
     counts.work, counts.swept_at = 0, clock.age
     for head in range(clock.heads):
         store(factors, (head, SQUARED), 0.0)
-    chains = load(LANE, 0) < CHAINS
+    # A head's sum stays in registers while the cells are its own, as all are in a binary model.
+    owner, squares = widened(0), each(0.0)
     for cell in range(FIRST_CELL, counts.cells):
-        head = state.cell_heads[cell]
-        now = load(agile, (cell, NOW)) * load(factors, (head, SCALE))
+        if state.cell_heads[cell] != owner:
+            store(factors, (owner, SQUARED), squares)
+            owner = widened(state.cell_heads[cell])
+            squares = load(factors, (owner, SQUARED))
+        now = load(agile, (cell, NOW)) * load(factors, (owner, SCALE))
         mean = load(agile, (cell, MEAN))
         store(agile, (cell, NOW), now)
         store(agile, (cell, MEAN), mean + (now - mean) * share)
-        squares = load(factors, (head, SQUARED)) + where(chains, now * now, 0.0)
-        store(factors, (head, SQUARED), squares)
+        squares += now * now
+    store(factors, (owner, SQUARED), squares)
+    chains = load(LANE, 0) < CHAINS
     for head in range(clock.heads):
+        store(factors, (head, SQUARED), where(chains, load(factors, (head, SQUARED)), 0.0))
         store(factors, (head, SCALE), 1.0)

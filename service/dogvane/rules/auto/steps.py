@@ -199,7 +199,7 @@ def trace_row(trace: Trace, k: int, inputs: Floats, marked: Marked) -> None:
     slots, count, end = marked.slots, marked.size, trace.starts[k]
     if trace.wanted[k]:
         for i in range(count - 1):
-            trace.slots[end + i], trace.inputs[end + i] = slots[i], inputs[i]
+            trace.slots[unsigned(end + i)], trace.inputs[unsigned(end + i)] = slots[i], inputs[i]
         end += count - 1
     trace.starts[k + 1] = end
 
