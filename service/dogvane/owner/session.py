@@ -40,6 +40,7 @@ log = logging.getLogger(__name__)
 _OUTSIDE_POLL_SECONDS = 0.01
 """Nobody announces a plain XADD, but where there was one there are likely to be more."""
 _LONG_PAGE_BYTES = 1 << 20
+"""Learning such a page takes long enough to hide a commit's trip to Redis."""
 _MOST_LOADING = 16
 """Thousands of models taken over at once must leave room for requests and heartbeats."""
 _MOST_READING = 256
@@ -125,7 +126,7 @@ class Session:
         if progress.cursor.position == LAST_POSSIBLE:
             self._stream_exhausted = True
             self.restart("an outside entry took the last possible id, so the stream was renewed")
-        long = not fold.model.settings.paused and _size_of(page) > _LONG_PAGE_BYTES
+        long = not fold.model.settings.paused and page.size_bytes > _LONG_PAGE_BYTES
         self._put_off = long and self.behind and not (progress.awaited or fold.must_checkpoint)
         if not self._put_off:
             await self.commit()
@@ -225,7 +226,7 @@ class Session:
             fold.apply(found)
 
         outside = not all(entry.ours for entry in found)
-        long, failure = outside or fold.large or _size_of(page) > SMALL_BYTES, None
+        long, failure = outside or fold.large or page.size_bytes > SMALL_BYTES, None
         if due is None:
             await fold.use(apply, long=long)
         else:
@@ -271,10 +272,6 @@ class Session:
             log.error("model %s: %s", self._tenure.name, reason)
             self._around.telemetry.losses.inc()
         self.fold.losses.clear()
-
-
-def _size_of(page: Page) -> int:
-    return page.cursor.offset - page.start_offset
 
 
 async def _warm_for(imported: object) -> None:

@@ -58,6 +58,11 @@ class Page(NamedTuple):
     """A failover has undone commits of this tenure that had succeeded."""
     start_offset: int
 
+    @property
+    def size_bytes(self) -> int:
+        """Of our own entries."""
+        return self.cursor.offset - self.start_offset
+
     def up_to(self, index: int) -> "Page":
         """The page as if it had ended with this entry, which is one of ours."""
         if (beyond := len(self.entries) - index - 1) == 0:
