@@ -1,9 +1,12 @@
 """The `dogvane` command. Each command's module is imported only when it is run."""
 
+import contextlib
 import gc
 import importlib
 import os
 import sys
+import threading
+from typing import NoReturn
 
 import click
 
@@ -72,6 +75,16 @@ def main() -> None:
         cli(prog_name="dogvane")
     except (DogvaneError, OSError) as error:
         click.echo(f"dogvane: {error}", err=True)
-        sys.exit(1)
-    finally:
-        gc.freeze()  # Or Python would search every loaded module for cycles on its way out.
+        _leave(1)
+    except SystemExit as ending:
+        _leave(int(ending.code or 0))
+
+
+def _leave(status: int) -> NoReturn:
+    """A thread that is still compiling would crash as the libraries were unloaded under it."""
+    if any(thread.daemon for thread in threading.enumerate()):
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
+    gc.freeze()  # Or Python would search every loaded module for cycles on its way out.
+    sys.exit(status)
