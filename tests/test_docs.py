@@ -9,8 +9,8 @@ import sys
 import pytest
 
 from dogvane.config import Config
+from dogvane.formats.state import State
 from dogvane.settings import Settings
-from dogvane.wire.state import State
 from tests.support.checkout import ROOT, examples
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -11,14 +11,16 @@ from dataclasses import dataclass
 
 import uvloop
 
-from dogvane.api.listening import listening
+from dogvane.api.listener import listening
 from dogvane.api.server import Api
 from dogvane.config import Config
 from dogvane.errors import StoreUnavailable
 from dogvane.features import vocabulary
+from dogvane.formats.bodies import json_scanner
+from dogvane.journal.warm_up import in_background, one_at_a_time
+from dogvane.loops import stop
 from dogvane.model import model
 from dogvane.monitors.inputs import tally
-from dogvane.owner import warming
 from dogvane.process import log_loop_error, tune_process, worker_threads
 from dogvane.replica.replica import Replica
 from dogvane.store import roster
@@ -28,8 +30,6 @@ from dogvane.store.lane import LoginRefused
 from dogvane.store.link import Link
 from dogvane.store.private import private_server
 from dogvane.telemetry import Telemetry
-from dogvane.waking import stop
-from dogvane.wire import scanning
 
 __all__ = ["Config", "Running", "running", "serve", "warm_up"]
 
@@ -52,7 +52,7 @@ class Running:
 @contextlib.asynccontextmanager
 async def running(config: Config) -> AsyncIterator[Running]:
     """A server that is ready. On leaving, it hands its models over and stops its store."""
-    compiled = warming.in_background(_warm_up_intake, "the intake")
+    compiled = in_background(_warm_up_intake, "the intake")
     async with contextlib.AsyncExitStack() as stack:
         address = await _address(config, stack)
         link = Link(address, config.redis_timeout_seconds, config.min_replicas)
@@ -128,9 +128,9 @@ async def _reach(link: Link, config: Config) -> None:
 
 def warm_up() -> None:
     """Compile every kernel that a server may use, or load it from the cache."""
-    with warming.one_at_a_time():
+    with one_at_a_time():
         _warm_up_intake()
-        scanning.warm_up()
+        json_scanner.warm_up()
         model.warm_up()
 
 

@@ -14,18 +14,18 @@ import numpy as np
 
 from dogvane.errors import Conflict, InvalidInput, InvalidSample, InvalidSettings
 from dogvane.features.schema import Schema, settings_for
-from dogvane.files.writing import write_whole
+from dogvane.formats.bodies.blocks import cells_of_columns
+from dogvane.formats.files.model_file import write_whole
+from dogvane.formats.saved.batches import pack_batch, unpack_batch
+from dogvane.formats.saved.models import export_model, import_model, pack_model, unpack_model
 from dogvane.model.model import Model
-from dogvane.model.report import Prediction
-from dogvane.model.validation import parse_patch, parse_settings
+from dogvane.model.settings_checks import parse_patch, parse_settings
+from dogvane.model.shapes import Prediction
 from dogvane.samples.batch import Batch
-from dogvane.samples.building import Sample, batch_of, batch_of_arrays
-from dogvane.samples.flattening import SCALARS, flattened
 from dogvane.samples.limits import MOST_CLASSES, Limits
+from dogvane.samples.nested import SCALARS, flattened
+from dogvane.samples.sample import Sample, batch_of, batch_of_arrays
 from dogvane.samples.values import text_fault
-from dogvane.stored.batches import pack_batch, unpack_batch
-from dogvane.stored.models import export_model, import_model, pack_model, unpack_model
-from dogvane.wire.blocks import cells_of_columns
 from dogvane_client import InvalidInput as ClientInvalidInput
 from dogvane_client import InvalidSample as ClientInvalidSample
 from dogvane_client import columns, tables

@@ -12,7 +12,7 @@ import httpx
 import msgpack
 import schemathesis
 
-from dogvane.api.routing import NAME_PATTERN
+from dogvane.api.route import NAME_PATTERN
 
 TAG = "kept"
 ROW = {"amount": 18.5, "country": "NZ", "note": "a gift for my mum"}

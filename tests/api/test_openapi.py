@@ -13,8 +13,8 @@ from dogvane.api.openapi import describe
 from dogvane.api.refusals import refusal
 from dogvane.api.routes import ROUTES
 from dogvane.errors import DogvaneError
-from dogvane.files.options import FileOptions, options_of_query
-from dogvane.wire.blocks import Block
+from dogvane.formats.bodies.blocks import Block
+from dogvane.formats.files.options import FileOptions, options_of_query
 from tests.support.api import Remote, Subscription, ok
 from tests.support.checkout import ROOT
 from tests.support.waiting import eventually

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dogvane.api.pacing import Pacing
+from dogvane.api.large_bodies import Pacing
 
 AN_AGE_OF_BYTES = 1 << 40
 

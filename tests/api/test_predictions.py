@@ -4,7 +4,7 @@ import msgpack
 import numpy as np
 import psutil
 
-from dogvane.replica.predicting import MOST_SCORES
+from dogvane.intake.predictions import MOST_SCORES
 from tests.support.api import block_of, gaussians, ok, refused
 
 CLASSES = [f"class {number}" for number in range(64)]

@@ -6,10 +6,10 @@ import threading
 import msgspec
 
 from dogvane.config import MIB
-from dogvane.owner.guarded import Guarded
-from dogvane.replica import weighing
+from dogvane.formats.state import State
+from dogvane.journal.guarded import Guarded
+from dogvane.replica import listed_weights
 from dogvane.store.keys import keys_of
-from dogvane.wire.state import State
 from tests.support import models
 from tests.support.api import Remote, essence, ok, series
 from tests.support.stores import private_redis
@@ -58,7 +58,7 @@ async def test_a_long_list_of_weights_is_cut_and_ranked_off_the_loop(server, mod
     rows = texts(200, 8)
     state = msgspec.convert(model.learn(rows), State)
     same = models.taught([(row["features"], row["label"]) for row in rows], classes="open")
-    ranked, threads = weighing._ranked, []
+    ranked, threads = listed_weights._ranked, []
 
     class Serving:
         async def newest(self, _name):
@@ -68,8 +68,8 @@ async def test_a_long_list_of_weights_is_cut_and_ranked_off_the_loop(server, mod
         threads.append(threading.current_thread())
         return ranked(*arguments)
 
-    monkeypatch.setattr(weighing, "MOST_WEIGHTS", 8000)
-    monkeypatch.setattr(weighing, "_ranked", noted)
-    listed = await weighing.with_weights(Serving(), state, 10**9)
+    monkeypatch.setattr(listed_weights, "MOST_WEIGHTS", 8000)
+    monkeypatch.setattr(listed_weights, "_ranked", noted)
+    listed = await listed_weights.with_weights(Serving(), state, 10**9)
     assert [len(one.weights) for one in listed.classes.values()] == [1000] * 8
     assert threads != [threading.current_thread()]

@@ -21,7 +21,7 @@ from river import datasets, linear_model, multiclass, preprocessing
 from river.datasets import synth
 
 from dogvane import Classifier
-from dogvane.files.reading import FileOptions, read_file
+from dogvane.formats.files.reader import FileOptions, read_file
 from dogvane.samples.batch import Dense
 
 _LARGEST_WINDOW = 1_000_000

@@ -20,13 +20,13 @@ from pathlib import Path
 import click
 import numpy as np
 
-from dogvane.files.reading import read_file
+from dogvane.formats.files.reader import read_file
 from dogvane.model.model import Model
-from dogvane.model.validation import parse_settings
+from dogvane.model.settings_checks import parse_settings
 from dogvane.monitors.drift.detector import LOOK_ROWS
 from dogvane.rules.registry import RULES
-from dogvane.samples.building import rows_of
 from dogvane.samples.limits import Limits
+from dogvane.samples.sample import rows_of
 from tests.support.turning import Fraud, Gaussian, Messages, Orders
 
 STEADY_ROWS = 20_000

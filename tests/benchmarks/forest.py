@@ -18,10 +18,10 @@ import numpy as np
 import sklearn.datasets
 from river import forest
 
+from dogvane.formats.saved.models import pack_model
 from dogvane.model.model import Model, warm_up
-from dogvane.samples.building import batch_of_arrays, rows_of
+from dogvane.samples.sample import batch_of_arrays, rows_of
 from dogvane.settings import Settings
-from dogvane.stored.models import pack_model
 from tests.benchmarks import accuracy
 from tests.benchmarks.harness import data
 from tests.benchmarks.harness.aside import aside

@@ -15,7 +15,7 @@ from dogvane.evaluation.delays import by_clock
 from dogvane.evaluation.history import History
 from dogvane.evaluation.ranking import backtest
 from dogvane.evaluation.trial import Plan, run_trial
-from dogvane.files.reading import FileOptions, read_file
+from dogvane.formats.files.reader import FileOptions, read_file
 from dogvane.samples.limits import Limits
 from tests.benchmarks.harness import machine, tables
 from tests.benchmarks.harness.bench import Bench

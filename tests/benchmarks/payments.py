@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from dogvane.samples.flattening import flattened
+from dogvane.samples.nested import flattened
 from tests.benchmarks.harness import data, shop
 from tests.benchmarks.harness.figures import at_least, figure, rates
 from tests.benchmarks.peers import vowpal

@@ -3,7 +3,7 @@
 from functools import partial
 
 from dogvane.model.model import warm_up
-from dogvane.samples.building import Sample, batch_of
+from dogvane.samples.sample import Sample, batch_of
 from tests.benchmarks.harness import data, engine
 from tests.benchmarks.harness.figures import at_least, figure
 from tests.benchmarks.peers import river

@@ -7,7 +7,7 @@ import numpy as np
 from dogvane.monitors.inputs.tally import Tally
 from dogvane.monitors.inputs.watch import Watch
 from dogvane.samples.batch import Batch, Labels
-from dogvane.samples.building import batch_of_arrays, rows_of
+from dogvane.samples.sample import batch_of_arrays, rows_of
 from tests.benchmarks import drift
 from tests.benchmarks.harness.figures import at_least, at_most, figure
 from tests.support.feeds import FAULTS, NOW, Feed, payments, wandering

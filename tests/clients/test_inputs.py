@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dogvane_client as dc
-from dogvane.wire.blocks import decode_block
+from dogvane.formats.bodies.blocks import decode_block
 from dogvane_client import records, tables
 from tests.support.api import essence, gaussians
 

@@ -3,7 +3,7 @@ import pytest
 
 from dogvane.evaluation.doubts import doubts
 from dogvane.evaluation.history import History
-from dogvane.files.reading import FileOptions, read_file
+from dogvane.formats.files.reader import FileOptions, read_file
 
 RNG = np.random.default_rng(0)
 FRAUD = (RNG.random(2000) < 0.05).astype(int)

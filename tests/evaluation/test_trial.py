@@ -13,12 +13,12 @@ from dogvane.evaluation.delays import seconds_in
 from dogvane.evaluation.history import History
 from dogvane.evaluation.ranking import backtest
 from dogvane.evaluation.trial import Plan, run_trial
-from dogvane.files import delimited
-from dogvane.files.reading import FileOptions, read_file
+from dogvane.formats.files import delimited
+from dogvane.formats.files.reader import FileOptions, read_file
 from dogvane.model.model import Model
-from dogvane.model.validation import parse_settings
-from dogvane.samples.building import Sample, batch_of
+from dogvane.model.settings_checks import parse_settings
 from dogvane.samples.limits import Limits
+from dogvane.samples.sample import Sample, batch_of
 
 RNG = np.random.default_rng(0)
 TIMES = np.sort(RNG.choice(5000, 300, replace=False)).tolist()

@@ -8,9 +8,9 @@ import httpx
 import msgspec
 
 from dogvane.model.model import Model
-from dogvane.model.validation import parse_settings
-from dogvane.samples.building import batch_of_arrays
+from dogvane.model.settings_checks import parse_settings
 from dogvane.samples.limits import Limits
+from dogvane.samples.sample import batch_of_arrays
 from dogvane.settings import Patch
 from tests.support.api import PAPER, block_of, essence, gaussians
 

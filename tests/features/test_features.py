@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from dogvane.errors import InvalidSample, TooLarge
-from dogvane.samples.building import batch_of_arrays
-from dogvane.stored.models import pack_model
+from dogvane.formats.saved.models import pack_model
+from dogvane.samples.sample import batch_of_arrays
 from tests.support.models import LINEAR_RULES, RULES, ask, assert_same, batch, make, taught
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dogvane.features.ordering import in_order
+from dogvane.features.cell_order import in_order
 from dogvane.jit.arrays import frozen
 
 

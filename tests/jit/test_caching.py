@@ -4,10 +4,10 @@ import os
 import subprocess
 import sys
 
-from dogvane.jit import caching
+from dogvane.jit import cache
 
 PROGRAM = """
-from dogvane.jit.compiling import kernel
+from dogvane.jit.compiler import kernel
 twice = kernel(lambda x: 2 * x)
 print(twice(21), sum(twice.stats.cache_hits.values()))
 """
@@ -32,15 +32,15 @@ def test_the_digest_follows_every_file_that_a_kernel_can_reach(tmp_path, monkeyp
     (package := tmp_path / "dogvane").mkdir()
     (package / "loop.py").write_text("from dogvane import (\n    step,\n)\n")
     (package / "step.py").write_text("from dogvane.rate import RATE\n")
-    monkeypatch.setattr(caching, "_ROOT", tmp_path)
+    monkeypatch.setattr(cache, "_ROOT", tmp_path)
 
     def digest_with(name, text):
         (package / name).write_text(text)
-        caching._source_of.cache_clear()
-        return caching.digest_of(["dogvane.loop"])
+        cache._source_of.cache_clear()
+        return cache.digest_of(["dogvane.loop"])
 
     try:
         first = digest_with("rate.py", "RATE = 1")
         assert digest_with("other.py", "RATE = 2") == first != digest_with("rate.py", "RATE = 2")
     finally:
-        caching._source_of.cache_clear()
+        cache._source_of.cache_clear()

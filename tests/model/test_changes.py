@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from dogvane.errors import Conflict, InvalidSettings
+from dogvane.formats.saved.models import pack_model, unpack_model
 from dogvane.rules import registry
-from dogvane.stored.models import pack_model, unpack_model
 from tests.support.models import RULES, ask, batch, gaussian_batch, make, patch, payments, taught
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dogvane.errors import InvalidSample, InvalidSettings, TooLarge
-from dogvane.samples.building import batch_of_arrays
+from dogvane.samples.sample import batch_of_arrays
 from tests.support.models import RULES, ask, assert_same, batch, gaussians, make, query, taught
 
 CORNERS = {"east": (3, 0), "north": (0, 3), "west": (-3, 0), "south": (0, -3)}

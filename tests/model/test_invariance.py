@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dogvane.features import lookup
+from dogvane.formats.saved.models import export_model, import_model, pack_model, unpack_model
 from dogvane.model.kernels import Kernels, kernels_of
 from dogvane.model.model import warm_up
 from dogvane.rules import registry
 from dogvane.samples.batch import Batch, Dense
-from dogvane.samples.building import batch_of_arrays, cells_of_table, rows_of
-from dogvane.stored.models import export_model, import_model, pack_model, unpack_model
+from dogvane.samples.sample import batch_of_arrays, cells_of_table, rows_of
 from tests.support.models import (
     RULES,
     as_cells,

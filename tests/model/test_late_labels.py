@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from dogvane.samples.building import batch_of_arrays, rows_of
-from dogvane.stored.models import pack_model, unpack_model
+from dogvane.formats.saved.models import pack_model, unpack_model
+from dogvane.samples.sample import batch_of_arrays, rows_of
 from tests.support.models import (
     LINEAR_RULES,
     RULES,

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dogvane.stored.models import export_model, import_model, pack_model, unpack_model
+from dogvane.formats.saved.models import export_model, import_model, pack_model, unpack_model
 from tests.support.models import (
     LINEAR_RULES,
     RULES,

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dogvane.formats.saved.models import export_model, import_model, pack_model, unpack_model
 from dogvane.monitors.drift import detector as drift
 from dogvane.monitors.drift import state as drift_state
-from dogvane.samples.building import batch_of_arrays, rows_of
 from dogvane.samples.limits import Limits
+from dogvane.samples.sample import batch_of_arrays, rows_of
 from dogvane.settings import Patch
-from dogvane.stored.models import export_model, import_model, pack_model, unpack_model
 from tests.benchmarks.drift import (
     IN_TIME_ROWS,
     MAIN_CASES,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from dogvane.samples.building import batch_of_arrays
+from dogvane.samples.sample import batch_of_arrays
 from tests.support.models import RULES, batch, gaussian_batch, make, patch, taught
 from tests.support.turning import Fraud, labels_of
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from dogvane.samples.building import batch_of_arrays
+from dogvane.samples.sample import batch_of_arrays
 from tests.benchmarks.drift import TEXT_AND_SHOPS, Case, score_angles
 from tests.support.models import RULES, make, patch
 from tests.support.turning import Gaussian, labels_of

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dogvane.owner.pausing import Place, take
-from dogvane.store.owning import Cursor, Page
+from dogvane.owner.pause import Place, take
+from dogvane.store.tenure import Cursor, Page
 from dogvane.store.waiting import Summary
 from tests.support.api import Remote, block_of, essence, gaussians, ok
 from tests.support.stores import ask_for_checkpoint, private_redis

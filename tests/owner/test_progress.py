@@ -2,9 +2,9 @@ from itertools import pairwise
 
 import pytest
 
-from dogvane.owner.pausing import Place
+from dogvane.owner.pause import Place
 from dogvane.owner.progress import Progress, Turns
-from dogvane.store.owning import Cursor
+from dogvane.store.tenure import Cursor
 
 
 def checkpoints_in_a_minute(saved_bytes, **wishes):

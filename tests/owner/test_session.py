@@ -6,19 +6,19 @@ import pytest
 
 from dogvane.config import Config
 from dogvane.errors import StoreUnavailable
-from dogvane.owner.applying import Fold
-from dogvane.owner.journal import Journal
-from dogvane.owner.pausing import Place
+from dogvane.formats.saved.batches import pack_batch
+from dogvane.formats.saved.models import pack_model
+from dogvane.intake.samples import Intake
+from dogvane.journal.fold import Fold
+from dogvane.journal.journal import Journal
+from dogvane.loops import stop
+from dogvane.owner.pause import Place
 from dogvane.owner.session import Session, Surroundings
-from dogvane.replica.intake import Intake
 from dogvane.samples.batch import Batch, Dense, Labels
 from dogvane.store.address import parse_address
 from dogvane.store.link import Link
-from dogvane.store.owning import Cursor, Tenure
-from dogvane.stored.batches import pack_batch
-from dogvane.stored.models import pack_model
+from dogvane.store.tenure import Cursor, Tenure
 from dogvane.telemetry import Telemetry
-from dogvane.waking import stop
 from tests.support.models import make
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dogvane.samples.building import batch_of_arrays, rows_of
+from dogvane.samples.sample import batch_of_arrays, rows_of
 from tests.support.models import gaussian_batch, gaussians, make, query, taught
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from dogvane.evaluation.ranking import backtest
-from dogvane.samples.building import batch_of_arrays
+from dogvane.samples.sample import batch_of_arrays
 from tests.support.models import ask, make, rare_labels, scores_of
 
 

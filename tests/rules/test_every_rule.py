@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from dogvane.errors import InvalidSample
+from dogvane.formats.saved.models import export_model, import_model, pack_model
 from dogvane.rules import registry
-from dogvane.samples.building import batch_of_arrays, rows_of
-from dogvane.stored.models import export_model, import_model, pack_model
+from dogvane.samples.sample import batch_of_arrays, rows_of
 from tests.support.models import (
     LINEAR_RULES,
     RULES,

@@ -6,7 +6,7 @@ import pytest
 from dogvane.evaluation.delays import after_rows
 from dogvane.evaluation.ranking import backtest
 from dogvane.evaluation.replay import replay
-from dogvane.samples.building import batch_of_arrays
+from dogvane.samples.sample import batch_of_arrays
 from tests.support.models import batch, make, patch, rare_labels, scores_of
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from dogvane.errors import InvalidSample, InvalidSettings
-from dogvane.samples.building import batch_of_arrays
+from dogvane.samples.sample import batch_of_arrays
 from tests.support.models import (
     ask,
     batch,

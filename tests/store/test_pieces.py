@@ -5,12 +5,12 @@ import random
 import pytest
 
 from dogvane.errors import StoreUnavailable
-from dogvane.store import models, owning, pieces
+from dogvane.store import models, pieces
 from dogvane.store.address import parse_address
 from dogvane.store.calls import Fenced
 from dogvane.store.keys import keys_of
 from dogvane.store.link import Link
-from dogvane.store.owning import Commit, Cursor, Tenure
+from dogvane.store.tenure import Commit, Cursor, Tenure, load_checkpoint
 from tests.support.api import Remote, block_of, essence, gaussians, ok
 from tests.support.stores import private_redis
 
@@ -38,7 +38,7 @@ def lifetimes(store, name="m"):
 
 
 async def checkpoint(tenure):
-    return (await owning.load(tenure.link, "m")).model
+    return (await load_checkpoint(tenure.link, "m")).model
 
 
 async def test_each_value_is_kept_until_it_is_replaced_or_deleted(node, tenure):

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from dogvane.formats.saved.entries import Kind
 from dogvane.store.keys import keys_of
-from dogvane.stored.entries import Kind
 from tests.support.api import PAPER, Remote, block_of, gaussians, ok, owned, refused, samples_of
 from tests.support.labelling import change, expire, hold, label
 from tests.support.servers import Server, free_port

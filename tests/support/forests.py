@@ -3,7 +3,7 @@
 import numpy as np
 
 from dogvane.model.model import Model
-from dogvane.model.validation import parse_settings
+from dogvane.model.settings_checks import parse_settings
 from dogvane.samples.limits import Limits
 
 SMALL_BYTES = 1_950_000

@@ -2,9 +2,9 @@
 
 import contextlib
 
+from dogvane.cases.deadlines import settle
 from dogvane.config import Config
-from dogvane.owner.journal import Journal
-from dogvane.owner.settling import settle
+from dogvane.journal.journal import Journal
 from dogvane.settings import Settings
 from dogvane.store.address import Address
 from dogvane.store.link import Link

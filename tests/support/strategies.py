@@ -3,7 +3,7 @@
 from hypothesis import settings
 from hypothesis import strategies as st
 
-from dogvane.samples.building import Sample
+from dogvane.samples.sample import Sample
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 

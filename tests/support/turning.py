@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dogvane.samples.building import Sample, batch_of, batch_of_arrays
+from dogvane.samples.sample import Sample, batch_of, batch_of_arrays
 
 
 def labels_of(batch):

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from dogvane.errors import InvalidInput, TooLarge
-from dogvane.model import fitting as fit_set
-from dogvane.model.fitting import finite_set, model_of
-from dogvane.samples.building import Sample, batch_of, batch_of_arrays
+from dogvane.formats.saved.models import export_model, import_model
+from dogvane.model import fit_table as fit_set
+from dogvane.model.fit_table import finite_set, model_of
 from dogvane.samples.limits import Limits
+from dogvane.samples.sample import Sample, batch_of, batch_of_arrays
 from dogvane.settings import Settings
-from dogvane.stored.models import export_model, import_model
 from dogvane.theory import batch_fit as fit_module
 from dogvane.theory.batch_fit import fit
 

@@ -7,7 +7,7 @@ import xxhash
 from aiohttp import web
 
 from dogvane.errors import InvalidInput
-from dogvane.store.appending import Key
+from dogvane.store.stream import Key
 
 LONGEST_KEY = 255
 

@@ -14,9 +14,9 @@ import numpy as np
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from dogvane.api.traffic import MOST_VALUES, OTHER
-from dogvane.model.report import ClassState
-from dogvane.replica.standing import Standing
-from dogvane.wire.state import State
+from dogvane.formats.state import State
+from dogvane.model.shapes import ClassState
+from dogvane.replica.model_status import Standing
 
 _Read = Callable[[Standing], float | None]
 

@@ -15,13 +15,13 @@ import msgspec
 from dogvane.api.access import Right
 from dogvane.api.idempotency import LONGEST_KEY
 from dogvane.api.refusals import Error
-from dogvane.api.routing import EVENT_STREAM, NAME_PATTERN, Route
-from dogvane.model.report import Alarm
-from dogvane.monitors.inputs.report import InputAlarm
+from dogvane.api.route import EVENT_STREAM, NAME_PATTERN, Route
+from dogvane.formats.bodies.decoder import CSV, JSON, MSGPACK
+from dogvane.formats.state import State
+from dogvane.model.shapes import Alarm
+from dogvane.monitors.inputs.shapes import InputAlarm
 from dogvane.rules.registry import RULES
 from dogvane.settings import CHANGES, SETTINGS
-from dogvane.wire.bodies import CSV, JSON, MSGPACK
-from dogvane.wire.state import State
 
 Node = dict[str, Any]
 

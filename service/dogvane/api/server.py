@@ -13,11 +13,11 @@ from aiohttp import hdrs, web
 
 from dogvane.api import access
 from dogvane.api.access import Gate
+from dogvane.api.large_bodies import Pacing
 from dogvane.api.metrics import Roll
-from dogvane.api.pacing import Pacing
 from dogvane.api.refusals import Internal, MethodNotAllowed, refusal
+from dogvane.api.route import EVENT_STREAM, Call, Route, checked_name, parse_query
 from dogvane.api.routes import ROUTES
-from dogvane.api.routing import EVENT_STREAM, Call, Route, checked_name, parse_query
 from dogvane.api.subscribers import Subscriber
 from dogvane.api.traffic import Traffic
 from dogvane.api.uploads import Upload, Uploads

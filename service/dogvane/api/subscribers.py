@@ -4,9 +4,9 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 
-from dogvane.monitors.inputs.report import Cause, InputAlarm
-from dogvane.waking import Waker
-from dogvane.wire.state import State
+from dogvane.formats.state import State
+from dogvane.loops import Waker
+from dogvane.monitors.inputs.shapes import Cause, InputAlarm
 
 _HEARTBEAT_SECONDS = 10
 _STALLED_SECONDS = 30

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from prometheus_client.core import CounterMetricFamily, Metric
 
-from dogvane.model.report import Prediction
+from dogvane.model.shapes import Prediction
 
 OTHER = "_other"
 """Stands for all that have no series of their own. No model's name begins with an underscore."""

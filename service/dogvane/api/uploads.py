@@ -9,7 +9,7 @@ from aiohttp.http import HttpProcessingError
 from dogvane.api.refusals import UploadStalled
 from dogvane.config import Config
 from dogvane.errors import InvalidInput, Overloaded, TooLarge, UnsupportedFormat, quoted
-from dogvane.owner.guarded import compute
+from dogvane.journal.guarded import compute
 
 _GZIP = 16 + zlib.MAX_WBITS
 _MOST_GZIP_MEMBERS = 1024

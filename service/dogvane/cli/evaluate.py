@@ -15,10 +15,10 @@ from dogvane.cli.output import NOTHING, counted, echo, percent, print_state, pri
 from dogvane.cli.progress import progress_bar
 from dogvane.cli.setting_flags import settings_options_but
 from dogvane.errors import InvalidInput
-from dogvane.evaluation.comparing import settings_for_each
+from dogvane.evaluation.comparison import settings_for_each
 from dogvane.evaluation.delays import seconds_in
-from dogvane.files.options import FileOptions
-from dogvane.files.writing import write_whole
+from dogvane.formats.files.model_file import write_whole
+from dogvane.formats.files.options import FileOptions
 from dogvane.rules.registry import RULES
 from dogvane.samples.limits import MOST_CLASSES, Limits
 
@@ -140,7 +140,7 @@ def command(
         from dogvane.evaluation.doubts import doubts
         from dogvane.evaluation.history import History
         from dogvane.evaluation.trial import DEFAULT_BUDGET, Plan, run_trial
-        from dogvane.stored.models import export_model
+        from dogvane.formats.saved.models import export_model
 
         history = History(samples)
         _print_notes(history.notes + doubts(history, options))
@@ -171,7 +171,7 @@ def _print_notes(notes: Sequence[str]) -> None:
 
 def _print_trials(trials: Sequence["Trial"], file: str, as_json: bool) -> None:
     """The first one's state, as `feed` would give it, and then how they all did."""
-    from dogvane.wire.state import State, timestamp
+    from dogvane.formats.state import State, timestamp
 
     state = State(
         **msgspec.structs.asdict(trials[0].model.report()),

@@ -9,7 +9,7 @@ import click
 
 from dogvane.cli.options import Failure, client_options, json_option
 from dogvane.cli.output import echo, plain, print_json
-from dogvane.files.writing import write_whole
+from dogvane.formats.files.model_file import write_whole
 
 if TYPE_CHECKING:
     from dogvane_client import Client

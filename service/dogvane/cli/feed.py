@@ -12,10 +12,10 @@ from dogvane.cli.options import Failure, client_options, json_option
 from dogvane.cli.output import counted, print_state, warn
 from dogvane.cli.progress import progress_bar
 from dogvane.cli.setting_flags import settings_options_but
-from dogvane.files.options import FileOptions
+from dogvane.formats.files.options import FileOptions
 
 if TYPE_CHECKING:
-    from dogvane.files.reading import SampleFile
+    from dogvane.formats.files.reader import SampleFile
     from dogvane.samples.batch import Batch
     from dogvane_client import Client
 
@@ -51,7 +51,7 @@ def command(
     if key is not None and not re.fullmatch(r"[!-~]{1,64}", key):
         raise click.BadParameter("use 1 to 64 visible ASCII characters", param_hint="--key")
     from dogvane.cli.remote import schema_of
-    from dogvane.files.names import respelled
+    from dogvane.formats.files.names import respelled
     from dogvane_client import NotFound
 
     try:
@@ -95,7 +95,7 @@ class _Sender:
         self._state: Mapping[str, Any] = {}
 
     def send(self) -> Mapping[str, Any]:
-        from dogvane.wire.outgoing import pieces
+        from dogvane.formats.bodies.encoder import pieces
         from dogvane_client import DogvaneError, Overloaded, Unavailable
 
         try:
@@ -112,8 +112,8 @@ class _Sender:
         return self._state
 
     def _send(self, batch: "Batch", progress: Callable[[int, int], None]) -> None:
-        from dogvane.samples.building import rows_of
-        from dogvane.wire.outgoing import encode_batch
+        from dogvane.formats.bodies.encoder import encode_batch
+        from dogvane.samples.sample import rows_of
         from dogvane_client import Conflict, NotLearnedYet, Overloaded, TooLarge
 
         start, stop = self._stored, self._stored + len(batch)

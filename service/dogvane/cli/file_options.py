@@ -10,11 +10,11 @@ import click
 
 from dogvane.cli.progress import progress_bar
 from dogvane.errors import InvalidInput
-from dogvane.files.options import FileOptions
+from dogvane.formats.files.options import FileOptions
 
 if TYPE_CHECKING:
     from dogvane.features.schema import Schema
-    from dogvane.files.reading import SampleFile
+    from dogvane.formats.files.reader import SampleFile
     from dogvane.samples.limits import Limits
 
 Command = Callable[..., Any]
@@ -90,7 +90,7 @@ def checked_file(
 ) -> Iterator["SampleFile"]:
     """`read_file`, with a progress bar and then what it inferred, on stderr."""
     # Imported here so that --help need not wait for pyarrow.
-    from dogvane.files.reading import read_file
+    from dogvane.formats.files.reader import read_file
 
     with ExitStack() as stack:
         with progress_bar("checking") as progress:

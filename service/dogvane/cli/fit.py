@@ -10,8 +10,8 @@ from dogvane.cli.file_options import check_output, checked_file, file_options
 from dogvane.cli.options import Failure, json_option
 from dogvane.cli.output import counted, echo, percent, plain, print_json, print_table
 from dogvane.cli.progress import progress_bar
-from dogvane.files.options import FileOptions
-from dogvane.files.writing import write_whole
+from dogvane.formats.files.model_file import write_whole
+from dogvane.formats.files.options import FileOptions
 from dogvane.settings import DEFAULT_ETA
 
 if TYPE_CHECKING:
@@ -116,10 +116,10 @@ def command(
     given = {} if positive is None else {"positive": positive}
     with checked_file(file, options, settings=given) as samples:
         # Imported only now, so that a fault in the file is reported without waiting for numba.
-        from dogvane.model.fitting import finite_set, model_of
-        from dogvane.model.validation import parse_settings
+        from dogvane.formats.saved.models import export_model
+        from dogvane.model.fit_table import finite_set, model_of
+        from dogvane.model.settings_checks import parse_settings
         from dogvane.samples.limits import Limits
-        from dogvane.stored.models import export_model
         from dogvane.theory.batch_fit import fit
 
         data = finite_set(samples.batches(), parse_settings(samples.settings, Limits()))

@@ -7,7 +7,7 @@ import click
 from dogvane.cli.file_options import label_file_options
 from dogvane.cli.options import Failure, client_options, json_option
 from dogvane.cli.output import counted, echo, listed, print_json
-from dogvane.files.options import FileOptions
+from dogvane.formats.files.options import FileOptions
 
 if TYPE_CHECKING:
     from dogvane_client import Client, LabelReceipt
@@ -36,7 +36,7 @@ def command(
     wins, so a file may be sent twice. It is a failure if the model knows none of the ids.
     """
     from dogvane.cli.remote import schema_of
-    from dogvane.files.late_labels import read_labels
+    from dogvane.formats.files.late_labels import read_labels
 
     if label is None:
         labels = read_labels(source, options, schema_of(client, model))

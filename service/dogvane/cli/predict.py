@@ -11,13 +11,13 @@ import click
 from dogvane.cli.file_options import checked_file, query_file_options
 from dogvane.cli.options import client_options, json_option
 from dogvane.cli.output import counted, echo, warn
-from dogvane.files.names import listed
-from dogvane.files.options import FileOptions, InvalidLine
-from dogvane.files.predictions import cells, csv_lines, header
+from dogvane.formats.files.names import listed
+from dogvane.formats.files.options import FileOptions, InvalidLine
+from dogvane.formats.files.predictions import cells, csv_lines, header
 from dogvane.samples.values import id_fault
 
 if TYPE_CHECKING:
-    from dogvane.files.reading import SampleFile
+    from dogvane.formats.files.reader import SampleFile
     from dogvane.samples.batch import Batch
     from dogvane_client import Client
 
@@ -73,7 +73,7 @@ def _check_ids(file: "SampleFile") -> None:
 def _predictions(
     client: "Client", model: str, file: "SampleFile", explain: bool, keep: bool
 ) -> Iterator[_Predictions]:
-    from dogvane.wire.outgoing import pieces
+    from dogvane.formats.bodies.encoder import pieces
 
     for part in file.parts():
         remaining = iter(part.ids or ())
@@ -86,7 +86,7 @@ def _predictions(
 def _ask(
     client: "Client", model: str, batch: "Batch", explain: bool, ids: list[str]
 ) -> _Predictions:
-    from dogvane.samples.building import rows_of
+    from dogvane.samples.sample import rows_of
     from dogvane_client import TooLarge
 
     try:
@@ -101,9 +101,9 @@ def _ask(
 
 
 def _body(batch: "Batch", ids: list[str]) -> tuple[bytes, str]:
-    from dogvane.files.joining import cells_in
+    from dogvane.formats.bodies.encoder import encode_batch
     from dogvane.samples.batch import Batch, is_table
-    from dogvane.wire.outgoing import encode_batch
+    from dogvane.samples.rows import cells_in
 
     if not ids:
         return encode_batch(batch)

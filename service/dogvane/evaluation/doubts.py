@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from dogvane.errors import quoted
 from dogvane.evaluation.history import History
 from dogvane.evaluation.label_runs import is_sorted
-from dogvane.files.joining import cells_in, joined
-from dogvane.files.options import FileOptions
+from dogvane.formats.files.options import FileOptions
 from dogvane.samples.batch import Batch
+from dogvane.samples.rows import cells_in, joined
 
 _CELLS_JUDGED = 500_000
 _FEWEST_ROWS = 5

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.files.joining import joined, reordered
-from dogvane.files.reading import SampleFile
-from dogvane.files.times import as_dates
+from dogvane.formats.files.reader import SampleFile
+from dogvane.formats.files.times import as_dates
 from dogvane.samples.batch import Batch
-from dogvane.samples.building import rows_of
 from dogvane.samples.labels import class_key
+from dogvane.samples.rows import joined, reordered
+from dogvane.samples.sample import rows_of
 
 _BATCH_ROWS = 16_384
 

@@ -14,11 +14,11 @@ from dogvane.evaluation.delays import Arrivals, after_rows, by_clock
 from dogvane.evaluation.history import History
 from dogvane.evaluation.ranking import Backtest, backtest
 from dogvane.evaluation.replay import replay
-from dogvane.files import predictions
-from dogvane.files.reading import Progress
+from dogvane.formats.files import predictions
+from dogvane.formats.files.reader import Progress
 from dogvane.model.model import Model, warm_up
-from dogvane.model.report import Prediction
-from dogvane.model.validation import parse_settings
+from dogvane.model.settings_checks import parse_settings
+from dogvane.model.shapes import Prediction
 from dogvane.samples.labels import binary_code
 from dogvane.samples.limits import Limits
 from dogvane.settings import Settings

@@ -1,7 +1,7 @@
 """Whether labels suit a schema's classes, and which they would add."""
 
 from dogvane.errors import InvalidSample, quoted
-from dogvane.features.checking import firsts_of
+from dogvane.features.checks import firsts_of
 from dogvane.features.known import Known
 from dogvane.samples.batch import Labels
 from dogvane.samples.labels import class_key, class_name

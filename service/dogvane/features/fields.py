@@ -7,11 +7,11 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from dogvane.features.cell_order import in_order
 from dogvane.features.known import Growth, Known
 from dogvane.features.lookup import HASHED, NEW, Source
-from dogvane.features.ordering import in_order
 from dogvane.features.registry import STRING_TYPES, type_of_string
-from dogvane.features.splitting import IGNORED, KINDS, LOOSE, NUMBER, Split
+from dogvane.features.terms import IGNORED, KINDS, LOOSE, NUMBER, Split
 from dogvane.jit.arrays import frozen
 from dogvane.samples.batch import Cells, Dense, FeatureType
 

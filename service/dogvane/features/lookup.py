@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.features.feature_type import FORMER, Terms
-from dogvane.features.splitting import AHEAD, NUMBER, mixed
+from dogvane.features.terms import AHEAD, NUMBER, mixed
 from dogvane.jit.arrays import Floats, Record, Slots
-from dogvane.jit.compiling import inline, kernel, unsigned, widened
+from dogvane.jit.compiler import inline, kernel, unsigned, widened
 from dogvane.jit.lanes import prefetch
 
 Integers = NDArray[np.int64]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats, Slots
-from dogvane.jit.compiling import inline
+from dogvane.jit.compiler import inline
 from dogvane.jit.lanes import WIDTH, Lanes, load, load_some, prefetch
 
 AHEAD = 1024

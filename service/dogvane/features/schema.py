@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from dogvane.errors import InvalidSettings, quoted
-from dogvane.features.checking import check_cells, check_dense, is_strict
+from dogvane.features.checks import check_cells, check_dense, is_strict
 from dogvane.features.classes import check_labels
 from dogvane.features.known import Growth, Known
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType

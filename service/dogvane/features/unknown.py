@@ -5,7 +5,7 @@ import numpy as np
 from dogvane.features.feature_type import VALUE
 from dogvane.features.fields import Fields
 from dogvane.features.lookup import NEW, Source, Target
-from dogvane.features.splitting import IGNORED, Split
+from dogvane.features.terms import IGNORED, Split
 from dogvane.samples.batch import Cells
 
 MOST_LISTED = 20

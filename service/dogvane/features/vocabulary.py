@@ -19,14 +19,14 @@ from dogvane.features.lookup import Source, Table, Target
 from dogvane.features.registry import STRING_TYPES
 from dogvane.features.rows import Rows
 from dogvane.features.schema import Growth, Schema
-from dogvane.features.splitting import Split
+from dogvane.features.terms import Split
 from dogvane.features.unknown import unknown_in
 from dogvane.jit.arrays import Floats, Slots, frozen
-from dogvane.jit.compiling import unchecked
+from dogvane.jit.compiler import unchecked
 from dogvane.jit.lanes import WIDTH
 from dogvane.samples.batch import Cells, Dense
-from dogvane.samples.building import cells_of_table
 from dogvane.samples.limits import Limits
+from dogvane.samples.sample import cells_of_table
 from dogvane.settings import Settings
 
 _look_up = unchecked(lookup.look_up)

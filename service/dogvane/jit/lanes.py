@@ -15,7 +15,7 @@ from llvmlite import ir
 from numba import extending
 from numba.core import cgutils
 
-from dogvane.jit.compiling import inline
+from dogvane.jit.compiler import inline
 
 Lanes = Any
 WIDTH = 8

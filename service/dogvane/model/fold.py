@@ -11,15 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.features.rows import Rows
-from dogvane.jit.compiling import inline, widened
+from dogvane.jit.compiler import inline, widened
 from dogvane.monitors import copies
 from dogvane.monitors.angles import end_window, find_angles
+from dogvane.monitors.class_weights import is_uneven, note_weights
 from dogvane.monitors.drift import detector as drift
 from dogvane.monitors.ranking import end_ring
-from dogvane.monitors.rolling import add_point, tally
 from dogvane.monitors.sizes import note_sizes
 from dogvane.monitors.state import ANCHORED, ANGLE, REFERENCE, UNDEFINED, Aim, Watch
-from dogvane.monitors.weighting import is_uneven, note_weights
+from dogvane.monitors.window import add_point, tally
 from dogvane.rules.block import (
     SERVED_AT,
     SERVED_CLASS,

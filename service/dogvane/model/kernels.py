@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import kernel, unchecked
+from dogvane.jit.compiler import kernel, unchecked
 from dogvane.model import fold
 from dogvane.rules.block import Task
 from dogvane.rules.decision import choose, odds_of

@@ -15,20 +15,20 @@ from dogvane.errors import Conflict, InvalidInput, InvalidSample, InvalidSetting
 from dogvane.features.rows import Rows
 from dogvane.features.schema import Schema
 from dogvane.jit.arrays import frozen
-from dogvane.model import reporting
+from dogvane.model import reports
 from dogvane.model.engine import Engine
-from dogvane.model.report import Alarm, History, Prediction, Report, Weights
-from dogvane.model.scoring import predictions
-from dogvane.model.served import NOT_SERVED, make_tokens, read_tokens
-from dogvane.model.validation import parse_settings, patched
+from dogvane.model.predictions import predictions
+from dogvane.model.settings_checks import parse_settings, patched
+from dogvane.model.shapes import Alarm, History, Prediction, Report, Weights
+from dogvane.model.tokens import NOT_SERVED, make_tokens, read_tokens
 from dogvane.model.weights import all_weights
 from dogvane.rules.block import SPAN_ROWS, Answers, new_trace
 from dogvane.rules.formula import Formula
 from dogvane.rules.registry import RULES
 from dogvane.samples.batch import Batch, Labels
-from dogvane.samples.building import Sample, batch_of
 from dogvane.samples.labels import class_key
 from dogvane.samples.limits import Limits
+from dogvane.samples.sample import Sample, batch_of
 from dogvane.settings import CHANGES, Patch, Settings
 
 ALARMS_KEPT = 100
@@ -177,7 +177,7 @@ class Model:
 
     def report(self, weights: int | None = None) -> Report:
         """`weights` is how many to list, the largest first, in place of the usual list."""
-        return reporting.report(self.engine, self.version, self.rejected, self.alarms, weights)
+        return reports.report(self.engine, self.version, self.rejected, self.alarms, weights)
 
     def weights(self, most: int | None = None) -> Weights:
         """`most` keeps only each class's largest."""
@@ -188,7 +188,7 @@ class Model:
         return self.engine.formula() if self.engine.rule.linear else None
 
     def history(self) -> History:
-        points = reporting.points(self.engine)
+        points = reports.points(self.engine)
         return History(points, list(self.alarms))
 
     def _fold(self, rows: Rows, answers: Answers, odds: NDArray[np.float32] | None) -> None:
@@ -206,7 +206,7 @@ class Model:
             )
             if alarmed:
                 number = self.alarms[-1].number + 1 if self.alarms else 1
-                alarm = reporting.alarm(engine, number, self.version + row)
+                alarm = reports.alarm(engine, number, self.version + row)
                 self.alarms = [*self.alarms[1 - ALARMS_KEPT :], alarm]
 
     def _codes(self, labels: Labels) -> NDArray[np.uint8]:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats
 from dogvane.model.engine import Engine
-from dogvane.model.report import ClassState, ClassWeights, Curve, Weights
+from dogvane.model.shapes import ClassState, ClassWeights, Curve, Weights
 from dogvane.monitors.state import ANGLE, measured
 from dogvane.rules.formula import Formula
 

@@ -3,7 +3,7 @@
 import math
 
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, kernel, part
+from dogvane.jit.compiler import inline, kernel, part
 from dogvane.jit.lanes import LANE, WIDTH, Lanes, each, load, store, total, where
 from dogvane.monitors.state import ANCHORED, ANGLE, BY_WIDTH, GIVEN, ROTATION, UNDEFINED, Aim, Watch
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, kernel, part, unsigned, widened
+from dogvane.jit.compiler import inline, kernel, part, unsigned, widened
 from dogvane.jit.lanes import WIDTH, Lanes, each, greater, lane, lesser, load, root, store
 from dogvane.monitors.drift import margin
 from dogvane.monitors.drift.direction import strain

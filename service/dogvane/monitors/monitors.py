@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from dogvane.errors import UnreadableModel
 from dogvane.jit.arrays import Record, Slots
-from dogvane.jit.compiling import unchecked
+from dogvane.jit.compiler import unchecked
 from dogvane.jit.untrusted import Named, Ranges, fill, require, take
 from dogvane.monitors import copies
+from dogvane.monitors.alarm_turn import Turn, last_turn
 from dogvane.monitors.angles import find_angles
+from dogvane.monitors.capacity import HISTORY_POINTS, keep, new_watch
 from dogvane.monitors.drift import detector as drift
 from dogvane.monitors.drift import state as drift_state
-from dogvane.monitors.room import HISTORY_POINTS, keep, new_watch
 from dogvane.monitors.state import ANCHORED, ANGLE, UNDEFINED, Aim
-from dogvane.monitors.turn import Turn, last_turn
 from dogvane.rules.decision import LARGEST_LOGIT
 from dogvane.rules.protocol import Rule
 from dogvane.settings import Settings

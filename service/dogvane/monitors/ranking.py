@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, kernel, part, widened
+from dogvane.jit.compiler import inline, kernel, part, widened
 from dogvane.monitors.state import Watch
 
 BINS = 512

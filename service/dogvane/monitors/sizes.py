@@ -3,7 +3,7 @@
 import numpy as np
 
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline
+from dogvane.jit.compiler import inline
 from dogvane.rules.block import Trace
 
 MOST_SLOTS = 1024

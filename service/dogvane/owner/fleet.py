@@ -12,13 +12,13 @@ from collections.abc import Mapping
 from itertools import starmap
 
 from dogvane.errors import BrokenModel, StoreUnavailable
+from dogvane.loops import Waker, stop
 from dogvane.owner.owner import Owner
 from dogvane.owner.session import Surroundings
-from dogvane.store import models, owning, roster
+from dogvane.store import models, roster
 from dogvane.store.calls import Fenced, Missing
 from dogvane.store.link import Link
-from dogvane.store.owning import Tenure
-from dogvane.waking import Waker, stop
+from dogvane.store.tenure import Tenure, tenures_of, with_news
 
 log = logging.getLogger(__name__)
 
@@ -185,7 +185,7 @@ class Fleet:
             await self._claim_orphans(sorted(names - self.owners.keys()), room)
 
     async def _claim_orphans(self, names: list[str], room: int) -> None:
-        tenures = await owning.owners(self._link, names)
+        tenures = await tenures_of(self._link, names)
         # The roster must be newer than the tenures, or one who has just joined would seem dead.
         await self._beat()
         patient = time.monotonic() < self._patient_until
@@ -233,7 +233,7 @@ class Fleet:
             # A full read, for a few in turn, notices what leaves no entry: a trim, a lost notice.
             turn += _AUDITS_PER_SWEEP
             start = turn % max(len(names), 40)
-            for name in await owning.with_news(self._link, positions):
+            for name in await with_news(self._link, positions):
                 self.notify(name, False)
             for name in names[start : start + _AUDITS_PER_SWEEP]:
                 self.notify(name, False)

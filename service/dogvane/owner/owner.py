@@ -7,10 +7,10 @@ import math
 import time
 
 from dogvane.errors import BrokenModel, DogvaneError, StoreUnavailable
+from dogvane.loops import Waker
 from dogvane.owner.session import Session, Surroundings
 from dogvane.store.calls import Diverged, Fenced, Missing
-from dogvane.store.owning import Tenure
-from dogvane.waking import Waker
+from dogvane.store.tenure import Tenure
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from dogvane.owner.pausing import Place
-from dogvane.store.owning import Cursor
+from dogvane.owner.pause import Place
+from dogvane.store.tenure import Cursor
 
 _PUBLISH_SECONDS = 0.05
 _ASKED_CHECKPOINT_SECONDS = 0.25

@@ -17,23 +17,30 @@ import msgspec
 
 from dogvane.config import Config
 from dogvane.errors import DogvaneError
+from dogvane.formats.saved import entries
+from dogvane.formats.saved.entries import Kind
+from dogvane.formats.saved.models import pack_model, unpack_model
+from dogvane.formats.state import Rejection, State
+from dogvane.journal.fold import Entry, Fold
+from dogvane.journal.guarded import SMALL_BYTES, compute
+from dogvane.journal.journal import Journal
+from dogvane.journal.warm_up import warm
 from dogvane.model.model import Model
-from dogvane.model.report import Alarm
-from dogvane.owner.applying import Entry, Fold
-from dogvane.owner.guarded import SMALL_BYTES, compute
-from dogvane.owner.journal import Journal
-from dogvane.owner.pausing import Place, take
+from dogvane.model.shapes import Alarm
+from dogvane.owner.pause import Place, take
 from dogvane.owner.progress import Progress, Turns
 from dogvane.owner.upkeep import Upkeep
-from dogvane.owner.warming import warm
-from dogvane.store import owning
-from dogvane.store.owning import LAST_POSSIBLE, Commit, Cursor, Page, RawEntry, Tenure
+from dogvane.store.tenure import (
+    LAST_POSSIBLE,
+    Commit,
+    Cursor,
+    Page,
+    RawEntry,
+    Tenure,
+    load_checkpoint,
+)
 from dogvane.store.waiting import Summary
-from dogvane.stored import entries
-from dogvane.stored.entries import Kind
-from dogvane.stored.models import pack_model, unpack_model
 from dogvane.telemetry import Telemetry
-from dogvane.wire.state import Rejection, State
 
 log = logging.getLogger(__name__)
 
@@ -98,7 +105,7 @@ class Session:
     @classmethod
     async def load(cls, tenure: Tenure, around: Surroundings) -> Self:
         async with around.loading:
-            saved = await owning.load(tenure.link, tenure.name)
+            saved = await load_checkpoint(tenure.link, tenure.name)
             model = await compute(lambda: unpack_model(saved.model), long=True)
         await warm(model.settings.rule)
         rejections = entries.decode(saved.rejected, list[Rejection])

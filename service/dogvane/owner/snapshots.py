@@ -7,14 +7,14 @@ from datetime import datetime
 
 import msgspec
 
-from dogvane.owner.applying import Fold
-from dogvane.owner.journal import Journal, Record
+from dogvane.formats.saved import entries
+from dogvane.formats.saved.entries import Kind, SnapshotNote, SnapshotOrder
+from dogvane.formats.state import timestamp
+from dogvane.journal.fold import Fold
+from dogvane.journal.journal import Journal, Record
 from dogvane.store import models
-from dogvane.store.appending import Addition
 from dogvane.store.link import Link
-from dogvane.stored import entries
-from dogvane.stored.entries import Kind, SnapshotNote, SnapshotOrder
-from dogvane.wire.state import timestamp
+from dogvane.store.stream import Addition
 
 
 async def notes(link: Link, name: str) -> list[SnapshotNote]:

@@ -3,14 +3,14 @@
 import contextlib
 import math
 
+from dogvane.cases.deadlines import settle
 from dogvane.errors import Overloaded
-from dogvane.owner.applying import Fold
-from dogvane.owner.journal import Journal, Record, change_of
-from dogvane.owner.settling import settle
+from dogvane.journal.fold import Fold
+from dogvane.journal.journal import Journal, Record, change_of
 from dogvane.owner.snapshots import Schedule
-from dogvane.store.appending import STEER, Addition, Behind
 from dogvane.store.link import OutOfMemory
-from dogvane.store.owning import Cursor
+from dogvane.store.stream import STEER, Addition, Behind
+from dogvane.store.tenure import Cursor
 from dogvane.store.waiting import Summary
 
 _EXPIRY_SECONDS = 0.1

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.model.model import Model
-from dogvane.model.validation import parse_settings
+from dogvane.model.settings_checks import parse_settings
 from dogvane.rules.registry import RULES
 from dogvane.samples.batch import Batch, Dense, Labels
 from dogvane.samples.limits import Limits

@@ -7,17 +7,17 @@ import msgspec
 
 from dogvane.errors import BrokenModel, Conflict, NotFound, TooLarge, UnreadableModel, quoted
 from dogvane.features.schema import Schema
+from dogvane.formats.saved.entries import Kind, SnapshotOrder
+from dogvane.formats.saved.models import pack_model, unpack_model
+from dogvane.formats.state import Snapshot, timestamp
+from dogvane.journal.journal import Journal, Maker, Record, first_change
 from dogvane.model.model import Model
-from dogvane.model.validation import patched
-from dogvane.owner.journal import Journal, Maker, Record, first_change
+from dogvane.model.settings_checks import patched
 from dogvane.owner.snapshots import notes
 from dogvane.settings import Patch
 from dogvane.store import models
-from dogvane.store.appending import STEER, Addition, Key
 from dogvane.store.link import Link
-from dogvane.stored.entries import Kind, SnapshotOrder
-from dogvane.stored.models import pack_model, unpack_model
-from dogvane.wire.state import Snapshot, timestamp
+from dogvane.store.stream import STEER, Addition, Key
 
 
 class Controls:

@@ -7,25 +7,25 @@ from datetime import datetime
 
 from dogvane.config import Config
 from dogvane.errors import Conflict, quoted
+from dogvane.formats.saved import entries
+from dogvane.formats.state import Rejection, State, ordinal
+from dogvane.intake.input_watch import InputWatch
+from dogvane.intake.pool import Pool
+from dogvane.intake.predictions import Predicting
+from dogvane.intake.samples import Intake
+from dogvane.journal.guarded import Guarded
+from dogvane.journal.journal import Journal
 from dogvane.model.model import Model
 from dogvane.owner.fleet import Fleet
-from dogvane.owner.guarded import Guarded
-from dogvane.owner.journal import Journal
 from dogvane.owner.session import Surroundings
 from dogvane.replica.controls import Controls
-from dogvane.replica.inputs import InputWatch
-from dogvane.replica.intake import Intake
-from dogvane.replica.pooling import Pool
-from dogvane.replica.predicting import Predicting
-from dogvane.replica.serving import Serving
+from dogvane.replica.model_copies import Serving
 from dogvane.replica.updates import Updates, fetch
 from dogvane.store import keys, models, roster
 from dogvane.store.link import Link
 from dogvane.store.listener import Listener
 from dogvane.store.pooled import PooledAppender
-from dogvane.stored import entries
 from dogvane.telemetry import Telemetry
-from dogvane.wire.state import Rejection, State, ordinal
 
 _FRESH_SECONDS = 0.1
 _REFRESH_SECONDS = 0.25

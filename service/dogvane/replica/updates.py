@@ -12,18 +12,18 @@ from collections.abc import Callable, Iterator
 import msgspec
 
 from dogvane.errors import BrokenModel, DogvaneError, UnreadableModel, quoted
-from dogvane.model.report import Alarm
-from dogvane.monitors.inputs.report import InputAlarm
-from dogvane.replica.serving import Serving
-from dogvane.replica.weighing import with_weights
+from dogvane.formats.saved import entries
+from dogvane.formats.state import State, ordinal
+from dogvane.loops import Waker
+from dogvane.model.shapes import Alarm
+from dogvane.monitors.inputs.shapes import InputAlarm
+from dogvane.replica.listed_weights import with_weights
+from dogvane.replica.model_copies import Serving
 from dogvane.store import inputs, models
 from dogvane.store.calls import Missing
 from dogvane.store.keys import updates_channel
 from dogvane.store.link import Link
 from dogvane.store.listener import Listener
-from dogvane.stored import entries
-from dogvane.waking import Waker
-from dogvane.wire.state import State, ordinal
 
 _LEAST_GAP_SECONDS = 0.05
 _GAP_SECONDS_PER_SUBSCRIBER = 0.001

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Record, Slots
-from dogvane.jit.compiling import inline
+from dogvane.jit.compiler import inline
 from dogvane.jit.lanes import WIDTH
 
 SPAN_ROWS = 64

@@ -3,7 +3,7 @@
 import math
 
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, part
+from dogvane.jit.compiler import inline, part
 from dogvane.jit.lanes import greater, lesser
 from dogvane.rules.block import Task
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Record, Slots
-from dogvane.jit.compiling import inline
+from dogvane.jit.compiler import inline
 from dogvane.jit.untrusted import Named, Ranges
 from dogvane.rules.block import Span, Task
 from dogvane.rules.formula import Formula

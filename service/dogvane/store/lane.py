@@ -13,7 +13,7 @@ from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import AuthenticationError, RedisError, ResponseError
 
 from dogvane.errors import StoreUnavailable
-from dogvane.waking import stop
+from dogvane.loops import stop
 
 Argument = bytes | memoryview | str | int
 """A memoryview is sent without being copied."""

@@ -23,11 +23,11 @@ from redis.exceptions import (
 )
 
 from dogvane.errors import StoreUnavailable
+from dogvane.loops import Waker, stop
 from dogvane.store.address import Address, Endpoint, shown
 from dogvane.store.discovery import Discovery, Layout
 from dogvane.store.lane import Argument, Command, Lane
 from dogvane.store.scripts import Script
-from dogvane.waking import Waker, stop
 
 log = logging.getLogger(__name__)
 

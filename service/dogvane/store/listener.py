@@ -11,9 +11,9 @@ from collections.abc import Callable
 from redis.asyncio.connection import AbstractConnection
 
 from dogvane.errors import StoreUnavailable
+from dogvane.loops import Waker
 from dogvane.store.lane import CONNECTION_ERRORS
 from dogvane.store.link import Link, Node
-from dogvane.waking import Waker
 
 log = logging.getLogger(__name__)
 

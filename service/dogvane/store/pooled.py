@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import msgspec
 
 from dogvane.errors import StoreUnavailable
+from dogvane.formats.saved.entries import FORMAT, Kind
 from dogvane.store import keys
-from dogvane.store.appending import ENTRY_OVERHEAD_BYTES
 from dogvane.store.keys import keys_of
 from dogvane.store.lane import Argument
 from dogvane.store.link import Link
 from dogvane.store.scripts import script
-from dogvane.stored.entries import FORMAT, Kind
+from dogvane.store.stream import ENTRY_OVERHEAD_BYTES
 
 Outcome = str | StoreUnavailable | None
 """An entry's position; a failure, after which it may be there or not; or None, if it is not."""

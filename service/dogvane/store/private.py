@@ -14,10 +14,10 @@ from functools import partial
 from pathlib import Path
 
 from dogvane.errors import Unavailable
+from dogvane.loops import stop
 from dogvane.store import datadir, repair
 from dogvane.store.address import Address
 from dogvane.store.binary import server_program
-from dogvane.waking import stop
 
 log = logging.getLogger(__name__)
 

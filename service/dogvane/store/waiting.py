@@ -11,14 +11,14 @@ from weakref import WeakValueDictionary
 
 from dogvane.config import Config
 from dogvane.errors import DogvaneError, StoreUnavailable
-from dogvane.model.report import Prediction
+from dogvane.formats.saved import entries
+from dogvane.formats.saved.entries import Held, Lineage
+from dogvane.formats.saved.predictions import Unpacker
+from dogvane.model.shapes import Prediction
 from dogvane.settings import Settings
-from dogvane.store.appending import Script
 from dogvane.store.calls import run
 from dogvane.store.link import Link
-from dogvane.stored import entries
-from dogvane.stored.entries import Held, Lineage
-from dogvane.stored.predictions import Unpacker
+from dogvane.store.stream import Script
 
 IDS_PER_CALL = 1000
 """Redis serves nobody else while a script runs."""

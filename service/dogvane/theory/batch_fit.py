@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dogvane.errors import InvalidInput, quoted
-from dogvane.jit.compiling import kernel
+from dogvane.jit.compiler import kernel
 from dogvane.samples.limits import LARGEST_VALUE
 from dogvane.settings import DEFAULT_ETA
 from dogvane.theory.separability import separability

@@ -13,7 +13,7 @@ import msgspec
 import uvloop
 from aiohttp import web
 
-from dogvane.samples.building import Sample
+from dogvane.samples.sample import Sample
 from tests.benchmarks.harness.checks import require
 from tests.support.servers import free_port
 

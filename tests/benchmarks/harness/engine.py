@@ -5,9 +5,9 @@ import time
 import msgspec
 
 from dogvane.model.model import Model
-from dogvane.model.validation import parse_settings
-from dogvane.samples.building import batch_of_arrays, rows_of
+from dogvane.model.settings_checks import parse_settings
 from dogvane.samples.limits import Limits
+from dogvane.samples.sample import batch_of_arrays, rows_of
 from tests.benchmarks.harness.checks import require_learned
 from tests.benchmarks.harness.data import BLOCK_BYTES
 

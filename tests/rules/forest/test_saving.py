@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from dogvane.errors import InvalidSettings, TooLarge, UnreadableModel
-from dogvane.samples.building import batch_of_arrays, rows_of
+from dogvane.formats.saved.models import export_model, import_model, pack_model, unpack_model
 from dogvane.samples.limits import Limits
-from dogvane.stored.models import export_model, import_model, pack_model, unpack_model
+from dogvane.samples.sample import batch_of_arrays, rows_of
 from tests.support.forests import SMALL_BYTES, accuracy, forest, probabilities, quadrants
 from tests.support.models import ask, assert_same, batch, patch, payments, query
 

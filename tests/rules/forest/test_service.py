@@ -1,8 +1,8 @@
 """A forest in the running service."""
 
-from dogvane.samples.building import batch_of_arrays
+from dogvane.formats.saved.models import import_model
 from dogvane.samples.limits import Limits
-from dogvane.stored.models import import_model
+from dogvane.samples.sample import batch_of_arrays
 from tests.support.api import Remote, block_of, ok, owned
 from tests.support.forests import quadrants
 from tests.support.models import ask, assert_same, make

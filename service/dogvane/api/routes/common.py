@@ -7,12 +7,21 @@ import msgspec
 from aiohttp import web
 from msgspec import UNSET, Meta, UnsetType
 
-from dogvane.api.routing import Call, reply
-from dogvane.owner.guarded import SMALL_BYTES, compute
-from dogvane.samples.building import Sample
-from dogvane.wire.blocks import is_block
-from dogvane.wire.bodies import ARROW, CSV, JSON, MSGPACK, NDJSON, PARQUET, decode_object, is_table
-from dogvane.wire.state import State
+from dogvane.api.route import Call, reply
+from dogvane.formats.bodies.blocks import is_block
+from dogvane.formats.bodies.decoder import (
+    ARROW,
+    CSV,
+    JSON,
+    MSGPACK,
+    NDJSON,
+    PARQUET,
+    decode_object,
+    is_table,
+)
+from dogvane.formats.state import State
+from dogvane.journal.guarded import SMALL_BYTES, compute
+from dogvane.samples.sample import Sample
 
 Timeout = Annotated[float, Meta(ge=0, le=3600, description="Seconds to wait at most.")]
 

@@ -7,14 +7,14 @@ import msgspec
 from aiohttp import web
 
 from dogvane.api.access import Right
+from dogvane.api.route import NAME_PATTERN, Call, NoQuery, Route, checked_name, reply
 from dogvane.api.routes.common import Accepted, Timeout, document
-from dogvane.api.routing import NAME_PATTERN, Call, NoQuery, Route, checked_name, reply
 from dogvane.errors import Conflict, InvalidInput, NotFound
-from dogvane.model.validation import parse_patch
+from dogvane.formats.bodies.decoder import JSON
+from dogvane.formats.saved.models import export_model, import_model
+from dogvane.formats.state import Snapshot, State
+from dogvane.model.settings_checks import parse_patch
 from dogvane.settings import Patch
-from dogvane.stored.models import export_model, import_model
-from dogvane.wire.bodies import JSON
-from dogvane.wire.state import Snapshot, State
 
 
 class Patience(msgspec.Struct, frozen=True):

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from dogvane.api.access import Right
 from dogvane.api.openapi import describe
-from dogvane.api.routing import Call, NoQuery, Route, reply
+from dogvane.api.route import Call, NoQuery, Route, reply
 
 
 async def describe_api(call: Call[NoQuery]) -> web.Response:

@@ -8,8 +8,8 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from dogvane.api.access import Right
+from dogvane.api.route import EVENT_STREAM, Call, Route
 from dogvane.api.routes.models import Weighing
-from dogvane.api.routing import EVENT_STREAM, Call, Route
 from dogvane.api.subscribers import Subscriber
 from dogvane.errors import DogvaneError, Overloaded
 from dogvane.replica.updates import Topic

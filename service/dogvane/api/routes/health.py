@@ -9,8 +9,8 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_late
 from prometheus_client.registry import Collector
 
 from dogvane.api.access import Right
-from dogvane.api.routing import Call, NoQuery, Route, reply
-from dogvane.replica.standing import refresh, standings
+from dogvane.api.route import Call, NoQuery, Route, reply
+from dogvane.replica.model_status import refresh, standings
 
 
 class Liveness(msgspec.Struct):

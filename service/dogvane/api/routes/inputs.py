@@ -3,8 +3,8 @@
 from aiohttp import web
 
 from dogvane.api.access import Right
-from dogvane.api.routing import Call, NoQuery, Route, reply
-from dogvane.monitors.inputs.report import Inputs
+from dogvane.api.route import Call, NoQuery, Route, reply
+from dogvane.monitors.inputs.shapes import Inputs
 
 
 async def inputs(call: Call[NoQuery]) -> web.Response:

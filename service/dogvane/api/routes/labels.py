@@ -8,19 +8,19 @@ from aiohttp import web
 from msgspec import UNSET, Meta, UnsetType
 
 from dogvane.api.access import Right
+from dogvane.api.route import Call, Route, reply
 from dogvane.api.routes.common import Waiting, is_long, once_learned
-from dogvane.api.routing import Call, Route, reply
+from dogvane.cases.labels import label, release
 from dogvane.errors import TooLarge
-from dogvane.owner.guarded import compute
-from dogvane.replica import late_labels
-from dogvane.wire.bodies import (
+from dogvane.formats.bodies.decoder import (
     JSON,
     MSGPACK,
     NDJSON,
     LateLabel,
     decode_labels,
 )
-from dogvane.wire.state import State
+from dogvane.formats.state import State
+from dogvane.journal.guarded import compute
 
 
 class Labelling(Waiting, frozen=True):
@@ -47,7 +47,7 @@ async def add_labels(call: Call[Labelling]) -> web.Response:
     for late in labels if call.query.amend else ():
         late.amend = True
     journal, wait, timeout = call.replica.journal, call.query.wait, call.query.timeout
-    tally, position = await late_labels.label(journal, call.name, labels, call.key(), wait)
+    tally, position = await label(journal, call.name, labels, call.key(), wait)
     accepted = LabelsAccepted(tally.accepted, tally.duplicate, tally.unknown, tally.held, position)
     if not wait:
         return reply(accepted, 202)
@@ -55,7 +55,7 @@ async def add_labels(call: Call[Labelling]) -> web.Response:
     if settings.label_order == "arrival":
         return await once_learned(call, accepted)
     if (ready := tally.accepted - tally.held) and not settings.paused:
-        position = await late_labels.release(journal, call.name, ready, position)
+        position = await release(journal, call.name, ready, position)
         await call.replica.learned(call.name, position, timeout)
     accepted.state = await call.replica.state(call.name)
     return reply(accepted)

@@ -8,20 +8,20 @@ from aiohttp import web
 from msgspec import UNSET, UnsetType
 
 from dogvane.api.access import Right
+from dogvane.api.route import Call, NoQuery, Route, reply
 from dogvane.api.routes.common import document
-from dogvane.api.routing import Call, NoQuery, Route, reply
 from dogvane.errors import BrokenModel, Conflict, InvalidSettings, NotFound, quoted
+from dogvane.formats.bodies.decoder import JSON
+from dogvane.formats.state import Rejection, State
+from dogvane.journal.guarded import compute
 from dogvane.model.model import Model
-from dogvane.model.report import History, Weights
-from dogvane.model.validation import parse_settings
-from dogvane.owner.guarded import compute
+from dogvane.model.settings_checks import parse_settings
+from dogvane.model.shapes import History, Weights
+from dogvane.replica.listed_weights import with_weights
 from dogvane.replica.replica import Replica
-from dogvane.replica.weighing import with_weights
 from dogvane.samples.batch import FeatureType
 from dogvane.samples.limits import Limits
 from dogvane.settings import Settings
-from dogvane.wire.bodies import JSON
-from dogvane.wire.state import Rejection, State
 
 _WEIGHTS = ("feature_names", "weights", "classes")
 

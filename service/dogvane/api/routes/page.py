@@ -10,7 +10,7 @@ import xxhash
 from aiohttp import hdrs, web
 
 from dogvane.api.access import Right
-from dogvane.api.routing import Call, NoQuery, Route
+from dogvane.api.route import Call, NoQuery, Route
 
 _STATIC = Path(__file__).parents[1] / "static"
 # A wheel holds a copy of the client. A checkout has it only once, in its own folder.

@@ -9,16 +9,16 @@ from aiohttp import web
 from msgspec import Meta
 
 from dogvane.api.access import Right, require
+from dogvane.api.route import Call, Route, reply, reply_in_parts
 from dogvane.api.routes.common import NO_QUERY, SAMPLE_BODIES, Timeout, is_long, is_small
-from dogvane.api.routing import Call, Route, reply, reply_in_parts
-from dogvane.model.report import Prediction
-from dogvane.owner.guarded import Guarded, compute
-from dogvane.replica.predicting import has_ids
-from dogvane.samples.batch import Batch
-from dogvane.samples.building import Sample, batch_of
-from dogvane.wire.bodies import (
+from dogvane.formats.bodies.decoder import (
     decode_queries,
 )
+from dogvane.intake.predictions import has_ids
+from dogvane.journal.guarded import Guarded, compute
+from dogvane.model.shapes import Prediction
+from dogvane.samples.batch import Batch
+from dogvane.samples.sample import Sample, batch_of
 
 
 class Asking(msgspec.Struct, frozen=True):

@@ -4,6 +4,7 @@ from aiohttp import web
 from msgspec import UNSET
 
 from dogvane.api.access import Right
+from dogvane.api.route import Call, Route, reply
 from dogvane.api.routes.common import (
     NO_QUERY,
     SAMPLE_BODIES,
@@ -13,16 +14,15 @@ from dogvane.api.routes.common import (
     is_small,
     once_learned,
 )
-from dogvane.api.routing import Call, Route, reply
 from dogvane.errors import NotFound
 from dogvane.features.schema import Schema
-from dogvane.owner.guarded import compute
-from dogvane.replica.intake import Outdated
+from dogvane.formats.bodies.decoder import decode_samples, decode_table, is_table, scan_at_once
+from dogvane.formats.saved.batches import pack_batch
+from dogvane.intake.samples import Outdated
+from dogvane.journal.guarded import compute
 from dogvane.samples.batch import Batch
-from dogvane.samples.building import Sample, batch_of
-from dogvane.store.appending import Key
-from dogvane.stored.batches import pack_batch
-from dogvane.wire.bodies import decode_samples, decode_table, is_table, scan_at_once
+from dogvane.samples.sample import Sample, batch_of
+from dogvane.store.stream import Key
 
 _QUICK_SCAN_BYTES = 1 << 19
 """About a millisecond. In a thread, the turns at the GIL would cost as much again."""

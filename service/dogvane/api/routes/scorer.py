@@ -8,10 +8,10 @@ import msgspec
 from aiohttp import hdrs, web
 
 from dogvane.api.access import Right
-from dogvane.api.routing import Call, NoQuery, Route
+from dogvane.api.route import Call, NoQuery, Route
+from dogvane.formats.bodies.decoder import JSON
+from dogvane.journal.guarded import Guarded, compute
 from dogvane.model.scorer import Scorer, characters, check_rule, scorer_of
-from dogvane.owner.guarded import Guarded, compute
-from dogvane.wire.bodies import JSON
 
 _REST = 4
 """Making a document holds up its model, so followers share one for so many times as long."""

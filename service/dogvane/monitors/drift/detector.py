@@ -29,7 +29,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dogvane.jit.compiling import kernel, part
+from dogvane.jit.compiler import kernel, part
 from dogvane.monitors.drift import state as slot
 from dogvane.monitors.drift.direction import LEAST_TURN, move_means, watch_direction
 from dogvane.monitors.drift.error import watch_error

@@ -10,7 +10,7 @@ converging moves less and less, and so stays inside a band that was measured on 
 
 import math
 
-from dogvane.jit.compiling import part, unsigned
+from dogvane.jit.compiler import part, unsigned
 from dogvane.monitors.drift import state as slot
 from dogvane.monitors.drift.state import Floats
 

@@ -8,7 +8,7 @@ the test takes a ceiling on it; and where mistakes come in bursts, h grows with 
 
 import math
 
-from dogvane.jit.compiling import part
+from dogvane.jit.compiler import part
 from dogvane.monitors.drift import state as slot
 from dogvane.monitors.drift.state import Floats
 

@@ -8,7 +8,7 @@ point that moves up for as long as no fall shows, as in Page's CUSUM, and the pa
 import math
 
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, part
+from dogvane.jit.compiler import inline, part
 from dogvane.monitors.state import FIRST_PAST, Copies
 
 TOTAL, TESTED, FIRST_SPLIT = range(3)

@@ -12,9 +12,9 @@ from typing import get_args
 import numpy as np
 
 from dogvane.jit.arrays import Floats, Slots
-from dogvane.jit.compiling import inline, kernel
+from dogvane.jit.compiler import inline, kernel
 from dogvane.monitors.inputs import sums as s
-from dogvane.monitors.inputs.report import Cause
+from dogvane.monitors.inputs.shapes import Cause
 
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 """The earlier explains the later: a feature that sticks has also shifted."""

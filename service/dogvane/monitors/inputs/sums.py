@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats, Slots
-from dogvane.jit.compiling import inline, kernel, widened
+from dogvane.jit.compiler import inline, kernel, widened
 
 WINDOW_ROWS = 128
 

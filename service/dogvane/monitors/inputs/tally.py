@@ -10,7 +10,7 @@ import numpy as np
 
 from dogvane.features.schema import Schema
 from dogvane.jit.arrays import Floats, Slots, frozen
-from dogvane.jit.compiling import unchecked
+from dogvane.jit.compiler import unchecked
 from dogvane.monitors.inputs import sums
 from dogvane.monitors.inputs.sums import ROWS, SUMS, WINDOW_ROWS
 from dogvane.samples.batch import Batch, Cells, Dense, Joined

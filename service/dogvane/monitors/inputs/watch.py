@@ -9,10 +9,10 @@ import numpy as np
 
 from dogvane.errors import quoted
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import unchecked
+from dogvane.jit.compiler import unchecked
 from dogvane.monitors.inputs import gauges as g
 from dogvane.monitors.inputs.gauges import AGE, CAUSES, FIELDS, NOW, RAISED_AT, RULES, USUAL
-from dogvane.monitors.inputs.report import InputAlarm, InputFeature, Inputs
+from dogvane.monitors.inputs.shapes import InputAlarm, InputFeature, Inputs
 from dogvane.monitors.inputs.tally import Columns, Windows
 
 FORMAT = 1

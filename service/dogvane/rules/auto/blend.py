@@ -9,7 +9,7 @@ its *record*, a log-loss with a much longer memory, against that of the best slo
 import numpy as np
 
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, kernel, part
+from dogvane.jit.compiler import inline, kernel, part
 from dogvane.jit.lanes import (
     Lanes,
     decay,

@@ -4,9 +4,9 @@ With many classes, a rare word or value gets a weight only in the classes that i
 """
 
 from dogvane.jit.arrays import Slots
-from dogvane.jit.compiling import part
+from dogvane.jit.compiler import part
 from dogvane.jit.lanes import WIDTH, load, store
-from dogvane.rules.auto.agile import JOINT, JOINT_PLACES
+from dogvane.rules.auto.fast_members import JOINT, JOINT_PLACES
 from dogvane.rules.auto.state import (
     AGILE_COLUMNS,
     FIRST_CELL,

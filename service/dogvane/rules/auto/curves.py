@@ -8,7 +8,7 @@ import numpy as np
 
 from dogvane.features.rows import Rows, bounds_of, value_at, values_at
 from dogvane.jit.arrays import Record, Slots
-from dogvane.jit.compiling import inline, kernel, part, unsigned
+from dogvane.jit.compiler import inline, kernel, part, unsigned
 from dogvane.jit.lanes import (
     LANE,
     WIDTH,

@@ -7,9 +7,9 @@ import numpy as np
 
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Record, Slots
-from dogvane.jit.compiling import unchecked
+from dogvane.jit.compiler import unchecked
 from dogvane.jit.untrusted import Named, Ranges
-from dogvane.rules.auto import blend, curves, room, saving, scaler, showing, steps
+from dogvane.rules.auto import blend, capacity, curves, linear_view, saved_form, scaler, steps
 from dogvane.rules.auto.cells import CELL_BYTES, SHARED_PLACES
 from dogvane.rules.auto.state import FIRST_CELL, MEMBERS, STEADY, STEADY_COLUMNS, WEIGHT, State
 from dogvane.rules.formula import Curves, Formula, Scaling
@@ -24,7 +24,11 @@ _VALUES_AT_ONCE = 1 << 16
 
 class Auto:
     steps: ClassVar[Steps] = Steps(
-        steps.learn, steps.score, showing.explain, showing.direction, showing.steady_direction
+        steps.learn,
+        steps.score,
+        linear_view.explain,
+        linear_view.direction,
+        linear_view.steady_direction,
     )
     calibrated: ClassVar[bool] = True
     linear: ClassVar[bool] = True
@@ -39,7 +43,7 @@ class Auto:
         )
         left = budget.bytes - self._most_curves * budget.heads * _CURVE_BYTES
         self._most_cells = FIRST_CELL + left // CELL_BYTES
-        self.state: State = room.empty(clock, settings.bias, settings.pace == "steady")
+        self.state: State = capacity.empty(clock, settings.bias, settings.pace == "steady")
         self._counts: Any = self.state.counts[0]
 
     @property
@@ -58,7 +62,7 @@ class Auto:
             blend.share_out(self.state.blend, steady_only, self.state.usual)
 
     def make_room(self, heads: int, slots: int) -> None:
-        self.state = room.for_slots(self.state, heads, slots, self._bias)
+        self.state = capacity.for_slots(self.state, heads, slots, self._bias)
 
     def prepare(self, rows: Rows, start: int) -> int:
         state, stop = self.state, rows.size
@@ -66,7 +70,7 @@ class Auto:
         if start == 0:
             _allot_curves(state.curve_of, state.counts, rows, self._most_curves)
             if self._counts["curves"] * curves.BUCKETS > state.curves.shape[1]:
-                state = room.for_curves(state, int(self._counts["curves"]))
+                state = capacity.for_curves(state, int(self._counts["curves"]))
         needed = min(FIRST_CELL + heads * places, self._most_cells)
         if self._many and rows.width < 0 and len(state.agile) < needed:
             reached = rows.starts[start] + _VALUES_AT_ONCE
@@ -75,11 +79,11 @@ class Auto:
             if (enough := int(self._counts["cells"]) + new) > len(state.agile):
                 enough = max(enough, len(state.agile) * 3 // 2)
             needed = min(needed, enough)
-        self.state = room.for_cells(state, needed) if needed > len(state.agile) else state
+        self.state = capacity.for_cells(state, needed) if needed > len(state.agile) else state
         return stop
 
     def keep(self, heads: Sequence[int], slots: Slots) -> None:
-        self.state = room.kept(self.state, heads, slots, self._bias, self._many)
+        self.state = capacity.kept(self.state, heads, slots, self._bias, self._many)
 
     def formula(self, weights: Floats, biases: Floats) -> Formula:
         state = self.state
@@ -98,13 +102,13 @@ class Auto:
         return Formula(weights, biases, scaling, self._curves(len(weights)))
 
     def arrays(self) -> Named:
-        return saving.arrays_of(self.state)
+        return saved_form.arrays_of(self.state)
 
     def load(self, given: Named) -> None:
-        self.state = saving.loaded(self.state, given)
+        self.state = saved_form.loaded(self.state, given)
 
     def ranges(self) -> Ranges:
-        return saving.ranges_of(self.state)
+        return saved_form.ranges_of(self.state)
 
     def _curves(self, heads: int) -> Curves:
         state = self.state

@@ -7,7 +7,7 @@ its kth label counts for 1/k². Where a class does follow itself as a rule, noth
 
 import math
 
-from dogvane.jit.compiling import inline
+from dogvane.jit.compiler import inline
 from dogvane.rules.auto.scaler import LAST_LABEL, ONES
 from dogvane.rules.auto.state import State
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from dogvane.features.rows import Rows, bounds_of, value_at, values_at
 from dogvane.jit.arrays import Floats, Slots
-from dogvane.jit.compiling import inline, unsigned
+from dogvane.jit.compiler import inline, unsigned
 from dogvane.jit.lanes import (
     LANE,
     WIDTH,

@@ -2,9 +2,9 @@
 
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, part, unsigned, widened
+from dogvane.jit.compiler import inline, part, unsigned, widened
 from dogvane.jit.lanes import Lanes, decay, each, greater, load, prefetch, store, where
-from dogvane.rules.auto import agile, steady
+from dogvane.rules.auto import fast_members, steady_members
 from dogvane.rules.auto.blend import (
     blended,
     favour_the_wary,
@@ -102,7 +102,7 @@ def _margins(
         lowest = min(lowest, cell)
     for i in range(row.curves):
         bend += load(state.curves, (head, state.buckets[i], WEIGHT))
-    now *= load(state.factors, (head, agile.SCALE)) * row.unit
+    now *= load(state.factors, (head, fast_members.SCALE)) * row.unit
     mean, slow = mean * row.unit, (line + bend) * row.unit
     store(state.marks, (head, NOW), now)
     store(state.marks, (head, MEAN), mean)
@@ -181,8 +181,8 @@ def learn_marked(
         for head in range(clock.heads):
             if task.many:
                 sign = 1.0 if head == truth else -1.0
-            agile.step(state, head, marked, inputs, (sign, weight, luck, variety))
-            steady.step(state, head, marked, inputs, (sign, weight, luck, variety))
+            fast_members.step(state, head, marked, inputs, (sign, weight, luck, variety))
+            steady_members.step(state, head, marked, inputs, (sign, weight, luck, variety))
     clock.age += 1
     clock.longest = max(clock.longest, marked.size)
     state.counts[0].work += marked.size
@@ -190,7 +190,7 @@ def learn_marked(
         review(blend, variety * (1 if clock.age < 256 else 8))
         share_out(blend, state.steady_only, state.usual)
         if clock.age % 32 == 0:
-            agile.sweep(state)
+            fast_members.sweep(state)
 
 
 @inline

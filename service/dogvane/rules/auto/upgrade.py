@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from dogvane.jit.lanes import WIDTH
 from dogvane.jit.untrusted import Named, take
-from dogvane.rules.auto import agile, blend, runs, scaler, steady
+from dogvane.rules.auto import blend, fast_members, runs, scaler, steady_members
 from dogvane.rules.auto.state import (
     AGILE_COLUMNS,
     MEAN,
@@ -25,7 +25,7 @@ _FIRST_LAG = 8.0
 def from_first_format(given: Named, work: int, swept_at: int) -> dict[str, NDArray[Any]]:
     """The steady members start as the blend is now, with no share yet. No number has a curve."""
     members = take(given, "members", np.float64, -1, -1, AGILE_COLUMNS)
-    factors = take(given, "factors", np.float64, len(members), agile.FACTORS)
+    factors = take(given, "factors", np.float64, len(members), fast_members.FACTORS)
     scales = take(given, "scaler", np.float64, scaler.LAST, -1)
     usual = take(given, "usual", np.float64, scaler.LONG_CHANGES)
     judged = np.zeros((blend.BLEND_ROWS, MEMBERS))
@@ -37,7 +37,7 @@ def from_first_format(given: Named, work: int, swept_at: int) -> dict[str, NDArr
     with np.errstate(all="ignore"):
         weights = (cells[:, NOW:MEAN] * factors[heads, :WIDTH]) @ mix[NOW:MEAN]
         weights += cells[:, MEAN:VARIANCE] @ mix[MEAN:STEADY]
-        doubts = np.minimum(cells[:, [VARIANCE + _SLOW_FILTER]], steady.LINE_PRIORS)
+        doubts = np.minimum(cells[:, [VARIANCE + _SLOW_FILTER]], steady_members.LINE_PRIORS)
         slow = np.c_[np.repeat(weights[:, None], WIDTH, axis=1), doubts].astype(np.float32)
     changes = usual[scaler.CHANGES]
     return {

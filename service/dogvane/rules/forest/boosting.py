@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, part, unsigned, widened
+from dogvane.jit.compiler import inline, part, unsigned, widened
 from dogvane.jit.lanes import LANE, WIDTH, Lanes, any_of, each, lane, least, load, store, where
 from dogvane.rules.forest.window import MISSING, NO_CUT, Positions, Singles, Window, draw, filled
 

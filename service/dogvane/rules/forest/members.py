@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, widened
+from dogvane.jit.compiler import inline, widened
 from dogvane.jit.lanes import WIDTH
-from dogvane.rules.forest import boosting, neighbours, trees, turning
+from dogvane.rules.forest import boosting, neighbours, score_angle, trees
 from dogvane.rules.forest.stack import (
     BOOSTED,
     LINEAR,
@@ -36,7 +36,7 @@ class Members(NamedTuple):
     trees: trees.Trees
     nearest: neighbours.Nearest
     boosted: boosting.Boosted
-    turning: turning.Turning
+    turning: score_angle.Turning
     totals: Floats
     """The weight that each class has had, fading as the window does."""
     votes: Floats
@@ -50,7 +50,7 @@ def new_members(rows: int, columns: int, heads: int, slots: int) -> Members:
         trees=trees.new_trees(rows, classes),
         nearest=neighbours.new_nearest(),
         boosted=boosting.new_boosted(rows, heads),
-        turning=turning.new_turning(heads),
+        turning=score_angle.new_turning(heads),
         totals=np.zeros(classes),
         votes=np.zeros((WIDTH, classes)),
     )

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats, aligned
-from dogvane.jit.compiling import inline, part, unsigned, widened
+from dogvane.jit.compiler import inline, part, unsigned, widened
 from dogvane.rules.forest.window import RELEVANCE, SCALE, Singles, Window, position_of
 
 NEIGHBOURS = 12

@@ -11,8 +11,8 @@ from dogvane.jit.arrays import Floats, Record, Slots
 from dogvane.jit.lanes import WIDTH
 from dogvane.jit.untrusted import Named, Ranges
 from dogvane.rules.auto.rule import Auto
-from dogvane.rules.forest import room, saving, steps
-from dogvane.rules.forest.explaining import new_walk
+from dogvane.rules.forest import capacity, saved_form, steps
+from dogvane.rules.forest.explanation import new_walk
 from dogvane.rules.forest.members import new_members
 from dogvane.rules.forest.stack import OPINIONS, new_stack
 from dogvane.rules.forest.steps import State
@@ -40,8 +40,10 @@ class Forest:
 
     def __init__(self, settings: Settings, clock: Record, budget: Budget) -> None:
         self._many = settings.many
-        self._most_rows, self._most_columns = room.largest_within(budget.bytes // 2, budget.heads)
-        set_aside = room.bytes_for(self._most_rows, self._most_columns, budget.heads)
+        self._most_rows, self._most_columns = capacity.largest_within(
+            budget.bytes // 2, budget.heads
+        )
+        set_aside = capacity.bytes_for(self._most_rows, self._most_columns, budget.heads)
         self._auto = Auto(settings, clock, budget._replace(bytes=budget.bytes - set_aside))
         self.state = State(
             clock=clock,
@@ -60,7 +62,7 @@ class Forest:
 
     def nbytes(self) -> int:
         rows = min(int(self._counters["rows"]), self._most_rows)
-        own = room.bytes_for(rows, int(self._counters["width"]), self._in_use[0])
+        own = capacity.bytes_for(rows, int(self._counters["width"]), self._in_use[0])
         return self._auto.nbytes() + own
 
     def tune(self, settings: Settings) -> None:
@@ -83,20 +85,20 @@ class Forest:
         self._renew()
         members = self.state.members
         if self._many:
-            room.keep_classes(members, heads)
+            capacity.keep_classes(members, heads)
         # A dropped feature may have given the answer away, and then all the fits are built on it.
-        if room.keep_slots(members, slots):
-            room.start_over(members, len(heads), self._many)
+        if capacity.keep_slots(members, slots):
+            capacity.start_over(members, len(heads), self._many)
             self._renew(stack=new_stack())
 
     def formula(self, weights: Floats, biases: Floats) -> Formula:
         return self._auto.formula(weights, biases)
 
     def arrays(self) -> Named:
-        return {**self._auto.arrays(), **self._views(), **saving.nodes_of(self.state.members)}
+        return {**self._auto.arrays(), **self._views(), **saved_form.nodes_of(self.state.members)}
 
     def load(self, given: Named) -> None:
-        rows, held, width = saving.size_of(given)
+        rows, held, width = saved_form.size_of(given)
         if held > self._most_rows or width > self._most_columns:
             raise TooLarge("the model's window is larger than --max-model-bytes allows here")
         if held < rows:
@@ -108,10 +110,10 @@ class Forest:
             self._move(len(window.labels), len(window.heat), width)
         heads, slots = self._in_use
         classes = max(heads, 1) if self._many else 2
-        saving.restore(self.state.members, self.state.stack, given, heads, slots, classes)
+        saved_form.restore(self.state.members, self.state.stack, given, heads, slots, classes)
 
     def ranges(self) -> Ranges:
-        return {**self._auto.ranges(), **saving.ranges_of(self._views())}
+        return {**self._auto.ranges(), **saved_form.ranges_of(self._views())}
 
     @property
     def _counters(self) -> Any:
@@ -122,7 +124,7 @@ class Forest:
         return int(self.state.clock[0]["heads"]), int(self.state.clock[0]["slots"])
 
     def _views(self) -> Named:
-        return saving.views_of(self.state.members, self.state.stack, *self._in_use)
+        return saved_form.views_of(self.state.members, self.state.stack, *self._in_use)
 
     def _renew(self, **parts: Any) -> None:
         """Any call to `auto` may have given it another state."""
@@ -136,4 +138,4 @@ class Forest:
     def _move(self, rows: int, slots: int, columns: int = 0) -> None:
         had, heads = len(self.state.members.window.owners), len(self.state.scores)
         columns = max(columns, had, min(slots, self._most_columns))
-        self._renew(members=room.moved(self.state.members, rows, columns, heads, slots))
+        self._renew(members=capacity.moved(self.state.members, rows, columns, heads, slots))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, part
+from dogvane.jit.compiler import inline, part
 from dogvane.jit.lanes import WIDTH, Lanes, each, lane, load, store, total
 from dogvane.rules.auto.state import MEMBERS
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Record
-from dogvane.jit.compiling import inline, part, widened
-from dogvane.rules.auto import showing
+from dogvane.jit.compiler import inline, part, widened
+from dogvane.rules.auto import linear_view
 from dogvane.rules.auto import steps as auto
 from dogvane.rules.auto.runs import is_clump
 from dogvane.rules.auto.state import State as AutoState
@@ -20,8 +20,8 @@ from dogvane.rules.block import (
     is_outgrown,
 )
 from dogvane.rules.decision import choose, odds_of
-from dogvane.rules.forest import turning
-from dogvane.rules.forest.explaining import Asked, Walk, walk_to_usual
+from dogvane.rules.forest import score_angle
+from dogvane.rules.forest.explanation import Asked, Walk, walk_to_usual
 from dogvane.rules.forest.members import LINEAR_PART, Members, opine, take_in
 from dogvane.rules.forest.stack import (
     BOOSTED,
@@ -53,7 +53,7 @@ def _note_turn(state: State, task: Task, head: int, known: int) -> None:
     members, label = state.members, head if task.many else 1
     whole = odds_of(task, state.scores, known, label)
     linear = odds_of(task, state.linear.scores, known, label)
-    turning.note(members.turning, members.boosted, members.window.row, head, (whole, linear))
+    score_angle.note(members.turning, members.boosted, members.window.row, head, (whole, linear))
 
 
 @part
@@ -70,8 +70,8 @@ def learn(state: State, task: Task, span: Span) -> None:
             state.scores[head] = stacked(state.stack, judged, head)
         trace.chosen[row - start] = choose(task, state.scores, known)
         trace.odds[row - start] = odds_of(task, state.scores, known, truth)
-        if known and clock.age % turning.SAMPLED_ROWS == 0:
-            _note_turn(state, task, clock.age // turning.SAMPLED_ROWS % known, known)
+        if known and clock.age % score_angle.SAMPLED_ROWS == 0:
+            _note_turn(state, task, clock.age // score_angle.SAMPLED_ROWS % known, known)
         auto.trace_row(trace, row - start, rows.inputs, marked)
         weight = auto.guarded_weight(linear, answers, row)
         evidence = 0.0 if is_clump(linear, truth) else weight
@@ -111,7 +111,7 @@ def explain(state: State, task: Task, rows: Rows, row: int, head: int) -> int:
     read_row(members.window, rows, row)
     asked = Asked(state.linear.scores, task.many, state.steady, marks, head)
     walk_to_usual(state.walk, members, state.stack, asked)
-    count = showing.explain(state.linear, task, rows, row, head)
+    count = linear_view.explain(state.linear, task, rows, row, head)
     for i in range(count):
         rows.inputs[i] *= weights[LINEAR] + LINEAR_PART * weights[BOOSTED]
         column = members.window.column_of[rows.places[i]]
@@ -125,14 +125,14 @@ def explain(state: State, task: Task, rows: Rows, row: int, head: int) -> int:
 def turn_beyond(state: State, renewed: bool) -> tuple[float, float]:
     members, clock = state.members, state.clock[0]
     rows = members.window.counters[0].rows
-    return turning.end_block(members.turning, members.boosted, clock.heads, rows, renewed)
+    return score_angle.end_block(members.turning, members.boosted, clock.heads, rows, renewed)
 
 
 @inline
 def direction(state: State, slots: int, into: Floats, biases: Floats) -> None:
-    showing.direction(state.linear, slots, into, biases)
+    linear_view.direction(state.linear, slots, into, biases)
 
 
 @inline
 def steady_direction(state: State, slots: int, into: Floats, biases: Floats) -> None:
-    showing.steady_direction(state.linear, slots, into, biases)
+    linear_view.steady_direction(state.linear, slots, into, biases)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats, Record
-from dogvane.jit.compiling import inline, part, unsigned, widened
+from dogvane.jit.compiler import inline, part, unsigned, widened
 from dogvane.jit.lanes import WIDTH, each, load, total
 from dogvane.rules.forest.window import (
     GAIN,

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dogvane.features.rows import Rows, bounds_of, value_at
 from dogvane.jit.arrays import Floats, Record, Slots, aligned
-from dogvane.jit.compiling import inline, part, unsigned, widened
+from dogvane.jit.compiler import inline, part, unsigned, widened
 
 Singles = NDArray[np.float32]
 Positions = NDArray[np.uint16]

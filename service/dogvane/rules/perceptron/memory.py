@@ -8,7 +8,7 @@ import math
 
 from dogvane.features.rows import Rows, bounds_of, value_at, values_at
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, part
+from dogvane.jit.compiler import inline, part
 from dogvane.jit.lanes import LANE, WIDTH, Lanes, each, load, store, total, total_in_order, where
 from dogvane.rules.block import Span, Task, admit, weight_of
 from dogvane.rules.decision import choose

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dogvane.features.rows import AHEAD, Rows, values_at
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiling import inline, part
+from dogvane.jit.compiler import inline, part
 from dogvane.jit.lanes import (
     WIDTH,
     Lanes,

@@ -2,7 +2,7 @@
 
 from dogvane.features.rows import Rows, bounds_of, value_at, values_at
 from dogvane.jit.arrays import Floats, Slots
-from dogvane.jit.compiling import inline, part
+from dogvane.jit.compiler import inline, part
 from dogvane.jit.lanes import WIDTH, load, store
 from dogvane.rules.block import Span, Task, admit
 from dogvane.rules.perceptron import memory, registers

@@ -12,7 +12,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from dogvane.jit.compiling import inline
+from dogvane.jit.compiler import inline
 
 SHORTEST = 1e-150
 """A step to a shorter vector is skipped: its squares are lost, and with them its direction."""

@@ -1,0 +1,135 @@
+"""Routes: each declares its types once, for its handler and for the API description."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, Protocol, TypeVar
+
+import msgspec
+from aiohttp import hdrs, web
+
+from dogvane.api.access import Right
+from dogvane.api.idempotency import key_of
+from dogvane.api.metrics import Roll
+from dogvane.api.subscribers import Subscriber
+from dogvane.api.traffic import Traffic
+from dogvane.config import Config
+from dogvane.errors import DogvaneError, InvalidInput, quoted
+from dogvane.replica.replica import Replica
+from dogvane.store.stream import Key
+from dogvane.telemetry import Telemetry
+
+EVENT_STREAM = "text/event-stream"
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
+
+_is_name = re.compile(NAME_PATTERN).fullmatch
+_encode = msgspec.json.Encoder().encode
+_JSON = {hdrs.CONTENT_TYPE: "application/json"}
+
+
+class NoQuery(msgspec.Struct, frozen=True):
+    pass
+
+
+Q = TypeVar("Q", bound=msgspec.Struct)
+
+
+class Host(Protocol):
+    """What a route may know of the server that it runs in."""
+
+    config: Config
+    telemetry: Telemetry
+    traffic: Traffic
+    roll: Roll
+    routes: Sequence["Route"]
+    status: Literal["starting", "ready", "stopping"]
+    subscribers: set[Subscriber]
+
+
+@dataclass(slots=True)
+class Call(Generic[Q]):
+    """A request that has been let in, with its path, query and body read."""
+
+    api: Host
+    replica: Replica
+    request: web.BaseRequest
+    right: Right
+    name: str
+    tag: str
+    query: Q
+    cors: dict[str, str] | None
+    media_type: str
+    body: bytes = b""
+
+    def key(self) -> Key | None:
+        """The idempotency key, with a digest of what it was sent for."""
+        return key_of(self.request, self.body)
+
+
+Handler = Callable[[Call[Any]], Awaitable[web.StreamResponse]]
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    path: str
+    handler: Handler
+    """Its docstring describes the route."""
+    right: Right
+    replies: Mapping[int, object]
+    """For each status of success: the type of the JSON, or a media type, or None for no body."""
+    query: type[msgspec.Struct] = NoQuery
+    bodies: Mapping[str, object] = field(default_factory=dict)
+    """The type of the body, for each media type."""
+    keyed: bool = False
+    """Whether it heeds an Idempotency-Key."""
+    body_limit: str = "max_body_bytes"
+
+
+def checked_name(text: str, what: str) -> str:
+    if not _is_name(text):
+        raise InvalidInput(
+            f"{quoted(text)} is no {what}: use up to 64 letters, digits and _ . -,"
+            " beginning with a letter or a digit"
+        )
+    return text
+
+
+def parse_query(request: web.BaseRequest, shape: type[Q]) -> Q:
+    try:
+        return msgspec.convert(dict(request.query), shape, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise InvalidInput(f"the query: {str(error).replace('$.', '')}") from None
+
+
+def reply(value: object, status: int = 200) -> web.Response:
+    return web.Response(body=_encode(value), status=status, headers=_JSON)
+
+
+async def reply_in_parts(
+    call: Call[Any], first: Sequence[object], rest: AsyncIterator[Sequence[object]]
+) -> web.StreamResponse:
+    """One JSON list, of which only a part is in memory at a time."""
+    response = web.StreamResponse(headers=call.cors)
+    response.content_type = "application/json"
+
+    async def write(data: bytes) -> None:
+        async with asyncio.timeout(call.api.config.upload_timeout_seconds):
+            await response.write(data)
+
+    whole = False
+    try:
+        with contextlib.suppress(DogvaneError, ConnectionError, TimeoutError):
+            await response.prepare(call.request)
+            await write(_encode(first)[:-1])
+            async for part in rest:
+                await write(b"," + _encode(part)[1:-1])
+            await write(b"]")
+            whole = True
+    finally:
+        # The status has left, so only a broken connection can still say that this failed.
+        if not whole and call.request.transport is not None:
+            call.request.transport.abort()
+    return response

@@ -1,0 +1,1 @@
+"""Late labels: predictions that wait for one, the labels, and their deadlines."""

@@ -1,0 +1,211 @@
+"""Parquet and Arrow tables as chunks of cells, spelled as a CSV file would have them.
+
+So one set of rules types a table, whichever way it was saved.
+"""
+
+import json
+import re
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import ipc, parquet
+
+from dogvane.errors import InvalidInput, TooLarge, quoted
+from dogvane.formats.files.chunks import Chunk, Strings, strings_of, tidy
+from dogvane.formats.files.header import check_width
+from dogvane.formats.files.options import FileOptions
+from dogvane.formats.files.source import Source
+
+CHUNK_CELLS = 2**18
+MOST_UNPACKED_BYTES = 2**27
+"""Of a request's body, counting at least `_CELL_BYTES` a value. A few bytes can stand for any
+number of rows."""
+
+_CELL_BYTES = 16
+_INDEX = re.compile(r"__index_level_\d+__")
+_UNPACKED_BUFFER = re.compile(rb"(.{8})(?:\x04\x22\x4d\x18|\x28\xb5\x2f\xfd)", re.S)
+"""In an Arrow file, an LZ4 or zstd frame follows its unpacked size."""
+
+
+class Columnar:
+    has_header = writes_points = True
+    header_line = 0
+
+    def __init__(self, source: Source, options: FileOptions, form: str) -> None:
+        self.form = form
+        self.notes: list[str] = []
+        self._source, self._options = source, options
+        with self._open() as (schema, _):
+            flat = _flat(pa.Table.from_batches([], schema)).schema
+        check_width(len(flat), options)
+        self.names = list(map(tidy, flat.names))
+        self.strings = frozenset(
+            place
+            for place, field in enumerate(flat)
+            if field.name not in schema.names and "string" in str(field.type)
+        )
+        if any(map(_INDEX.fullmatch, schema.names)):
+            self.notes.append("the data frame's index has no name, and is left out")
+        # pandas keeps dates as times, and writes them to CSV as dates if all are at midnight.
+        self._dates = self._midnights(flat) if b"pandas" in (schema.metadata or ()) else set()
+
+    def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
+        first = 1
+        with self._open() as (_, batches):
+            for table in self._tables(batches):
+                blank = pa.nulls(len(table), pa.string())
+                columns = [
+                    blank if place in unread else self._spelled(column.chunk(0), place)
+                    for place, column in enumerate(table.columns)
+                ]
+                yield Chunk(columns, np.arange(first, first := first + len(table)))
+
+    def _tables(self, batches: Iterator[Any]) -> Iterator[Any]:
+        size, step = 0, max(1024, CHUNK_CELLS // max(1, len(self.names)))
+        for batch in batches:
+            batch.validate(full=True)
+            if self._options.over_http:
+                _check_size(size := size + sum(map(_spelled_bytes, batch.columns)))
+            for start in range(0, len(batch), step):
+                yield _flat(pa.Table.from_batches([batch.slice(start, step)]))
+
+    def _midnights(self, flat: Any) -> set[int]:
+        """The places of the columns whose times all begin a day."""
+        places = {p for p, t in enumerate(flat.types) if pa.types.is_timestamp(t) and not t.tz}
+        with self._open() as (_, batches):
+            tables = self._tables(batches)
+            while places and (table := next(tables, None)) is not None:
+                places = {p for p in places if pc.floor_temporal(table[p], 1, "day") == table[p]}
+        return places
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[Any, Iterator[Any]]]:
+        """The schema and the batches."""
+        with self._source.binary() as stream:
+            try:
+                yield self._parquet(stream) if self.form == "Parquet" else self._arrow(stream)
+            except (pa.ArrowException, OSError, UnicodeError) as error:
+                cause = str(error).partition("\n")[0][:200]
+                what = f"{self.form} {self._options.subject}"
+                raise InvalidInput(f"the {what} is damaged or cut short: {cause!r}") from None
+
+    def _parquet(self, stream: IO[bytes]) -> tuple[Any, Iterator[Any]]:
+        layout = parquet.read_metadata(stream)
+        check_width(layout.num_columns, self._options)
+        if self._options.over_http:
+            groups = map(layout.row_group, range(layout.num_row_groups))
+            parts = (group.column(n) for group in groups for n in range(group.num_columns))
+            _check_size(
+                sum(max(p.total_uncompressed_size, _CELL_BYTES * p.num_values) for p in parts)
+            )
+        # A repeated string stays one string until its size is known.
+        strings = [
+            n
+            for n in range(layout.num_columns)
+            if layout.schema.column(n).physical_type == "BYTE_ARRAY"
+        ]
+        file = parquet.ParquetFile(
+            stream,
+            metadata=layout,
+            read_dictionary=strings if self._options.over_http else None,
+            buffer_size=2**16,
+            pre_buffer=False,
+        )
+        rows = max(1024, CHUNK_CELLS // max(1, layout.num_columns))
+        # A batch of nested dictionaries cannot span two groups of rows.
+        batches = (
+            batch
+            for group in range(layout.num_row_groups)
+            for batch in file.iter_batches(rows, [group], use_threads=False)
+        )
+        return file.schema_arrow, batches
+
+    def _arrow(self, stream: IO[bytes]) -> tuple[Any, Iterator[Any]]:
+        if self._options.over_http:
+            sizes = _UNPACKED_BUFFER.findall(stream.read())
+            _check_size(sum(int.from_bytes(size, "little") for size in sizes if not any(size[6:])))
+            stream.seek(0)
+        is_file = stream.read(6) == b"ARROW1"
+        stream.seek(0)
+        if not is_file:
+            reader = ipc.open_stream(stream)
+            return reader.schema, iter(reader)
+        file = ipc.open_file(stream)
+        return file.schema, map(file.get_batch, range(file.num_record_batches))
+
+    def _spelled(self, column: Any, place: int) -> Strings:
+        if pa.types.is_dictionary(column.type):
+            column = column.dictionary_decode()
+        if place in self._dates:
+            column = column.cast(pa.date32())
+        kind = column.type
+        try:
+            if pa.types.is_nested(kind):
+                values = column.to_pylist(maps_as_pydicts="lossy")
+                return strings_of(
+                    [
+                        "" if v is None else json.dumps(v, ensure_ascii=False, default=_plain)
+                        for v in values
+                    ]
+                )
+            if pa.types.is_timestamp(kind):
+                return pc.strftime(column, "%Y-%m-%dT%H:%M:%S" + ("%Ez" if kind.tz else ""))
+            if pa.types.is_time(kind):
+                return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+$", "")
+            if pa.types.is_duration(kind):
+                per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
+                column = pc.divide(
+                    column.cast(pa.int64()).cast(pa.float64(), safe=False), per_second
+                )
+            if isinstance(kind, pa.UuidType):
+                return strings_of([str(value or "") for value in column.to_pylist()])
+            return column.cast(pa.string())
+        except (pa.ArrowException, TypeError, ValueError, OverflowError):
+            name = self.names[place] or str(place + 1)
+            raise InvalidInput(
+                f"the column {quoted(name)} holds {quoted(str(kind))}, which is not read; turn it"
+                f" into numbers or text, or pass {self._options.flag('ignore', name)}"
+            ) from None
+
+
+def _flat(table: Any) -> Any:
+    """A struct's members as columns with dotted names, and no unnamed index."""
+    table = table.drop_columns(list(filter(_INDEX.fullmatch, table.column_names)))
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table
+
+
+def _plain(value: Any) -> object:
+    """For JSON: a time as ISO, and a decimal as a number."""
+    if isinstance(value, bytes):
+        return value.decode()
+    return value.isoformat() if hasattr(value, "isoformat") else float(value)
+
+
+def _spelled_bytes(array: Any) -> int:
+    kind, least = array.type, _CELL_BYTES * len(array)
+    if least > MOST_UNPACKED_BYTES:
+        return least
+    if pa.types.is_dictionary(kind) and str(kind.value_type).endswith(("string", "binary")):
+        lengths = pc.binary_length(array.dictionary).take(array.indices)
+        return max(least, pc.sum(lengths).as_py() or 0)
+    if pa.types.is_dictionary(kind):
+        return least * (_spelled_bytes(array.dictionary) if kind.value_type.num_fields else 1)
+    if pa.types.is_struct(kind):
+        return sum(map(_spelled_bytes, array.flatten()))
+    if pa.types.is_nested(kind) and hasattr(array, "values"):
+        return least + _spelled_bytes(array.values)
+    return int(max(least, array.nbytes))
+
+
+def _check_size(size: int) -> None:
+    if size > MOST_UNPACKED_BYTES:
+        raise TooLarge(
+            f"the body unpacks to more than {MOST_UNPACKED_BYTES // 2**20} MiB, at"
+            f" {_CELL_BYTES} bytes or more a value; send fewer rows, or use dogvane feed"
+        )

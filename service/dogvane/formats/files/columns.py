@@ -1,0 +1,295 @@
+"""One column of a table: what its cells have shown so far, and what they are in the end.
+
+Each chunk is converted under the best guess at the time. When the whole file has been seen,
+`settle` decides, or refuses; `misread` then says whether an early guess was wrong.
+"""
+
+from collections import Counter
+from itertools import compress, islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dogvane.errors import quoted
+from dogvane.features.registry import type_of_column, type_of_string
+from dogvane.formats.files.chunks import Strings, Words, contains, distinct, first_match, strings_of
+from dogvane.formats.files.codes import Codes
+from dogvane.formats.files.nested_cells import Nesting
+from dogvane.formats.files.numbers import (
+    SHOWS_MARK,
+    TRUTHS,
+    plain_numbers,
+    read_both_ways,
+    unit_of,
+    without,
+)
+from dogvane.formats.files.options import FileOptions, InvalidLine
+from dogvane.formats.files.times import as_iso
+from dogvane.samples.batch import FeatureType
+from dogvane.samples.limits import LARGEST_VALUE
+from dogvane.samples.values import surely_within
+
+_VARIETY = 5
+"""Enough different numbers to outweigh three different words."""
+_MARKS = {".": "point", ",": "comma"}
+
+
+Read = NDArray[np.float64] | Words
+
+
+def settle(columns: list["Column"], writes_points: bool) -> None:
+    """Decide each column, or raise InvalidLine for the first cell that cannot be read."""
+    for column in columns:
+        column.codes.writes_points = writes_points
+    marks = set().union(*(column.shown_marks for column in columns))
+    faults = []
+    for column in columns:
+        try:
+            column.settle(marks, writes_points)
+        except InvalidLine as fault:
+            faults.append(fault)
+    if faults:
+        raise min(faults, key=lambda fault: fault.line)
+
+
+class Column:
+    def __init__(
+        self, name: str, known: FeatureType | None, options: FileOptions, declared: bool = False
+    ) -> None:
+        self.name = name
+        self.known = known
+        self.only_words = False
+        self.unit: str | None = None
+        self.mark = options.decimal
+        self.counts: Counter[str] = Counter()
+        """Cells, by whether each is a `number`, `truth`, `word` or `missing`."""
+        self.codes = Codes(options.decimal)
+        self._options = options
+        self._declared = declared
+        self._word_types: Counter[FeatureType] = Counter()
+        self._first: dict[str, tuple[int, str]] = {}
+        """The line and the cell that first showed each thing: a `word`, a `huge` number, a mark
+        that must be decimal (`.`), or one that may be (`either.`)."""
+        self._guesses: set[str] = set()
+        self._numbers: set[float] = set()
+        self._words: set[str] = set()
+        """Some of the different numbers, and of the different words."""
+        self._nesting = Nesting(
+            known is None or (known == "category" and not declared), bool(known)
+        )
+        self._spells_gaps = False
+        self._number_is_missing = any(c.isdigit() for word in options.missing for c in word)
+
+    @property
+    def kind(self) -> FeatureType:
+        counts = self.counts
+        if self.known:
+            return self.known
+        if self.code:
+            return "category"
+        if not counts["word"] or counts["number"] >= counts["word"] + counts["truth"]:
+            return "number"
+        if len(self._numbers) > len(self._words) + 1:
+            return "number"  # However often a word such as `none` is repeated among them.
+        types = self._word_types.copy()
+        types["category"] += counts["number"] + counts["truth"]
+        return type_of_column(types)
+
+    @property
+    def code(self) -> str | None:
+        """A cell which shows that what look like numbers here are names."""
+        return self.codes.example(self.counts["number"], self.counts["word"])
+
+    @property
+    def is_nested(self) -> bool:
+        return self._nesting.holds
+
+    @property
+    def shown_marks(self) -> set[str]:
+        """The decimal marks that some cell has. Groups of digits alone say nothing of the file."""
+        marks = self._first.keys() & _MARKS if self.kind == "number" else set()
+        return marks if self.codes.has_comma else marks - {","}
+
+    @property
+    def misread(self) -> bool:
+        words = "time" if self.kind == "time" else "words"
+        return not self._guesses <= ({"number", self.mark} if self.kind == "number" else {words})
+
+    def take(self, cells: Strings, lines: NDArray[np.int64]) -> Read:
+        # Only a declared time takes seconds.
+        numeric = self.kind == "number" or (self.known == "time" and self._declared)
+        if numeric and not self.only_words and (numbers := self._plain(cells, lines)) is not None:
+            return numbers
+        values, codes = distinct(cells)
+        lowered = list(map(str.lower, values))
+        given = ~np.fromiter(map(self._options.missing_words.__contains__, lowered), bool)
+        tally = np.bincount(codes, minlength=len(values))
+        self.counts["missing"] += int(tally[~given].sum())
+        places = np.where(given, np.cumsum(given) - 1, -1).astype(np.int32)
+        words = Words(list(compress(values, given.tolist())), places[codes])
+        words = self._nesting.take(words, lines)
+        if self.only_words:
+            self._count_words(values, given, tally)
+        elif self.known in (None, "number"):
+            truths = np.array([TRUTHS.get(value, np.nan) for value in lowered])
+            numbers = self._weigh(values, codes, lines, given, tally, truths)
+            if self.kind == "number":
+                self._guesses.add("number")
+                return numbers[codes]
+        self._guesses.add("time" if (is_time := self.kind == "time") else "words")
+        return words._replace(values=list(map(as_iso, words.values))) if is_time else words
+
+    def settle(self, marks_elsewhere: set[str], writes_points: bool) -> None:
+        """Fix the decimal mark, or raise InvalidLine for the first cell that cannot be read."""
+        self._nesting.settle(self.name, self._options)
+        if self.kind != "number":
+            return
+        if "word" in self._first:
+            raise self._stray()
+        own = sorted(self._first.keys() & _MARKS, key=self._first.__getitem__)
+        self.mark = self.mark or next(iter(own), None)
+        for mark in own:
+            if mark != self.mark:
+                raise self._other_mark(mark)
+        if self.mark is None and self._first.keys() & {"either.", "either,"}:
+            # Where points are the custom, another column's comma must not turn 1.250 into 1250.
+            by_custom = writes_points and "either," not in self._first
+            if by_custom and marks_elsewhere != {","}:
+                self.mark = "."
+            elif len(marks_elsewhere) == 1 and not by_custom:
+                (self.mark,) = marks_elsewhere
+            else:
+                raise self._fault(
+                    "either," if "either," in self._first else "either.",
+                    "has a decimal mark or a thousands separator, and nothing in the file shows"
+                    f" which; pass {self._options.flag('decimal', 'point')}"
+                    f" or {self._options.flag('decimal', 'comma')}",
+                )
+        if "huge" in self._first:
+            raise self._fault(
+                "huge",
+                "is out of range, for values must be finite and at most 1e30 in size; mend it, or"
+                f" pass {self._options.flag('missing', self._first['huge'][1])} to leave it out",
+            )
+
+    def settled(self) -> "Column":
+        """A column that reads the same cells again, and this time needs no guess."""
+        again = Column(self.name, self.kind, self._options, self._declared)
+        again.mark, again.unit, again._nesting = self.mark, self.unit, self._nesting.settled()
+        return again
+
+    def _plain(self, cells: Strings, lines: NDArray[np.int64]) -> NDArray[np.float64] | None:
+        """The usual case, with no loop in Python: every cell is a bare number or a null."""
+        mark = self._likely_mark()
+        if self._number_is_missing:
+            return None
+        if (numbers := None if self._spells_gaps else plain_numbers(cells, mark)) is None:
+            self._spells_gaps, cells = True, without(cells, self._options.missing_spellings)
+            numbers = plain_numbers(cells, mark)
+        if numbers is None:
+            return None
+        if not surely_within(numbers, LARGEST_VALUE) and (np.abs(numbers) > LARGEST_VALUE).any():
+            return None
+        if mark not in self._first and contains(cells, mark.encode()):
+            key, row = mark, first_match(cells, SHOWS_MARK[mark])
+            if row is None:
+                key, row = f"either{mark}", first_match(cells, f"[{mark}]") or 0
+                self._guesses.add(mark)
+            self._first.setdefault(key, (int(lines[row]), (cells[row].as_py() or "").strip()))
+        if self.known is None:
+            self._vary(numbers[:256], [])
+            self.codes.take_plain(cells, numbers)
+        self.codes.has_comma |= mark == "," and contains(cells, b",")
+        self.counts["number"] += len(cells) - cells.null_count
+        self.counts["missing"] += cells.null_count
+        self._guesses.add("number")
+        return numbers
+
+    def _weigh(
+        self,
+        values: list[str],
+        codes: NDArray[np.int32],
+        lines: NDArray[np.int64],
+        given: NDArray[np.bool_],
+        tally: NDArray[np.intp],
+        truths: NDArray[np.float64],
+    ) -> NDArray[np.float64]:
+        """Take in what the distinct values show, and read them as numbers."""
+        if self.unit is None and given.any() and not self.counts["number"]:
+            some = [values[index] for index in np.flatnonzero(given)[:200]]
+            self.unit = unit_of(some, expected=self.known == "number")
+        read = read_both_ways(values, self.unit or "")
+        point, comma = (given & ~np.isnan(read[mark]) for mark in _MARKS)
+        truth = given & ~np.isnan(truths)
+        word = given & ~(point | comma | truth)
+        either = point & comma & (read["."] != read[","])
+        for key, mask in ("number", point | comma), ("truth", truth):
+            self.counts[key] += int(tally[mask].sum())
+        some_words = [values[index] for index in np.flatnonzero(word | truth)[:_VARIETY]]
+        somehow = np.where(given, np.fmax(read["."], read[","]), np.nan)
+        self._vary(somehow[point | comma][:256], some_words)
+        self._count_words(values, word, tally)
+        self.codes.take(strings_of(values), somehow, word, tally)
+
+        def note(key: str, mask: NDArray[np.bool_]) -> None:
+            if key not in self._first and mask.any():
+                row = int(mask[codes].argmax())
+                self._first[key] = int(lines[row]), values[codes[row]]
+
+        note("word", word)
+        note(".", point & ~comma)
+        note(",", comma & ~point)
+        mark = self._likely_mark()
+        if either.any():
+            for other in _MARKS:
+                note(f"either{other}", either & np.array([other in value for value in values]))
+            if self.kind == "number":
+                self._guesses.add(mark)
+        numbers = np.where(given, np.where(truth, truths, read[mark]), np.nan)
+        note("huge", np.abs(numbers) > LARGEST_VALUE)
+        return numbers
+
+    def _count_words(
+        self, values: list[str], word: NDArray[np.bool_], tally: NDArray[np.intp]
+    ) -> None:
+        self.counts["word"] += int(tally[word].sum())
+        for index in np.flatnonzero(word).tolist() if self.known is None else ():
+            self._word_types[type_of_string(values[index])] += int(tally[index])
+
+    def _vary(self, numbers: NDArray[np.float64], words: list[str]) -> None:
+        if len(self._numbers) < _VARIETY:
+            self._numbers.update(numbers[numbers == numbers].tolist())
+            self._numbers = set(islice(self._numbers, _VARIETY))
+        if len(self._words) < _VARIETY:
+            self._words.update(word[:64] for word in words)
+
+    def _likely_mark(self) -> str:
+        return self.mark or ("," if "," in self._first else ".")
+
+    def _stray(self) -> InvalidLine:
+        flag, (_, word), others = self._options.flag, self._first["word"], self.counts["word"] - 1
+        advice = f"mend it, or pass {flag('missing', word)} if it marks a missing value"
+        if self.known:
+            return self._fault("word", f"is not a number, which this column must be; {advice}")
+        alike = f" (nor are {others:,} more)" if others else ""
+        return self._fault(
+            "word",
+            f"is not a number{alike}, though {self.counts['number']:,} cells of the column are;"
+            f" {advice}, or {flag('type', f'{self.name}=category')} if the column holds names",
+        )
+
+    def _other_mark(self, mark: str) -> InvalidLine:
+        if self._options.decimal:
+            other = f"{self._options.flag('decimal', _MARKS[self._options.decimal])} was given"
+        else:
+            line, cell = self._first[str(self.mark)]
+            other = f"{quoted(cell)} on line {line} needs a decimal {_MARKS[str(self.mark)]}"
+        return self._fault(
+            mark,
+            f"needs a decimal {_MARKS[mark]}, but {other}; mend it, or pass"
+            f" {self._options.flag('type', f'{self.name}=category')} if the column holds names",
+        )
+
+    def _fault(self, key: str, reason: str) -> InvalidLine:
+        line, cell = self._first[key]
+        return InvalidLine(f"{quoted(cell)} {reason}", line, self.name)

@@ -1,0 +1,193 @@
+"""Files as people save them: CSV and its kin, Parquet, Arrow, JSON and JSON Lines.
+
+    with read_file("payments.csv", FileOptions(label="fraud"), settings={"window": 500}) as file:
+        model = Model(parse_settings(file.settings, Limits()))
+        for batch in file.batches():
+            model.learn(batch)
+
+`read_file` reads and checks the whole file before it gives a single batch. The rows wait in a
+temporary file meanwhile, so memory is constant, and what is given is exactly what was checked.
+"""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from dogvane.errors import InvalidInput
+from dogvane.features.notes import sprawl
+from dogvane.features.schema import Schema
+from dogvane.formats.files.formats import Format, unit_of
+from dogvane.formats.files.json_samples import read_samples
+from dogvane.formats.files.names import name_key
+from dogvane.formats.files.options import FileOptions, InvalidLine, by_lines, options_of_query
+from dogvane.formats.files.path_table import opened, table_of
+from dogvane.formats.files.records import Records, holds_samples
+from dogvane.formats.files.source import Source
+from dogvane.formats.files.spool import Part, Spool
+from dogvane.formats.files.summary import describe
+from dogvane.formats.files.table import read_table
+from dogvane.formats.files.task import Findings, Task
+from dogvane.model.settings_checks import parse_settings
+from dogvane.samples.batch import Batch, Cells
+from dogvane.samples.limits import Limits
+from dogvane.samples.rows import joined
+from dogvane.settings import Settings
+
+__all__ = ["FileOptions", "InvalidLine", "SampleFile", "decode_table", "read_file"]
+
+Progress = Callable[[int, int], None]
+"""Told how many bytes have been read, and of how many."""
+
+
+class SampleFile:
+    """A file that has been read to its end and found good."""
+
+    def __init__(
+        self, source: Source, task: Task, found: Findings, settings: dict[str, Any]
+    ) -> None:
+        self._spool = task.spool
+        self._found = found
+        self.rows = task.spool.rows
+        self.types = found.types
+        """The type of each feature, in the file's order."""
+        labels = found.labels
+        self.label = labels and labels.name
+        self.classes = labels.values if labels and labels.binary is None else None
+        """As they are first spelled; None if the labels are binary."""
+        self.settings = settings
+        """For a new model: the settings that were given, and those that the file calls for."""
+        self.declare = found.declare
+        """Types that a model which exists must be told before it is sent the batches."""
+        self.how_read = found.notes
+        """The notes that concern neither the model nor the labels."""
+        self.summary, self.notes = describe(source, task, found)
+        """Lines for people: what was inferred, and what deserves a look."""
+
+    def batches(self) -> Iterator[Batch]:
+        """The rows in order, a megabyte or so at a time. It may be called again."""
+        return (part.batch for part in self.parts())
+
+    def parts(self) -> Iterator[Part]:
+        """The batches, each with its rows' lines and ids."""
+        for part in self._spool:
+            yield part._replace(batch=self._finished(part.batch))
+
+    def _finished(self, batch: Batch) -> Batch:
+        """Add what only the whole file could tell: the types, and what the labels mean."""
+        rows, labels = batch.features, batch.labels
+        if self._found.is_table and isinstance(rows, Cells):
+            rows = replace(rows, types=tuple(self.types.values()))
+        if labels is not None and self._found.labels is not None:
+            labels = self._found.labels.labels(labels.codes)
+        return Batch(rows, labels, batch.weights)
+
+
+@contextmanager
+def read_file(
+    path: str | os.PathLike[str],
+    options: FileOptions | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    schema: Schema | None = None,
+    limits: Limits | None = None,
+    labelled: bool = True,
+    progress: Progress | None = None,
+) -> Iterator[SampleFile]:
+    """Read a file, or standard input for `-`, and check that a model would take all of it.
+
+    The model is the one with this `schema`, or else a new one with these `settings` and `limits`.
+    A fault is an InvalidInput that names the line, the column and the flag that settles it.
+    """
+    options, limits = options or FileOptions(), limits or Limits()
+    with tempfile.SpooledTemporaryFile(2**22) as spooled:
+        spool, given = Spool(spooled), dict(settings or {})
+        with opened(path, options) as (source, form):
+            known, named = (schema, _is_named(schema)) if schema else _declared(given, limits)
+            advance = partial(_tell, progress, source)
+            file = _read(source, form, Task(options, known, labelled, spool, advance), named, given)
+        _check(file, schema, limits, unit_of(form))
+        yield file
+
+
+def decode_table(
+    body: bytes,
+    query: Mapping[str, str],
+    schema: Schema | None,
+    labelled: bool,
+    charset: str | None,
+) -> tuple[Batch, list[str]]:
+    """A CSV, Parquet or Arrow body, read as a file would be, and the notes on how it was read."""
+    options = options_of_query(query, charset)
+    known, named = (schema, _is_named(schema)) if schema else _declared({}, Limits())
+    with opened(body, options) as (source, form):
+        if form == "JSON":
+            raise InvalidInput(
+                "the body is JSON; send it as application/json or application/x-ndjson"
+            )
+        file = _read(source, form, Task(options, known, labelled, Spool(None)), named, {})
+    return joined(list(file.batches())), file.how_read
+
+
+def _tell(progress: Progress | None, source: Source) -> None:
+    if progress is not None:
+        progress(source.position, source.size)
+
+
+def _is_named(schema: Schema) -> bool:
+    return schema.settings.classes is not None
+
+
+def _declared(settings: dict[str, Any], limits: Limits) -> tuple[Schema, bool | None]:
+    """What a new model knows, and whether its classes have names; None if its labels decide."""
+    if settings.get("positive") is not None:
+        settings.setdefault("classes", "open")
+    schema = Schema(parse_settings(settings, limits) if settings else Settings(), limits)
+    return schema, _is_named(schema) or None
+
+
+def _read(
+    source: Source, form: Format, task: Task, named: bool | None, settings: dict[str, Any]
+) -> SampleFile:
+    found = _read_rows(source, form, task)
+    if not task.spool.rows:
+        what = "rows with a label" if found.labels and found.labels.skipped else "rows"
+        raise InvalidInput(f"the {task.options.subject} has no {what}")
+    if found.labels is not None:
+        found.labels.settle(named)
+        if found.labels.binary is None:
+            settings.setdefault("classes", "open")
+    if found.declare:
+        settings["types"] = {**found.declare, **(settings.get("types") or {})}
+    if found.ignored:
+        settings["ignore"] = list(dict.fromkeys([*(settings.get("ignore") or ()), *found.ignored]))
+    return SampleFile(source, task, found, settings)
+
+
+def _read_rows(source: Source, form: Format, task: Task) -> Findings:
+    if form == "JSON" and holds_samples(source):
+        return read_samples(source, task, wrapped=True)
+    table = table_of(source, form, task.options, task.schema.names, task.advance)
+    if isinstance(table, Records):
+        ignored = set(map(name_key, task.options.ignore))
+        if any(name_key(key) not in ignored for key in table.nested):
+            return read_samples(source, task, wrapped=False)
+    return read_table(table, task)
+
+
+def _check(file: SampleFile, schema: Schema | None, limits: Limits, unit: str) -> None:
+    """Grow a copy of the schema by every batch, as the model will."""
+    if schema is None:
+        schema = Schema(parse_settings(file.settings, limits), limits)
+    else:
+        schema = schema.copy()
+        schema.declare(file.declare)
+    for part in file.parts():
+        with by_lines(part.lines, unit):
+            growth = schema.check(part.batch)
+        if growth is not None:
+            file.notes += sprawl(growth, schema, part.batch)
+            schema.extend(growth)

@@ -1,0 +1,64 @@
+"""How each model that this replica owns stands now, for those who watch the server."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from dogvane.errors import DogvaneError
+from dogvane.formats.state import State
+from dogvane.monitors.inputs.shapes import InputAlarm
+from dogvane.owner.fleet import Fleet
+from dogvane.replica.replica import Replica
+from dogvane.store import models
+from dogvane.store.waiting import Summary
+
+_ASKING_SECONDS = 1.0
+
+
+@dataclass(slots=True)
+class Standing:
+    name: str
+    broken: bool
+    state: State | None = None
+    """The last one published."""
+    backlog: int = 0
+    waiting: Summary = field(default_factory=Summary)
+    lag_seconds: float | None = None
+    input_alarms: Sequence[InputAlarm] = ()
+
+
+def standings(fleet: Fleet) -> dict[str, Standing]:
+    """As the learners last saw them, with no trip to the store."""
+    found = {name: Standing(name, True) for name in fleet.unreadable}
+    for name, owner in fleet.owners.items() if fleet.current else ():
+        found[name] = one = Standing(name, owner.problem is not None)
+        if session := owner.session:
+            one.state, one.lag_seconds = session.state, session.lag_seconds
+            one.backlog, one.waiting = session.backlog, session.waiting
+    return found
+
+
+async def refresh(
+    replica: Replica, every: Mapping[str, Standing], some: Sequence[Standing]
+) -> None:
+    """Ask the store for the input alarms of every model, and for the queues of some.
+
+    A learner that is stuck does not see its queues grow.
+    """
+
+    async def ask_for_alarms() -> None:
+        with contextlib.suppress(DogvaneError):
+            for name, alarms in (await replica.inputs.standing(list(every))).items():
+                every[name].input_alarms = alarms
+
+    async def ask(one: Standing) -> None:
+        with contextlib.suppress(DogvaneError):
+            head = await models.head(replica.link, one.name)
+            one.backlog, one.waiting = head.backlog, head.waiting
+
+    owners = replica.fleet.owners
+    busy = [one for one in some if (owner := owners.get(one.name)) and not owner.resting]
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_ASKING_SECONDS):
+            await asyncio.gather(ask_for_alarms(), *map(ask, busy))

@@ -1,0 +1,40 @@
+import pytest
+
+from dogvane.formats.files import delimited
+from dogvane.formats.files.reader import FileOptions, read_file
+from tests.support.rows import features_in, labels_in, weights_in
+
+
+class Read:
+    """All that a file gave."""
+
+    def __init__(self, file, labelled):
+        batches = list(file.batches())
+        self.features = [row for batch in batches for row in features_in(batch)]
+        self.weights = [weight for batch in batches for weight in weights_in(batch)]
+        self.labels = [v for batch in batches for v in labels_in(batch)] if labelled else None
+        self.lines = [line for part in file.parts() for line in part.lines.tolist()]
+        self.batches = batches
+        self.types, self.settings = file.types, file.settings
+        self.summary, self.notes = "\n".join(file.summary), "\n".join(file.notes)
+
+    def column(self, name):
+        return [row[name] for row in self.features]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, *, settings=None, schema=None, labelled=True, **options):
+        path = tmp_path / "samples"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        given = FileOptions(**options)
+        with read_file(path, given, settings=settings, schema=schema, labelled=labelled) as file:
+            return Read(file, labelled)
+
+    return read
+
+
+@pytest.fixture(params=[2**20, 1, 30], ids=["one chunk", "a line a chunk", "small chunks"])
+def any_chunks(request, monkeypatch):
+    """No result may depend on where a file is cut into chunks."""
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", request.param)
