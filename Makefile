@@ -25,7 +25,7 @@ lint: .venv/.dev ## Check style, types and the order of imports
 	$(BIN)/lint-imports
 
 bench: .venv/.bench ## Measure the product beside its peers
-	$(BIN)/python -m tests.benchmarks $(ARGS)
+	$(BIN)/python -m benchmarks $(ARGS)
 
 faults: .venv/.dev ## The long fault runs
 	$(BIN)/python -m tests.faults.storm $(ARGS)

@@ -13,7 +13,7 @@ x-confined: &confined
 services:
   dogvane:
     <<: *confined
-    image: dogvane:0.1.0
+    image: dogvane:0.3.0
     # Never a registry's image of the same name.
     pull_policy: build
     build:

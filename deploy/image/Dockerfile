@@ -1,4 +1,4 @@
-# From the root of the repository: docker build -f deploy/image/Dockerfile -t dogvane:0.1.0 .
+# From the root of the repository: docker build -f deploy/image/Dockerfile -t dogvane:0.3.0 .
 ARG BASE=python:3.11-slim-trixie
 
 FROM ${BASE} AS build

@@ -9,4 +9,4 @@ images:
   # Set newName to where you pushed the image that you built.
   - name: dogvane
     newName: registry.invalid/dogvane
-    newTag: 0.1.0
+    newTag: 0.3.0

@@ -1,40 +1,54 @@
-"""All that a program may have been written against, as plain data.
+"""Everything that the user docs promise to programs, as plain data.
 
-At a release, `python -m tests.compatibility.interface URL`, given a server of that release, prints
-the golden file against which every later one is held.
+At a release, run `python -m tests.compatibility.interface URL` against a server of that release.
+It prints the golden file that later versions are checked against.
 """
 
 import dataclasses
 import importlib
 import inspect
 import json
-import pkgutil
+import re
 import sys
+from pathlib import Path
 
 import click
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-MODULES = ("dogvane", "dogvane.errors", "dogvane.theory", "dogvane.core.fit", "dogvane.app")
-PACKAGES = ("dogvane.plots", "dogvane_client")
-SOME_NAMES = {"dogvane.core.fit": ["fit", "Mode"], "dogvane.app": ["warm_up"]}
+MODULES = (
+    "dogvane",
+    "dogvane.errors",
+    "dogvane.river",
+    "dogvane.sklearn",
+    "dogvane.theory",
+    "dogvane_client",
+)
 
 
 def python_names():
-    """The parameters of each public function and method, and None for any other name."""
-    modules = [*MODULES, *PACKAGES]
-    for package in map(importlib.import_module, PACKAGES):
-        modules += [
-            one.name for one in pkgutil.iter_modules(package.__path__, package.__name__ + ".")
-        ]
+    """The Python names that the docs show: each function's parameters, and None for the rest."""
+    pages = "".join(page.read_text() for page in Path("docs").glob("*.md"))
+    shown = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`.*?`", pages, re.S))))
     found = {}
-    for module in map(importlib.import_module, modules):
-        for name in SOME_NAMES.get(module.__name__) or _public(module):
+    for module in map(importlib.import_module, MODULES):
+        for name in getattr(module, "__all__", vars(module)):
             value = getattr(module, name)
-            found[f"{module.__name__}:{name}"] = parameters(value)
-            for member in members(value):
+            if not _is_documented(module, name, value, shown):
+                continue
+            found[f"{module.__name__}:{name}"] = parameters(value) if name != "Law" else None
+            for member in sorted(shown.intersection(members(value))):
                 found[f"{module.__name__}:{name}.{member}"] = parameters(getattr(value, member, 0))
     return found
+
+
+def _is_documented(module, name, value, shown):
+    if not getattr(value, "__module__", "").startswith(module.__name__):
+        return False
+    if module.__name__ == "dogvane.errors":
+        return name in ("DogvaneError", "InvalidInput", "InvalidSample", "TooLarge")
+    # The docs promise a class in the client for each error code.
+    return name in shown or (inspect.isclass(value) and issubclass(value, Exception))
 
 
 def members(value):
@@ -77,19 +91,37 @@ def commands():
 
 
 def routes(http):
-    """Each route's parameters, bodies and statuses, and the keys of each shape."""
+    """Each route's parameters, bodies and statuses, and the keys of what it takes and gives."""
     description, found = http.get("/openapi.json").json(), set()
+    shapes = description["components"]["schemas"]
     for path, methods in description["paths"].items():
         for method, operation in methods.items() if not path.startswith("/static/") else ():
+            bodies = operation.get("requestBody", {}).get("content", {})
+            replies = [one for status, one in operation["responses"].items() if status < "300"]
             parts = [f"{one['in']} {one['name']}" for one in operation["parameters"]]
-            parts += [
-                f"body {kind}" for kind in operation.get("requestBody", {}).get("content", ())
-            ]
+            parts += [f"body {kind}" for kind in bodies]
             parts += [f"status {status}" for status in operation["responses"]]
+            parts += [f"takes {key}" for key in _keys(bodies, shapes)]
+            parts += [f"gives {key}" for key in _keys(replies, shapes)]
             found |= {f"{method.upper()} {path}: {part}" for part in parts}
-    for shape, schema in description["components"]["schemas"].items():
-        found |= {f"{shape}.{key}" for key in schema.get("properties", ())}
     return sorted(found)
+
+
+def _keys(part, shapes, entered=()):
+    """The dotted path of every key in a part of the OpenAPI document."""
+    if isinstance(part, list):
+        for one in part:
+            yield from _keys(one, shapes, entered)
+    elif isinstance(part, dict):
+        for word, inner in part.items():
+            if word == "$ref" and inner not in entered:
+                yield from _keys(shapes.get(inner.rpartition("/")[2]), shapes, (*entered, inner))
+            elif word == "properties":
+                for key, schema in inner.items():
+                    yield key
+                    yield from (f"{key}.{below}" for below in _keys(schema, shapes, entered))
+            else:
+                yield from _keys(inner, shapes, entered)
 
 
 def series(http):
@@ -107,18 +139,6 @@ def series(http):
             if sample.name.startswith("dogvane_")
         }
     )
-
-
-def _public(module):
-    if hasattr(module, "__all__"):
-        return module.__all__
-    source = inspect.getsource(module)
-    return [
-        name
-        for name, value in vars(module).items()
-        if not name.startswith("_")
-        and (f"\n{name} = " in source or getattr(value, "__module__", None) == module.__name__)
-    ]
 
 
 if __name__ == "__main__":

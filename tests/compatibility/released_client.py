@@ -1,4 +1,4 @@
-"""A program that makes every call of the first release's client, and then prints where that is."""
+"""A program that makes every call of a released client, and then prints where that client is."""
 
 import asyncio
 import contextlib
@@ -18,6 +18,16 @@ ROWS = [({"size": 1, "shop": "a"}, "good"), ({"size": 9, "shop": "b"}, "fraud")]
 async def predict_and_follow():
     async with AsyncClient(url) as client, contextlib.aclosing(client.watch(name)) as events:
         return await client.predict(name, {"size": 9}), await anext(events)
+
+
+def check_scorer(client):
+    """A released scorer either gives the server's answer, or says that the format is too new."""
+    if client.scorer_document(name)["format"] > 1:
+        with pytest.raises(dogvane_client.UnreadableModel, match="format"):
+            client.scorer(name)
+    else:
+        local, served = client.scorer(name).predict(ROWS[1][0]), client.predict(name, ROWS[1][0])
+        assert local["probability"] == pytest.approx(served["probability"])
 
 
 with Client(url) as client:
@@ -55,6 +65,10 @@ with Client(url) as client:
     assert client.rejected(name) == []
     assert "dogvane_samples_total" in client.metrics()
     assert client.openapi()["paths"]
+    if hasattr(client, "inputs"):  # The first release's client lacks these.
+        assert client.inputs(name)["alarms"] == []
+        client.restart_inputs(name)
+        check_scorer(client)
     made, event = asyncio.run(predict_and_follow())
     assert (made["version"], event.type, event.data["version"]) == (105, "state", 105)
 

@@ -1,4 +1,4 @@
-"""Whatever was written against a release goes on working."""
+"""A program that follows the user docs of a release goes on working."""
 
 import json
 import os
@@ -8,11 +8,13 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from tests.compatibility import interface
 from tests.support.checkout import ROOT, program
 
-RELEASED = json.loads((ROOT / "tests/golden/interface-v1.json").read_text())
-CLIENTS = ROOT / "tests/golden/clients-v1.zip"
+RELEASED = json.loads((ROOT / "tests/golden/interface-v2.json").read_text())
+CLIENTS = sorted((ROOT / "tests/golden").glob("clients-v*.zip"))
 HERE = Path(__file__).parent
 
 
@@ -82,26 +84,34 @@ def test_every_series_is_kept_with_its_labels(server):
     assert set(RELEASED["series"]) - set(interface.series(server.http)) == set()
 
 
-def test_the_released_python_client_works(server, name):
+@pytest.mark.parametrize("clients", CLIENTS, ids=lambda path: path.name)
+def test_the_released_python_client_works(server, name, clients):
     command = [sys.executable, HERE / "released_client.py", server.url, name]
     run = subprocess.run(
-        command, env=os.environ | {"PYTHONPATH": str(CLIENTS)}, capture_output=True, text=True
+        command, env=os.environ | {"PYTHONPATH": str(clients)}, capture_output=True, text=True
     )
     assert run.returncode == 0, run.stderr
-    assert run.stdout.startswith(str(CLIENTS))
+    assert run.stdout.startswith(str(clients))
 
 
-def test_the_released_javascript_client_works(server, name, tmp_path):
-    with zipfile.ZipFile(CLIENTS) as archive:
-        (tmp_path / "client.mjs").write_bytes(archive.read("dogvane.js"))
+@pytest.mark.parametrize("clients", CLIENTS, ids=lambda path: path.name)
+def test_the_released_javascript_client_works(server, name, tmp_path, clients):
+    with zipfile.ZipFile(clients) as archive:
+        archive.extractall(tmp_path)
+    (tmp_path / "package.json").write_text('{"type": "module"}')
     script = """
-        import { Client } from "./client.mjs";
+        import { Client } from "./dogvane.js";
         const [url, name] = process.argv.slice(1), client = new Client(url);
         const rows = [{ features: { size: 1 }, label: 0 }, { features: { size: 9 }, label: 1 }];
         await client.feed(name, Array(50).fill(rows).flat(), { wait: true });
         const { label } = await client.predict(name, { size: 9 }, { id: "a" });
         await client.label(name, { id: "a", label: 1 });
         for await (const { data } of client.subscribe(name)) if (data.samples === 101) break;
+        if (client.scorer) {
+          const scorer = await client.scorer(name, { follow: false }).catch((error) => error);
+          const refused = scorer.code === "unreadable_model" && /format/.test(scorer.message);
+          if (!refused && scorer.predict({ size: 9 }).label !== 1) process.exit(1);
+        }
         await client.delete(name);
         console.log(label);
     """

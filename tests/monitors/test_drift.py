@@ -7,13 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dogvane.formats.saved.models import export_model, import_model, pack_model, unpack_model
-from dogvane.monitors.drift import detector as drift
-from dogvane.monitors.drift import state as drift_state
-from dogvane.samples.limits import Limits
-from dogvane.samples.sample import batch_of_arrays, rows_of
-from dogvane.settings import Patch
-from tests.benchmarks.drift import (
+from benchmarks.drift import (
     IN_TIME_ROWS,
     MAIN_CASES,
     MORE_CASES,
@@ -25,6 +19,12 @@ from tests.benchmarks.drift import (
     normalized,
     shuffled_copy,
 )
+from dogvane.formats.saved.models import export_model, import_model, pack_model, unpack_model
+from dogvane.monitors.drift import detector as drift
+from dogvane.monitors.drift import state as drift_state
+from dogvane.samples.limits import Limits
+from dogvane.samples.sample import batch_of_arrays, rows_of
+from dogvane.settings import Patch
 
 CASES = MAIN_CASES | MORE_CASES
 PAPER = Case(Gaussian(), normalized(0.05, bias=False))

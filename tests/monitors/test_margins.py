@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
+from benchmarks.drift import HARD_CASES, RARE, Case, false_alarms, hard_runs
 from dogvane.formats.saved.models import pack_model, unpack_model
 from dogvane.samples.sample import batch_of_arrays
-from tests.benchmarks.drift import HARD_CASES, RARE, Case, false_alarms, hard_runs
 from tests.support.models import assert_same, batch, make, patch
 from tests.support.turning import Fraud, Gaussian, Messages
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
+from benchmarks.drift import TEXT_AND_SHOPS, Case, score_angles
 from dogvane.samples.sample import batch_of_arrays
-from tests.benchmarks.drift import TEXT_AND_SHOPS, Case, score_angles
 from tests.support.models import RULES, make, patch
 from tests.support.turning import Gaussian, labels_of
 

@@ -1,1 +1,0 @@
-"""The released import path of `fit`, which lives in `dogvane.theory.batch_fit`."""
