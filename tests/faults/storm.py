@@ -21,7 +21,7 @@ from pathlib import Path
 import httpx
 
 from dogvane.model.model import warm_up
-from dogvane.store import repair
+from dogvane.store import torn_log
 from tests.faults.producers import PATIENCE_SECONDS, Labelling, Large, Pausing, Producer
 from tests.support.api import Remote, Subscription, owned
 from tests.support.proxy import LossyProxy
@@ -178,7 +178,7 @@ class Storm:
         node.kill()
         with open(_log_of(node), "ab") as log:
             log.write(bytes(4096) + b"stray")
-        assert repair.mend(node.directory)
+        assert torn_log.mend(node.directory)
         node.start()
 
     def _step_clock(self, name, _rng):
@@ -220,7 +220,7 @@ class Storm:
 
 def _restart(node):
     """As the private Valkey is: a write that was cut short is taken out of its log first."""
-    repair.mend(node.directory)
+    torn_log.mend(node.directory)
     node.start()
 
 

@@ -10,7 +10,7 @@ import hiredis
 import pytest
 
 from dogvane.errors import Unavailable
-from dogvane.store import repair
+from dogvane.store import torn_log
 from dogvane.store.private import private_server
 from tests.support import servers
 from tests.support.api import Remote, block_of, gaussians, ok, refused
@@ -86,9 +86,9 @@ def test_a_log_cut_anywhere_keeps_just_its_whole_transactions(tmp_path):
     path.parent.mkdir()
     for cut in range(0, len(b"".join(writes)), 7):
         path.write_bytes(b"".join(writes)[:cut] + bytes(600) + luck.randbytes(9))
-        assert repair.mend(tmp_path)
+        assert torn_log.mend(tmp_path)
         assert path.read_bytes() == b"".join(writes[: cut // len(writes[0])])
-        assert not repair.mend(tmp_path)
+        assert not torn_log.mend(tmp_path)
 
 
 def test_valkeys_own_log_outlives_a_restart_and_is_bounded(tmp_path):

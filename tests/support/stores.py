@@ -10,8 +10,8 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from dogvane.store.binary import server_program
 from dogvane.store.keys import INBOX_PREFIX, REPLICAS, keys_of
+from dogvane.store.server_program import server_program
 from tests.support.servers import free_port
 from tests.support.waiting import eventually
 

@@ -81,7 +81,7 @@ def command(
     This runs a real server on a throw-away store. Ctrl-C ends it and removes the store.
     """
     logging.basicConfig(handlers=[_Log()], format="%(message)s", level=logging.WARNING)
-    for reason_to_wait in ("dogvane.store.binary", "dogvane.app"):
+    for reason_to_wait in ("dogvane.store.server_program", "dogvane.app"):
         logging.getLogger(reason_to_wait).setLevel(logging.INFO)
     endless = samples is None
     demo = _Demo(

@@ -23,8 +23,8 @@ from dogvane.replica.model_copies import Serving
 from dogvane.replica.updates import Updates, fetch
 from dogvane.store import keys, models, roster
 from dogvane.store.link import Link
-from dogvane.store.listener import Listener
 from dogvane.store.pooled import PooledAppender
+from dogvane.store.pubsub import Listener
 from dogvane.telemetry import Telemetry
 
 _FRESH_SECONDS = 0.1

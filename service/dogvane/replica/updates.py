@@ -23,7 +23,7 @@ from dogvane.store import inputs, models
 from dogvane.store.calls import Missing
 from dogvane.store.keys import updates_channel
 from dogvane.store.link import Link
-from dogvane.store.listener import Listener
+from dogvane.store.pubsub import Listener
 
 _LEAST_GAP_SECONDS = 0.05
 _GAP_SECONDS_PER_SUBSCRIBER = 0.001

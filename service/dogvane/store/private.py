@@ -15,9 +15,9 @@ from pathlib import Path
 
 from dogvane.errors import Unavailable
 from dogvane.loops import stop
-from dogvane.store import datadir, repair
+from dogvane.store import datadir, torn_log
 from dogvane.store.address import Address
-from dogvane.store.binary import server_program
+from dogvane.store.server_program import server_program
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +95,7 @@ class _Server:
         with _explained(self._directory):
             if await self._launch():
                 return
-            mended = await asyncio.to_thread(repair.mend, self._directory)
+            mended = await asyncio.to_thread(torn_log.mend, self._directory)
             if not (mended and await self._launch()):
                 raise Unavailable(f"the private Valkey did not start: {self._cause()}")
 
