@@ -1,6 +1,6 @@
 """`dogvane evaluate`: a file through the server's engine, with no server."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +15,6 @@ from dogvane.cli.output import NOTHING, counted, echo, percent, print_state, pri
 from dogvane.cli.progress import progress_bar
 from dogvane.cli.setting_flags import settings_options_but
 from dogvane.errors import InvalidInput
-from dogvane.evaluation.comparison import settings_for_each
 from dogvane.evaluation.delays import seconds_in
 from dogvane.formats.files.model_file import write_whole
 from dogvane.formats.files.options import FileOptions
@@ -132,7 +131,7 @@ def command(
         format_of(plot)
     limits = Limits(max_features=max_features, max_classes=max_classes, max_bytes=max_model_bytes)
     options = replace(options, time=time)
-    first, *_ = settings_for_each(rules, settings) or [settings]
+    first, *_ = _settings_for_each(rules, settings) or [settings]
     with ExitStack() as stack:
         reading = checked_file(file, options, settings=first, limits=limits)
         samples = stack.enter_context(reading)
@@ -151,7 +150,7 @@ def command(
             output = stack.enter_context(predictions.open("w", encoding="utf-8"))
         trials = []
         implied = settings | samples.settings
-        for given in settings_for_each(rules, implied) or [implied]:
+        for given in _settings_for_each(rules, implied) or [implied]:
             with progress_bar("learning") as progress:
                 trials.append(run_trial(history, given, limits, plan, progress, output))
     _print_notes(trials[0].notes)
@@ -162,6 +161,16 @@ def command(
 
         draw_backtest(plot, {t.model.settings.rule: t.backtest for t in trials if t.backtest})
     _print_trials(trials, file, as_json)
+
+
+def _settings_for_each(rules: Sequence[str], settings: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The settings under each rule. One that only some of the rules take goes to those."""
+    special = {key for rule in rules for key in RULES[rule].takes}
+    return [
+        {k: v for k, v in settings.items() if k in RULES[rule].takes or k not in special}
+        | {"rule": rule}
+        for rule in rules
+    ]
 
 
 def _print_notes(notes: Sequence[str]) -> None:

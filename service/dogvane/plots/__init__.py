@@ -1,4 +1,4 @@
-"""Pictures. Only this package needs matplotlib, which is the `plot` extra."""
+"""The pictures that `--plot` draws; start in `canvas`. Only this package needs matplotlib."""
 
 try:
     import matplotlib  # noqa: F401

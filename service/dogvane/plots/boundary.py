@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from dogvane.plots.canvas import BLUE, GREEN, GREY, INK, ORANGE, literal, picture
 from dogvane.theory.batch_fit import EVERY_STEP_UNTIL, Fit
+from dogvane.theory.step import Floats
 
 MOST_POINTS = 3000
 MOST_LINES = 30
-
-Floats = NDArray[np.float64]
 
 
 def plot_fit(

@@ -35,7 +35,7 @@ _STYLE = {
 
 
 def literal(text: str) -> str:
-    """A user's text as a label. Between dollar signs it would be read as a formula."""
+    """Escape a user's text, since matplotlib reads text between dollar signs as a formula."""
     return text.replace("$", r"\$")
 
 
@@ -54,7 +54,7 @@ def picture(
     """Axes to draw on, row by row, which are saved at the end. The size is in inches."""
     kind = format_of(path)
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        # A letter that the font lacks is drawn as a box, which says as much.
+        # A letter that the font lacks is drawn as a box, so a warning would add nothing.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(width, height), dpi=110, layout="constrained")
         yield list(figure.subplots(rows, columns, squeeze=False).flat)

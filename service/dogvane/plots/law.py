@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
 
 from dogvane.plots.canvas import BLUE, INK, picture
 from dogvane.plots.simulation import simulate
 from dogvane.theory import Law
+from dogvane.theory.step import Floats
 
 MOST_VALUES = 100_000_000
-"""Samples times features: a few seconds of simulation."""
+"""The limit on simulated samples times features, which keeps a plot to a few seconds."""
 MOST_READINGS = 20_000
 LEAST_RELAXATIONS = 100
 """A shorter run has not seen enough of the law to be worth drawing."""
@@ -34,7 +34,7 @@ def plot_law(law: Law, path: Path, seed: int = 0) -> int:
     return samples
 
 
-def simulated_angles(law: Law, seed: int) -> tuple[NDArray[np.float64], int]:
+def simulated_angles(law: Law, seed: int) -> tuple[Floats, int]:
     """Angles read twice in each relaxation time, and the number of samples behind them."""
     stride = math.ceil(law.relaxation_samples / 2)
     # A reading costs about as much as learning 50 samples.
@@ -47,7 +47,7 @@ def simulated_angles(law: Law, seed: int) -> tuple[NDArray[np.float64], int]:
     return run.angles[DISCARDED_READINGS:], readings * stride
 
 
-def draw_law(axes: Axes, law: Law, angles: NDArray[np.float64], label: str) -> None:
+def draw_law(axes: Axes, law: Law, angles: Floats, label: str) -> None:
     low, high = law.quantile([1e-4, 1 - 1e-4])
     if len(angles):
         edges = np.linspace(low, high, min(60, round(2.5 * len(angles) ** (1 / 3))) + 1)

@@ -4,21 +4,21 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dogvane.model.model import Model
 from dogvane.model.settings_checks import parse_settings
 from dogvane.rules.registry import RULES
 from dogvane.samples.batch import Batch, Dense, Labels
 from dogvane.samples.limits import Limits
+from dogvane.theory.step import Floats
 
 BLOCK_VALUES = 1 << 19
 
 
 @dataclass(frozen=True)
 class Run:
-    angles: NDArray[np.float64]
-    """From the first axis, after each stride: signed with two features, else from 0 to π."""
+    angles: Floats
+    """The angle from the first axis after each stride: signed with two features, else 0 to π."""
     error: float
 
 

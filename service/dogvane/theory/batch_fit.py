@@ -24,16 +24,15 @@ from dogvane.errors import InvalidInput, quoted
 from dogvane.jit.compiler import kernel
 from dogvane.samples.limits import LARGEST_VALUE
 from dogvane.settings import DEFAULT_ETA
-from dogvane.theory.separability import separability
+from dogvane.theory.separability import ROUNDING, separability
 
 Floats = NDArray[np.float64]
 Mode = Literal["online", "batch"]
 
 DEFAULT_WORK = 4_000_000_000
-"""Values read in all the steps, unless a limit is given: a few seconds."""
+"""Without `max_steps`, the steps end after reading this many values, in a few seconds."""
 EVERY_STEP_UNTIL = 300
-"""The path has each of the first steps, and after them one in each 2% of growth."""
-ROUNDING = 1e-13
+"""The path records each of these first steps, and then one whenever the count has grown by 2%."""
 
 
 @dataclass(frozen=True)
@@ -91,65 +90,59 @@ def fit(
     if max_steps is None:
         max_steps = min(1_000_000, max(100, DEFAULT_WORK // rows.size))
     random = np.random.default_rng(seed)
-    units = _Units(rows, bias, scale)
-    weights = units.weights_of(_direction(random, rows.shape[1]))
+    scaler = _Scaler(rows, bias, scale)
+    weights = scaler.weights_of(_direction(random, rows.shape[1]))
     if start is not None:
         weights = _start(start, rows.shape[1], bias)
     sizes = np.where(labels, eta, -eta) * (1 if sample_weights is None else sample_weights)
-    moves = units.weights_of(units.standardized(rows)) * sizes[:, None]
-    walk = _Walk(weights, weights.copy(), np.empty(len(rows), np.int64), np.zeros(4, np.int64))
-    tally = walk.tally
-    tally[MISTAKES] = tally[BEST_MISTAKES] = _misclassified(rows, labels, walk)
+    moves = scaler.weights_of(scaler.standardized(rows)) * sizes[:, None]
+    state = _State(weights, weights.copy(), np.empty(len(rows), np.int64), np.zeros(4, np.int64))
+    counts = state.counts
+    counts[MISTAKES] = counts[BEST_MISTAKES] = _misclassified(rows, labels, state)
 
-    def point() -> _Point:
+    def point() -> tuple[int, int, list[float]]:
         line = [*weights, 0.0][:3] if rows.shape[1] - bias == 2 else []
-        return _Point(int(tally[STEPS]), int(tally[MISTAKES]), line)
+        return int(counts[STEPS]), int(counts[MISTAKES]), line
 
     # The kernel returns often, so that the path can be noted and Ctrl-C is heard.
     path, longest = [point()], max(1, min(2**20, 2**27 // rows.size))
-    while tally[MISTAKES] and (done := int(tally[STEPS])) < max_steps:
-        last = path[-1].step
+    while counts[MISTAKES] and (done := int(counts[STEPS])) < max_steps:
+        last, _, _ = path[-1]
         due = min(max_steps, last + (1 if last < EVERY_STEP_UNTIL else last // 50))
-        _step(rows, labels, moves, mode == "batch", random.random(min(due - done, longest)), walk)
-        if tally[STEPS] == due or not tally[MISTAKES]:
+        _step(rows, labels, moves, mode == "batch", random.random(min(due - done, longest)), state)
+        if counts[STEPS] == due or not counts[MISTAKES]:
             path.append(point())
         if progress is not None:
-            progress(int(tally[STEPS]), max_steps)
+            progress(int(counts[STEPS]), max_steps)
 
-    mistakes = int(((_scores(rows, walk.best) >= 0) != labels).sum())
-    separable, witnesses = separability(units.centred(rows), labels) if mistakes else (True, [])
+    mistakes = int(((_scores(rows, state.best) >= 0) != labels).sum())
+    separable, witnesses = separability(scaler.centred(rows), labels) if mistakes else (True, [])
     return Fit(
-        weights=walk.best[:-1] if bias else walk.best,
-        bias=float(walk.best[-1]) if bias else 0.0,
+        weights=state.best[:-1] if bias else state.best,
+        bias=float(state.best[-1]) if bias else 0.0,
         mistakes=mistakes,
-        steps=int(tally[STEPS]),
-        best_step=int(tally[BEST_STEP]),
+        steps=int(counts[STEPS]),
+        best_step=int(counts[BEST_STEP]),
         separable=separable,
         witnesses=witnesses,
         path=Path(*map(np.array, zip(*path, strict=True))),
     )
 
 
-class _Point(NamedTuple):
-    step: int
-    mistakes: int
-    weights: list[float]
-
-
-class _Walk(NamedTuple):
+class _State(NamedTuple):
     """All that the steps change."""
 
     weights: Floats
     best: Floats
     wrong: NDArray[np.int64]
     """The misclassified rows come first."""
-    tally: NDArray[np.int64]
+    counts: NDArray[np.int64]
 
 
 STEPS, MISTAKES, BEST_STEP, BEST_MISTAKES = range(4)
 
 
-class _Units:
+class _Scaler:
     """Standardized features, if they are asked for, and the way back from their weights."""
 
     def __init__(self, rows: Floats, bias: bool, scale: bool) -> None:
@@ -215,21 +208,21 @@ def _scores(rows: Floats, weights: Floats) -> Floats:
 
 
 @kernel
-def _misclassified(rows: Floats, labels: NDArray[np.bool_], walk: _Walk) -> int:
-    """List the wrong rows in `walk.wrong`, and count them.
+def _misclassified(rows: Floats, labels: NDArray[np.bool_], state: _State) -> int:
+    """List the wrong rows in `state.wrong`, and count them.
 
     A row within rounding of the line is wrong, so a separation survives any order of summing.
     """
-    weights, count = walk.weights, 0
+    weights, count = state.weights, 0
     for row in range(len(rows)):
         score = size = 0.0
         for column in range(len(weights)):
             term = weights[column] * rows[row, column]
             score += term
             size += abs(term)
-        doubt = ROUNDING * size
-        walk.wrong[count] = row
-        count += (score < doubt) if labels[row] else (score >= -doubt)
+        tolerance = ROUNDING * size
+        state.wrong[count] = row
+        count += (score < tolerance) if labels[row] else (score >= -tolerance)
     return count
 
 
@@ -240,21 +233,21 @@ def _step(
     moves: Floats,
     batch: bool,
     draws: Floats,
-    walk: _Walk,
+    state: _State,
 ) -> None:
     """Take a step for each of `draws`, or until no row is wrong."""
-    weights, best, wrong, tally = walk
+    weights, best, wrong, counts = state
     for draw in draws:
-        count = tally[MISTAKES]
+        count = counts[MISTAKES]
         if count == 0:
             return
         first = 0 if batch else int(draw * count)
         for row in wrong[first : count if batch else first + 1]:
             for column in range(len(weights)):
                 weights[column] += moves[row, column]
-        tally[STEPS] += 1
-        tally[MISTAKES] = _misclassified(rows, labels, walk)
-        if tally[MISTAKES] < tally[BEST_MISTAKES]:
-            tally[BEST_STEP], tally[BEST_MISTAKES] = tally[STEPS], tally[MISTAKES]
+        counts[STEPS] += 1
+        counts[MISTAKES] = _misclassified(rows, labels, state)
+        if counts[MISTAKES] < counts[BEST_MISTAKES]:
+            counts[BEST_STEP], counts[BEST_MISTAKES] = counts[STEPS], counts[MISTAKES]
             for column in range(len(weights)):
                 best[column] = weights[column]

@@ -32,7 +32,7 @@ class Chain:
 
     @cached_property
     def law(self) -> Floats:
-        """The stationary mass of each point: how often jumps land there, times the stay."""
+        """Each point's stationary mass: how often jumps land there times how long they stay."""
         # Far points may never be landed on, so they are eliminated first.
         order = np.argsort(np.abs(self.angles))
         masses = np.empty(len(order))
@@ -138,9 +138,9 @@ def _points(separation: float, eta: float, quarter: int) -> tuple[Floats, Floats
 
 
 def _three_points(offsets: Floats, sizes: Floats, chances: Floats) -> Floats:
-    """Chances on three `offsets` with the mean of the jumps, and their variance or else the least.
+    """Chances on three `offsets` that match the mean of the jumps and, if possible, their variance.
 
-    The least is too much only far from the law, where the pull towards it swamps the noise.
+    The variance comes out too large only far from the law, where the drift swamps the noise.
     """
     left, right = offsets[:, 1] - offsets[:, 0], offsets[:, 2] - offsets[:, 1]
     centred = sizes - offsets[:, 1:2]
@@ -152,7 +152,7 @@ def _three_points(offsets: Floats, sizes: Floats, chances: Floats) -> Floats:
 
 
 def _stationary(chances: Floats) -> Floats:
-    """Unscaled, by Grassmann–Taksar–Heyman elimination, which keeps the tails' digits."""
+    """The unscaled stationary masses. Grassmann–Taksar–Heyman elimination keeps tails precise."""
     work = chances.copy()
     for last in range(len(work) - 1, 0, -1):
         work[:last, last] /= work[last, :last].sum()

@@ -1,9 +1,9 @@
-"""The law for given arguments, the way to it from a given start, and the rate for a given error."""
+"""The stationary law, how fast a given start approaches it, and the rate for a given error."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,7 +39,7 @@ class Law:
     excess_error: float
     spectral_gap: float
     relaxation_samples: float
-    """1 / spectral_gap: the distance from the law ends up falling by e in about this many."""
+    """1 / spectral_gap: in the long run, this many samples divide the distance to the law by e."""
     mixing_samples: int | None
     """The samples that bring the worst start within 1/4 in total variation. Two features only."""
     warnings: tuple[str, ...]
@@ -47,7 +47,7 @@ class Law:
     _densities: Floats = field(repr=False, compare=False)
 
     def density(self, angle: ArrayLike) -> Floats:
-        """Per radian. The angle is signed with two features, and from 0 to π with more."""
+        """The density per radian. The angle is signed with two features, and 0 to π with more."""
         return np.asarray(np.interp(np.asarray(angle), self._angles, self._densities, 0, 0))
 
     def cdf(self, angle: ArrayLike) -> Floats:
@@ -58,7 +58,7 @@ class Law:
         """The angle under which the weights stay for this share of the time."""
         return np.asarray(np.interp(np.asarray(chance), self._cumulative(), self._angles))
 
-    def shown(self) -> dict[str, Any]:
+    def shown(self) -> dict[str, object]:
         """The figures, as JSON values."""
         figures = {key: value for key, value in vars(self).items() if not key.startswith("_")}
         return {**figures, "warnings": list(self.warnings)}
@@ -70,22 +70,25 @@ class Law:
 
 
 def stationary_law(separation: float, eta: float, features: int = 2) -> Law:
-    """The law of the angle: from the transition density with two features, else for small η."""
+    """The `Law` of the angle, for classes at ±`separation` and the learning rate `eta`.
+
+    With more than two `features` it is known only for small rates: others raise `InvalidInput`.
+    """
     check_separation(separation)
     check_eta(eta)
     check_features(features)
-    if eta > _most_eta(separation, features):
-        raise InvalidInput(_only_small(separation, features))
+    if eta > _eta_limit(separation, features):
+        raise InvalidInput(_rate_too_large(separation, features))
     process = _process(separation, eta, features)
     angles, densities = process.angles, process.law / process.widths
     mixing, warnings = None, []
     if isinstance(process, Chain):
         angles, densities = np.r_[-math.pi, angles], np.r_[densities[-1], densities]
         mixing = process.mixing_samples(MIXED_WITHIN)
-    elif eta > _eta_of_size(separation, features, 0.2):
+    elif eta > (accurate := _eta_with_neglected_terms(separation, features, 0.2)):
         warnings.append(
             f"With {features} features this eta is not small, so the figures are rough;"
-            f" they are close up to eta {_eta_of_size(separation, features, 0.2):g}."
+            f" they are close up to eta {accurate:g}."
         )
     if separation == 0:
         warnings.append("At separation 0 the classes are the same, and every angle is as good.")
@@ -127,6 +130,7 @@ def largest_eta(separation: float, excess: float, features: int = 2) -> float:
     """The rate up to which the error stays within `excess` of the Bayes error, to three digits.
 
     For classes far apart, the error falls again at very large rates. Those are not considered.
+    Raises `InvalidInput` if no rate is small enough, or if every rate is.
     """
     check_separation(separation)
     check_features(features)
@@ -135,7 +139,7 @@ def largest_eta(separation: float, excess: float, features: int = 2) -> float:
     def excess_at(eta: float) -> float:
         return _excess(_process(separation, eta, features))
 
-    most = _most_eta(separation, features)
+    most = _eta_limit(separation, features)
     slope = (features - 1) * math.exp(-(separation**2) / 2) / math.sqrt(2 * math.pi) / 4
     low = max(SMALLEST_ETA, min(excess / slope / 2, 0.1, most))
     while (under := excess_at(low)) > excess:
@@ -154,7 +158,7 @@ def largest_eta(separation: float, excess: float, features: int = 2) -> float:
     else:
         if features > 2:
             raise InvalidInput(
-                f"{_only_small(separation, features)}, and up to there the error stays within"
+                f"{_rate_too_large(separation, features)}, and up to there the error stays within"
                 f" {worst:.3g} of the Bayes error"
             )
         raise InvalidInput(
@@ -182,20 +186,20 @@ def _excess(process: Chain | Diffusion) -> float:
     return max(0.0, float(process.law @ (process.rates - error_at(process.separation, 0))))
 
 
-def _eta_of_size(separation: float, features: int, size: float) -> float:
+def _eta_with_neglected_terms(separation: float, features: int, size: float) -> float:
     """The η at which η·(1 + a) + η²·d, the order of what the small-η law leaves out, is `size`."""
     linear = 1 + separation
     return _floored(2 * size / (linear + math.sqrt(linear**2 + 4 * features * size)))
 
 
-def _most_eta(separation: float, features: int) -> float:
-    return LARGEST_ETA if features == 2 else _eta_of_size(separation, features, 1)
+def _eta_limit(separation: float, features: int) -> float:
+    return LARGEST_ETA if features == 2 else _eta_with_neglected_terms(separation, features, 1)
 
 
-def _only_small(separation: float, features: int) -> str:
+def _rate_too_large(separation: float, features: int) -> str:
     return (
         f"with {features} features the law is known only for small steps,"
-        f" up to eta {_most_eta(separation, features):g}"
+        f" up to eta {_eta_limit(separation, features):g}"
     )
 
 

@@ -1,4 +1,4 @@
-"""The arguments for which the results have been checked. Each test also refuses NaN."""
+"""Refuses NaN, and arguments outside the ranges in which the results have been verified."""
 
 from numbers import Integral
 

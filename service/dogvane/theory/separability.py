@@ -7,11 +7,12 @@ Lawson and Hanson's non-negative least squares. Each answer is checked before it
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import nnls
 
-Floats = NDArray[np.float64]
+from dogvane.theory.step import Floats
 
 MOST_WORK = 5e9
-"""In multiplications: a few seconds."""
+"""The search gives up after about this many multiplications, which take a few seconds."""
 ROUNDING = 1e-13
 
 
@@ -30,7 +31,14 @@ def separability(rows: Floats, positive: NDArray[np.bool_]) -> tuple[bool | None
     if not len(kept):
         return True, []
     signed = signed[kept] / lengths[kept, None]
-    chosen, shares = _nearest_mixture(signed)
+    # The added row asks the shares of the mixture to sum to 1.
+    system, target = np.r_[signed.T, [np.ones(len(kept))]], np.r_[np.zeros(rows.shape[1]), 1.0]
+    try:
+        shares = nnls(system, target, maxiter=max(1, int(MOST_WORK / system.size)))[0]
+    except RuntimeError:
+        return None, []
+    chosen = np.flatnonzero(shares)
+    shares = shares[chosen] / shares.sum()
     nearest = shares @ signed[chosen]
     if np.linalg.norm(nearest) < ROUNDING:
         # Positive rows alone may all lie on the line, and still be right.
@@ -39,31 +47,3 @@ def separability(rows: Floats, positive: NDArray[np.bool_]) -> tuple[bool | None
     # The same direction as `nearest`, without the cancellation that a thin margin brings.
     direction = np.linalg.lstsq(signed[chosen], np.ones(len(chosen)))[0]
     return (True if (signed @ direction > 0).all() else None), []
-
-
-def _nearest_mixture(points: Floats) -> tuple[NDArray[np.intp], Floats]:
-    count, width = points.shape
-    lifted = np.c_[points, np.ones(count)]
-    target = np.r_[np.zeros(width), 1.0]
-    chosen, shares = np.array([0]), np.array([0.5])
-    work = 0
-    for _ in range(20 * (width + 2)):
-        gains = lifted @ (target - shares @ lifted[chosen])
-        gains[chosen] = 0
-        work += lifted.size
-        if gains.max() < 1e-15 or work > MOST_WORK:
-            break
-        chosen, shares = np.r_[chosen, gains.argmax()], np.r_[shares, 0]
-        while True:
-            wanted = np.linalg.lstsq(lifted[chosen].T, target)[0]
-            work += 10 * width * len(chosen) ** 2
-            blocked = np.flatnonzero(wanted < 0)
-            if not len(blocked):
-                shares = wanted
-                break
-            # Move towards the wanted shares until the first of them is zero, and drop that point.
-            reach = shares[blocked] / (shares[blocked] - wanted[blocked])
-            shares = np.maximum(shares + reach.min() * (wanted - shares), 0)
-            first = blocked[reach.argmin()]
-            chosen, shares = np.delete(chosen, first), np.delete(shares, first)
-    return chosen, shares / shares.sum()
