@@ -9,9 +9,9 @@ from dogvane.errors import StoreUnavailable
 from dogvane.formats.saved.batches import pack_batch
 from dogvane.formats.saved.models import pack_model
 from dogvane.intake.samples import Intake
-from dogvane.journal.fold import Fold
 from dogvane.journal.journal import Journal
 from dogvane.loops import stop
+from dogvane.owner.fold import Fold
 from dogvane.owner.pause import Place
 from dogvane.owner.session import Session, Surroundings
 from dogvane.samples.batch import Batch, Dense, Labels

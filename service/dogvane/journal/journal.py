@@ -27,8 +27,7 @@ from dogvane.features.schema import Growth, Schema
 from dogvane.formats.saved import entries
 from dogvane.formats.saved.entries import FORMAT, Change
 from dogvane.formats.saved.models import pack_model
-from dogvane.formats.state import Rejection
-from dogvane.journal.fold import Fold, new_generation
+from dogvane.formats.state import Rejection, State, timestamp
 from dogvane.journal.shelf import Shelf
 from dogvane.model.model import Model
 from dogvane.model.settings_checks import stored_settings
@@ -39,10 +38,14 @@ from dogvane.store.calls import Missing, Raced, Stale
 from dogvane.store.link import Link
 from dogvane.store.stream import LARGEST_INLINE_BYTES, Addition, Appender, Key, Receipt
 from dogvane.store.tenure import START
-from dogvane.store.waiting import Summary, WaitingRoom
+from dogvane.store.waiting import WaitingRoom
 
 _ATTEMPTS = 100
 _RESTORATION_SECONDS = 2
+_ARRIVAL_WARNING = (
+    "Late labels are learned as they arrive, and default labels only on expiry, so the model sees"
+    " long runs of one class. Change the setting label_order to prediction."
+)
 
 
 class Record:
@@ -75,6 +78,27 @@ def first_change(schema: Schema) -> bytes:
     return msgspec.json.encode(Change(FORMAT, schema.settings.shown(), schema.limits, growth))
 
 
+def new_generation() -> str:
+    return secrets.token_hex(4)
+
+
+def state_of(model: Model, name: str, generation: str, position: str) -> State:
+    """The state to publish for a model that has reached `position` in its stream."""
+    report, settings = msgspec.structs.asdict(model.report()), model.settings
+    if settings.default_label is not None and settings.label_order == "arrival":
+        report["warnings"] = [*report["warnings"], _ARRIVAL_WARNING]
+        report["warning_codes"] = [*report["warning_codes"], "arrival_order"]
+    return State(
+        **report,
+        name=name,
+        generation=generation,
+        position=position,
+        backlog=0,
+        pending=0,
+        updated_at=timestamp(),
+    )
+
+
 class Journal:
     def __init__(self, link: Link, replica: str, config: Config) -> None:
         self.appender = Appender(link, replica, config)
@@ -89,16 +113,16 @@ class Journal:
 
     async def create(self, name: str, model: Model, rejections: Sequence[Rejection] = ()) -> bool:
         """False if there is a model of that name already."""
-        fold = Fold(model, 0, new_generation())
+        generation = new_generation()
         encode = msgspec.json.encode
 
         def prepare() -> models.Seed:
             return models.Seed(
-                fold.generation,
+                generation,
                 model.version,
                 first_change(model.schema),
                 pack_model(model),
-                encode(fold.state(name, START, 0, Summary())),
+                encode(state_of(model, name, generation, START)),
                 encode(model.alarms).decode(),
                 encode(rejections).decode(),
             )

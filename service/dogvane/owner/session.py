@@ -21,12 +21,12 @@ from dogvane.formats.saved import entries
 from dogvane.formats.saved.entries import Kind
 from dogvane.formats.saved.models import pack_model, unpack_model
 from dogvane.formats.state import Rejection, State
-from dogvane.journal.fold import Entry, Fold
 from dogvane.journal.guarded import SMALL_BYTES, compute
 from dogvane.journal.journal import Journal
 from dogvane.journal.warm_up import warm
 from dogvane.model.model import Model
 from dogvane.model.shapes import Alarm
+from dogvane.owner.fold import Entry, Fold
 from dogvane.owner.pause import Place, take
 from dogvane.owner.progress import Progress, Turns
 from dogvane.owner.upkeep import Upkeep

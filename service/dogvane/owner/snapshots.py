@@ -10,8 +10,8 @@ import msgspec
 from dogvane.formats.saved import entries
 from dogvane.formats.saved.entries import Kind, SnapshotNote, SnapshotOrder
 from dogvane.formats.state import timestamp
-from dogvane.journal.fold import Fold
 from dogvane.journal.journal import Journal, Record
+from dogvane.owner.fold import Fold
 from dogvane.store import models
 from dogvane.store.link import Link
 from dogvane.store.stream import Addition

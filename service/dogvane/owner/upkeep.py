@@ -5,8 +5,8 @@ import math
 
 from dogvane.cases.deadlines import settle
 from dogvane.errors import Overloaded
-from dogvane.journal.fold import Fold
 from dogvane.journal.journal import Journal, Record, change_of
+from dogvane.owner.fold import Fold
 from dogvane.owner.snapshots import Schedule
 from dogvane.store.link import OutOfMemory
 from dogvane.store.stream import STEER, Addition, Behind

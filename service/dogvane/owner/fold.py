@@ -1,6 +1,5 @@
 """Applying stream entries to a model, in order. An entry that cannot be applied is set aside."""
 
-import secrets
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from dogvane.formats.saved.entries import Kind, Labelled, Lineage, SnapshotNote,
 from dogvane.formats.saved.models import pack_model, unpack_model
 from dogvane.formats.state import Rejection, State, ordinal, timestamp
 from dogvane.journal.guarded import Guarded
+from dogvane.journal.journal import new_generation, state_of
 from dogvane.model.model import Model
 from dogvane.samples.batch import VERSION, Batch
 from dogvane.samples.sample import Sample, batch_of
@@ -27,10 +27,6 @@ _SHOWN_FIELDS = 8
 _SHOWN_BYTES = 1000
 _EARLIEST_SECONDS, _LATEST_SECONDS = 1e9, 1e10
 """Another program may choose ids that are no times."""
-_ARRIVAL_WARNING = (
-    "Late labels are learned as they arrive, and default labels only on expiry, so the model sees"
-    " long runs of one class. Change the setting label_order to prediction."
-)
 
 
 @dataclass(slots=True)
@@ -62,10 +58,6 @@ class Entry:
         return timestamp(seconds) if _EARLIEST_SECONDS < seconds < _LATEST_SECONDS else None
 
 
-def new_generation() -> str:
-    return secrets.token_hex(4)
-
-
 class Fold(Guarded):
     """A model, and what its entries have left for the next commit."""
 
@@ -91,21 +83,9 @@ class Fold(Guarded):
         """Whether the schema may have something that the record lacks."""
 
     def state(self, name: str, position: str, backlog: int, waiting: Summary) -> State:
-        report, settings = msgspec.structs.asdict(self.model.report()), self.model.settings
-        if settings.default_label is not None and settings.label_order == "arrival":
-            report["warnings"] = [*report["warnings"], _ARRIVAL_WARNING]
-            report["warning_codes"] = [*report["warning_codes"], "arrival_order"]
-        return State(
-            **report,
-            name=name,
-            generation=self.generation,
-            position=position,
-            backlog=backlog,
-            pending=waiting.pending,
-            held=waiting.held,
-            unstored=waiting.unstored,
-            updated_at=timestamp(),
-        )
+        state = state_of(self.model, name, self.generation, position)
+        counts = {"pending": waiting.pending, "held": waiting.held, "unstored": waiting.unstored}
+        return msgspec.structs.replace(state, backlog=backlog, **counts)
 
     def apply(self, page: Sequence[Entry]) -> None:
         for loose, run in groupby(page, _is_loose):
