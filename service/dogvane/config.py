@@ -1,13 +1,10 @@
-"""How a server is set up. Each field is a flag of `dogvane serve`, with its help beside it.
-
-A switch is on by default, and its flag and its help are those that turn it off: `--no-download`.
-"""
+"""A server's configuration. Each field of `Config` is a flag of `dogvane serve`."""
 
 import ipaddress
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import platformdirs
 
@@ -18,12 +15,19 @@ MIB = 1 << 20
 T = TypeVar("T")
 
 
-def flag(default: T, text: str, **more: Any) -> T:
+def flag(default: T, text: str, **more: int) -> T:
+    """Declare a field, with its flag's help. `more` may give `least`, `most` and `secret`."""
     return field(default=default, metadata={"help": text, **more}, repr="secret" not in more)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
+    """The parameters of a server, as `dogvane serve --help` describes them.
+
+    The flag of a boolean that is true by default turns it off: `download` has `--no-download`.
+    Raises `InvalidInput` for values that cannot work together.
+    """
+
     host: str = flag("127.0.0.1", "The address to listen on.")
     port: int = flag(8421, "The port to listen on; 0 takes a free one.", least=0, most=65535)
     data_dir: Path = flag(

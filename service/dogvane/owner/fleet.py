@@ -1,7 +1,7 @@
 """The models that this replica owns, and how it shares them with the other replicas.
 
-The lease only says who may be presumed dead. Safety does not rest on it: an owner's every read and
-write is fenced on its tenure, which the next claim replaces.
+A lease only tells the others when a replica may be presumed dead. Safety does not depend on it:
+each read and write of an owner is checked against its tenure, which the next claim replaces.
 """
 
 import asyncio
@@ -27,21 +27,21 @@ _CLAIMS_AT_ONCE = 256
 
 
 def fair_share(replica: str, owned: Mapping[str, int], total: int) -> int:
-    """Shares differ by one at most. The larger go to those who have most, so that few move."""
+    """How many models `replica` should own. Odd ones stay with the busiest, so that few move."""
     each, extra = divmod(total, len(owned))
     ranked = sorted(owned, key=lambda other: (-owned[other], other))
     return each + (replica in ranked[:extra])
 
 
 class Fleet:
-    def __init__(self, link: Link, replica: str, around: Surroundings) -> None:
+    def __init__(self, link: Link, replica: str, context: Surroundings) -> None:
         self.owners: dict[str, Owner] = {}
         self.unreadable: set[str] = set()
         """Models in a newer format, which this release cannot even claim."""
         self._link = link
         self._replica = replica
-        self._around = around
-        self._lease_seconds = around.config.lease_seconds
+        self._context = context
+        self._lease_seconds = context.config.lease_seconds
         self._beat_seconds = min(0.5, self._lease_seconds / 5)
         self._tasks: dict[Owner, asyncio.Task[None]] = {}
         self._claiming: set[str] = set()
@@ -50,14 +50,14 @@ class Fleet:
         self._revision: bytes | None = None
         self._disturbances = link.disturbances
         self._lease_until = 0.0
-        self._patient_until = 0.0
+        self._grace_until = 0.0
         self._beat_now = Waker()
         self._balance_now = Waker()
         self._leaving = False
 
     @property
     def current(self) -> bool:
-        """False after a pause, until it is known whether others have taken the models."""
+        """False if the lease has run out, so that other replicas may have taken the models."""
         return time.monotonic() < self._lease_until or not self._link.up
 
     @property
@@ -81,18 +81,18 @@ class Fleet:
         self._beat_now.wake()
 
     async def join(self) -> None:
-        await self._beat()
-        self._patient_until = 0.0
+        await self._heartbeat()
+        self._grace_until = 0.0
         await self._balance()
 
     async def settle(self) -> None:
-        """Returns once the models that it has now are loaded and caught up."""
+        """Wait until the models that this replica owns now are loaded and have caught up."""
         for owner in list(self.owners.values()):
             while owner.starting:
                 await asyncio.sleep(0.01)
 
     def start(self) -> list[asyncio.Task[None]]:
-        loops = (self._keep_beating(), self._keep_balancing(), self._keep_sweeping())
+        loops = (self._keep_lease(), self._keep_balancing(), self._keep_sweeping())
         return [asyncio.create_task(loop) for loop in loops]
 
     async def leave(self, seconds: float) -> None:
@@ -105,7 +105,7 @@ class Fleet:
                 await roster.leave(self._link, self._replica)
 
     async def adopt(self, name: str, previous: str = "") -> None:
-        """Become a model's owner, unless another is quicker."""
+        """Take a model over from the tenure `previous`, unless another replica does so first."""
         if name in self._claiming or self._leaving:
             return
         self._claiming.add(name)
@@ -120,14 +120,14 @@ class Fleet:
         finally:
             self._claiming.discard(name)
         self.drop(name)
-        owner = self.owners[name] = Owner(tenure, self._around)
-        self._around.journal.shelf.open(name)
+        owner = self.owners[name] = Owner(tenure, self._context)
+        self._context.journal.shelf.open(name)
         self._tasks[owner] = asyncio.create_task(self._own(owner))
 
     def drop(self, name: str) -> None:
         """Stop serving from a model that is known to be gone."""
         if (owner := self.owners.pop(name, None)) is not None:
-            self._around.journal.shelf.close(name)
+            self._context.journal.shelf.close(name)
             owner.stop()
 
     async def _own(self, owner: Owner) -> None:
@@ -138,21 +138,21 @@ class Fleet:
             if self.owners.get(owner.name) is owner:
                 self.drop(owner.name)
 
-    async def _keep_beating(self) -> None:
+    async def _keep_lease(self) -> None:
         while True:
             await self._beat_now.wait(self._beat_seconds)
             with contextlib.suppress(StoreUnavailable):
-                await self._beat()
+                await self._heartbeat()
                 self._balance_now.wake()
 
-    async def _beat(self) -> None:
+    async def _heartbeat(self) -> None:
         sent = time.monotonic()
         self._roster = await roster.heartbeat(
             self._link, self._replica, self._lease_seconds, len(self.owners)
         )
-        if not self._roster.unbroken or sent > self._lease_until:
-            # If the store was away, the others are about to come back too.
-            self._patient_until = time.monotonic() + 2 * self._beat_seconds
+        if not self._roster.lease_held or sent > self._lease_until:
+            # If the store was down, the other replicas' leases ran out too. Let them renew.
+            self._grace_until = time.monotonic() + 2 * self._beat_seconds
             self._recheck_all()
         self._lease_until = sent + self._lease_seconds
 
@@ -176,19 +176,19 @@ class Fleet:
             self._revision = revision
         owned = self._roster.owned | {self._replica: len(self.owners)}
         names = (self._names | self.owners.keys()) - self.unreadable
-        room = fair_share(self._replica, owned, len(names)) - len(self.owners)
-        if room < 0:
-            await self._release(list(self.owners.values())[room:], self._lease_seconds)
-            await self._beat()
+        wanted_count = fair_share(self._replica, owned, len(names)) - len(self.owners)
+        if wanted_count < 0:
+            await self._release(list(self.owners.values())[wanted_count:], self._lease_seconds)
+            await self._heartbeat()
             await roster.announce_vacancy(self._link)
         elif sum(owned.values()) < len(names):
-            await self._claim_orphans(sorted(names - self.owners.keys()), room)
+            await self._claim_orphans(sorted(names - self.owners.keys()), wanted_count)
 
-    async def _claim_orphans(self, names: list[str], room: int) -> None:
+    async def _claim_orphans(self, names: list[str], wanted_count: int) -> None:
         tenures = await tenures_of(self._link, names)
-        # The roster must be newer than the tenures, or one who has just joined would seem dead.
-        await self._beat()
-        patient = time.monotonic() < self._patient_until
+        # Read the roster after the tenures, or a replica that has just joined would seem dead.
+        await self._heartbeat()
+        in_grace = time.monotonic() < self._grace_until
         ours, orphans = [], []
         for name, tenure in tenures.items():
             replica = (tenure or "").partition(":")[0]
@@ -197,14 +197,14 @@ class Fleet:
             elif replica == self._replica:
                 # The reply to a claim was lost, or a release was.
                 ours.append((name, tenure))
-            elif not tenure or (replica not in self._roster.owned and not patient):
+            elif not tenure or (replica not in self._roster.owned and not in_grace):
                 orphans.append((name, tenure))
         # Replicas start at different places, so that they seldom reach for the same model.
         orphans.sort(key=lambda orphan: hash((self._replica, orphan[0])))
-        wanted = [claim for claim in ours + orphans[:room] if claim[0] not in self.owners]
+        wanted = [claim for claim in ours + orphans[:wanted_count] if claim[0] not in self.owners]
         for start in range(0, len(wanted), _CLAIMS_AT_ONCE):
-            if start:  # On joining, nothing else keeps the lease yet.
-                await self._beat()
+            if start:  # At start-up, nothing else renews the lease yet.
+                await self._heartbeat()
             await asyncio.gather(*starmap(self.adopt, wanted[start : start + _CLAIMS_AT_ONCE]))
         if any(name not in self.owners for name, _ in wanted) and self._link.up:
             self.hurry()
@@ -216,7 +216,7 @@ class Fleet:
             await asyncio.wait(tasks, timeout=seconds)
 
     async def _keep_sweeping(self) -> None:
-        """Find plain XADDs, which nobody announces. A blocking read cannot span cluster slots."""
+        """Poll for entries that other programs added. A blocking read cannot span hash slots."""
         turn = 0
         while True:
             await asyncio.sleep(min(0.5, 0.05 + len(self.owners) / 2000))
@@ -230,7 +230,7 @@ class Fleet:
                 if owner.session is not None and not owner.session.behind and not owner.nudged
             }
             names = list(positions)
-            # A full read, for a few in turn, notices what leaves no entry: a trim, a lost notice.
+            # A few models in turn get a full read, which also finds trims and missed notices.
             turn += _AUDITS_PER_SWEEP
             start = turn % max(len(names), 40)
             for name in await with_news(self._link, positions):

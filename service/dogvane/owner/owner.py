@@ -1,4 +1,4 @@
-"""The life of one owned model, through whatever goes wrong with it or with the store."""
+"""The loop that keeps one model learning, and recovers from faults of the model or the store."""
 
 import asyncio
 import contextlib
@@ -16,59 +16,60 @@ log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 0.5
 _REPAIR_SECONDS = 5.0
-"""How often a broken model is tried again, in case someone has mended it."""
+"""How often a broken model is tried again, in case someone has repaired it."""
 _IN_USE_SECONDS = 1.0
 
 
 class Owner:
-    def __init__(self, tenure: Tenure, around: Surroundings) -> None:
+    def __init__(self, tenure: Tenure, context: Surroundings) -> None:
         self.name = tenure.name
         self.session: Session | None = None
         self.problem: str | None = None
         self.resting = False
-        """True between steps that went well: then the session's counts are up to date."""
+        """True between successful steps, when the session's counts are up to date."""
         self.settled = asyncio.Event()
         """Set once the model has caught up, or is known to be broken or gone."""
         self.starting = True
-        """Until it has settled, or has found the store away for as long as a start waits."""
+        """True until it has settled, or the store has been down for --redis-wait-seconds."""
         self._tenure = tenure
-        self._around = around
+        self._context = context
         self._waker = Waker()
-        self._nudged: asyncio.TimerHandle | None = None
-        self._deferred = False
+        self._wake_timer: asyncio.TimerHandle | None = None
+        self._waiting_for_turn = False
         self._used_until = 0.0
-        self._away_since = math.inf
+        self._store_down_since = math.inf
         self._stopping = False
         self._reported: str | None = None
 
     def wake(self) -> None:
-        if self._nudged is not None:
-            self._nudged.cancel()
-            self._nudged, self._deferred = None, False
+        """Read the stream now, unless the model is broken."""
+        if self._wake_timer is not None:
+            self._wake_timer.cancel()
+            self._wake_timer, self._waiting_for_turn = None, False
         if self.problem is None:
             self._waker.wake()
 
     def nudge(self) -> None:
-        """Read once the result can be published, so that small entries share a read."""
-        if self._nudged is not None or self.session is None:
+        """Read the stream when the next state may be published, so small entries share a read."""
+        if self._wake_timer is not None or self.session is None:
             return
         now, due = time.monotonic(), self.session.progress.next_slot()
-        if now > self._used_until and not self._around.watched(self.name, self.session.listeners):
-            turn = self._around.turns.take(now)
-            self._deferred, due = turn > max(due, now), max(due, turn)
+        if now > self._used_until and not self._context.watched(self.name, self.session.listeners):
+            turn = self._context.turns.take(now)
+            self._waiting_for_turn, due = turn > max(due, now), max(due, turn)
         if due <= now:
             self.wake()
         else:
-            self._nudged = asyncio.get_running_loop().call_later(due - now + 0.001, self.wake)
+            self._wake_timer = asyncio.get_running_loop().call_later(due - now + 0.001, self.wake)
 
     @property
     def nudged(self) -> bool:
-        return self._nudged is not None
+        return self._wake_timer is not None
 
     def use(self) -> None:
-        """Someone reads the model, so for a while it does not wait its turn."""
+        """Note that someone reads the model, which then learns without waiting for its turn."""
         self._used_until = time.monotonic() + _IN_USE_SECONDS
-        if self._deferred:
+        if self._waiting_for_turn:
             self.wake()
 
     def recheck(self) -> None:
@@ -86,7 +87,7 @@ class Owner:
         self._waker.wake()
 
     async def run(self) -> None:
-        """Returns when the model has been released, taken by another, or deleted."""
+        """Run until the model is released, taken over by another replica, or deleted."""
         try:
             with contextlib.suppress(Fenced, Missing):
                 while not self._stopping:
@@ -103,26 +104,27 @@ class Owner:
         self.settled.set()
 
     async def _attempt(self) -> float:
+        """Take one step, and return the seconds to wait before the next."""
         self.resting = False
         try:
-            seconds = await self._step_or_mend()
-            self._away_since = math.inf
+            seconds = await self._step_or_recover()
+            self._store_down_since = math.inf
             return seconds
         except (Fenced, Missing):
             raise
         except StoreUnavailable as error:
             log.debug("model %s: %s", self.name, error)
-            self._away_since = min(self._away_since, now := time.monotonic())
-            self.starting &= now - self._away_since < self._around.config.redis_wait_seconds
+            self._store_down_since = min(self._store_down_since, now := time.monotonic())
+            self.starting &= now - self._store_down_since < self._context.config.redis_wait_seconds
             return _RETRY_SECONDS
         except Exception as error:
             await self._give_up(error)
             return _REPAIR_SECONDS
 
-    async def _step_or_mend(self) -> float:
+    async def _step_or_recover(self) -> float:
         try:
             if self.session is None:
-                self.session = await Session.load(self._tenure, self._around)
+                self.session = await Session.load(self._tenure, self._context)
             seconds = await self.session.step()
         except Diverged as diverged:
             await self._rejoin(diverged)
@@ -130,7 +132,7 @@ class Owner:
         except Missing as missing:
             if missing.deleted or self.session is None:
                 raise
-            await self._put_back(self.session)
+            await self._write_back(self.session)
             return 0
         if self.session.state is not None:
             self.problem = None
@@ -140,10 +142,10 @@ class Owner:
         return seconds
 
     async def _rejoin(self, diverged: Diverged) -> None:
-        """The stream is not the one that was read: a failover set it back, or it was replaced."""
+        """Recover from a stream that a failover has set back, or that someone has replaced."""
         if self.session is None:
             return
-        saved = await Session.load(self._tenure, self._around)
+        saved = await Session.load(self._tenure, self._context)
         try:
             await self._tenure.read(saved.progress.place.furthest)
             set_back = diverged.added > 0
@@ -156,8 +158,8 @@ class Owner:
         else:
             self.session.restart("the stream was deleted, with any entries not yet learned")
 
-    async def _put_back(self, session: Session) -> None:
-        """The store has lost the whole model, and ours is the only copy."""
+    async def _write_back(self, session: Session) -> None:
+        """Write the model in memory back to a store that has lost it."""
         reason = (
             "the store lost the model, with any entries not yet learned, its snapshots and its"
             " waiting predictions; its owner put the weights back"
@@ -168,14 +170,14 @@ class Owner:
                 lambda _: fold.lose(session.progress.cursor.position, reason), long=False
             )
             log.error("model %s: %s", self.name, reason)
-            self._around.telemetry.losses.inc()
-        if not await self._around.journal.create(self.name, fold.model, list(fold.rejections)):
+            self._context.telemetry.losses.inc()
+        if not await self._context.journal.create(self.name, fold.model, list(fold.rejections)):
             raise Fenced
         self.session = None
         await self._tenure.claim("")
 
     async def _give_up(self, error: Exception) -> None:
-        """Leave everything in the store as it is, and say why."""
+        """Stop learning and report the problem. The stored model and its samples stay untouched."""
         expected = isinstance(error, DogvaneError)
         problem = str(error) if expected else f"the learner failed with {error!r}"
         if problem != self.problem:
@@ -192,7 +194,7 @@ class Owner:
             self._reported = problem
 
     async def _hand_over(self) -> None:
-        # Without the checkpoint the next owner has more to replay, and that is all.
+        # If this checkpoint fails, nothing is lost: the next owner only has more to replay.
         with contextlib.suppress(DogvaneError, Diverged):
             if self.session is not None:
                 await self.session.commit(final=True)

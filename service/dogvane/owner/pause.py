@@ -1,9 +1,9 @@
-"""Which entries of a page a model takes now, given that it may be paused.
+"""Chooses which entries of the stream a model applies now, given that it may be paused.
 
-A paused model's cursor stands still, so what arrives stays in the stream. A second cursor reads
-ahead for changes (patches, snapshots, rollbacks, imports), which apply at once. On resuming, the
-first goes on from where it stood, and passes over those changes. That order follows from the
-stream alone, so a replay gives the same bits wherever its pages and checkpoints fall.
+A paused model's cursor stands still, so new samples stay in the stream. A second cursor reads ahead
+for changes (patches, snapshots, rollbacks, imports), which apply at once. On resuming, the first
+cursor moves on and skips those changes. This order depends only on the stream, so a replay gives
+the same model however its reads and checkpoints fall.
 """
 
 from typing import NamedTuple
@@ -22,9 +22,9 @@ class Place(NamedTuple):
     """Where a model stands in its stream."""
 
     cursor: Cursor
-    """All up to here is in the model."""
+    """Every entry up to here has been applied."""
     ahead: Cursor | None = None
-    """The changes up to here are in it too."""
+    """Changes, but not samples, have been applied up to here, during a pause."""
 
     @property
     def furthest(self) -> Cursor:
@@ -39,11 +39,11 @@ class Taken(NamedTuple):
     entries: list[RawEntry]
     lost: int
     place: Place
-    """Once they are applied."""
+    """Where the model will stand once the entries are applied."""
 
 
 def take(page: Page, place: Place, paused: bool) -> Taken:
-    """A change may pause or resume, so what follows the first new one waits for the next read."""
+    """Choose the entries to apply. Stop after the first new change, which may pause or resume."""
     applied = ordinal(place.furthest.position)
     changes = [n for n, (_, fields) in enumerate(page.entries) if _is_change(fields)]
     new = next((n for n in changes if ordinal(page.entries[n][0]) > applied), None)
@@ -56,7 +56,7 @@ def take(page: Page, place: Place, paused: bool) -> Taken:
     if place.ahead is None:
         return Taken(page.entries, page.lost, after)
     done = set(changes) - {new}
-    left = (one if n not in done else _again(one) for n, one in enumerate(page.entries))
+    left = (one if n not in done else _removal_only(one) for n, one in enumerate(page.entries))
     return Taken([one for one in left if one is not None], page.lost, after)
 
 
@@ -68,8 +68,8 @@ class _Removal(msgspec.Struct):
     remove_classes: list[str]
 
 
-def _again(change: RawEntry) -> RawEntry | None:
-    """A class that was removed while paused must go once more, if kept samples brought it back."""
+def _removal_only(change: RawEntry) -> RawEntry | None:
+    """Repeat only the change's removal of classes, which the waiting samples may have re-added."""
     position, fields = change
     try:
         removal = msgspec.json.decode(fields.get(b"data", b""), type=_Removal)

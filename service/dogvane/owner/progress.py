@@ -1,4 +1,4 @@
-"""When an owner must read, publish and checkpoint. Time is an argument."""
+"""When an owner must read, publish and checkpoint. Callers pass in the time."""
 
 import math
 from dataclasses import dataclass
@@ -19,21 +19,21 @@ _LONGEST_WAIT_SECONDS = 1.0
 
 
 def rest_seconds(saved_bytes: int, *, urged: bool = False) -> float:
-    """The least time between checkpoints, so that a large model leaves Redis to the others."""
+    """The least time between checkpoints. Large models wait longer, to keep Redis responsive."""
     return saved_bytes / (_URGED_BYTES_PER_SECOND if urged else _CHECKPOINT_BYTES_PER_SECOND)
 
 
 class Turns:
-    """Spaces out the steps of the models that nobody watches, once there are many to be taken.
+    """Limits how often the models that nobody is reading take a step, when many of them are busy.
 
-    A step costs far more than a sample, so with many busy models each should learn more at a time.
+    A step costs far more than a sample, so it is cheaper to learn more samples in fewer steps.
     """
 
     def __init__(self) -> None:
         self._last = -math.inf
 
     def take(self, now: float) -> float:
-        """When the next such step may be."""
+        """Reserve the next turn, and return its time."""
         turn = max(self._last + _TURN_SECONDS, now - _SAVED_TURNS * _TURN_SECONDS)
         self._last = min(turn, now + _LONGEST_WAIT_SECONDS)
         return self._last
@@ -48,9 +48,9 @@ class Progress:
     saved_bytes: int
     """The size of the last checkpoint."""
     goal: int | None = None
-    """The stream's length at the takeover."""
+    """How many entries the stream had received when this owner took the model over."""
     caught_up: bool = False
-    """Nothing is published before the goal is reached, or a subscriber would see the past."""
+    """Nothing is published before the goal is reached, or subscribers would see old states."""
     unpublished: bool = True
     awaited: bool = False
     """A request waits for the next state."""
@@ -85,7 +85,7 @@ class Progress:
         unsaved_bytes = self.cursor.offset - self.saved.offset
         if unsaved_bytes >= max(self.checkpoint_bytes, self.saved_bytes - _SMALL_CHECKPOINT_BYTES):
             return -math.inf
-        # One that frees more than it writes need not wait, unless the last was only just written.
+        # If a checkpoint would free much more than it writes, count the wait from the last one.
         since = self.saved_at if unsaved_bytes > 2 * self.saved_bytes else self.unsaved_since
         due = since + self.checkpoint_seconds
         if self.cursor.consumed - self.saved.consumed >= _CHECKPOINT_ENTRIES:

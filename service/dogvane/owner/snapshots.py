@@ -18,13 +18,13 @@ from dogvane.store.stream import Addition
 
 
 async def notes(link: Link, name: str) -> list[SnapshotNote]:
-    """Oldest first."""
+    """Return the descriptions of a model's snapshots, oldest first."""
     taken = [entries.decode(note, SnapshotNote) for note in await models.snapshot_notes(link, name)]
     return sorted(taken, key=lambda one: (one.taken_at, one.version))
 
 
 class Schedule:
-    """A model that has not changed gets no snapshot, which would only push an older one out."""
+    """Takes snapshots at intervals. It skips an unchanged model, so that older ones are kept."""
 
     def __init__(self, journal: Journal, name: str) -> None:
         self._journal = journal
@@ -33,7 +33,7 @@ class Schedule:
         self._newest: SnapshotNote | None = None
 
     async def run(self, fold: Fold) -> float:
-        """Gives the seconds until the next is due."""
+        """Order a snapshot if one is due, and return the seconds until the next."""
         model = fold.model
         if (every_seconds := model.settings.snapshot_every_seconds) is None:
             return math.inf
@@ -53,7 +53,7 @@ class Schedule:
     async def _rotate(self) -> None:
         link, most = self._journal.link, self._journal.config.max_snapshots
         ours = [note for note in await notes(link, self._name) if note.scheduled]
-        # By the stream's order, which no step of a clock disturbs.
+        # Sort by position in the stream, because the clock may have jumped.
         ours.sort(key=lambda note: note.offset)
         for note in ours[:-most]:
             await models.delete_snapshot(link, self._name, note.tag)

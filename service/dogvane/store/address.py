@@ -1,4 +1,4 @@
-"""Reading a Redis URL. No message here repeats the URL, which may hold a password."""
+"""The address of Redis, parsed from a URL. No message repeats the URL: it may hold a password."""
 
 import contextlib
 import os
@@ -30,20 +30,15 @@ _SCHEMES: dict[str, Kind] = {
     "redis+cluster": "cluster",
     "rediss+cluster": "cluster",
 }
-_TLS_OPTIONS = (
-    "ssl_ca_certs",
-    "ssl_certfile",
-    "ssl_keyfile",
-    "ssl_cert_reqs",
-    "ssl_check_hostname",
-)
+_TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
+_TLS_OPTIONS = (*_TLS_FILES, "ssl_cert_reqs", "ssl_check_hostname")
 _LOGIN_OPTIONS = ("username", "password", "sentinel_username", "sentinel_password")
 # Common in URLs written for other programs, and without effect here.
 _IGNORED_OPTIONS = ("protocol", "decode_responses", "socket_timeout", "socket_connect_timeout")
 
 
-class _RoomyUnixConnection(UnixDomainSocketConnection):
-    """Unlike TCP's, this buffer does not grow, and a block would take five turns to get through."""
+class _BufferedUnixConnection(UnixDomainSocketConnection):
+    """A Unix socket's send buffer never grows, so a large block would need many writes."""
 
     async def _connect(self) -> None:
         await super()._connect()  # type: ignore[no-untyped-call]
@@ -61,11 +56,11 @@ class Address:
     db: int = 0
     tls: bool = False
     options: dict[str, str] = field(default_factory=dict, repr=False)
-    trouble: Callable[[], str | None] = field(default=lambda: None, compare=False)
-    """Why it cannot be reached, where more is known than the connection tells."""
+    diagnose: Callable[[], str | None] = field(default=lambda: None, compare=False)
+    """Says why the server is down, if a cause such as a full disk is known."""
 
     def connection(self, endpoint: Endpoint, *, sentinel: bool = False) -> AbstractConnection:
-        """A connection that never retries or times out by itself, and has one reply shape."""
+        """Make a RESP2 connection that neither retries nor times out by itself."""
         prefix = "sentinel_" if sentinel else ""
         common: dict[str, Any] = {
             "username": self.options.get(prefix + "username"),
@@ -79,7 +74,7 @@ class Address:
         }
         host, port = endpoint
         if port == 0:
-            return _RoomyUnixConnection(path=host, **common)
+            return _BufferedUnixConnection(path=host, **common)
         if not self.tls:
             return Connection(host=host, port=port, **common)
         common |= {key: self.options[key] for key in _TLS_OPTIONS if key in self.options}
@@ -139,7 +134,7 @@ def _check_tls(options: dict[str, str], tls: bool) -> None:
         wanted = options["ssl_cert_reqs"] = options["ssl_cert_reqs"].lower().removeprefix("cert_")
         if wanted not in ("none", "optional", "required"):
             raise InvalidInput("in --redis-url, ssl_cert_reqs must be none, optional or required")
-    for key in ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile"):
+    for key in _TLS_FILES:
         if key in options and not os.access(options[key], os.R_OK):
             raise InvalidInput(f"the file that --redis-url gives as {key} cannot be read")
 

@@ -1,4 +1,4 @@
-"""Running a script on one model, and the refusals that all such scripts share."""
+"""Calls to the Lua scripts that work on one model, and the refusals that they share."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,11 +16,11 @@ class Missing(NotFound):
     def __init__(self, name: str, *, deleted: bool = True) -> None:
         super().__init__(f"there is no model named {quoted(name)}")
         self.deleted = deleted
-        """False if it left no trace: it never was, or the store has lost it."""
+        """False if no deletion is on record: the model never existed, or the store lost it."""
 
 
 class Fenced(Exception):
-    """Another owns the model."""
+    """Another replica has become the model's owner."""
 
 
 class Diverged(Exception):
@@ -31,7 +31,7 @@ class Diverged(Exception):
 
 
 class Stale(Exception):
-    """The model's record is not the one against which the caller checked."""
+    """The model's settings or schema changed after the caller checked its samples."""
 
 
 class Raced(Exception):
@@ -47,7 +47,7 @@ async def run(
     purpose: Purpose = "quick",
     first: Sequence[Command] = (),
 ) -> tuple[bytes, list[Any]]:
-    """The word with which the script answered, and the rest of its reply."""
+    """Run a script on the model `name`. Return the status word of its reply, and the rest."""
     given = msgspec.json.encode({key: value for key, value in named.items() if value is not None})
     word, *rest = await link.run(
         script(script_name), keys_of(name), given, *more, purpose=purpose, first=first

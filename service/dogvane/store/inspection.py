@@ -15,7 +15,7 @@ _SAFE = {
 
 
 async def inspect(link: Link) -> list[str]:
-    """Warnings about unsafe settings. Raises if a server cannot be used at all."""
+    """Return warnings about unsafe settings. Raise if a server cannot be used at all."""
     return [warning for node in list(link.nodes.values()) for warning in await _of(link, node)]
 
 

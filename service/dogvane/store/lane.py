@@ -1,4 +1,4 @@
-"""One connection that many callers share: whatever has queued up goes out in one round trip.
+"""A lane is a connection that many callers share. All queued commands go in one round trip.
 
 Nothing is ever sent twice here. After an error, a command may or may not have been applied.
 """
@@ -21,7 +21,7 @@ Command = Sequence[Argument]
 _Job = tuple[Sequence[Command], "asyncio.Future[list[Any]]"]
 
 CONNECTION_ERRORS = (RedisError, OSError, RuntimeError)
-"""The last is uvloop's, for a write to a connection that has just closed."""
+"""uvloop raises RuntimeError for a write to a connection that has just closed."""
 
 _SLOWEST_BYTES_PER_SECOND = 20e6
 _SLOWEST_ARGUMENTS_PER_SECOND = 20e3
@@ -40,19 +40,19 @@ class Lane:
         *,
         min_replicas: int = 0,
         on_error: Callable[[StoreUnavailable], None] | None = None,
-        trouble: Callable[[], str | None] = lambda: None,
+        diagnose: Callable[[], str | None] = lambda: None,
     ) -> None:
         self._connection = connection
         self._where = where
         self._timeout_seconds = timeout_seconds
         self._min_replicas = min_replicas
         self._on_error = on_error
-        self._trouble = trouble
+        self._diagnose = diagnose
         self._queue: list[_Job] = []
         self._task: asyncio.Task[None] | None = None
 
     def send(self, commands: Sequence[Command]) -> "asyncio.Future[list[Any]]":
-        """One reply for each command; a refusal is returned as a `ResponseError`, not raised."""
+        """Queue the commands, and give their replies. An error reply is returned, not raised."""
         future = asyncio.get_running_loop().create_future()
         self._queue.append((commands, future))
         if self._task is None:
@@ -136,7 +136,7 @@ class Lane:
     def _explain(self, error: Exception) -> StoreUnavailable:
         if isinstance(error, AuthenticationError):
             return LoginRefused(f"Redis at {self._where} wants another user name or password")
-        cause = self._trouble() or str(error).rstrip(".")
+        cause = self._diagnose() or str(error).rstrip(".")
         cause = cause or "it did not answer in time (--redis-timeout-seconds)"
         return StoreUnavailable(f"Redis at {self._where} cannot be reached: {cause}")
 

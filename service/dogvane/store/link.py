@@ -1,7 +1,7 @@
-"""The way to Redis, be it one server, Sentinel or a cluster.
+"""Sends each command to the right primary, on one server, under Sentinel or in a cluster.
 
-redis-py's own clients retry writes, and cannot send WAIT down the connection that wrote. So this
-routes over its bare connections: three to each primary, however many models there are.
+redis-py's own clients retry writes, and cannot send WAIT on the connection that wrote. So this
+module uses its bare connections: three to each primary, however many models there are.
 """
 
 import asyncio
@@ -10,7 +10,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from redis.crc import key_slot
 from redis.exceptions import (
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 _SCRIPT_PLACE = re.compile(r" script: (?:[0-9a-f]{40}|on @).*")
 
 Purpose = Literal["quick", "durable", "bulk"]
-"""Large transfers and waits for replication never hold up a heartbeat or a read."""
+"""Each has its own connection, so large values and waits for replicas delay no heartbeat."""
 
 
 class OutOfMemory(StoreUnavailable):
@@ -42,17 +42,23 @@ class OutOfMemory(StoreUnavailable):
 
 
 class Node:
-    """A primary. Once it has failed, calls fail at once until it answers a PING again."""
+    """One primary. After a connection error, calls fail at once until it answers a PING again."""
 
     def __init__(self, link: "Link", endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.failure: StoreUnavailable | None = None
         self._link = link
         self._probe: asyncio.Task[None] | None = None
-        self.lanes: dict[Purpose, Lane] = {
-            "quick": self._lane(0),
-            "bulk": self._lane(0),
-            "durable": self._lane(link.min_replicas),
+        self.lanes = {
+            purpose: Lane(
+                link.address.connection(endpoint),
+                shown(endpoint),
+                link.timeout_seconds,
+                min_replicas=link.min_replicas if purpose == "durable" else 0,
+                on_error=self._failed,
+                diagnose=link.address.diagnose,
+            )
+            for purpose in get_args(Purpose)
         }
 
     async def send(self, commands: Sequence[Command], purpose: Purpose = "quick") -> list[Any]:
@@ -65,22 +71,12 @@ class Node:
         await stop(self._probe)
         await asyncio.gather(*(lane.close() for lane in self.lanes.values()))
 
-    def _lane(self, min_replicas: int) -> Lane:
-        return Lane(
-            self._link.address.connection(self.endpoint),
-            shown(self.endpoint),
-            self._link.timeout_seconds,
-            min_replicas=min_replicas,
-            on_error=self._failed,
-            trouble=self._link.address.trouble,
-        )
-
     def _failed(self, failure: StoreUnavailable) -> None:
         if self.failure is None:
             log.warning("%s", failure)
             self._probe = asyncio.create_task(self._await_return())
         self.failure = failure
-        self._link.suspect()
+        self._link.layout_in_doubt.wake()
 
     async def _await_return(self) -> None:
         while self.failure is not None:
@@ -101,11 +97,11 @@ class Link:
         self.min_replicas = min_replicas
         self.nodes: dict[Endpoint, Node] = {}
         self.disturbances = 0
-        """Rises when a primary returns or is replaced: what was read before may be gone."""
+        """Counts the times that a primary came back or was replaced, and so may have lost data."""
         self._discovery = Discovery(address)
         self._layout: Layout = []
-        self._doubt = Waker()
-        self._looking = asyncio.Lock()
+        self.layout_in_doubt = Waker()
+        self._refreshing = asyncio.Lock()
         self._watcher: asyncio.Task[None] | None = None
 
     @property
@@ -113,20 +109,17 @@ class Link:
         return bool(self.nodes) and all(node.failure is None for node in self.nodes.values())
 
     async def open(self) -> None:
-        await self._look()
+        await self._refresh_layout()
         if self.address.kind != "single" and self._watcher is None:
-            self._watcher = asyncio.create_task(self._watch())
+            self._watcher = asyncio.create_task(self._watch_layout())
 
     async def close(self) -> None:
         await stop(self._watcher)
         await self._discovery.close()
         await asyncio.gather(*(node.close() for node in self.nodes.values()))
 
-    def suspect(self) -> None:
-        self._doubt.wake()
-
     def slot(self, key: str) -> int:
-        """Keys may share a command only if they share this."""
+        """Return the key's hash slot. All the keys of one command must have the same slot."""
         return key_slot(key.encode()) if self.address.kind == "cluster" else 0
 
     def node(self, slot: int) -> Node:
@@ -137,7 +130,7 @@ class Link:
 
     async def call(self, key: str, *commands: Command, purpose: Purpose = "quick") -> list[Any]:
         """Run commands on the primary that holds `key`."""
-        return self._accepted(await self._routed(key, commands, purpose))
+        return self._raise_errors(await self._routed(key, commands, purpose))
 
     async def run(
         self,
@@ -152,10 +145,10 @@ class Link:
         replies = await self._routed(keys[0], [*first, ("EVALSHA", script.sha, *tail)], purpose)
         if isinstance(replies[-1], NoScriptError):
             replies = await self._routed(keys[0], [*first, ("EVAL", script.text, *tail)], purpose)
-        return self._accepted(replies)[-1]
+        return self._raise_errors(replies)[-1]
 
     async def scatter(self, commands: Sequence[tuple[int, Command]]) -> list[Any]:
-        """Run reads, each given with its slot. One that fails gives its exception as its reply."""
+        """Run reads, each paired with its slot. The reply of a failed read is its exception."""
         shares: defaultdict[Node, list[int]] = defaultdict(list)
         for index, (slot, _) in enumerate(commands):
             shares[self.node(slot)].append(index)
@@ -176,23 +169,23 @@ class Link:
         slot = self.slot(key)
         replies = await self.node(slot).send(commands, purpose)
         if isinstance(replies[-1], MovedError):
-            await self._look()
+            await self._refresh_layout()
             replies = await self.node(slot).send(commands, purpose)
         return replies
 
-    def _accepted(self, replies: list[Any]) -> list[Any]:
+    def _raise_errors(self, replies: list[Any]) -> list[Any]:
         for reply in replies:
             if isinstance(reply, OutOfMemoryError):
                 raise OutOfMemory("Redis is out of memory (its maxmemory setting)")
             if isinstance(reply, AskError | ReadOnlyError):
-                self.suspect()
+                self.layout_in_doubt.wake()
                 raise StoreUnavailable("Redis is changing its primary, or this one is a replica")
             if isinstance(reply, ResponseError):
                 raise StoreUnavailable(f"Redis refused: {_SCRIPT_PLACE.sub('', str(reply))}")
         return replies
 
-    async def _look(self) -> None:
-        async with self._looking:
+    async def _refresh_layout(self) -> None:
+        async with self._refreshing:
             layout = await self._discovery.layout()
             if layout == self._layout:
                 return
@@ -205,12 +198,12 @@ class Link:
                 log.info("Redis primaries: %s", ", ".join(sorted(map(shown, primaries))))
             await asyncio.gather(*(node.close() for node in retired))
 
-    async def _watch(self) -> None:
+    async def _watch_layout(self) -> None:
         while True:
-            if await self._doubt.wait(1.0):
-                self._discovery.doubt()
+            if await self.layout_in_doubt.wait(1.0):
+                self._discovery.rotate()
             try:
-                await self._look()
+                await self._refresh_layout()
             except StoreUnavailable as error:
                 log.debug("%s", error)
             await asyncio.sleep(0.1)

@@ -1,8 +1,8 @@
 """Large values, written and read a piece at a time, so that Redis serves others in between.
 
-The pieces are the fields 0, 1, … of a hash of their own, which expires unless a script keeps it.
-What stands in the value's place is a reference, `pieces:ID:COUNT`. So the value appears at once,
-under whatever fence guards that script, and a writer that dies leaves nothing for long.
+The pieces are the fields 0, 1, … of a hash, which expires unless a script adopts it. The script
+stores a reference, `pieces:ID:COUNT`, in place of the value. So the whole value appears in one
+atomic step, and the pieces of a writer that died go away by themselves.
 """
 
 import io
@@ -19,13 +19,13 @@ LARGEST_SCRIPTED_BYTES = 128 << 10
 
 _PREFIX = b"pieces:"
 _LONGEST_REFERENCE = 64
-_UNKEPT_MS = 300_000
+_EXPIRY_MS = 300_000
 
 
 async def stage(link: Link, name: str, value: bytes, *, frees_memory: bool = False) -> bytes:
-    """What to give a script for a saved model: the model itself if small, else a reference.
+    """Return what to pass to a script: a small value itself, or a reference to its pieces.
 
-    One that `frees_memory`, as a checkpoint does, is written even when Redis is full.
+    A value that `frees_memory`, as a checkpoint does, is written even when Redis is full.
     """
     if len(value) <= LARGEST_SCRIPTED_BYTES:
         return value
@@ -34,25 +34,25 @@ async def stage(link: Link, name: str, value: bytes, *, frees_memory: bool = Fal
     key = model_key(name, reference.decode())
     for index, start in enumerate(starts):
         piece = memoryview(value)[start : start + PIECE_BYTES]
-        # Waiting for the replicas at each piece keeps the lag small that others must wait out.
+        # Wait for the replicas after each piece, so that other writes never wait behind many.
         try:
-            write = ("HSET", key, index, piece), ("PEXPIRE", key, _UNKEPT_MS)
+            write = ("HSET", key, index, piece), ("PEXPIRE", key, _EXPIRY_MS)
             await link.call(key, *write, purpose="durable")
         except OutOfMemory:
             if not frees_memory:
                 raise
-            await link.run(script("piece"), [key], index, piece, _UNKEPT_MS, purpose="durable")
+            await link.run(script("piece"), [key], index, piece, _EXPIRY_MS, purpose="durable")
     return reference
 
 
 async def stage_blob(link: Link, name: str, blob: str, payload: bytes) -> list[Command]:
-    """The commands to send ahead of the script that adds an entry with this blob."""
+    """Return the commands to send ahead of the script that adds an entry with this blob."""
     value = await stage(link, name, payload) if len(payload) > PIECE_BYTES else payload
     return [("HSET", keys_of(name).blobs, blob, memoryview(value))]
 
 
 async def resolve(link: Link, name: str, stored: bytes | None) -> bytes | None:
-    """The value that `stored` is or refers to. None if it has been dropped meanwhile."""
+    """Return the value that `stored` is or refers to, or None if its pieces are gone."""
     if stored is None or len(stored) > _LONGEST_REFERENCE or not stored.startswith(_PREFIX):
         return stored
     key, count = model_key(name, stored.decode("latin-1")), stored.rpartition(b":")[2]
@@ -62,7 +62,7 @@ async def resolve(link: Link, name: str, stored: bytes | None) -> bytes | None:
 
 
 async def join(link: Link, key: str, reads: list[Command]) -> bytes | None:
-    """The replies end to end, or None if one is empty."""
+    """Concatenate the replies of `reads`. Return None if any of them is empty."""
     whole = io.BytesIO()
     for read in reads:
         (piece,) = await link.call(key, read, purpose="bulk")

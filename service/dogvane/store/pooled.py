@@ -1,4 +1,4 @@
-"""Adding small entries to many models in one trip to Redis, and so with one fsync."""
+"""Appends small entries to many models in one trip to Redis, and so with one fsync."""
 
 import asyncio
 from collections import defaultdict
@@ -16,7 +16,7 @@ from dogvane.store.scripts import script
 from dogvane.store.stream import ENTRY_OVERHEAD_BYTES
 
 Outcome = str | StoreUnavailable | None
-"""An entry's position; a failure, after which it may be there or not; or None, if it is not."""
+"""The entry's position; None if it was not stored; or an error, after which it may have been."""
 
 
 class PooledAppender:
@@ -36,8 +36,6 @@ class PooledAppender:
 
     async def append(self, additions: Sequence[tuple[str, str, bytes]]) -> list[Outcome]:
         """Each is a model's name, the epoch of the record that it fits, and its rows."""
-        if self._link.address.kind != "cluster":
-            return await self._in_one_slot(additions)
         slots: defaultdict[int, list[int]] = defaultdict(list)
         for index, (name, _, _) in enumerate(additions):
             slots[self._link.slot(keys_of(name).meta)].append(index)

@@ -1,10 +1,15 @@
-"""The private Valkey: started durable, restarted if it dies, never left behind."""
+"""The Valkey that `dogvane serve` runs when it is given no Redis, and its data directory.
+
+It syncs every write, is restarted if it dies, and never outlives this process.
+"""
 
 import asyncio
 import contextlib
 import errno
+import fcntl
 import logging
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -12,24 +17,25 @@ import tempfile
 from collections.abc import AsyncIterator, Iterator
 from functools import partial
 from pathlib import Path
+from typing import TextIO
 
-from dogvane.errors import Unavailable
+from dogvane.errors import Conflict, Unavailable, UnreadableModel
 from dogvane.loops import stop
-from dogvane.store import datadir, torn_log
+from dogvane.store import torn_log
 from dogvane.store.address import Address
 from dogvane.store.server_program import server_program
 
 log = logging.getLogger(__name__)
 
-# The shell becomes the server, and leaves a helper that reads a pipe from us. However we end, even
-# by SIGKILL, the pipe closes and the helper stops the server's process group.
-_TIED = 'exec 3<&0; { read -r _ <&3; kill 0; } & exec "$@" 3<&- </dev/null'
+# The shell starts a helper that reads a pipe from this process, then becomes the server. However
+# this process ends, even by SIGKILL, the pipe closes and the helper stops the server.
+_STOP_WITH_PARENT = 'exec 3<&0; { read -r _ <&3; kill 0; } & exec "$@" 3<&- </dev/null'
 _SETTINGS = {
     "appendonly": "yes",
     "appendfsync": "always",
     # A log of plain commands opens in any Redis or Valkey, and can be mended.
     "aof-use-rdb-preamble": "no",
-    # Its own repair can leave half a transaction, which the start after that would apply.
+    # Valkey's own repair can leave half a transaction, which a later start would apply.
     "aof-load-truncated": "no",
     "auto-aof-rewrite-min-size": "256mb",
     "save": "",
@@ -38,6 +44,9 @@ _SETTINGS = {
     "unixsocketperm": "700",
     "loglevel": "warning",
 }
+_DIRECTORY_FORMAT = "1"
+_LOCK_WAIT_SECONDS = 3
+_LEAST_FREE_BYTES = 4 << 20
 _LONGEST_SOCKET_PATH = 100
 _LONGEST_LOG_BYTES = 1 << 20
 _RETRY_SECONDS = 2
@@ -50,8 +59,11 @@ async def private_server(
     program = await server_program(download=download)
     directory = directory.expanduser().resolve()
     with contextlib.ExitStack() as stack:
-        with _explained(directory):
-            lock = stack.enter_context(await datadir.claim(directory))
+        with _naming_full_disk(directory):
+            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = stack.enter_context(open(directory / "lock", "a"))
+            await _lock(lock, directory)
+            _check_format(directory)
         path = directory / "valkey.sock"
         if len(os.fsencode(path)) > _LONGEST_SOCKET_PATH:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")), path.name)
@@ -60,15 +72,40 @@ async def private_server(
         await server.start()
         keeper = asyncio.create_task(server.keep_alive())
         try:
-            yield Address(
-                "single", ((str(path), 0),), trouble=partial(datadir.full_disk, directory)
-            )
+            yield Address("single", ((str(path), 0),), diagnose=partial(_full_disk, directory))
         finally:
             await stop(keeper)
 
 
+async def _lock(lock: TextIO, directory: Path) -> None:
+    """Lock the directory until `lock` is closed, both here and in the Valkey that inherits it."""
+    # The Valkey of a server that was just killed needs a moment to finish.
+    for _ in range(_LOCK_WAIT_SECONDS * 20):
+        with contextlib.suppress(BlockingIOError):
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        await asyncio.sleep(0.05)
+    raise Conflict(f"another dogvane is using {directory}; give this one its own --data-dir")
+
+
+def _check_format(directory: Path) -> None:
+    marker = directory / "format"
+    found = marker.read_text(errors="replace").strip() if marker.exists() else ""
+    if not found:
+        marker.write_text(f"{_DIRECTORY_FORMAT}\n")
+    elif found != _DIRECTORY_FORMAT:
+        raise UnreadableModel(f"{directory} is in format {found[:20]}, which needs a newer dogvane")
+
+
+def _full_disk(directory: Path) -> str | None:
+    """Return a message if the disk is all but full. Undoing a failed write frees a little."""
+    with contextlib.suppress(OSError):
+        if (free := shutil.disk_usage(directory).free) < _LEAST_FREE_BYTES:
+            return f"the disk that holds {directory} is full ({free >> 10:,} KiB free)"
+    return None
+
+
 @contextlib.contextmanager
-def _explained(directory: Path) -> Iterator[None]:
+def _naming_full_disk(directory: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -83,7 +120,7 @@ class _Server:
     ) -> None:
         settings = _SETTINGS | {"dir": directory, "unixsocket": socket_path, "port": port or 0}
         flags = [part for key, value in settings.items() for part in (f"--{key}", str(value))]
-        self._command = ["/bin/sh", "-c", _TIED, "sh", str(program), *flags]
+        self._command = ["/bin/sh", "-c", _STOP_WITH_PARENT, "sh", str(program), *flags]
         self._directory = directory
         self._log = directory / "valkey.log"
         self._log_start = 0
@@ -92,7 +129,7 @@ class _Server:
         self._process: subprocess.Popen[bytes] | None = None
 
     async def start(self) -> None:
-        with _explained(self._directory):
+        with _naming_full_disk(self._directory):
             if await self._launch():
                 return
             mended = await asyncio.to_thread(torn_log.mend, self._directory)
@@ -106,7 +143,7 @@ class _Server:
                 continue
             if self._process is not None:
                 log.error("the private Valkey has stopped; starting it again: %s", self._cause())
-            if datadir.full_disk(self._directory):
+            if _full_disk(self._directory):
                 await asyncio.sleep(_RETRY_SECONDS)  # Its first write would stop it again.
             try:
                 await self.start()
@@ -150,7 +187,7 @@ class _Server:
         return True
 
     def _answers(self) -> bool:
-        """False also while it loads its data."""
+        """Whether Valkey answers a PING, which it refuses while it loads its data."""
         with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as probe:
             probe.settimeout(1)
             probe.connect(str(self._socket_path))
@@ -159,8 +196,8 @@ class _Server:
         return False
 
     def _cause(self) -> str:
-        """On a full disk it could not write its last words."""
-        if full := datadir.full_disk(self._directory):
+        """Say why Valkey stopped: a full disk, where it cannot log, or its log's last lines."""
+        if full := _full_disk(self._directory):
             return full
         said = b""
         with contextlib.suppress(OSError):

@@ -1,7 +1,7 @@
 """The one pub/sub connection of a replica.
 
-Messages are hints, and may be lost: whoever listens also looks at the store from time to time,
-and whenever a subscription has been made anew.
+Messages are only hints, and may be lost. So each listener also reads the store from time to time,
+and whenever its subscription is renewed.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from dogvane.store.link import Link, Node
 log = logging.getLogger(__name__)
 
 Handler = Callable[[bytes | None], None]
-"""Gets each message, and None whenever the subscription begins."""
+"""Is called with each message, and with None whenever the subscription begins."""
 
 _PING_SECONDS = 1.0
 _LOST = (*CONNECTION_ERRORS, StoreUnavailable)
@@ -33,11 +33,11 @@ class Listener:
 
     def listen(self, channel: str, handler: Handler) -> None:
         self._handlers[channel.encode()] = handler
-        self._note(channel)
+        self._mark_changed(channel)
 
     def ignore(self, channel: str) -> None:
         self._handlers.pop(channel.encode(), None)
-        self._note(channel)
+        self._mark_changed(channel)
 
     async def run(self) -> None:
         while True:
@@ -45,18 +45,18 @@ class Listener:
             for node in [node for node in self._link.nodes.values() if node.failure is None][:1]:
                 connection = self._link.address.connection(node.endpoint)
                 try:
-                    await self._converse(connection, node)
+                    await self._stay_subscribed(connection, node)
                 except* _LOST as errors:
                     log.debug("the subscription was lost: %s", errors.exceptions[0])
                 finally:
                     await connection.disconnect(nowait=True)
             await asyncio.sleep(0.1)
 
-    def _note(self, channel: str) -> None:
+    def _mark_changed(self, channel: str) -> None:
         self._changed.add(channel.encode())
         self._waker.wake()
 
-    async def _converse(self, connection: AbstractConnection, node: Node) -> None:
+    async def _stay_subscribed(self, connection: AbstractConnection, node: Node) -> None:
         async with asyncio.timeout(self._link.timeout_seconds):
             await connection.connect()  # type: ignore[no-untyped-call]
         self._changed = set(self._handlers)

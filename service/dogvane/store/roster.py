@@ -1,4 +1,4 @@
-"""The replicas that are alive. A replica holds one lease for all of its models."""
+"""The list of live dogvane replicas. Each holds one lease, which covers all of its models."""
 
 from typing import Literal, NamedTuple
 
@@ -8,12 +8,12 @@ from dogvane.store.scripts import script
 
 
 class Roster(NamedTuple):
-    unbroken: bool
+    lease_held: bool
     """False if the store had forgotten this replica, or found its lease ended."""
     owned: dict[str, int]
     """How many models each live replica owns."""
     revision: bytes
-    """Changes with the list of models."""
+    """A token that changes whenever a model is created or deleted."""
 
 
 async def heartbeat(link: Link, replica: str, lease_seconds: float, owned: int) -> Roster:

@@ -1,4 +1,4 @@
-"""Loading the Lua scripts in lua/."""
+"""The Lua scripts in lua/, ready to be sent to Redis."""
 
 import hashlib
 import re
@@ -18,7 +18,7 @@ class Script(NamedTuple):
 
 @cache
 def script(name: str) -> Script:
-    """The script, with its includes. `model` is the names of its keys, model.lua and pieces.lua."""
+    """Load a script, expanding each `-- include`. Including `model` also names its keys."""
     declared = (
         f"local {', '.join(keys.Keys._fields)} = unpack(KEYS)\n"
         f"local FORMAT, EVERYONE, INBOX_PREFIX = '{keys.FORMAT}',"

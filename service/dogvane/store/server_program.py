@@ -1,4 +1,4 @@
-"""Finding a server program for the private store, or installing one into the user's cache."""
+"""The program that the private store runs: one from PATH, or Valkey installed in a cache."""
 
 import asyncio
 import fcntl

@@ -1,7 +1,7 @@
-"""Mending the private Valkey's log of writes, whose end a power cut has torn.
+"""Repairs the private Valkey's append-only file (AOF) after a power cut has torn its end.
 
-Valkey answers only once a write is synced, so what is torn was never acknowledged. Damage that is
-followed by whole writes may be of another kind, and is left for a person to judge.
+Valkey answers only once a write is synced, so a torn write was never acknowledged. Damage that is
+followed by whole writes may have another cause, and is left for a person to judge.
 """
 
 import logging
@@ -25,7 +25,7 @@ _LONGEST_UNSYNCED_BYTES = 16 << 20
 
 
 def mend(directory: Path) -> bool:
-    """Cut the log after its last whole write, and keep a copy. False if it was whole."""
+    """Cut the log after its last whole write, and keep a copy. Return False if it was whole."""
     if (path := _newest_log(directory)) is None:
         return False
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -55,14 +55,14 @@ def mend(directory: Path) -> bool:
 
 
 def _newest_log(directory: Path) -> Path | None:
-    """Only that one is written to. None if it is empty."""
+    """Return the file that Valkey was appending to, or None if that is empty."""
     logs = directory.glob("appendonlydir/appendonly.aof.[0-9]*.incr.aof")
     path = max(logs, key=lambda path: (len(path.name), path.name), default=None)
     return path if path is not None and path.stat().st_size else None
 
 
 def _extent(data: mmap.mmap) -> tuple[int, int]:
-    """Where the last whole command or transaction ends, and where reading had to stop."""
+    """Return where the last whole command or transaction ends, and where the damage begins."""
     whole, at, inside = 0, 0, False
     while command := _COMMAND.match(data, at):
         inside = bool(_BEGIN.match(data, at)) or (inside and not _END.match(data, at))
@@ -79,7 +79,7 @@ def _extent(data: mmap.mmap) -> tuple[int, int]:
 
 
 def _is_tail(data: mmap.mmap, damage: int) -> bool:
-    """The pages of one write reach the disk in any order, so whole ones may follow a hole."""
+    """Whether only the last write is torn. Its pages reach the disk in any order, leaving holes."""
     begin = _BEGIN.search(data, damage)
     if begin is None or not _END.search(data, begin.end()):
         return True
