@@ -2,6 +2,7 @@
 
 import copy
 import doctest
+import importlib
 import pickle
 import re
 import subprocess
@@ -15,7 +16,7 @@ import pandas as pd
 import pytest
 
 import dogvane
-from dogvane import Classifier, classifier
+from dogvane import Classifier
 from dogvane.errors import Conflict, InvalidInput, InvalidSample, InvalidSettings
 from dogvane_client import Client
 from tests.support.models import gaussians, payments
@@ -148,12 +149,15 @@ def test_the_examples_run_as_written(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page = (Path(__file__).parents[1] / "docs" / "python-api.md").read_text()
     examples = "\n".join(re.findall(r"```pycon\n(.*?)```", page, re.DOTALL))
-    for text in (examples, Classifier.__doc__):
-        test = doctest.DocTestParser().get_doctest(
-            text, dict(vars(classifier)), "examples", None, 0
-        )
-        result = doctest.DocTestRunner().run(test)
-        assert (result.failed, result.attempted > 0) == (0, True)
+    page_test = doctest.DocTestParser().get_doctest(examples, {}, "examples", None, 0)
+    result = doctest.DocTestRunner().run(page_test)
+    assert (result.failed, result.attempted > 0) == (0, True)
+
+
+@pytest.mark.parametrize("module", ["classifier", "sklearn", "river"])
+def test_the_examples_in_docstrings_run(module):
+    result = doctest.testmod(importlib.import_module(f"dogvane.{module}"))
+    assert (result.failed, result.attempted > 0) == (0, True)
 
 
 EVENTS = [

@@ -34,7 +34,14 @@ _LARGEST = Limits(max_features=2**28, max_classes=MOST_CLASSES, max_bytes=2**40)
 
 
 class Classifier:
-    """A classifier that learns from a stream. It takes a model's settings, and its limits.
+    """A classifier that learns from a stream. Any thread may call any method.
+
+    Args:
+        **settings: A model's settings, such as `rule`, `classes` or `types`, and the limits
+            `max_features`, `max_classes` and `max_bytes`.
+
+    Raises:
+        InvalidSettings: A setting is unknown, or its value is not allowed.
 
     >>> model = Classifier()
     >>> for _ in range(20):
@@ -42,10 +49,6 @@ class Classifier:
     ...     model.learn({"amount": 12.5, "country": "NZ"}, "ok")
     >>> model.predict({"amount": 850.0, "country": "XX"}).label
     'fraud'
-
-    `features` is one sample (a dict, which may be nested, a list or a 1-D array) or many (any
-    iterable of those, a 2-D array or a data frame). None is a missing value, as is NaN. Any thread
-    may call any method.
     """
 
     def __init__(self, **settings: Any) -> None:
@@ -56,11 +59,25 @@ class Classifier:
         self._model = _model_of(_plain(settings), Limits(**limits))
         self._lock = threading.Lock()
         self._kept: list[Batch] = []
-        """What has come while the model is paused."""
+        """The samples that came while the model was paused."""
         self._kept_schema: Schema | None = None
 
     def learn(self, features: Any, labels: Any, weights: Any = None) -> None:
-        """Predict each sample, score that, then learn it. If any is wrong, none is learned."""
+        """Predict each sample, score that prediction, and then learn the sample.
+
+        Args:
+            features: One sample (a dict, which may be nested, a list or a 1-D array) or many (an
+                iterable of those, a 2-D array or a data frame). None and NaN are missing values.
+            labels: A label for each sample: 0 or 1, a boolean, or the name of a class.
+            weights: How much each sample counts. The default is 1.
+
+        Raises:
+            InvalidInput: The input cannot be used, and none of it was learned. If one sample is
+                the cause, this is an `InvalidSample` with its `row` and `feature`.
+            TooLarge: A sample would take the model past one of its limits.
+
+        >>> Classifier().learn([{"amount": 900}, {"amount": 12}], [1, 0], weights=[5, 1])
+        """
         rows, single = _rows_of(features)
         if single:
             labels, weights = [labels], None if weights is None else [weights]
@@ -80,7 +97,23 @@ class Classifier:
             self._model = model
 
     def predict(self, features: Any, *, explain: bool = False) -> Any:
-        """A `Prediction` for one sample, or a list of them for many. The model does not change."""
+        """Predict, without changing the model.
+
+        Args:
+            features: One sample or many, as for `learn`.
+            explain: Whether to add each feature's share of the score, as `contributions`.
+
+        Returns:
+            A `Prediction` with `label`, `score` and `probability`, or a list for many samples.
+
+        Raises:
+            InvalidInput: A sample cannot be read, or does not suit the model's features.
+
+        >>> model = Classifier()
+        >>> model.learn([[1.0], [-1.0]] * 10, [1, 0] * 10)
+        >>> [made.label for made in model.predict([[2.0], [-2.0]])]
+        [1, 0]
+        """
         rows, single = _rows_of(features)
         batch = _batch_of(rows, None, None)
         made: list[Prediction] = []
@@ -90,22 +123,37 @@ class Classifier:
         return made[0] if single else made
 
     def state(self) -> dict[str, Any]:
-        """The weights, angle, errors and metrics, as the service gives them."""
+        """Return the weights, angle, errors and metrics, as the service gives them.
+
+        >>> Classifier().state()["samples"]
+        0
+        """
         with self._lock:
             return dict(msgspec.to_builtins(self._model.report()))
 
     def weights(self) -> dict[str, Any]:
-        """Every weight by name, and each number's curve."""
+        """Return every weight by name, and under `curves` the curve of each numeric feature.
+
+        >>> "curves" in Classifier().weights()
+        True
+        """
         with self._lock:
             return dict(msgspec.to_builtins(self._model.weights()))
 
     def history(self) -> dict[str, Any]:
-        """A thinned record of the angle and the errors, and the newest drift alarms."""
+        """Return a thinned record of the angle and the errors, and the newest drift alarms."""
         with self._lock:
             return dict(msgspec.to_builtins(self._model.history()))
 
     def patch(self, **changes: Any) -> None:
-        """Change any of the settings that may change while a model learns."""
+        """Change the settings given as keywords. A paused model keeps new samples in memory.
+
+        Raises:
+            InvalidSettings: A setting is unknown, has a bad value, or cannot be changed.
+            Conflict: Samples wait in a paused model, and the change might not suit them.
+
+        >>> Classifier().patch(threshold=0.9)
+        """
         with self._lock:
             patch = parse_patch(_plain(changes))
             if self._kept and changes.keys() & {"types", "ignore", "remove_classes"}:
@@ -115,7 +163,12 @@ class Classifier:
                 self._model.learn(self._kept.pop(0))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the file that `dogvane import` reads. An old one is replaced all at once."""
+        """Write the model to `path`, for `load` or `dogvane import`. A file is replaced whole.
+
+        Raises:
+            Conflict: The model is paused, and samples wait in it.
+            OSError: The file cannot be written.
+        """
         with self._lock:
             if self._kept:
                 raise Conflict("a file has no room for the samples that wait; resume first")
@@ -124,13 +177,24 @@ class Classifier:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read what `save` or `dogvane export` wrote. It goes on exactly as the original would."""
+        """Return the model that `save` or `dogvane export` wrote to `path`. This runs no code.
+
+        Raises:
+            UnreadableModel: The file is damaged, or comes from a newer release.
+            OSError: The file cannot be read.
+
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     Classifier(rule="standard").save(f"{folder}/model.json")
+        ...     Classifier.load(f"{folder}/model.json")
+        <Classifier rule='standard' samples=0>
+        """
         loaded = cls()
         loaded._model = import_model(Path(path).read_bytes(), _LARGEST)
         return loaded
 
     def __getstate__(self) -> tuple[bytes, list[bytes]]:
-        """So that a copy, or another process, gets the model and not the lock."""
+        """Leave the lock out of a pickle or a copy."""
         with self._lock:
             return pack_model(self._model), list(map(pack_batch, self._kept))
 
@@ -148,7 +212,7 @@ class Classifier:
         return {} if self._model.samples or self._kept else settings_for(batch)
 
     def _keep(self, model: Model, batch: Batch) -> None:
-        """Check it now, as it will be checked, and copy it, since the arrays are the caller's."""
+        """Check a batch now, and keep a copy of it until the model resumes."""
         schema = self._kept_schema if self._kept and self._kept_schema else model.schema.copy()
         if growth := schema.check(batch):
             schema.extend(growth)
@@ -210,8 +274,8 @@ def _batch_of(rows: Any, labels: Any, weights: Any) -> Batch | None:
         return _batch_of_frame(rows, labels, weights)
     if isinstance(rows, np.ndarray) and (rows.dtype.kind in "biuf" or rows.ndim != 2):
         return batch_of_arrays(rows, labels, weights)
-    if not _need_no_care(rows):
-        rows = [_with_none(row, number) for number, row in enumerate(rows)]
+    if not _are_plain_dicts(rows):
+        rows = [_with_none_for_nan(row, number) for number, row in enumerate(rows)]
     given = (_plain(values) for values in (labels, weights) if values is not None)
     samples = list(map(Sample, rows, *given))
     return batch_of(samples, labelled=labels is not None)
@@ -242,15 +306,15 @@ def _batch_of_frame(frame: Any, labels: Any, weights: Any) -> Batch | None:
     return replace(batch, features=cells_of_columns(names, numbers, strings, table.types))
 
 
-def _need_no_care(rows: Any) -> bool:
-    """Whether they are all flat dicts without a NaN, as most are. It takes no loop in Python."""
+def _are_plain_dicts(rows: Any) -> bool:
+    """Whether all rows are flat dicts without NaN. This usual case needs no Python loop."""
     if set(map(type, rows)) != {dict}:
         return False
     values = list(chain.from_iterable(map(dict.values, rows)))
     return SCALARS.issuperset(map(type, values)) and all(map(eq, values, values))
 
 
-def _with_none(row: Any, number: int) -> Any:
+def _with_none_for_nan(row: Any, number: int) -> Any:
     if isinstance(row, Mapping):
         flat = flattened(row, number)
         return {name: None if columns.is_missing(value) else value for name, value in flat.items()}

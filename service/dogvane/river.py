@@ -16,11 +16,23 @@ except ModuleNotFoundError as error:
 
 
 class DogvaneClassifier(base.Classifier):
-    """Takes events as they stand, with no scaler or encoder before it.
+    """Takes events as they are, with no scaler or encoder before it.
 
-    The arguments are a model's settings, where None is the default; `settings` takes the others.
-    As elsewhere in River, a first label that is a boolean makes a binary model. `model` is the
-    `Classifier`, once there has been a label; its other classes are numbered as they were met.
+    Args:
+        rule, pace, eta, threshold, types, ignore: A model's settings. None is the default.
+        settings: Any other settings, by name.
+
+    Attributes:
+        model: The `dogvane.Classifier`, or None before the first label. It is binary if that
+            label is a boolean. Otherwise its classes are numbered in the order they were met.
+
+    An event or a setting that cannot be used raises `dogvane.errors.InvalidInput`.
+
+    >>> model = DogvaneClassifier()
+    >>> for country in ["XX", "NZ"] * 10:
+    ...     model.learn_one({"country": country}, country == "XX")
+    >>> model.predict_one({"country": "XX"})
+    True
     """
 
     def __init__(
@@ -48,18 +60,20 @@ class DogvaneClassifier(base.Classifier):
         return True
 
     def learn_one(self, x: Mapping[Hashable, Any], y: Any, w: float = 1.0) -> None:
+        """Learn the event `x` with the label `y` and the weight `w`."""
         model, labels = (self.model, self._labels) if self.model else self._new_model(y)
         labels = labels if y in labels else [*labels, y]
         model.learn(_named(x), labels.index(y), w)
         self.model, self._labels = model, labels
 
     def predict_one(self, x: Mapping[Hashable, Any], **kwargs: Any) -> Any:
+        """Return the predicted label, or None if nothing has been learned."""
         if self.model is None:
             return None
         return self._labels[int(self.model.predict(_named(x)).label)]
 
     def predict_proba_one(self, x: Mapping[Hashable, Any], **kwargs: Any) -> dict[Any, float]:
-        """A rule that gives no probabilities gives all of it to its own choice."""
+        """Return each label's probability. A rule that has none gives 1 to its choice."""
         if self.model is None:
             return {}
         made = self.model.predict(_named(x))

@@ -40,11 +40,22 @@ def _scores_each_class(self: "DogvaneClassifier") -> bool:
 
 
 class DogvaneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """One pass over the rows, in order. `X` may be a data frame or a list of events as it stands.
+    """Learns in one pass. `X` may be an array, a sparse matrix, a data frame or a list of events.
 
-    The arguments are a model's settings, where None is the default; `settings` takes the others.
-    With `shuffle="auto"`, `fit` shuffles only rows that are sorted by their label.
-    `model_` is the `Classifier`, whose classes are places in `classes_`.
+    Args:
+        rule, pace, eta, bias, threshold, types, ignore: A model's settings. None is the default.
+        settings: Any other settings, by name.
+        shuffle: Whether `fit` shuffles the rows. "auto" does so only if they are sorted by label.
+
+    Attributes:
+        classes_: The labels, sorted.
+        model_: The `dogvane.Classifier`. Its labels are indices into `classes_`.
+
+    Bad input raises a ValueError, and predicting before fitting raises NotFittedError.
+
+    >>> X, y = [{"country": "XX"}, {"country": "NZ"}] * 10, ["fraud", "ok"] * 10
+    >>> DogvaneClassifier().fit(X, y).predict([{"country": "XX"}]).tolist()
+    ['fraud']
     """
 
     def __init__(
@@ -71,20 +82,22 @@ class DogvaneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.shuffle = shuffle
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Forget what was learned, then learn these rows."""
+        """Forget what was learned, learn the rows `X` with the labels `y`, and return self."""
         self.__dict__.pop("model_", None)
         return self._learn(X, y, None, sample_weight, self.shuffle)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learn these rows too. The first call must name any `classes` that its rows lack."""
+        """Learn more rows, and return self. Give all `classes` at first, if `y` lacks some."""
         return self._learn(X, y, classes, sample_weight, shuffle=False)
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """Return the predicted label of each row."""
         places = [int(made.label) for made in self._predictions(X)]
         return np.asarray(self.classes_[places])
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return each row's probability of each of `classes_`. Perceptron rules have none."""
         made = self._predictions(X)
         if len(self.classes_) <= 2:
             return np.array([(1 - p.probability, p.probability) for p in made])
@@ -92,6 +105,7 @@ class DogvaneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @available_if(_scores_each_class)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """Return each row's score, or its log probabilities if there are over two classes."""
         check_is_fitted(self)
         if len(self.classes_) <= 2:
             return np.array([made.score for made in self._predictions(X)])

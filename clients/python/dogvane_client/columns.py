@@ -27,7 +27,7 @@ class Table:
     matrix: Any = None
     columns: dict[str, Column] = field(default_factory=dict)
     types: dict[str, str] = field(default_factory=dict)
-    """Of the columns of strings. "infer" leaves it to the server's one rule for a column."""
+    """The types of the columns of strings. With "infer", the server decides by the values."""
     nested: bool = False
     """Whether a column holds dicts or lists, so that only `tables.rows_of` can give its rows."""
 
@@ -58,7 +58,7 @@ def split(given: Any, **roles: str | Iterable[Any] | None) -> tuple[Table, dict[
 
 
 def array_of(given: Any) -> NDArray[Any]:
-    """As `np.asarray`, which would fill some kinds of gap with whatever lies beneath them."""
+    """Like `np.asarray`, but masked values and nulls in an Arrow dictionary become None."""
     if isinstance(given, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(given), np.array(None), given.data)
     if str(getattr(given, "type", "")).startswith("dictionary<") and hasattr(given, "to_pylist"):
@@ -127,7 +127,7 @@ def _add_column(table: Table, name: str, column: Any) -> None:
 
 
 def _cells_of(column: Any) -> NDArray[np.object_]:
-    """As Python's own values. By way of NumPy, a time would lose its zone and so its local hour."""
+    """The cells as Python objects. Through NumPy, a time would lose its zone and local hour."""
     listed = getattr(column, "to_pylist", None) or getattr(column, "to_list", None)
     return np.fromiter(listed() if listed else column, object)
 

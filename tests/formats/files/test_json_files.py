@@ -4,7 +4,7 @@ import pytest
 
 from dogvane.errors import InvalidInput
 from dogvane.features.schema import Schema
-from dogvane.formats.files import records
+from dogvane.formats.files import json_objects
 from dogvane.samples.limits import Limits
 from dogvane.samples.sample import Sample, batch_of
 from dogvane.settings import Settings
@@ -23,7 +23,7 @@ def sample(label=1, **features):
 @pytest.mark.parametrize("indent", [None, 2])
 @pytest.mark.parametrize("array", [True, False])
 def test_samples_are_read_wherever_the_buffer_ends(read, monkeypatch, size, indent, array):
-    monkeypatch.setattr(records, "_READ_CHARACTERS", size)
+    monkeypatch.setattr(json_objects, "_READ_CHARACTERS", size)
     given = [
         {"features": {"a": 1.25, "s": 'x]},"\n'}, "label": "yes", "weight": 2},
         {"features": {"b": 12345678, "s": "007"}, "label": False, "id": "k"},

@@ -12,7 +12,7 @@ from multidict import MultiDict
 from dogvane.errors import InvalidInput, TooLarge
 from dogvane.features.schema import Schema
 from dogvane.formats.bodies.decoder import CSV, decode_samples
-from dogvane.formats.files import delimited
+from dogvane.formats.files import delimited, source
 from dogvane.formats.files.reader import read_file
 from dogvane.model.settings_checks import parse_settings
 from dogvane.samples.limits import Limits
@@ -301,6 +301,7 @@ def test_ids_dates_codes_and_look_alikes_are_pointed_out(read):
 
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 2**17)
+    monkeypatch.setattr(source, "ENCODING_BYTES", 2**17)
 
     def peak(rows):
         path = tmp_path / "long.csv"

@@ -1,1 +1,7 @@
-"""Users' files: bytes to text, text to cells, and cells to typed columns."""
+"""Reads users' files, and tables in request bodies, into batches. Start with `reader`.
+
+`source` opens a file and tells its format. `delimited` (with `header`), `json_objects` and
+`arrow_table` cut it into `chunks` of cells. `table` turns those into batches: `roles` says which
+column is which, and `columns` decides what each one holds. JSON samples and nested events go
+through `json_samples` instead. `predictions` and `model_file` write files.
+"""

@@ -1,7 +1,7 @@
-"""Columns of unread cells, held by Arrow, and the ways in and out of them.
+"""A table as chunks of unconverted cells in Arrow arrays, and helpers for those arrays.
 
 Arrow's own `array` and `to_numpy` import pandas where it is installed, which takes longer than
-reading most files. These go through buffers instead.
+reading most files. So these helpers go through buffers instead.
 """
 
 import re
@@ -43,21 +43,23 @@ class Words(NamedTuple):
 
 
 class Table(Protocol):
+    """What each format of table offers."""
+
     names: list[str]
     """As in the header; empty for a column that has none."""
     has_header: bool
     header_line: int
     """0 if the names are not on a line."""
     form: str
-    """For people: `semicolon-separated`."""
+    """The format as messages name it, such as `semicolon-separated`."""
     writes_points: bool
-    """Whether custom makes 1.234 a fraction in this form."""
+    """Whether 1.234 is normally a fraction in this format."""
     strings: frozenset[int]
     """The places of an object's members that are strings, and so never numbers, as in JSON."""
     notes: list[str]
 
     def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
-        """The columns at the places `unread` need not be filled, nor be fit to read."""
+        """Read the rows from the start. The columns at the places `unread` may be left empty."""
 
 
 def strings_of(values: Sequence[str]) -> Strings:
@@ -84,7 +86,7 @@ def matching(strings: Strings, pattern: str) -> NDArray[np.bool_]:
 
 
 def first_match(strings: Strings, pattern: str) -> int | None:
-    """Arrow compiles a pattern anew at each call, so the first few strings are tried here."""
+    """The first row that matches. Python tries a few first, since Arrow is slow to start."""
     for row, string in enumerate(strings[:8].to_pylist()):
         if string is not None and re.search(pattern, string):
             return row

@@ -1,7 +1,7 @@
-"""One column of a table: what its cells have shown so far, and what they are in the end.
+"""Decides what a column of text holds: numbers, times, categories or text.
 
-Each chunk is converted under the best guess at the time. When the whole file has been seen,
-`settle` decides, or refuses; `misread` then says whether an early guess was wrong.
+Each chunk is converted under the best guess so far. When the whole file has been seen, `settle`
+makes the decision or refuses the column, and `misread` says whether an earlier guess was wrong.
 """
 
 from collections import Counter
@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from dogvane.errors import quoted
 from dogvane.features.registry import type_of_column, type_of_string
 from dogvane.formats.files.chunks import Strings, Words, contains, distinct, first_match, strings_of
-from dogvane.formats.files.codes import Codes
 from dogvane.formats.files.nested_cells import Nesting
 from dogvane.formats.files.numbers import (
     SHOWS_MARK,
     TRUTHS,
+    Codes,
     plain_numbers,
     read_both_ways,
     unit_of,
@@ -30,7 +30,7 @@ from dogvane.samples.limits import LARGEST_VALUE
 from dogvane.samples.values import surely_within
 
 _VARIETY = 5
-"""Enough different numbers to outweigh three different words."""
+"""How many different numbers, and different words, are remembered to compare their variety."""
 _MARKS = {".": "point", ",": "comma"}
 
 
@@ -62,14 +62,14 @@ class Column:
         self.unit: str | None = None
         self.mark = options.decimal
         self.counts: Counter[str] = Counter()
-        """Cells, by whether each is a `number`, `truth`, `word` or `missing`."""
+        """How many cells are a `number`, a `truth` such as yes, a `word` or `missing`."""
         self.codes = Codes(options.decimal)
         self._options = options
         self._declared = declared
         self._word_types: Counter[FeatureType] = Counter()
         self._first: dict[str, tuple[int, str]] = {}
-        """The line and the cell that first showed each thing: a `word`, a `huge` number, a mark
-        that must be decimal (`.`), or one that may be (`either.`)."""
+        """The line and cell of the first `word`, the first `huge` number, the first mark that
+        must be decimal (`.` or `,`) and the first that may be (`either.` or `either,`)."""
         self._guesses: set[str] = set()
         self._numbers: set[float] = set()
         self._words: set[str] = set()
@@ -90,7 +90,7 @@ class Column:
         if not counts["word"] or counts["number"] >= counts["word"] + counts["truth"]:
             return "number"
         if len(self._numbers) > len(self._words) + 1:
-            return "number"  # However often a word such as `none` is repeated among them.
+            return "number"  # Varied numbers outweigh one word, such as `none`, however common.
         types = self._word_types.copy()
         types["category"] += counts["number"] + counts["truth"]
         return type_of_column(types)
@@ -106,7 +106,7 @@ class Column:
 
     @property
     def shown_marks(self) -> set[str]:
-        """The decimal marks that some cell has. Groups of digits alone say nothing of the file."""
+        """The decimal marks that some cell proves. Thousands separators alone prove none."""
         marks = self._first.keys() & _MARKS if self.kind == "number" else set()
         return marks if self.codes.has_comma else marks - {","}
 
@@ -118,7 +118,11 @@ class Column:
     def take(self, cells: Strings, lines: NDArray[np.int64]) -> Read:
         # Only a declared time takes seconds.
         numeric = self.kind == "number" or (self.known == "time" and self._declared)
-        if numeric and not self.only_words and (numbers := self._plain(cells, lines)) is not None:
+        if (
+            numeric
+            and not self.only_words
+            and (numbers := self._read_bare_numbers(cells, lines)) is not None
+        ):
             return numbers
         values, codes = distinct(cells)
         lowered = list(map(str.lower, values))
@@ -132,7 +136,7 @@ class Column:
             self._count_words(values, given, tally)
         elif self.known in (None, "number"):
             truths = np.array([TRUTHS.get(value, np.nan) for value in lowered])
-            numbers = self._weigh(values, codes, lines, given, tally, truths)
+            numbers = self._read_numbers(values, codes, lines, given, tally, truths)
             if self.kind == "number":
                 self._guesses.add("number")
                 return numbers[codes]
@@ -145,7 +149,7 @@ class Column:
         if self.kind != "number":
             return
         if "word" in self._first:
-            raise self._stray()
+            raise self._stray_word()
         own = sorted(self._first.keys() & _MARKS, key=self._first.__getitem__)
         self.mark = self.mark or next(iter(own), None)
         for mark in own:
@@ -178,7 +182,9 @@ class Column:
         again.mark, again.unit, again._nesting = self.mark, self.unit, self._nesting.settled()
         return again
 
-    def _plain(self, cells: Strings, lines: NDArray[np.int64]) -> NDArray[np.float64] | None:
+    def _read_bare_numbers(
+        self, cells: Strings, lines: NDArray[np.int64]
+    ) -> NDArray[np.float64] | None:
         """The usual case, with no loop in Python: every cell is a bare number or a null."""
         mark = self._likely_mark()
         if self._number_is_missing:
@@ -197,7 +203,7 @@ class Column:
                 self._guesses.add(mark)
             self._first.setdefault(key, (int(lines[row]), (cells[row].as_py() or "").strip()))
         if self.known is None:
-            self._vary(numbers[:256], [])
+            self._remember_some(numbers[:256], [])
             self.codes.take_plain(cells, numbers)
         self.codes.has_comma |= mark == "," and contains(cells, b",")
         self.counts["number"] += len(cells) - cells.null_count
@@ -205,7 +211,7 @@ class Column:
         self._guesses.add("number")
         return numbers
 
-    def _weigh(
+    def _read_numbers(
         self,
         values: list[str],
         codes: NDArray[np.int32],
@@ -227,7 +233,7 @@ class Column:
             self.counts[key] += int(tally[mask].sum())
         some_words = [values[index] for index in np.flatnonzero(word | truth)[:_VARIETY]]
         somehow = np.where(given, np.fmax(read["."], read[","]), np.nan)
-        self._vary(somehow[point | comma][:256], some_words)
+        self._remember_some(somehow[point | comma][:256], some_words)
         self._count_words(values, word, tally)
         self.codes.take(strings_of(values), somehow, word, tally)
 
@@ -256,7 +262,7 @@ class Column:
         for index in np.flatnonzero(word).tolist() if self.known is None else ():
             self._word_types[type_of_string(values[index])] += int(tally[index])
 
-    def _vary(self, numbers: NDArray[np.float64], words: list[str]) -> None:
+    def _remember_some(self, numbers: NDArray[np.float64], words: list[str]) -> None:
         if len(self._numbers) < _VARIETY:
             self._numbers.update(numbers[numbers == numbers].tolist())
             self._numbers = set(islice(self._numbers, _VARIETY))
@@ -266,7 +272,7 @@ class Column:
     def _likely_mark(self) -> str:
         return self.mark or ("," if "," in self._first else ".")
 
-    def _stray(self) -> InvalidLine:
+    def _stray_word(self) -> InvalidLine:
         flag, (_, word), others = self._options.flag, self._first["word"], self.counts["word"] - 1
         advice = f"mend it, or pass {flag('missing', word)} if it marks a missing value"
         if self.known:

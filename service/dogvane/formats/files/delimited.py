@@ -1,14 +1,27 @@
-"""Delimited text as chunks of cells. Arrow splits it; this file says which records are rows."""
+"""CSV and other delimited text as chunks of cells. Arrow's CSV reader does the splitting."""
 
 import re
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+from numpy.typing import NDArray
 
-from dogvane.formats.files.arrow_csv import Splitter, WrongWidth
-from dogvane.formats.files.chunks import Chunk, any_indented, contains, matching, tidy
+from dogvane.formats.files.chunks import (
+    Chunk,
+    any_indented,
+    arrow_of,
+    contains,
+    matching,
+    numpy_of,
+    strings_of,
+    tidy,
+)
 from dogvane.formats.files.header import find_header, read_line
 from dogvane.formats.files.names import find
 from dogvane.formats.files.options import FileOptions, InvalidLine
@@ -18,9 +31,12 @@ CHUNK_CHARACTERS = 2**20
 
 _FORMS = {",": "comma", ";": "semicolon", "\t": "tab", " ": "space"}
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.I)
+_LINE_ENDS = "\n+"
 
 
 class Delimited:
+    """A `Table` of delimited text."""
+
     strings = frozenset[int]()
 
     def __init__(self, source: Source, options: FileOptions, known: Sequence[str]) -> None:
@@ -36,7 +52,7 @@ class Delimited:
         self.notes = list(header.notes)
         self._named = max((n + 1 for n, name in enumerate(self.names) if name), default=0)
         width = len(self.names)
-        self._splitter = Splitter(header.delimiter, width, self._named or width, options)
+        self._splitter = _Splitter(header.delimiter, width, self._named or width, options)
 
     def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
         with closing(self._rows()) as chunks:
@@ -54,8 +70,8 @@ class Delimited:
         for records, first, is_last in self._parts():
             try:
                 chunk = self._without_filler(self._splitter.split(records, first))
-            except WrongWidth as row:
-                raise self._wrong_width(row) from None
+            except _WrongWidth as row:
+                raise self._wrong_width(*row.args) from None
             if is_last and len(chunk.lines) > 2:
                 chunk = self._without_totals(chunk)
             if len(chunk.lines):
@@ -105,19 +121,19 @@ class Delimited:
             filler |= matching(chunk.columns[0], "^```$")
         return chunk.only(~filler) if filler.any() else chunk
 
-    def _wrong_width(self, row: WrongWidth) -> InvalidLine:
+    def _wrong_width(self, cells: int, line: int) -> InvalidLine:
         flag, width = self._options.flag, self._named or len(self.names)
         model = f"the header on line {self.header_line}" if self.has_header else "the first row"
         advice = "put quotes round a cell that holds the delimiter"
-        if row.cells < width:
+        if cells < width:
             advice = "complete or remove the line"
-        elif row.cells == width + 1 and row.line == self._header.lines_above_rows + 1:
+        elif cells == width + 1 and line == self._header.lines_above_rows + 1:
             advice += ", or begin the header with an empty cell if the first column is row names"
         return InvalidLine(
-            f"it has {row.cells} cell{'s' * (row.cells != 1)}, and {model} has {width}; {advice},"
+            f"it has {cells} cell{'s' * (cells != 1)}, and {model} has {width}; {advice},"
             f" or pass {flag('delimiter', 'NAME')} or {flag('header', 'LINE')} if the file is not"
             f" {self.form} with that header",
-            row.line,
+            line,
         )
 
     def _without_totals(self, chunk: Chunk) -> Chunk:
@@ -137,3 +153,109 @@ class Delimited:
         if note not in self.notes:
             self.notes.append(note)
         return chunk.only(np.arange(len(chunk.lines)) < len(chunk.lines) - 1)
+
+
+class _WrongWidth(Exception):
+    """Its arguments are the number of cells in a record, and the record's line."""
+
+
+class _Splitter:
+    """Splits records into cells, and finds the line on which each record starts."""
+
+    def __init__(self, delimiter: str, width: int, needed: int, options: FileOptions) -> None:
+        """A record must have `needed` cells. Any further cells may be empty or absent."""
+        self._delimiter, self._width, self._needed = delimiter, width, needed
+        self._quotes = options.quotes
+        keys = [str(place) for place in range(width)]
+        self._reading = arrow_csv.ReadOptions(
+            column_names=keys, use_threads=False, block_size=2**30
+        )
+        self._converting = arrow_csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(keys, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        )
+        self._gap = gap = f"\\x{ord(delimiter):02x}"
+        text = rf'[^"\n{gap}]'
+        # Only a cell on one line may go on after its quotes, or a stray quote could swallow rows.
+        quoted = rf'"(?:[^"]|"")*"|"(?:[^"\n]|"")*"{text}+(?:"{text}*"{text}*)*'
+        cell = rf' *(?:{quoted}|[^" \n{gap}][^\n{gap}]*)?'
+        self._records = rf"\A(?:{cell}(?:{gap}{cell})*\n)*"
+        kept = r'"(?:[^"]++|"")*+"' if options.quotes else ""
+        self._indent = rf'(?<![^\n{gap}])(?=[ "]) *+({kept})?'
+
+    def unfinished(self, text: str) -> str:
+        """The rest of `text` from the first unclosed quote's record, which Arrow would accept."""
+        if not (self._quotes and '"' in text):
+            return ""
+        return str(pc.replace_substring_regex(strings_of([text]), self._records, "")[0].as_py())
+
+    def split(self, records: str, first_line: int) -> Chunk:
+        """Raises _WrongWidth for a record that is neither blank nor a row."""
+        if self._delimiter == " " or ('"' in records and ' "' in records):
+            records = re.sub(self._indent, r"\1", records)
+        ragged: list[Any] = []
+
+        def judge(row: Any) -> str:
+            ragged.append(row)
+            return "error" if self._fitted(row) is None else "skip"
+
+        try:
+            columns = self._read(records, judge)
+        except pa.ArrowInvalid:
+            above = records.count("\n", 0, f"\n{records}".find(f"\n{ragged[-1].text}\n"))
+            raise _WrongWidth(ragged[-1].actual_columns, first_line + above) from None
+        if not ragged and len(columns[0]) == records.count("\n"):
+            return Chunk(columns, np.arange(first_line, first_line + len(columns[0])))
+        lines, is_ragged = _starts(records, columns, ragged)
+        lines += first_line
+        fitted = [self._fitted(row) for row in ragged]
+        if not any(fitted):
+            return Chunk(columns, lines[~is_ragged])
+        more = self._read("".join(f"{text}\n" for text in fitted if text), None)
+        lines = np.append(lines[~is_ragged], lines[is_ragged][list(map(bool, fitted))])
+        order = arrow_of(np.argsort(lines))
+        pairs = zip(columns, more, strict=True)
+        return Chunk([pa.concat_arrays(pair).take(order) for pair in pairs], np.sort(lines))
+
+    def _read(self, records: str, judge: Any) -> list[Any]:
+        parsing = arrow_csv.ParseOptions(
+            delimiter=self._delimiter,
+            quote_char=self._quotes and '"',
+            newlines_in_values=True,
+            invalid_row_handler=judge,
+        )
+        data = pa.BufferReader(records.encode())
+        table = arrow_csv.read_csv(data, self._reading, parsing, self._converting)
+        return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+
+    def _fitted(self, row: Any) -> str | None:
+        """Pad or trim a record to the table's width. It gives "" if blank, and None if unfit."""
+        text, extra = row.text, row.actual_columns - self._width
+        empty = r'\s*+(?:"\s*+")?\s*+' if self._quotes else r"\s*+"
+        empty = empty.replace(r"\s", rf"[^\S{self._gap}]")
+        if re.fullmatch(rf"\ufeff?(?:{empty}{self._gap})*+{empty}|\s*```\s*", text):
+            return ""
+        if extra < 0:
+            return text + self._delimiter * -extra if row.actual_columns >= self._needed else None
+        kept, *beyond = text.rsplit(self._delimiter, extra)
+        return kept if all(re.fullmatch(empty, cell) for cell in set(beyond)) else None
+
+
+def _starts(
+    records: str, columns: list[Any], ragged: list[Any]
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """Each record's line, counted from 0, and whether it is ragged. Arrow skips empty lines."""
+    is_ragged = np.zeros(len(columns[0]) + len(ragged), bool)
+    is_ragged[[row.number - 1 for row in ragged]] = True
+    taken = np.ones(len(is_ragged), np.int64)
+    if '"' in records:
+        taken[is_ragged] += np.array([len(re.findall(_LINE_ENDS, r.text)) for r in ragged], int)
+        for column in columns:
+            if contains(column, b"\n"):
+                counts = pc.count_substring_regex(column, _LINE_ENDS)
+                taken[~is_ragged] += numpy_of(counts, np.int32, 0)
+    ends = np.flatnonzero(np.frombuffer(records.encode(), np.uint8) == ord("\n"))
+    filled = np.flatnonzero(np.diff(ends, prepend=-1) > 1)
+    return filled[np.cumsum(taken) - taken], is_ragged

@@ -1,32 +1,35 @@
-"""JSON whose values stand as they would over HTTP: samples, or nested events with their labels."""
+"""Reads JSON samples and nested events. Their values mean what they would mean over HTTP."""
 
 import json
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dogvane.errors import quoted
+from dogvane.features.registry import type_of_column, type_of_string
 from dogvane.features.remarks import ROWS_JUDGED, remarks
 from dogvane.formats.files.chunks import strings_of, tidy
+from dogvane.formats.files.json_objects import objects
 from dogvane.formats.files.label_column import LabelColumn
 from dogvane.formats.files.names import name_key, respelled
 from dogvane.formats.files.nested_cells import without_nan
 from dogvane.formats.files.options import InvalidLine, by_lines
-from dogvane.formats.files.records import objects
-from dogvane.formats.files.sample_types import SampleTypes
 from dogvane.formats.files.source import Source
-from dogvane.formats.files.spool import Part
-from dogvane.formats.files.task import Findings, Task
+from dogvane.formats.files.task import Findings, Part, Task
 from dogvane.formats.files.times import seconds_of
-from dogvane.samples.batch import Labels
+from dogvane.samples.batch import Cells, Dense, FeatureType, Labels
 from dogvane.samples.nested import flattened
+from dogvane.samples.rows import cells_in
 from dogvane.samples.sample import Sample, batch_of
 from dogvane.samples.values import label_fault
 
 _Record = tuple[dict[str, Any], int]
+Types = dict[str, FeatureType]
 
 
 class _Row(NamedTuple):
@@ -166,7 +169,7 @@ class _Reader:
         return features, roles
 
     def _find_role(self, name: str) -> str | None:
-        """The role's own key; "" for a name that is ignored; None for a feature."""
+        """The option's spelling if a name has a role, "" if it is ignored, and else None."""
         if (role := self._roles.get(name_key(name))) is not None:
             return role
         parts = name.split(".") if self._ignored else []
@@ -195,3 +198,68 @@ class _Reader:
 def _as_cell(value: object) -> str:
     text = value if isinstance(value, str) else "" if value is None else json.dumps(value)
     return text.encode(errors="replace").decode()
+
+
+class SampleTypes:
+    """Decides the type of each feature of samples, by all of its values in the file."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._counts: dict[str, Counter[FeatureType]] = defaultdict(Counter)
+        """For each feature, how many values have each type, in the order first met."""
+        self._first_strings: dict[str, tuple[int, str]] = {}
+
+    def take(self, features: Dense | Cells, lines: NDArray[np.int64]) -> None:
+        rows, kinds = cells_in(features), {"number": 0}
+        of_strings = [kinds.setdefault(type_of_string(s), len(kinds)) for s in rows.strings]
+        is_number = ~np.isnan(rows.number)
+        cells = np.flatnonzero(is_number | (rows.string >= 0))
+        kind = np.where(is_number, 0, np.array([*of_strings, 0])[rows.string])[cells]
+        pairs = rows.field[cells].astype(np.int64) * len(kinds) + kind
+        _, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
+        names: list[FeatureType] = list(kinds)  # type: ignore[arg-type]
+        for first, count in sorted(zip(firsts.tolist(), counts.tolist(), strict=True)):
+            cell, field = cells[first], rows.field[cells[first]]
+            name = self._name(rows.fields[field])
+            # A model hashes the features beyond its limit.
+            full = len(self._counts) >= self._task.schema.limits.max_features
+            if (full and name not in self._counts) or self._task.schema.ignores(name):
+                continue
+            hint = rows.types[field] if rows.types else None
+            self._counts[name][hint or names[kind[first]]] += count
+            if kind[first] and name not in self._first_strings:
+                row = np.searchsorted(rows.starts, cell, side="right") - 1
+                self._first_strings[name] = int(lines[row]), rows.strings[rows.string[cell]][:100]
+
+    def settle(self) -> tuple[Types, Types]:
+        """Each feature's type, and the types that differ from those of the first values."""
+        types, declare = {}, {}
+        for name, counts in self._counts.items():
+            kind, first = self._task.schema.type_of(name), next(iter(counts))
+            if kind is None:
+                strings = counts.copy()
+                if strings.pop("number", 0) >= strings.total() > 0:
+                    raise self._stray(name)
+                kind = first if first == "number" else type_of_column(strings)
+                # A declared time would refuse the very string that came first.
+                kind = first if kind == "time" else kind
+                if kind != first:
+                    declare[name] = kind
+            types[name] = kind
+        return types, declare
+
+    def _stray(self, name: str) -> InvalidLine:
+        (line, string), flag = self._first_strings[name], self._task.options.flag
+        return InvalidLine(
+            f"{quoted(string)} is a string, though {self._counts[name]['number']:,} values of the"
+            f" feature are numbers; mend it, or pass {flag('missing', string)} if it marks"
+            f" a missing value, or {flag('type', f'{name}=category')}",
+            line,
+            name,
+        )
+
+    def _name(self, field: str | int) -> str:
+        if isinstance(field, str):
+            return field
+        names = self._task.schema.names
+        return names[field] if field < len(names) else f"x{field}"

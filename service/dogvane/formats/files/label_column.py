@@ -1,4 +1,4 @@
-"""A file's labels: binary or named, which only all of them together can tell."""
+"""Collects a file's labels, and decides from all of them whether they are binary or named."""
 
 import re
 from collections.abc import Sequence
@@ -35,9 +35,9 @@ class LabelColumn:
     def take(
         self, values: Sequence[str], codes: NDArray[np.int32], lines: NDArray[np.int64]
     ) -> NDArray[np.int16]:
-        """Codes that hold for the whole file; −1 for a row that has no label and is skipped.
+        """Give each row a code that holds for the whole file, or −1 if it has no label.
 
-        `values` are in order of first appearance, but for those that are missing.
+        `codes` index `values`, which are this chunk's labels in order of first appearance.
         """
         places = np.full(len(values), -1, np.int16)
         for index, given in enumerate(values):
@@ -99,7 +99,7 @@ class LabelColumn:
         self._lines.append(line)
 
     def _refuse_strays(self) -> None:
-        """A slip among numbers, or among yes and no, must not become a class unnoticed."""
+        """Refuse a stray word among numbers, or among yes and no, lest it become a class."""
         numeric = [bool(_NUMBER.fullmatch(value)) for value in self.values]
         usual = [known or key in TRUTHS for known, key in zip(numeric, self._codes, strict=True)]
         counts = self.counts[: len(usual)]

@@ -36,7 +36,7 @@ class Nesting:
     """Whether a column holds lists or objects: it does if most of its cells do."""
 
     def __init__(self, possible: bool, only_sets: bool) -> None:
-        """`only_sets` suits a column that the model knows as a category."""
+        """With `only_sets`, only lists of strings count, as for a feature that is a category."""
         self._possible, self._only_sets = possible, only_sets
         self._nested = self._flat = 0
         self._first_flat: tuple[int, str] | None = None
@@ -73,7 +73,7 @@ class Nesting:
             )
 
     def settled(self) -> "Nesting":
-        """For reading the same cells again."""
+        """A `Nesting` for reading the same cells again, with the decision already made."""
         again = Nesting(self.holds, only_sets=False)
         again._nested = int(self.holds)
         return again

@@ -1,4 +1,4 @@
-"""What a user may say about a file, as flags or as query parameters, and how faults point to it."""
+"""The options for reading a file, and the errors that point to a place in it."""
 
 import codecs
 import shlex
@@ -25,7 +25,7 @@ _NOT_ENCODINGS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "u
 
 
 class InvalidLine(InvalidInput):
-    """A fault at one place in a file. Lines count from 1, as an editor shows them; 0 is none."""
+    """An error at one place in a file. Lines count from 1, and 0 means no line in particular."""
 
     code = "invalid_sample"
 
@@ -41,20 +41,26 @@ class InvalidLine(InvalidInput):
         self.column = column
 
 
+class LineTooLarge(TooLarge):
+    def __init__(self, reason: str, line: int, unit: str = "line") -> None:
+        super().__init__(f"{unit} {line}{reason}")
+        self.reason, self.line = reason, line
+
+
 @contextmanager
-def by_lines(lines: Sequence[int] | NDArray[np.int64], unit: str = "line") -> Iterator[None]:
-    """A fault in one sample of a batch is raised as a fault at its line."""
+def by_lines(lines: Sequence[int] | NDArray[np.int64]) -> Iterator[None]:
+    """Turn an error about one sample of a batch into an error about that sample's line."""
     try:
         yield
     except InvalidSample as error:
-        raise InvalidLine(error.reason, int(lines[error.row]), error.feature, unit) from None
+        raise InvalidLine(error.reason, int(lines[error.row]), error.feature) from None
     except SampleTooLarge as error:
-        raise TooLarge(f"{unit} {lines[error.row]}{error.reason}") from None
+        raise LineTooLarge(error.reason, int(lines[error.row])) from None
 
 
 @dataclass(frozen=True, kw_only=True)
 class FileOptions:
-    """None means that the file itself decides."""
+    """How to read a file, from flags or query parameters. None leaves a choice to the reader."""
 
     label: str | None = None
     weight: str | None = None
@@ -91,7 +97,7 @@ class FileOptions:
 
     @cached_property
     def missing_words(self) -> frozenset[str]:
-        """In lower case."""
+        """The words that mean a missing value, in lower case."""
         words = {word.strip().lower() for word in (*MISSING_WORDS, *self.missing)}
         # A data frame writes -999 as -999.0, since a column with gaps holds floats.
         whole = [word for word in words if word.removeprefix("-").isdecimal()]
@@ -121,7 +127,7 @@ class FileOptions:
 
 
 def options_of_query(query: Mapping[str, str], charset: str | None = None) -> FileOptions:
-    """The query may be a multidict, in which a key is repeated. Other keys are passed over."""
+    """The options in a request's query, where a key may repeat. Other keys are ignored."""
     given: dict[str, Any] = {"over_http": True, "types": {}, "encoding": charset}
     for key, value in query.items():
         if key in ("label", "weight", "delimiter", "decimal", "encoding"):

@@ -14,33 +14,28 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from dogvane.errors import InvalidInput
 from dogvane.features.notes import sprawl
 from dogvane.features.schema import Schema
-from dogvane.formats.files.formats import Format, unit_of
+from dogvane.formats.files.json_objects import JsonTable, holds_samples
 from dogvane.formats.files.json_samples import read_samples
 from dogvane.formats.files.names import name_key
-from dogvane.formats.files.options import FileOptions, InvalidLine, by_lines, options_of_query
-from dogvane.formats.files.path_table import opened, table_of
-from dogvane.formats.files.records import Records, holds_samples
-from dogvane.formats.files.source import Source
-from dogvane.formats.files.spool import Part, Spool
-from dogvane.formats.files.summary import describe
-from dogvane.formats.files.table import read_table
-from dogvane.formats.files.task import Findings, Task
+from dogvane.formats.files.notes import describe
+from dogvane.formats.files.options import FileOptions, by_lines, options_of_query
+from dogvane.formats.files.roles import roles_of
+from dogvane.formats.files.source import Source, opened
+from dogvane.formats.files.table import read_table, table_of
+from dogvane.formats.files.task import Findings, Part, Spool, Task
 from dogvane.model.settings_checks import parse_settings
 from dogvane.samples.batch import Batch, Cells
 from dogvane.samples.limits import Limits
 from dogvane.samples.rows import joined
 from dogvane.settings import Settings
 
-__all__ = ["FileOptions", "InvalidLine", "SampleFile", "decode_table", "read_file"]
-
 Progress = Callable[[int, int], None]
-"""Told how many bytes have been read, and of how many."""
+"""Called with the number of bytes read so far, and the file's size."""
 
 
 class SampleFile:
@@ -57,11 +52,11 @@ class SampleFile:
         labels = found.labels
         self.label = labels and labels.name
         self.classes = labels.values if labels and labels.binary is None else None
-        """As they are first spelled; None if the labels are binary."""
+        """The classes as the file first spells them, or None if the labels are binary."""
         self.settings = settings
         """For a new model: the settings that were given, and those that the file calls for."""
         self.declare = found.declare
-        """Types that a model which exists must be told before it is sent the batches."""
+        """Types that an existing model must be told before it is sent the batches."""
         self.how_read = found.notes
         """The notes that concern neither the model nor the labels."""
         self.summary, self.notes = describe(source, task, found)
@@ -102,14 +97,19 @@ def read_file(
     The model is the one with this `schema`, or else a new one with these `settings` and `limits`.
     A fault is an InvalidInput that names the line, the column and the flag that settles it.
     """
-    options, limits = options or FileOptions(), limits or Limits()
+    options, limits, given = options or FileOptions(), limits or Limits(), dict(settings or {})
     with tempfile.SpooledTemporaryFile(2**22) as spooled:
-        spool, given = Spool(spooled), dict(settings or {})
-        with opened(path, options) as (source, form):
-            known, named = (schema, _is_named(schema)) if schema else _declared(given, limits)
-            advance = partial(_tell, progress, source)
-            file = _read(source, form, Task(options, known, labelled, spool, advance), named, given)
-        _check(file, schema, limits, unit_of(form))
+        with opened(path, options) as source:
+
+            def advance() -> None:
+                if progress is not None:
+                    progress(source.raw.tell(), source.size)
+
+            task = Task(
+                options, schema or _new_schema(given, limits), labelled, Spool(spooled), advance
+            )
+            file = _read(source, task, given, is_new=schema is None)
+            _check(file, schema, limits)
         yield file
 
 
@@ -122,42 +122,31 @@ def decode_table(
 ) -> tuple[Batch, list[str]]:
     """A CSV, Parquet or Arrow body, read as a file would be, and the notes on how it was read."""
     options = options_of_query(query, charset)
-    known, named = (schema, _is_named(schema)) if schema else _declared({}, Limits())
-    with opened(body, options) as (source, form):
-        if form == "JSON":
+    task = Task(options, schema or _new_schema({}, Limits()), labelled, Spool())
+    with opened(body, options) as source:
+        if source.format == "JSON":
             raise InvalidInput(
                 "the body is JSON; send it as application/json or application/x-ndjson"
             )
-        file = _read(source, form, Task(options, known, labelled, Spool(None)), named, {})
+        file = _read(source, task, {}, is_new=schema is None)
     return joined(list(file.batches())), file.how_read
 
 
-def _tell(progress: Progress | None, source: Source) -> None:
-    if progress is not None:
-        progress(source.position, source.size)
-
-
-def _is_named(schema: Schema) -> bool:
-    return schema.settings.classes is not None
-
-
-def _declared(settings: dict[str, Any], limits: Limits) -> tuple[Schema, bool | None]:
-    """What a new model knows, and whether its classes have names; None if its labels decide."""
+def _new_schema(settings: dict[str, Any], limits: Limits) -> Schema:
     if settings.get("positive") is not None:
         settings.setdefault("classes", "open")
-    schema = Schema(parse_settings(settings, limits) if settings else Settings(), limits)
-    return schema, _is_named(schema) or None
+    return Schema(parse_settings(settings, limits) if settings else Settings(), limits)
 
 
-def _read(
-    source: Source, form: Format, task: Task, named: bool | None, settings: dict[str, Any]
-) -> SampleFile:
-    found = _read_rows(source, form, task)
+def _read(source: Source, task: Task, settings: dict[str, Any], is_new: bool) -> SampleFile:
+    """Read every row, and add to `settings` those that the file calls for."""
+    found = _read_rows(source, task)
     if not task.spool.rows:
         what = "rows with a label" if found.labels and found.labels.skipped else "rows"
         raise InvalidInput(f"the {task.options.subject} has no {what}")
     if found.labels is not None:
-        found.labels.settle(named)
+        named = task.schema.settings.classes is not None
+        found.labels.settle(None if is_new and not named else named)
         if found.labels.binary is None:
             settings.setdefault("classes", "open")
     if found.declare:
@@ -167,26 +156,26 @@ def _read(
     return SampleFile(source, task, found, settings)
 
 
-def _read_rows(source: Source, form: Format, task: Task) -> Findings:
-    if form == "JSON" and holds_samples(source):
+def _read_rows(source: Source, task: Task) -> Findings:
+    if source.format == "JSON" and holds_samples(source):
         return read_samples(source, task, wrapped=True)
-    table = table_of(source, form, task.options, task.schema.names, task.advance)
-    if isinstance(table, Records):
+    table = table_of(source, task.options, task.schema.names, task.advance)
+    if isinstance(table, JsonTable):
         ignored = set(map(name_key, task.options.ignore))
         if any(name_key(key) not in ignored for key in table.nested):
             return read_samples(source, task, wrapped=False)
-    return read_table(table, task)
+    return read_table(table, task, roles_of(table, task))
 
 
-def _check(file: SampleFile, schema: Schema | None, limits: Limits, unit: str) -> None:
-    """Grow a copy of the schema by every batch, as the model will."""
+def _check(file: SampleFile, schema: Schema | None, limits: Limits) -> None:
+    """Check every batch against a copy of the schema, which grows as the model's will."""
     if schema is None:
         schema = Schema(parse_settings(file.settings, limits), limits)
     else:
         schema = schema.copy()
         schema.declare(file.declare)
     for part in file.parts():
-        with by_lines(part.lines, unit):
+        with by_lines(part.lines):
             growth = schema.check(part.batch)
         if growth is not None:
             file.notes += sprawl(growth, schema, part.batch)

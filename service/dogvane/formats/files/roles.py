@@ -1,7 +1,7 @@
 """Which of a table's columns is the label, which are features, and which are left out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from dogvane.errors import InvalidInput, quoted
 from dogvane.formats.files.chunks import Table
@@ -13,17 +13,17 @@ from dogvane.samples.values import name_fault
 
 @dataclass
 class Roles:
-    """Places in the table."""
+    """Which column has which role. Columns are given by their place, counted from 0."""
 
-    features: dict[int, str]
-    unnamed: list[int]
-    label: int | None
-    weight: int | None
-    id: int | None
-    time: int | None
-    ignored: list[str]
-    """What the option `ignore` named, as the table spells it."""
-    notes: list[str]
+    features: dict[int, str] = field(default_factory=dict)
+    unnamed: list[int] = field(default_factory=list)
+    label: int | None = None
+    weight: int | None = None
+    id: int | None = None
+    time: int | None = None
+    ignored: list[str] = field(default_factory=list)
+    """The columns that the option `ignore` named, as the table spells them."""
+    notes: list[str] = field(default_factory=list)
 
     def unread(self, width: int) -> frozenset[int]:
         read = {*self.features, *self.unnamed, self.label, self.weight, self.id, self.time}
@@ -86,7 +86,10 @@ def _place(name: str, names: list[str]) -> int | None:
 
 
 def _ignored(names: list[str], table: Table, task: Task) -> tuple[set[int], list[str]]:
-    """As with the setting, commas part names, and `card` stands for `card.country` too."""
+    """The places of the ignored columns, and the names to keep in the setting `ignore`.
+
+    As in that setting, commas separate names, and `card` also stands for `card.country`.
+    """
     places: set[int] = set()
     spelled = []
     for given in task.options.ignore:
@@ -103,7 +106,7 @@ def _ignored(names: list[str], table: Table, task: Task) -> tuple[set[int], list
             elif task.labelled and find(name.partition(".")[0], names) is None:
                 place_of(name, "ignore", table, task.options)
             spelled.append(name)
-    # The setting would drop more than the column where another is called the same, or `name.1`.
+    # A name is not saved if, as a setting, it would also drop a column that is kept.
     kept = [name for place, name in enumerate(names) if place not in places]
     alone = [n for n in spelled if n and not any(f"{k}.".startswith(f"{n}.") for k in kept)]
     return places, alone
@@ -151,7 +154,7 @@ def _check_names(features: dict[int, str], table: Table, task: Task) -> None:
 
 
 def _known_only(features: dict[int, str], task: Task, notes: list[str]) -> dict[int, str]:
-    """To predict, a column that the model has never met is of no use, whatever is in it."""
+    """Keep only the columns that the model knows, since no other can change a prediction."""
     schema = task.schema
     if not schema.names or len(schema.names) >= schema.limits.max_features:
         return features

@@ -1,5 +1,6 @@
-"""From a table's cells to batches: which column is which, and what each one holds."""
+"""Turns a table's chunks of cells into batches."""
 
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -10,15 +11,17 @@ from numpy.typing import NDArray
 from dogvane.errors import quoted
 from dogvane.features.remarks import ROWS_JUDGED, remarks
 from dogvane.formats.files.chunks import Chunk, Strings, Table, Words, distinct, tidy
-from dogvane.formats.files.column_notes import how_read, not_times, other_times
 from dogvane.formats.files.columns import Column, Read, settle
+from dogvane.formats.files.delimited import Delimited
+from dogvane.formats.files.json_objects import JsonTable
+from dogvane.formats.files.json_samples import SampleTypes
 from dogvane.formats.files.label_column import LabelColumn
 from dogvane.formats.files.names import respelled
-from dogvane.formats.files.options import InvalidLine, by_lines
-from dogvane.formats.files.roles import Roles, roles_of
-from dogvane.formats.files.sample_types import SampleTypes
-from dogvane.formats.files.spool import Part
-from dogvane.formats.files.task import Findings, Task
+from dogvane.formats.files.notes import how_read, not_times, other_times
+from dogvane.formats.files.options import FileOptions, InvalidLine, by_lines
+from dogvane.formats.files.roles import Roles
+from dogvane.formats.files.source import Source
+from dogvane.formats.files.task import Findings, Part, Task
 from dogvane.formats.files.times import seconds_of
 from dogvane.samples.batch import Batch, Cells, Dense, Labels
 from dogvane.samples.limits import LARGEST_VALUE
@@ -27,17 +30,34 @@ from dogvane.samples.sample import Sample, batch_of, cells_of_table
 
 @dataclass
 class _Pass:
-    """What one reading of the table leaves, besides the spool."""
+    """What one pass over the table finds out."""
 
     labels: LabelColumn | None
     first_cells: dict[int, list[str]]
     types: SampleTypes
-    """Only of a table with lists or objects in its cells, whose rows become samples."""
+    """Used only if cells hold lists or objects, in which case the rows become samples."""
 
 
-def read_table(table: Table, task: Task) -> Findings:
-    """Fill the spool. The file is read twice only if a late cell overturns an early guess."""
-    options, schema, roles = task.options, task.schema, roles_of(table, task)
+def table_of(
+    source: Source,
+    options: FileOptions,
+    known: Sequence[str],
+    advance: Callable[[], None] = lambda: None,
+) -> Table:
+    """The table in a file. `known` are names that its header is likely to have."""
+    if source.format == "delimited":
+        return Delimited(source, options, known)
+    if source.format == "JSON":
+        return JsonTable(source, advance)
+    # Imported here because it is slow to load, and most files are text.
+    from dogvane.formats.files.arrow_table import ArrowTable
+
+    return ArrowTable(source, options)
+
+
+def read_table(table: Table, task: Task, roles: Roles) -> Findings:
+    """Fill the spool. The file is read again if a late cell shows that an early guess was wrong."""
+    options, schema = task.options, task.schema
     names = list(roles.features.values())
     asked = dict(zip(respelled(list(options.types), names), options.types.values(), strict=True))
     columns = {}
@@ -99,7 +119,7 @@ def _read(
             else:
                 features = _features(by_name, len(lines))
             if roles.weight is not None and is_final:
-                weights = checked_weights(
+                weights = _checked_weights(
                     np.asarray(read[roles.weight]), lines, names[roles.weight]
                 )
             if roles.id is not None:
@@ -127,7 +147,7 @@ def _refuse_unnamed(chunk: Chunk, roles: Roles, task: Task) -> None:
             )
 
 
-def checked_weights(
+def _checked_weights(
     weights: NDArray[np.float64], lines: NDArray[np.int64], name: str
 ) -> NDArray[np.float64]:
     wrong = (weights <= 0) | (weights > LARGEST_VALUE)
@@ -139,7 +159,8 @@ def checked_weights(
 
 def _features(columns: dict[str, Read], rows: int) -> Dense | Cells:
     blank = np.full(rows, np.nan)
-    number = np.array([blank if isinstance(c, Words) else c for c in columns.values()]).T.copy()
+    number = np.array([blank if isinstance(c, Words) else c for c in columns.values()])
+    number = number.reshape(-1, rows).T.copy()
     if not any(isinstance(column, Words) for column in columns.values()):
         return Dense(number, tuple(columns))
     string = np.full(number.shape, -1, np.int32)

@@ -16,7 +16,7 @@ from pyarrow import feather, ipc, parquet
 
 from dogvane.errors import DogvaneError, InvalidInput, TooLarge
 from dogvane.formats.bodies.decoder import ARROW, PARQUET, decode_samples
-from dogvane.formats.files import columnar
+from dogvane.formats.files import arrow_table
 from tests.support.rows import features_in
 
 
@@ -105,14 +105,14 @@ def test_damage_is_an_error_of_ours_or_goes_unnoticed(read, form):
     ids=["many rows", "a long string repeated"],
 )
 def test_a_small_body_may_not_unpack_without_bound(monkeypatch, write, values):
-    monkeypatch.setattr(columnar, "MOST_UNPACKED_BYTES", 2**20)
+    monkeypatch.setattr(arrow_table, "MOST_UNPACKED_BYTES", 2**20)
     write(pa.table({"x": values, "label": [1] * len(values)}), sink := io.BytesIO())
     with pytest.raises(TooLarge, match="unpacks to more than 1 MiB"):
         decode_samples(sink.getvalue(), PARQUET, query={}, schema=None)
 
 
 def test_a_long_file_is_read_in_parts(read, monkeypatch):
-    monkeypatch.setattr(columnar, "CHUNK_CELLS", 2048)
+    monkeypatch.setattr(arrow_table, "CHUNK_CELLS", 2048)
     table = pa.table({"x": range(3000), "label": [1] * 3000})
     parquet.write_table(table, sink := io.BytesIO())
     file = read(sink.getvalue())

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, one object at a time. Flat objects make a table, like rows of a CSV file."""
+"""Reads JSON and JSON Lines one object at a time. Flat objects are the rows of a table."""
 
 import json
 import re
@@ -80,7 +80,9 @@ def holds_samples(source: Source) -> bool:
     return False
 
 
-class Records:
+class JsonTable:
+    """A `Table` of JSON objects, with a column for each key."""
+
     form = "JSON"
     writes_points = has_header = True
     strings = frozenset[int]()

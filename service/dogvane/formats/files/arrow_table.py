@@ -1,7 +1,4 @@
-"""Parquet and Arrow tables as chunks of cells, spelled as a CSV file would have them.
-
-So one set of rules types a table, whichever way it was saved.
-"""
+"""Parquet and Arrow tables as chunks of cells, spelled as they would be in a CSV file."""
 
 import json
 import re
@@ -31,12 +28,12 @@ _UNPACKED_BUFFER = re.compile(rb"(.{8})(?:\x04\x22\x4d\x18|\x28\xb5\x2f\xfd)", r
 """In an Arrow file, an LZ4 or zstd frame follows its unpacked size."""
 
 
-class Columnar:
+class ArrowTable:
     has_header = writes_points = True
     header_line = 0
 
-    def __init__(self, source: Source, options: FileOptions, form: str) -> None:
-        self.form = form
+    def __init__(self, source: Source, options: FileOptions) -> None:
+        self.form: str = source.format
         self.notes: list[str] = []
         self._source, self._options = source, options
         with self._open() as (schema, _):
@@ -102,7 +99,7 @@ class Columnar:
             _check_size(
                 sum(max(p.total_uncompressed_size, _CELL_BYTES * p.num_values) for p in parts)
             )
-        # A repeated string stays one string until its size is known.
+        # A body's strings are read as dictionaries, so that they are not expanded before the check.
         strings = [
             n
             for n in range(layout.num_columns)

@@ -1,0 +1,127 @@
+"""The summary and the notes that tell a user how a file was read."""
+
+from typing import get_args
+
+from dogvane.errors import quoted
+from dogvane.features.registry import type_of_strings
+from dogvane.features.remarks import look_alikes
+from dogvane.formats.files.columns import Column
+from dogvane.formats.files.label_column import LabelColumn
+from dogvane.formats.files.names import listed
+from dogvane.formats.files.options import FileOptions
+from dogvane.formats.files.source import Source
+from dogvane.formats.files.task import Findings, Task
+from dogvane.formats.files.times import as_iso
+from dogvane.samples.batch import FeatureType
+from dogvane.samples.labels import class_key
+
+_MOST_NOTES = 20
+
+
+def describe(source: Source, task: Task, found: Findings) -> tuple[list[str], list[str]]:
+    """The lines of the summary, and the notes on what the user may want to check."""
+    rows = task.spool.rows
+    form = [found.form]
+    if source.unit == "line":
+        form.append(source.encoding.upper().replace("CP1252", "Windows-1252"))
+    if source.compression:
+        form.append(source.compression)
+    summary = [f"{rows:,} row{'s' * (rows != 1)} ({', '.join(form)})"]
+    for kind in get_args(FeatureType):
+        if names := [name for name, other in found.types.items() if other == kind]:
+            summary.append(f"{kind}: {listed(names)}")
+    notes = _against_model(task, found) + found.notes
+    if found.labels is not None:
+        summary.append(f"label: {quoted(found.labels.name)}, {_classes(found.labels)}")
+        notes = _of_labels(task, found.labels) + notes
+    if len(notes) > _MOST_NOTES:
+        notes[_MOST_NOTES:] = [f"and {len(notes) - _MOST_NOTES:,} more notes"]
+    return summary, notes
+
+
+def _classes(labels: LabelColumn) -> str:
+    counts = labels.counts[: len(labels.values)]
+    if labels.binary is not None:
+        return f"binary, {counts[labels.binary == 1].sum():,} positive"
+    shown = [f"{quoted(v, 40)} {n:,}" for v, n in zip(labels.values[:10], counts, strict=False)]
+    more = " …" if len(counts) > len(shown) else ""
+    return f"{len(counts)} class{'es' * (len(counts) != 1)}: {', '.join(shown)}{more}"
+
+
+def _of_labels(task: Task, labels: LabelColumn) -> list[str]:
+    notes, schema = [], task.schema
+    if labels.skipped:
+        notes.append(f"rows left out for want of a label: {labels.skipped:,}")
+    if pair := look_alikes(labels.values):
+        notes.append(f"the labels {quoted(pair[0])} and {quoted(pair[1])} are two classes")
+    known = set(map(class_key, schema.classes))
+    if known and (new := [value for value in labels.values if class_key(value) not in known]):
+        notes.append(f"classes that are new to the model: {listed(new)}")
+    positive = schema.settings.positive
+    if positive and class_key(positive) not in known | set(map(class_key, labels.values)):
+        notes.append(f"no row has the positive class, {quoted(positive)}")
+    return notes
+
+
+def _against_model(task: Task, found: Findings) -> list[str]:
+    notes, known = [], task.known_names
+    if absent := [name for name in known if name not in found.types]:
+        notes.append(f"features of the model that the file lacks: {listed(absent)}")
+    if task.labelled and task.schema.names:
+        met = set(known)
+        if new := [name for name in found.types if name not in met]:
+            notes.append(f"features that are new to the model: {listed(new)}")
+    return notes
+
+
+def how_read(columns: list[Column], rows: int, options: FileOptions) -> list[str]:
+    """Notes on the columns that were read in a way which the user might not expect."""
+    numbers = [column for column in columns if column.kind == "number"]
+    notes = []
+    if commas := [column.name for column in numbers if column.mark == ","]:
+        notes.append(f"the decimal mark is a comma in {listed(commas)}")
+    if truths := [column.name for column in numbers if column.counts["truth"]]:
+        notes.append(f"true and yes are 1, and false and no are 0, in {listed(truths)}")
+    for column in columns:
+        name, counts = quoted(column.name), column.counts
+        if column.kind == "number":
+            if column.unit:
+                notes.append(f"{name} is read without its unit, {quoted(column.unit)}")
+        elif column.is_nested:
+            continue
+        elif code := column.code:
+            as_number = options.flag("type", f"{column.name}=number")
+            hint = "" if counts["word"] else f"; if they are quantities, pass {as_number}"
+            notes.append(f"{name} holds codes such as {quoted(code)}, and so is a category{hint}")
+        elif counts["number"] > counts["word"] / 10:
+            notes.append(f"{name} mixes numbers with words; all are read as words")
+    if options.over_http:
+        return notes  # Missing values differ in every body, so they are not worth a note.
+    if empty := [column.name for column in columns if rows and column.counts["missing"] == rows]:
+        notes.append(f"there are no values in {listed(empty)}")
+    if gaps := [column for column in columns if 0 < column.counts["missing"] < rows]:
+        count = sum(column.counts["missing"] for column in gaps)
+        missing = "1 value is" if count == 1 else f"{count:,} values are"
+        notes.append(f"{missing} missing, in {listed([column.name for column in gaps])}")
+    return notes
+
+
+def other_times(name: str, cells: list[str], options: FileOptions) -> list[str]:
+    """A note on a new column of times that would be read as such only if its type were given."""
+    others = [cell for cell in dict.fromkeys(cells) if as_iso(cell) != cell]
+    if not others or type_of_strings(map(as_iso, cells)) != "time":
+        return []
+    return [
+        f"{quoted(name)} looks like a date, but {quoted(others[0])} is not learned as one; pass"
+        f" {options.flag('type', f'{name}=time')}, or see {options.flag('ignore', name)}"
+    ]
+
+
+def not_times(name: str, cells: list[str]) -> list[str]:
+    """A note on a column that is a time to the model, but whose cells are not times."""
+    if not cells or type_of_strings(map(as_iso, cells)) == "time":
+        return []
+    return [
+        f"{quoted(name)} is a time to the model, but {quoted(cells[0])} is learned as a category"
+        " value; write it as 2026-03-01T22:15"
+    ]
