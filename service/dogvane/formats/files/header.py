@@ -165,8 +165,8 @@ def _rows(delimiter: str, lines: list[str], skipped: int, options: FileOptions) 
     for number, line in enumerate(lines, skipped + 1):
         if line.count(delimiter) > 10 * MOST_COLUMNS:
             raise InvalidLine(f"it has more than {MOST_COLUMNS:,} columns", number)
-    quoting = csv.QUOTE_MINIMAL if options.quotes else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True)
+    quote = '"' if options.quotes else None
+    reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
     rows, done = [], skipped
     try:
         for record in reader:

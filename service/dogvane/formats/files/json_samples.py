@@ -20,7 +20,7 @@ from dogvane.formats.files.names import name_key, respelled
 from dogvane.formats.files.nested_cells import without_nan
 from dogvane.formats.files.options import InvalidLine, by_lines
 from dogvane.formats.files.source import Source
-from dogvane.formats.files.task import Findings, Part, Task
+from dogvane.formats.files.task import Part, SampleFile, Task
 from dogvane.formats.files.times import seconds_of
 from dogvane.samples.batch import Cells, Dense, FeatureType, Labels
 from dogvane.samples.nested import flattened
@@ -39,7 +39,7 @@ class _Row(NamedTuple):
     time: Any
 
 
-def read_samples(source: Source, task: Task, wrapped: bool) -> Findings:
+def read_samples(source: Source, task: Task, wrapped: bool) -> SampleFile:
     """`wrapped` objects have their features under `features`; others have them beside the label."""
     reader = _Reader(task, wrapped)
     for records in _groups(source):
@@ -105,13 +105,22 @@ class _Reader:
             times = seconds_of(strings_of([_as_cell(row.time) for row in rows]), lines, name)
         self._task.spool.add(Part(replace(batch, labels=coded), lines, ids, times))
 
-    def findings(self) -> Findings:
+    def findings(self) -> SampleFile:
         types, declare = self._types.settle()
         notes: list[str] = []
         for name, cells in self._first_cells.items():
             if name in types and self._task.schema.type_of(name) is None:
                 notes += remarks(name, types[name], cells, self._options.flag)
-        return Findings("JSON", types, self._labels, notes, False, list(self._left_out), declare)
+        return SampleFile(
+            self._task.spool,
+            "JSON",
+            types,
+            self._labels,
+            notes,
+            False,
+            list(self._left_out),
+            declare,
+        )
 
     def _row(self, record: dict[str, Any], line: int) -> _Row:
         features, missing = self._features(record, line), self._options.missing

@@ -10,7 +10,6 @@ from dogvane.formats.files.roles import Roles, place_of
 from dogvane.formats.files.source import opened
 from dogvane.formats.files.table import read_table, table_of
 from dogvane.formats.files.task import Spool, Task
-from dogvane.samples.batch import Batch
 from dogvane.samples.values import id_fault
 
 
@@ -28,16 +27,16 @@ def read_labels(
         roles.label = place_of(label_name, "label", table, options)
         if options.weight is not None:
             roles.weight = place_of(options.weight, "weight", table, options)
-        labels = read_table(table, task, roles).labels
-        if labels is None or not task.spool.rows:
+        file = read_table(table, task, roles)
+        if file.labels is None or not file.rows:
             raise InvalidInput("the file has no rows with a label")
-        labels.settle(named=schema.settings.classes is not None)
+        file.labels.settle(named=schema.settings.classes is not None)
         rows: list[dict[str, Any]] = []
-        for part in task.spool:
-            assert part.batch.labels is not None
-            meant, weights = labels.labels(part.batch.labels.codes), part.batch.weights
+        for part in file.parts():
+            meant, weights = part.batch.labels, part.batch.weights
+            assert meant is not None
             with by_lines(part.lines):
-                schema.check(Batch(part.batch.features, meant))
+                schema.check(part.batch)
             for row, case in enumerate(part.ids or ()):
                 if fault := id_fault(case):
                     raise InvalidLine(fault, int(part.lines[row]), options.id or "id")

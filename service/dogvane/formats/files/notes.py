@@ -10,7 +10,7 @@ from dogvane.formats.files.label_column import LabelColumn
 from dogvane.formats.files.names import listed
 from dogvane.formats.files.options import FileOptions
 from dogvane.formats.files.source import Source
-from dogvane.formats.files.task import Findings, Task
+from dogvane.formats.files.task import SampleFile, Task
 from dogvane.formats.files.times import as_iso
 from dogvane.samples.batch import FeatureType
 from dogvane.samples.labels import class_key
@@ -18,22 +18,22 @@ from dogvane.samples.labels import class_key
 _MOST_NOTES = 20
 
 
-def describe(source: Source, task: Task, found: Findings) -> tuple[list[str], list[str]]:
+def describe(source: Source, task: Task, file: SampleFile) -> tuple[list[str], list[str]]:
     """The lines of the summary, and the notes on what the user may want to check."""
     rows = task.spool.rows
-    form = [found.form]
+    form = [file.form]
     if source.unit == "line":
         form.append(source.encoding.upper().replace("CP1252", "Windows-1252"))
     if source.compression:
         form.append(source.compression)
     summary = [f"{rows:,} row{'s' * (rows != 1)} ({', '.join(form)})"]
     for kind in get_args(FeatureType):
-        if names := [name for name, other in found.types.items() if other == kind]:
+        if names := [name for name, other in file.types.items() if other == kind]:
             summary.append(f"{kind}: {listed(names)}")
-    notes = _against_model(task, found) + found.notes
-    if found.labels is not None:
-        summary.append(f"label: {quoted(found.labels.name)}, {_classes(found.labels)}")
-        notes = _of_labels(task, found.labels) + notes
+    notes = _against_model(task, file) + file.how_read
+    if file.labels is not None:
+        summary.append(f"label: {quoted(file.labels.name)}, {_classes(file.labels)}")
+        notes = _of_labels(task, file.labels) + notes
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"and {len(notes) - _MOST_NOTES:,} more notes"]
     return summary, notes
@@ -63,13 +63,13 @@ def _of_labels(task: Task, labels: LabelColumn) -> list[str]:
     return notes
 
 
-def _against_model(task: Task, found: Findings) -> list[str]:
+def _against_model(task: Task, file: SampleFile) -> list[str]:
     notes, known = [], task.known_names
-    if absent := [name for name in known if name not in found.types]:
+    if absent := [name for name in known if name not in file.types]:
         notes.append(f"features of the model that the file lacks: {listed(absent)}")
     if task.labelled and task.schema.names:
         met = set(known)
-        if new := [name for name in found.types if name not in met]:
+        if new := [name for name in file.types if name not in met]:
             notes.append(f"features that are new to the model: {listed(new)}")
     return notes
 

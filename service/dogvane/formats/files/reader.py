@@ -13,7 +13,6 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 from dogvane.errors import InvalidInput
@@ -27,58 +26,17 @@ from dogvane.formats.files.options import FileOptions, by_lines, options_of_quer
 from dogvane.formats.files.roles import roles_of
 from dogvane.formats.files.source import Source, opened
 from dogvane.formats.files.table import read_table, table_of
-from dogvane.formats.files.task import Findings, Part, Spool, Task
+from dogvane.formats.files.task import SampleFile, Spool, Task
 from dogvane.model.settings_checks import parse_settings
-from dogvane.samples.batch import Batch, Cells
+from dogvane.samples.batch import Batch
 from dogvane.samples.limits import Limits
 from dogvane.samples.rows import joined
 from dogvane.settings import Settings
 
+__all__ = ["FileOptions", "Progress", "SampleFile", "decode_table", "read_file"]
+
 Progress = Callable[[int, int], None]
 """Called with the number of bytes read so far, and the file's size."""
-
-
-class SampleFile:
-    """A file that has been read to its end and found good."""
-
-    def __init__(
-        self, source: Source, task: Task, found: Findings, settings: dict[str, Any]
-    ) -> None:
-        self._spool = task.spool
-        self._found = found
-        self.rows = task.spool.rows
-        self.types = found.types
-        """The type of each feature, in the file's order."""
-        labels = found.labels
-        self.label = labels and labels.name
-        self.classes = labels.values if labels and labels.binary is None else None
-        """The classes as the file first spells them, or None if the labels are binary."""
-        self.settings = settings
-        """For a new model: the settings that were given, and those that the file calls for."""
-        self.declare = found.declare
-        """Types that an existing model must be told before it is sent the batches."""
-        self.how_read = found.notes
-        """The notes that concern neither the model nor the labels."""
-        self.summary, self.notes = describe(source, task, found)
-        """Lines for people: what was inferred, and what deserves a look."""
-
-    def batches(self) -> Iterator[Batch]:
-        """The rows in order, a megabyte or so at a time. It may be called again."""
-        return (part.batch for part in self.parts())
-
-    def parts(self) -> Iterator[Part]:
-        """The batches, each with its rows' lines and ids."""
-        for part in self._spool:
-            yield part._replace(batch=self._finished(part.batch))
-
-    def _finished(self, batch: Batch) -> Batch:
-        """Add what only the whole file could tell: the types, and what the labels mean."""
-        rows, labels = batch.features, batch.labels
-        if self._found.is_table and isinstance(rows, Cells):
-            rows = replace(rows, types=tuple(self.types.values()))
-        if labels is not None and self._found.labels is not None:
-            labels = self._found.labels.labels(labels.codes)
-        return Batch(rows, labels, batch.weights)
 
 
 @contextmanager
@@ -140,23 +98,25 @@ def _new_schema(settings: dict[str, Any], limits: Limits) -> Schema:
 
 def _read(source: Source, task: Task, settings: dict[str, Any], is_new: bool) -> SampleFile:
     """Read every row, and add to `settings` those that the file calls for."""
-    found = _read_rows(source, task)
+    file = _read_rows(source, task)
     if not task.spool.rows:
-        what = "rows with a label" if found.labels and found.labels.skipped else "rows"
+        what = "rows with a label" if file.labels and file.labels.skipped else "rows"
         raise InvalidInput(f"the {task.options.subject} has no {what}")
-    if found.labels is not None:
+    if file.labels is not None:
         named = task.schema.settings.classes is not None
-        found.labels.settle(None if is_new and not named else named)
-        if found.labels.binary is None:
+        file.labels.settle(None if is_new and not named else named)
+        if file.labels.binary is None:
             settings.setdefault("classes", "open")
-    if found.declare:
-        settings["types"] = {**found.declare, **(settings.get("types") or {})}
-    if found.ignored:
-        settings["ignore"] = list(dict.fromkeys([*(settings.get("ignore") or ()), *found.ignored]))
-    return SampleFile(source, task, found, settings)
+    if file.declare:
+        settings["types"] = {**file.declare, **(settings.get("types") or {})}
+    if file.ignored:
+        settings["ignore"] = list(dict.fromkeys([*(settings.get("ignore") or ()), *file.ignored]))
+    file.settings = settings
+    file.summary, file.notes = describe(source, task, file)
+    return file
 
 
-def _read_rows(source: Source, task: Task) -> Findings:
+def _read_rows(source: Source, task: Task) -> SampleFile:
     if source.format == "JSON" and holds_samples(source):
         return read_samples(source, task, wrapped=True)
     table = table_of(source, task.options, task.schema.names, task.advance)

@@ -21,7 +21,7 @@ from dogvane.formats.files.notes import how_read, not_times, other_times
 from dogvane.formats.files.options import FileOptions, InvalidLine, by_lines
 from dogvane.formats.files.roles import Roles
 from dogvane.formats.files.source import Source
-from dogvane.formats.files.task import Findings, Part, Task
+from dogvane.formats.files.task import Part, SampleFile, Task
 from dogvane.formats.files.times import seconds_of
 from dogvane.samples.batch import Batch, Cells, Dense, Labels
 from dogvane.samples.limits import LARGEST_VALUE
@@ -55,7 +55,7 @@ def table_of(
     return ArrowTable(source, options)
 
 
-def read_table(table: Table, task: Task, roles: Roles) -> Findings:
+def read_table(table: Table, task: Task, roles: Roles) -> SampleFile:
     """Fill the spool. The file is read again if a late cell shows that an early guess was wrong."""
     options, schema = task.options, task.schema
     names = list(roles.features.values())
@@ -85,7 +85,9 @@ def read_table(table: Table, task: Task, roles: Roles) -> Findings:
         elif column.known == "time" and column.name not in schema.declared:
             notes += not_times(column.name, cells)
     types, declare = ({c.name: c.kind for c in features}, {}) if is_table else read.types.settle()
-    return Findings(table.form, types, read.labels, notes, is_table, roles.ignored, declare)
+    return SampleFile(
+        task.spool, table.form, types, read.labels, notes, is_table, roles.ignored, declare
+    )
 
 
 def _read(

@@ -1,9 +1,9 @@
-"""What the readers of tables and of samples are given, and where they leave their results."""
+"""A `Task` is a file to read. Its rows go into a `Spool`, and the result is a `SampleFile`."""
 
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import IO, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dogvane.features.schema import Schema
 from dogvane.formats.files.label_column import LabelColumn
 from dogvane.formats.files.options import FileOptions
-from dogvane.samples.batch import Batch, FeatureType
+from dogvane.samples.batch import Batch, Cells, FeatureType
 
 
 @dataclass(frozen=True)
@@ -27,20 +27,6 @@ class Task:
     @property
     def known_names(self) -> list[str]:
         return list(dict.fromkeys([*self.schema.names, *self.schema.declared]))
-
-
-@dataclass
-class Findings:
-    form: str
-    types: dict[str, FeatureType]
-    """Each feature of the file, in order."""
-    labels: LabelColumn | None
-    notes: list[str]
-    is_table: bool
-    ignored: list[str]
-    """The features that the option `ignore` named, as the file spells them."""
-    declare: dict[str, FeatureType] = field(default_factory=dict)
-    """Types that a model must be told, since it would guess another from the first value."""
 
 
 class Part(NamedTuple):
@@ -85,3 +71,52 @@ class Spool:
             for offset in self._offsets[:-1]:
                 self._file.seek(offset)
                 yield pickle.load(self._file)
+
+
+@dataclass
+class SampleFile:
+    """A file that has been read to its end."""
+
+    spool: Spool
+    form: str
+    types: dict[str, FeatureType]
+    """The type of each feature, in the file's order."""
+    labels: LabelColumn | None
+    how_read: list[str]
+    """The notes that concern neither the model nor the labels."""
+    is_table: bool
+    ignored: list[str]
+    """The features that the option `ignore` named, as the file spells them."""
+    declare: dict[str, FeatureType]
+    """Types that a model must be told, since it would guess others from the first values."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """For a new model: the settings that were given, and those that the file calls for."""
+    summary: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def rows(self) -> int:
+        return self.spool.rows
+
+    @property
+    def label(self) -> str | None:
+        return self.labels and self.labels.name
+
+    @property
+    def classes(self) -> list[str] | None:
+        """The classes as the file first spells them, or None if the labels are binary."""
+        return self.labels.values if self.labels and self.labels.binary is None else None
+
+    def batches(self) -> Iterator[Batch]:
+        """The rows in order, a megabyte or so at a time. It may be called again."""
+        return (part.batch for part in self.parts())
+
+    def parts(self) -> Iterator[Part]:
+        """The batches with their lines and ids. Types and labels are as the whole file showed."""
+        for part in self.spool:
+            rows, labels = part.batch.features, part.batch.labels
+            if self.is_table and isinstance(rows, Cells):
+                rows = replace(rows, types=tuple(self.types.values()))
+            if labels is not None and self.labels is not None:
+                labels = self.labels.labels(labels.codes)
+            yield part._replace(batch=Batch(rows, labels, part.batch.weights))
