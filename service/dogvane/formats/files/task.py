@@ -100,7 +100,7 @@ class SampleFile:
 
     @property
     def label(self) -> str | None:
-        return self.labels and self.labels.name
+        return self.labels.name if self.labels else None
 
     @property
     def classes(self) -> list[str] | None:
