@@ -1,6 +1,5 @@
-"""Compiling, caching and vector lanes.
+"""Tools for kernels, the functions that numba compiles. Start with `compiler`, then `lanes`.
 
-A kernel does not allocate, hold the GIL or check a bound. Its arithmetic has one order, fixed by
-the slots of a row's features and never by the form in which the row came or by the rows around it.
-That is what makes every replay equal, bit for bit.
+A kernel does not allocate, hold the GIL or check bounds. The order of its arithmetic depends only
+on the slots of a row's features, so the same rows give the same bits however they were batched.
 """

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from dogvane.jit.lanes import WIDTH
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Slots = NDArray[np.int32]
 Record = NDArray[Any]
 """An array of one record, so that a kernel can change its fields."""
@@ -27,3 +28,9 @@ def aligned(*shape: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
     spacious = np.zeros(size + 2 * WIDTH, dtype)
     skip = -spacious.ctypes.data % 64 // spacious.itemsize
     return spacious[skip : skip + size].reshape(shape)
+
+
+def unit_rows(rows: Floats) -> Floats:
+    """Each row divided by its length. A row of zeros stays as it is."""
+    lengths = np.sqrt(np.square(rows).sum(axis=1, keepdims=True))
+    return rows / np.where(lengths > 0, lengths, 1.0)

@@ -1,4 +1,4 @@
-"""How a kernel is compiled."""
+"""The decorators that compile kernels: `kernel`, `part` and `inline`."""
 
 import contextlib
 import functools
@@ -9,9 +9,39 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import binding
+from numba.core import codegen, compiler
 
 from dogvane.jit.cache import digest_of, keep_on_disk
-from dogvane.jit.linker import PartCompiler
+
+_codegen: Any = codegen
+_compiler: Any = compiler
+
+
+class _ForLinking(_codegen.JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        whole: Any = self.__dict__["_final_module"]
+        self._finalized = True
+        self._get_module_for_linking()
+        # numba still wants an address for each function's environment.
+        names = [one.name for one in whole.global_variables if "NumbaEnv" in one.name]
+        stubs = "".join(f'@"{name}" = common global ptr null\n' for name in names)
+        self._final_module = binding.parse_assembly(stubs)
+        super()._finalize_final_module()
+
+
+class PartCompiler(_compiler.Compiler):  # type: ignore[misc]
+    """Compiles a function that only kernels call just far enough to be linked into them.
+
+    numba would make machine code of it, and again for each caller: a third of a first start.
+    """
+
+    def __init__(self, typing: Any, target: Any, _: Any, *more: Any) -> None:
+        super().__init__(typing, target, _ForLinking(target.codegen(), "part"), *more)
+
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -59,7 +89,7 @@ def _without_collections() -> Iterator[None]:
 
 
 def unchecked(compiled: F) -> F:
-    """A kernel that takes the types of its first call on trust, for callers that fix every one.
+    """Skip numba's check of the argument types after the first call. They must never vary.
 
     Working out the types of some forty arrays costs numba more than learning fifty rows.
     """

@@ -1,4 +1,4 @@
-"""Saved arrays, which anyone may have written, on their way to kernels that check no bounds."""
+"""Checks on saved arrays, which anyone may have written, before kernels use them unchecked."""
 
 from collections.abc import Mapping
 from typing import Any

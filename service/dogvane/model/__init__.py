@@ -1,1 +1,4 @@
-"""The fold that joins features, a rule and the monitors. It has no clock and no I/O."""
+"""A model: features, a rule and the monitors together, with no clock and no I/O.
+
+Start with `model`. `engine` holds its parts, and `kernels` has the compiled loops.
+"""

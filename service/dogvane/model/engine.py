@@ -1,9 +1,13 @@
-"""Keeps a model's schema, vocabulary, rule and monitors in step with each other."""
+"""Keeps a model's schema, vocabulary, rule and monitors in step, and within its limit of bytes.
+
+At most half of the bytes go to the names and to the tables with a place for every head and slot. A
+model that cannot afford `max_features` of them gets fewer. The rule may grow into the rest.
+"""
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec import UNSET, UnsetType
 
@@ -12,16 +16,15 @@ from dogvane.features.vocabulary import Vocabulary
 from dogvane.jit.arrays import Floats
 from dogvane.jit.lanes import WIDTH
 from dogvane.jit.untrusted import Named
-from dogvane.model.budget import affordable_features, budget_of, fitted, table_bytes
 from dogvane.model.kernels import kernels_of
 from dogvane.monitors.monitors import Monitors
-from dogvane.monitors.state import BY_WIDTH, GIVEN, PINNED, Aim
+from dogvane.monitors.state import AUTOMATIC, GIVEN, PINNED, MonitorOptions
 from dogvane.rules.block import CLOCK, Task
 from dogvane.rules.formula import Formula
-from dogvane.rules.protocol import Rule
+from dogvane.rules.protocol import Budget, Rule
 from dogvane.rules.registry import RULES
 from dogvane.samples.labels import class_key
-from dogvane.samples.limits import Limits
+from dogvane.samples.limits import MOST_CLASSES, Limits
 from dogvane.settings import Reference, Settings
 
 
@@ -57,7 +60,7 @@ class Engine:
         return len(self.schema.classes) if self.many else 1
 
     def make_room(self) -> None:
-        """For all that the vocabulary and the schema have gained."""
+        """Grow the arrays to fit any new slots and classes."""
         slots, classes = len(self.vocabulary.names), len(self.schema.classes)
         (head_room, slot_room), table = self.room, self.vocabulary.table
         if (slots, classes) == self._tuned_for and self.heads <= head_room:
@@ -67,7 +70,7 @@ class Engine:
             if table.spare > room:
                 room = max(table.spare, min(room * 3 // 2, table.most_named + table.buckets))
             self._set_room(max(self.heads, head_room), room)
-            self._refit(self.monitors)
+            self._resize_monitors(self.monitors)
         self.tune()
 
     def settle(self) -> None:
@@ -75,16 +78,16 @@ class Engine:
         self.clock["slots"] = self.vocabulary.table.spare
 
     def tune(self) -> None:
-        """Work out again all that follows from the settings and the names."""
+        """Recompute all that follows from the settings and the names."""
         settings, vocabulary = self.schema.settings, self.vocabulary
-        reference, threshold = PINNED if self.pinned else BY_WIDTH, settings.threshold
+        reference, threshold = PINNED if self.pinned else AUTOMATIC, settings.threshold
         if settings.reference is not None:
             reference = GIVEN
-            self._aim(settings.reference)
+            self._set_reference(settings.reference)
         first, positive = min(len(vocabulary.names), 2), self._positive() if self.many else -1
         cut = math.log(threshold / (1 - threshold))
         self.task = Task(self.many, float(settings.bias), positive, cut)
-        self.aim = Aim(
+        self.options = MonitorOptions(
             reference=reference,
             plane=vocabulary.field_slots[:first].tolist() == list(range(first)),
             sensitivity=float(settings.drift_sensitivity),
@@ -93,11 +96,11 @@ class Engine:
         )
         self._tuned_for = (len(vocabulary.names), len(self.schema.classes))
 
-    def survey(self) -> None:
+    def update_angles(self) -> None:
         """Bring the direction and the angles up to date."""
         watch = self.monitors.watch
         self.kernels.direction(self.rule.state, self.monitors.slots, watch.direction, watch.biases)
-        self.monitors.find_angles(self.aim)
+        self.monitors.find_angles(self.options)
 
     def formula(self) -> Formula:
         return self.rule.formula(*self.direction())
@@ -147,11 +150,11 @@ class Engine:
         window, self.schema.settings = self.schema.settings.window, settings
         self.rule.tune(settings)
         if settings.window != window:
-            self._refit(self.monitors)
+            self._resize_monitors(self.monitors)
         if reference is not UNSET:
             self.pinned = reference == "current"
         if reference == "current":
-            self.survey()
+            self.update_angles()
             self.monitors.pin()
         self.tune()
 
@@ -171,8 +174,8 @@ class Engine:
         self.vocabulary = Vocabulary(self.schema.limits.max_features, self.started)
         self.vocabulary.restore(*past.vocabulary.saved())
         self.vocabulary.admit(self.schema)
-        self.load_rule(past.clock.item(), past.rule.arrays())
-        self._refit(past.monitors)
+        self.load_rule(past.rule.state.clock.item(), past.rule.arrays())
+        self._resize_monitors(past.monitors)
         self.settle()
         if removed or self.schema.settings.ignore:
             self.drop(removed)
@@ -180,7 +183,7 @@ class Engine:
         if self.pinned:
             kept = [slot for slot, name in enumerate(names) if name in slot_of]
             pinned = kept, [slot_of[names[slot]] for slot in kept]
-        self.monitors.go_on_from(undone, pinned)
+        self.monitors.keep_history_of(undone, pinned)
         self.tune()
 
     def _start_rule(self) -> None:
@@ -188,13 +191,13 @@ class Engine:
         self.rule: Rule = RULES[settings.rule].load()(
             settings, clock, budget_of(settings, self.schema.limits)
         )
-        self.clock: Any = clock[0]
+        self.clock: np.void = clock[0]
 
     def _set_room(self, heads: int, slots: int) -> None:
         self.room = max(heads, 1), (slots // WIDTH + 1) * WIDTH
         self.rule.make_room(*self.room)
 
-    def _refit(self, monitors: Monitors) -> None:
+    def _resize_monitors(self, monitors: Monitors) -> None:
         self.monitors = monitors.copied(self.rule, self.schema.settings, *self.room)
 
     def _positive(self) -> int:
@@ -202,7 +205,7 @@ class Engine:
         keys = [class_key(name) for name in self.schema.classes]
         return keys.index(class_key(positive)) if positive and class_key(positive) in keys else -1
 
-    def _aim(self, reference: Reference) -> None:
+    def _set_reference(self, reference: Reference) -> None:
         vector, vocabulary = self.monitors.watch.reference, self.vocabulary
         values = reference if isinstance(reference, list) else list(reference.values())
         largest = max(map(abs, values), default=0) or 1.0
@@ -214,3 +217,35 @@ class Engine:
         for slot, value in zip(slots, values, strict=False):
             if 0 <= slot < len(vector):
                 vector[slot] = value / largest
+
+
+_SLOT_BYTES = 320
+_HEAD_AND_SLOT_BYTES = 12
+_FEWEST_FEATURES = 16
+
+
+def table_bytes(heads: int, slots: int) -> int:
+    return slots * (_SLOT_BYTES + heads * _HEAD_AND_SLOT_BYTES)
+
+
+def affordable_features(settings: Settings, limits: Limits) -> int:
+    # There is a hash bucket for every four names.
+    each = table_bytes(_most_heads(settings, limits), 5) / 4
+    return max(int(limits.max_bytes / 2 / each), _FEWEST_FEATURES)
+
+
+def fitted(settings: Settings, limits: Limits) -> Limits:
+    most = min(limits.max_features, affordable_features(settings, limits))
+    return msgspec.structs.replace(limits, max_features=most)
+
+
+def budget_of(settings: Settings, limits: Limits) -> Budget:
+    heads = _most_heads(settings, limits)
+    tables = table_bytes(heads, limits.max_features * 5 // 4)
+    return Budget(max(limits.max_bytes - tables, limits.max_bytes // 2), heads)
+
+
+def _most_heads(settings: Settings, limits: Limits) -> int:
+    if settings.classes == "open":
+        return min(limits.max_classes, MOST_CLASSES)
+    return len(settings.classes or ()) if settings.many else 1

@@ -1,4 +1,4 @@
-"""Between `fit` and the rest: batches as one table of two classes, and a result as a model."""
+"""Turns batches into the table that `fit` takes, and its result into a model."""
 
 import math
 from collections.abc import Iterable

@@ -1,26 +1,166 @@
-"""A model's loops, compiled for one rule when that rule is first used."""
+"""A model's loops, compiled for each rule when that rule is first used.
+
+In `learn`, the rule takes a span of rows, then the monitors look at what it did. Periodic work is
+due at a count of rows, never at the end of a batch, so batching cannot change the result.
+"""
 
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiler import kernel, unchecked
-from dogvane.model import fold
-from dogvane.rules.block import Task
-from dogvane.rules.decision import choose, odds_of
-from dogvane.rules.protocol import State, Steps
+from dogvane.jit.compiler import inline, kernel, unchecked, widened
+from dogvane.monitors import copies
+from dogvane.monitors.angles import end_window, find_angles
+from dogvane.monitors.class_weights import is_uneven, note_weights
+from dogvane.monitors.drift import detector as drift
+from dogvane.monitors.ranking import end_ring
+from dogvane.monitors.sizes import note_sizes
+from dogvane.monitors.state import (
+    ANCHORED,
+    ANGLE,
+    REFERENCE,
+    UNDEFINED,
+    MonitorOptions,
+    MonitorState,
+)
+from dogvane.monitors.window import add_point, tally
+from dogvane.rules.block import (
+    SPAN_ROWS,
+    Answers,
+    Span,
+    State,
+    Steps,
+    Task,
+    Trace,
+    choose,
+    odds_of,
+)
+
+# `kernels_of` compiles each loop with a rule's own steps in place of these names.
+learn_span = direction = steady_direction = turn_beyond = step = cast(Any, None)
+
+_WIDE = 4096
+"""With more slots, the rotation is taken over a pair of windows now and then, not over each."""
+
+
+@inline
+def _as_served(task: Task, span: Span, calibrated: bool) -> None:
+    """Score the predictions that were really given out."""
+    _, answers, start, stop, trace = span
+    for row in range(start, stop):
+        served = answers.served[row]
+        if served.chosen >= 0:
+            scores, truth = answers.scores[served.first_head :], widened(answers.codes[row])
+            trace.chosen[row - start] = served.chosen
+            if calibrated:
+                odds = odds_of(task, scores, served.heads, truth)
+            elif task.many:
+                odds = scores[truth] if truth < served.heads else trace.odds[row - start]
+            else:
+                odds = scores[0] * (2.0 * truth - 1.0)
+            trace.odds[row - start] = odds
+
+
+@inline
+def _is_due(samples: int, slots: int) -> bool:
+    """An angle costs every slot, so a wide model has one only at some points of its history."""
+    period = 1
+    while 4 * period < slots - 512:
+        period *= 2
+    return samples % period == 0
+
+
+def learn(
+    state: State,
+    task: Task,
+    watch: MonitorState,
+    options: MonitorOptions,
+    rows: Rows,
+    answers: Answers,
+    start: int,
+    end: int,
+    trace: Trace,
+    odds: NDArray[np.float32],
+) -> tuple[int, bool]:
+    """Learn from row `start` to `end`, or to an alarm. Returns the next row, and `alarm`."""
+    clock, recent, life = state.clock[0], watch.recent[0], watch.life[0]
+    window, weights, biases = len(watch.outcomes), watch.direction, watch.biases
+    notes, alarm = watch.copies.notes, False
+    while start < end and not alarm:
+        to_point = life.stride - (life.samples & life.stride - 1)
+        to_window = window - max(recent.next, recent.since_turn)
+        count = min(end - start, SPAN_ROWS - clock.age % SPAN_ROWS, to_point, to_window)
+        span = Span(rows, answers, start, start + count, trace)
+        age, codes = clock.age, answers.codes[start : span.stop]
+        copies.want_rows(watch.copies, codes, age, trace)
+        learn_span(state, task, span)
+        if len(answers.served):
+            _as_served(task, span, watch.calibrated)
+        for row in range(start, min(span.stop, len(odds))):
+            odds[row] = trace.odds[row - start]
+        tally(watch, task.many, codes, trace)
+        if recent.next == 0 and clock.heads <= 2:
+            end_ring(watch)
+        note_weights(watch.recalls, span)
+        note_sizes(watch.sizes, age, count, trace)
+        copies.score_rows(watch.copies, task.many, codes, age, trace)
+
+        start, heads, slots = span.stop, clock.heads, min(clock.slots, weights.shape[1])
+        copied = min(slots, watch.copies.weights.shape[1])
+        refreshing = rotating = False
+        if clock.age % copies.BLOCK_ROWS == 0:
+            if copies.end_block(watch, options, heads, slots, clock.longest):
+                drift.suspect(watch.drift)
+            refreshing = copies.wants_direction(watch.copies, heads, copied)
+        if clock.age % drift.LOOK_ROWS == 0:
+            seen = min(
+                slots,
+                max(options.watched_slots, 8 * clock.longest),
+                drift.feature_capacity(watch.drift),
+            )
+            if drift.wants_direction(watch.drift, heads, seen, options.sensitivity):
+                steady_direction(state, seen, weights, biases)
+            missed, recent.missed = recent.missed, 0
+            steered = task.cut != 0 or is_uneven(watch.recalls)
+            alarm = drift.observe(
+                watch.drift, weights, biases, heads, seen, missed, options.sensitivity, steered
+            )
+        if recent.since_turn == window:
+            rotating = slots <= _WIDE or clock.age // window % (slots // window + 1) < 2
+            for head in range(heads):
+                rotating |= not watch.turns[head, ANCHORED]
+        pointing = count == to_point or alarm
+        measuring = pointing and options.shown < heads and (alarm or _is_due(life.samples, slots))
+
+        if refreshing or rotating or measuring:
+            direction(state, slots if rotating or measuring else copied, weights, biases)
+        if refreshing:
+            copies.refresh(watch, options, heads, copied)
+        if clock.age % copies.BLOCK_ROWS == 0:
+            share, cosine = turn_beyond(state, notes[copies.RENEWED] > 0)
+            copies.note_beyond(notes, options, share, cosine)
+        if rotating:
+            end_window(watch, heads, slots)
+        if recent.since_turn == window:
+            recent.since_turn, recent.primed = 0, rotating
+        if measuring:
+            find_angles(watch, options, heads, slots)
+        if pointing:
+            angle = watch.turns[options.shown, ANGLE] if measuring else UNDEFINED
+            add_point(
+                watch, angle, copies.score_angle(notes, watch.copies.moments, widened(REFERENCE))
+            )
+    return start, alarm
+
 
 SCORE, PROBABILITY, FIRST_MARK = range(3)
 """The columns of what `predict` finds."""
-
-step: Any = None
-"""Each loop below is compiled with one of a rule's steps in place of this name."""
 
 
 class Kernels(NamedTuple):
@@ -32,15 +172,15 @@ class Kernels(NamedTuple):
 
 @functools.cache
 def kernels_of(steps: Steps) -> Kernels:
-    learn = kernel(
-        fold.learn,
+    learn_rows = kernel(
+        learn,
         learn_span=steps.learn,
         direction=steps.direction,
         steady_direction=steps.steady_direction,
         turn_beyond=steps.turn_beyond,
     )
     return Kernels(
-        unchecked(learn),
+        unchecked(learn_rows),
         unchecked(kernel(_predict, step=steps.score)),
         unchecked(kernel(_explain, step=steps.explain)),
         unchecked(kernel(_direction, step=steps.direction)),

@@ -136,8 +136,7 @@ class Model:
             self.schema.check_reference(settings.reference)
         self.schema.declare(patch.types or {})
         self.engine.change(settings, patch.reference)
-        if (settings.eta, settings.anneal) != (old.eta, old.anneal):
-            self.engine.monitors.restart_drift()
+        self._restart_drift_if_rate_differs(old)
         # One that the model lacks is passed over: while it is paused, its samples may be waiting.
         named = set(map(class_key, patch.remove_classes or ()))
         gone = [code for code, name in enumerate(self.schema.classes) if class_key(name) in named]
@@ -167,11 +166,7 @@ class Model:
                 " which an import has since replaced"
             )
         self.engine.rewind(snapshot.engine, gone)
-        if (ours.settings.eta, ours.settings.anneal) != (
-            theirs.settings.eta,
-            theirs.settings.anneal,
-        ):
-            self.engine.monitors.restart_drift()
+        self._restart_drift_if_rate_differs(theirs.settings)
         self.version += 1
         self.rolled_back_at = self.version
 
@@ -188,8 +183,11 @@ class Model:
         return self.engine.formula() if self.engine.rule.linear else None
 
     def history(self) -> History:
-        points = reports.points(self.engine)
-        return History(points, list(self.alarms))
+        return History(reports.points(self.engine), list(self.alarms))
+
+    def _restart_drift_if_rate_differs(self, other: Settings) -> None:
+        if (self.settings.eta, self.settings.anneal) != (other.eta, other.anneal):
+            self.engine.monitors.restart_drift()
 
     def _fold(self, rows: Rows, answers: Answers, odds: NDArray[np.float32] | None) -> None:
         engine, row, odds = self.engine, 0, _NO_ODDS if odds is None else odds
@@ -200,7 +198,7 @@ class Model:
         if cells <= _KEPT_TRACE_CELLS:
             self._trace = trace
         while row < rows.size:
-            end, watching = engine.rule.prepare(rows, row), (engine.monitors.watch, engine.aim)
+            end, watching = engine.rule.prepare(rows, row), (engine.monitors.watch, engine.options)
             row, alarmed = engine.kernels.learn(
                 engine.rule.state, engine.task, *watching, rows, answers, row, end, trace, odds
             )

@@ -1,7 +1,5 @@
 """Predictions, as users see them. Nothing here changes a model."""
 
-from typing import Any
-
 import numpy as np
 
 from dogvane.features.rows import Rows
@@ -9,7 +7,7 @@ from dogvane.jit.arrays import Floats
 from dogvane.model.engine import Engine
 from dogvane.model.kernels import FIRST_MARK
 from dogvane.model.shapes import Contribution, Prediction
-from dogvane.rules.decision import NO_CLASS
+from dogvane.rules.block import NO_CLASS
 from dogvane.samples.batch import Batch
 
 CONTRIBUTIONS = 10
@@ -34,10 +32,8 @@ def predictions(
     if engine.many:
         made, shown = _of_many(engine, chosen, marks[..., :FIRST_MARK].tolist(), version)
     else:
-        made, shown = (
-            _of_two(engine, chosen, marks[:, 0, :FIRST_MARK].tolist(), version),
-            [0] * rows.size,
-        )
+        made = _of_two(engine, chosen, marks[:, 0, :FIRST_MARK].tolist(), version)
+        shown = [0] * rows.size
     for row, names in unknown.items():
         made[row].unknown = names
     if explain:
@@ -57,7 +53,9 @@ def _having_met(engine: Engine, batch: Batch) -> Engine:
     return twin
 
 
-def _of_two(engine: Engine, chosen: list[int], found: list[Any], version: int) -> list[Prediction]:
+def _of_two(
+    engine: Engine, chosen: list[int], found: list[list[float]], version: int
+) -> list[Prediction]:
     calibrated, classes = engine.rule.calibrated, engine.classes
     made = [
         Prediction(label=code, score=score, probability=p if calibrated else None, version=version)
@@ -71,7 +69,7 @@ def _of_two(engine: Engine, chosen: list[int], found: list[Any], version: int) -
 
 
 def _of_many(
-    engine: Engine, chosen: list[int], found: list[Any], version: int
+    engine: Engine, chosen: list[int], found: list[list[list[float]]], version: int
 ) -> tuple[list[Prediction], list[int]]:
     calibrated, classes, positive = engine.rule.calibrated, engine.classes, engine.task.positive
     own = engine.schema.settings.positive is None

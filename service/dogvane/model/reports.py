@@ -1,52 +1,39 @@
-"""What a model says of itself: its state, its history and its alarms."""
+"""Builds a model's state, history and alarms from its monitors."""
 
 import numpy as np
 from msgspec import UNSET
-from numpy.typing import NDArray
 
-from dogvane.jit.compiler import unchecked
 from dogvane.model.engine import Engine
-from dogvane.model.shapes import (
-    Alarm,
-    ClassState,
-    Drift,
-    ErrorRates,
-    Metrics,
-    Move,
-    Point,
-    Report,
-)
+from dogvane.model.shapes import Alarm, ClassState, Drift, ErrorRates, Metrics, Move, Point, Report
 from dogvane.model.warnings import warnings_of
 from dogvane.model.weights import listed_states, shown_head
-from dogvane.monitors.alarm_turn import Turn
+from dogvane.monitors.angles import Turn
 from dogvane.monitors.copies import score_angle
 from dogvane.monitors.drift import detector as drift
 from dogvane.monitors.ranking import Ranking, ranking
 from dogvane.monitors.state import REFERENCE, ROTATION, measured
-from dogvane.monitors.window import count_window
+from dogvane.monitors.window import WindowCounts, count_window
 
 LISTED_MOVES = 5
 _LEAST_MOVE = 0.001
 """As a share of the largest."""
 BIAS_NAME = "(bias)"
 _NO_HEAD = ClassState([], [], 0.0, None)
-_count_window = unchecked(count_window)
 
 
 def report(
     engine: Engine, version: int, rejected: int, alarms: list[Alarm], weights: int | None
 ) -> Report:
-    counts, monitors = np.zeros((4, 256), np.int64), engine.monitors
-    engine.survey()
-    _count_window(monitors.watch, counts)
+    engine.update_angles()
+    monitors, counts = engine.monitors, count_window(engine.monitors.watch)
     states = listed_states(engine, weights)
     head = shown_head(engine)
     shown = states[head] if head is not None else _NO_HEAD
     samples, mistakes = int(monitors.life["samples"]), int(monitors.life["mistakes"])
     filled = int(monitors.recent["filled"])
-    rolling, majority, previous = (_ratio(wrong, filled) for wrong in counts[3, :3].tolist())
+    rolling, majority, previous = (_ratio(wrong, filled) for wrong in counts.mistakes)
     error = ErrorRates(rolling, _ratio(mistakes, samples), majority, previous)
-    armed = drift.is_armed(monitors.watch.drift, engine.aim.sensitivity)
+    armed = drift.is_armed(monitors.watch.drift, engine.options.sensitivity)
     last = alarms[-1] if alarms else None
     ranked, copies = _ranking(engine), monitors.watch.copies
     warnings = [*warnings_of(engine, counts, ranked), *engine.warnings()]
@@ -136,19 +123,18 @@ def _ranking(engine: Engine) -> Ranking | None:
     return ranking(watch, positive)
 
 
-def _metrics(
-    engine: Engine, counts: NDArray[np.int64], filled: int, ranked: Ranking | None
-) -> Metrics:
+def _metrics(engine: Engine, counts: WindowCounts, filled: int, ranked: Ranking | None) -> Metrics:
     log_loss, ranks = None, ranked[:2] if ranked else (None, None)
     if engine.rule.calibrated and filled:
         losses = np.log1p(np.exp(-engine.monitors.watch.odds[:filled]))
         log_loss = float(losses.sum(dtype=np.float64)) / filled
+    by_class = np.c_[counts.cases, counts.predicted, counts.hits]
     if not engine.many or engine.schema.settings.positive is not None:
         code = engine.task.positive if engine.many else 1
-        cases, predicted, hits = counts[:3, code].tolist() if code >= 0 else (0, 0, 0)
+        cases, predicted, hits = by_class[code].tolist() if code >= 0 else (0, 0, 0)
         f1 = _ratio(2 * hits, cases + predicted)
         return Metrics(_ratio(hits, predicted), _ratio(hits, cases), f1, log_loss, *ranks)
-    found = [column for column in counts[:3, : len(engine.classes)].T.tolist() if any(column)]
+    found = [column for column in by_class[: len(engine.classes)].tolist() if any(column)]
     sums = (
         sum(hits / max(predicted, 1) for _, predicted, hits in found),
         sum(hits / max(cases, 1) for cases, _, hits in found),

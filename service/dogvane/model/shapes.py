@@ -1,4 +1,4 @@
-"""What a model says of itself. These shapes are public: keys may be added, never taken away."""
+"""A model's reports and predictions. They are public: keys may be added, never taken away."""
 
 from typing import Any
 

@@ -12,15 +12,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dogvane.jit.arrays import Floats
+from dogvane.jit.arrays import Floats, Record
 from dogvane.model.kernels import FIRST_MARK, SCORE
-from dogvane.rules.block import SERVED_COLUMNS
-from dogvane.rules.decision import NO_CLASS
+from dogvane.rules.block import NO_CLASS, SERVED
 
 FORMAT = 2
-NOT_SERVED = (np.zeros((0, SERVED_COLUMNS), np.int64), np.zeros(0), np.zeros((0, 0)))
+NOT_SERVED = (np.zeros(0, SERVED), np.zeros(0), np.zeros((0, 0)))
 
 _HEADER = struct.Struct("<BBBII")
 _FIRST_HEADER = struct.Struct("<BBBIQ")
@@ -62,8 +60,8 @@ def make_tokens(
 
 def read_tokens(
     tokens: Sequence[bytes], classes: Sequence[str], many: bool, kept: int, fresh: range
-) -> tuple[NDArray[np.int64], Floats, Floats]:
-    """The last three fields of `Answers`. Only marks of the `fresh` versions are judged by."""
+) -> tuple[Record, Floats, Floats]:
+    """The last three fields of `Answers`. Only marks from the `fresh` versions will be judged."""
     served, scores, marks, at = [], [], [], 0
     checksums: dict[int, int] = {}
     for row, token in enumerate(_parsed(raw, kept) for raw in tokens):
@@ -83,11 +81,7 @@ def read_tokens(
                 scores.append(token.scores)
                 marks.append(token.marks)
         served.append(entry)
-    return (
-        np.array(served, np.int64),
-        _floats(scores, "<f4"),
-        _floats(marks, "<f2").reshape(at, kept),
-    )
+    return np.array(served, SERVED), _floats(scores, "<f4"), _floats(marks, "<f2").reshape(at, kept)
 
 
 def _parsed(token: bytes, kept: int) -> _Token | None:

@@ -3,16 +3,11 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
-from numpy.typing import NDArray
-
 from dogvane.errors import quoted
 from dogvane.model.engine import Engine
 from dogvane.monitors import class_weights, sizes
 from dogvane.monitors.ranking import Ranking
-
-Counts = NDArray[np.int64]
-"""As `count_window` gives them."""
+from dogvane.monitors.window import WindowCounts
 
 _FEWEST_ROWS = 20
 _FEWEST_EXPECTED = 10
@@ -22,7 +17,9 @@ _CLEAR_DEVIATIONS = 3
 _BASELINES = ("Always guessing the majority class", "Repeating the previous label")
 
 
-def warnings_of(engine: Engine, counts: Counts, ranked: Ranking | None) -> list[tuple[str, str]]:
+def warnings_of(
+    engine: Engine, counts: WindowCounts, ranked: Ranking | None
+) -> list[tuple[str, str]]:
     watch, filled = engine.monitors.watch, int(engine.monitors.recent["filled"])
     if filled < min(_FEWEST_ROWS, max(engine.schema.settings.window, 2)):
         return []
@@ -37,9 +34,9 @@ def warnings_of(engine: Engine, counts: Counts, ranked: Ranking | None) -> list[
     return [(code, sentence) for code, sentences in kinds.items() for sentence in sentences]
 
 
-def _one_class(engine: Engine, counts: Counts, filled: int) -> Iterator[str]:
-    code = int(counts[0].argmax())
-    if counts[0, code] == filled:
+def _one_class(engine: Engine, counts: WindowCounts, filled: int) -> Iterator[str]:
+    code = int(counts.cases.argmax())
+    if counts.cases[code] == filled:
         ever = engine.monitors.watch.class_counts
         others = 1 - ever[code] / max(ever.sum(), 1)
         # A class that is rare enough is often absent from a window.
@@ -51,13 +48,15 @@ def _one_class(engine: Engine, counts: Counts, filled: int) -> Iterator[str]:
             )
 
 
-def _baselines(counts: Counts, filled: int, ranked: Ranking | None, steered: bool) -> Iterator[str]:
+def _baselines(
+    counts: WindowCounts, filled: int, ranked: Ranking | None, steered: bool
+) -> Iterator[str]:
     """A few mistakes more than a baseline's are chance, or the price of finding a rare class.
 
     And a model that is `steered` by a threshold or by weights is meant to make more. So either
     the gap is clear and unasked for, or the model cannot tell the classes apart at all.
     """
-    wrong, *theirs = counts[3, :3].tolist()
+    wrong, *theirs = counts.mistakes
     for baseline, other in zip(_BASELINES, theirs, strict=True):
         clear = wrong - other > _CLEAR_DEVIATIONS * math.sqrt(wrong + other)
         if other < wrong and ((clear and not steered) or _is_guessing(counts, ranked)):
@@ -67,10 +66,10 @@ def _baselines(counts: Counts, filled: int, ranked: Ranking | None, steered: boo
             )
 
 
-def _is_guessing(counts: Counts, ranked: Ranking | None) -> bool:
+def _is_guessing(counts: WindowCounts, ranked: Ranking | None) -> bool:
     if ranked is not None:
         return ranked.cases >= _FEWEST_CASES and ranked.auc < 0.5 + _CHANCE_MARGIN
-    cases, _, hits = counts[:3, counts[0] > 0]
+    cases, hits = counts.cases[counts.cases > 0], counts.hits[counts.cases > 0]
     return len(cases) > 2 and bool((hits / cases).mean() < 1 / len(cases) + _CHANCE_MARGIN)
 
 

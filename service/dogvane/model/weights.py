@@ -17,7 +17,7 @@ LISTED_IN_ALL = 4096
 
 
 def listed_states(engine: Engine, asked: int | None) -> list[ClassState]:
-    """For a state, after a survey."""
+    """The weights that a state lists for each head. Call `engine.update_angles` first."""
     if asked is None:
         asked = min(LISTED_WEIGHTS, LISTED_IN_ALL // max(int(engine.clock["heads"]), 1))
     watch = engine.monitors.watch
@@ -67,7 +67,7 @@ def _class_states(
 
 
 def _length(engine: Engine, vector: Floats, bias: float) -> float:
-    """What a head's weights are shown over."""
+    """The divisor of a head's weights when they are shown."""
     if not engine.rule.calibrated:
         return 1.0
     return float(np.sqrt(np.square(vector).sum() + bias * bias)) or 1.0

@@ -1,11 +1,26 @@
-"""How far the weights have turned: from their reference, and in the last window."""
+"""How far the weights have turned: from their reference, in the last window, and at an alarm."""
 
 import math
+from typing import NamedTuple
+
+import numpy as np
 
 from dogvane.jit.arrays import Floats
 from dogvane.jit.compiler import inline, kernel, part
 from dogvane.jit.lanes import LANE, WIDTH, Lanes, each, load, store, total, where
-from dogvane.monitors.state import ANCHORED, ANGLE, BY_WIDTH, GIVEN, ROTATION, UNDEFINED, Aim, Watch
+from dogvane.monitors import copies
+from dogvane.monitors.state import (
+    ANCHORED,
+    ANGLE,
+    AUTOMATIC,
+    FIRST_PAST,
+    GIVEN,
+    ROTATION,
+    UNDEFINED,
+    MonitorOptions,
+    MonitorState,
+    measured,
+)
 
 
 @inline
@@ -31,17 +46,17 @@ def _angle_between(a: Floats, b: Floats, slots: int) -> float:
 
 
 @kernel
-def find_angles(watch: Watch, aim: Aim, heads: int, slots: int) -> None:
+def find_angles(watch: MonitorState, options: MonitorOptions, heads: int, slots: int) -> None:
     """From each head's reference to `watch.direction`."""
-    plane = aim.plane and slots == 2
+    plane = options.plane and slots == 2
     for head in range(heads):
         weights = reference = watch.direction[head]
-        if aim.reference == GIVEN:
+        if options.reference == GIVEN:
             reference = watch.reference
         elif watch.turns[head, ANCHORED]:
             reference = watch.anchor[head]
         if plane:
-            x, y = (1.0, 0.0) if aim.reference == BY_WIDTH else (reference[0], reference[1])
+            x, y = (1.0, 0.0) if options.reference == AUTOMATIC else (reference[0], reference[1])
             cross, dot = x * weights[1] - y * weights[0], x * weights[0] + y * weights[1]
             angle = math.atan2(cross, dot) + 0.0 if abs(cross) + abs(dot) > 0 else UNDEFINED
             watch.turns[head, ANGLE] = math.pi if angle == -math.pi else angle
@@ -50,7 +65,7 @@ def find_angles(watch: Watch, aim: Aim, heads: int, slots: int) -> None:
 
 
 @part
-def end_window(watch: Watch, heads: int, slots: int) -> None:
+def end_window(watch: MonitorState, heads: int, slots: int) -> None:
     """Note how far `watch.direction` has turned, and anchor the heads that still follow it."""
     for head in range(heads):
         weights, turns = watch.direction[head], watch.turns[head]
@@ -63,3 +78,37 @@ def end_window(watch: Watch, heads: int, slots: int) -> None:
                 store(watch.anchor, (head, i), _within(weights, i, slots))
         if anchoring:
             turns[ANCHORED] = 1
+
+
+_USUAL_DELAY_ROWS = 1536
+"""From a change to its alarm."""
+
+
+class Turn(NamedTuple):
+    head: int
+    """The one whose margin fell, or else the one that turned most."""
+    since: int
+    angle: float
+    score_angle: float | None
+    before: Floats
+    after: Floats
+    """That head's weights, at length 1."""
+
+
+def last_turn(watch: MonitorState, heads: int, slots: int) -> Turn | None:
+    """From a copy that is older than the change to `watch.direction`. None if there is no copy."""
+    notes, now = watch.copies.notes, int(watch.life[0]["samples"])
+    frozen_at = notes[copies.FIRST_FROZEN_AT :][: min(int(notes[copies.FROZEN]), copies.PAST)]
+    if not (len(frozen_at) and heads):
+        return None
+    older = np.flatnonzero(frozen_at <= now - _USUAL_DELAY_ROWS)
+    place = int(older[frozen_at[older].argmax()] if len(older) else frozen_at.argmin())
+    after = copies.unit_direction(watch, heads, slots)
+    before = watch.copies.weights[:heads, : after.shape[1], FIRST_PAST + place]
+    apart, together = (np.sqrt(np.square(after + sign * before).sum(axis=1)) for sign in (-1, 1))
+    head = int(apart.argmax())
+    if heads > 1 and notes[copies.EVIDENCE] > copies.ALARMING:
+        head = min(int(notes[copies.FALLEN_CLASS]), heads - 1)
+    by_scores = measured(copies.score_angle(notes, watch.copies.moments, FIRST_PAST + place))
+    angle = 2 * math.atan2(apart[head], together[head])
+    return Turn(head, int(frozen_at[place]), angle, by_scores, before[head].copy(), after[head])

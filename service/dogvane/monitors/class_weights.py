@@ -27,11 +27,8 @@ def note_weights(recalls: Floats, span: Span) -> None:
         code, weight = widened(answers.codes[row]), weight_of(answers, row)
         if weight != 1 or recalls[0, SEEN]:
             # A miss that only the threshold made is the user's choice.
-            hit, own = (
-                trace.chosen[row - start] == code or trace.odds[row - start] > 0,
-                recalls[code + 1],
-            )
-            recalls[0, SEEN] = 1
+            hit = trace.chosen[row - start] == code or trace.odds[row - start] > 0
+            own, recalls[0, SEEN] = recalls[code + 1], 1
             seen = own[SEEN] = own[SEEN] + 1
             own[WEIGHT] += (weight - own[WEIGHT]) / min(seen, _WEIGHT_MEMORY)
             own[RECALL] += (hit - own[RECALL]) / min(seen, _RECALL_MEMORY)

@@ -10,24 +10,24 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.jit.arrays import Floats
+from dogvane.jit.arrays import Floats, unit_rows
 from dogvane.jit.compiler import inline, kernel, part, unsigned, widened
 from dogvane.jit.lanes import WIDTH, Lanes, each, greater, lane, lesser, load, root, store
 from dogvane.monitors.drift import margin
-from dogvane.monitors.drift.direction import strain
+from dogvane.monitors.drift.direction import band_position
 from dogvane.monitors.drift.margin import COUNT, SQUARES, SUM, TOTAL
 from dogvane.monitors.drift.state import LOOKS_LEFT
 from dogvane.monitors.state import (
     ANCHORED,
-    BY_WIDTH,
+    AUTOMATIC,
     FIRST_PAST,
     GIVEN,
     LIVE,
     REFERENCE,
     UNDEFINED,
-    Aim,
     Copies,
-    Watch,
+    MonitorOptions,
+    MonitorState,
 )
 from dogvane.rules.block import SPAN_ROWS, Trace
 
@@ -35,12 +35,12 @@ BLOCK_ROWS = 256
 PAST = WIDTH - FIRST_PAST
 PRODUCTS = 3
 
-AGE, WATCHED_ROWS, FROZEN, THINNING, HEADS, ANY_RARE, AIM, SETTLED, QUIET_ROWS = range(9)
+AGE, WATCHED_ROWS, FROZEN, THINNING, HEADS, ANY_RARE, REFERENCE_KIND, SETTLED, QUIET_ROWS = range(9)
 EVIDENCE, FALLEN_CLASS, RENEWED, BEYOND_SHARE, BEYOND_TURN, FIRST_FROZEN_AT = range(9, 15)
 NOTES = FIRST_FROZEN_AT + PAST
-"""WATCHED_ROWS and FROZEN count from the last change. One row in 2 ** THINNING is scored. AIM is
-the kind of reference in its lane, which once SETTLED no longer matures. RENEWED says that the
-rule has yet to hear of a new reference; see `note_beyond` for the next two."""
+"""WATCHED_ROWS and FROZEN count from the last change. One row in 2 ** THINNING is scored. Once
+SETTLED, the reference no longer follows the young model. RENEWED says that the rule has yet to be
+told of a new reference; see `note_beyond` for the next two."""
 
 _FIRST_FREEZE_ROWS, _SLOWEST_FREEZE_ROWS = 512, 32_768
 _MATURE_ROWS, _MATURE_CASES, _FEWEST_CASES = 16_384, 256, 100
@@ -95,7 +95,7 @@ def _add(sums: Floats, scores: Lanes) -> None:
 def score_rows(
     copies: Copies, many: bool, codes: NDArray[np.uint8], age: int, trace: Trace
 ) -> None:
-    """Those that `want_rows` asked for."""
+    """Score the rows that `want_rows` asked for with all eight copies."""
     thinning, heads = widened(copies.notes[THINNING]), max(widened(copies.notes[HEADS]), 1)
     for k in range(len(codes)):
         if trace.wanted[k]:
@@ -120,15 +120,15 @@ def _linear_angle(moments: Floats, lane: int) -> float:
 
 
 @inline
-def note_beyond(notes: Floats, aim: Aim, share: float, cosine: float) -> None:
+def note_beyond(notes: Floats, options: MonitorOptions, share: float, cosine: float) -> None:
     """Of the part of a rule's score that no weights give: its share, and how far it has turned."""
     notes[RENEWED], notes[BEYOND_TURN] = 0, 1 - min(cosine, 1.0)
-    notes[BEYOND_SHARE] = share * (aim.reference != GIVEN)
+    notes[BEYOND_SHARE] = share * (options.reference != GIVEN)
 
 
 @kernel
 def score_angle(notes: Floats, moments: Floats, lane: int) -> float:
-    """From a copy to the live model. Only of the reference is more known than the weights."""
+    """The angle between a copy's scores and the live model's."""
     angle, share = _linear_angle(moments, lane), notes[BEYOND_SHARE] * (lane == REFERENCE)
     if angle == UNDEFINED or not share:
         return angle
@@ -168,7 +168,7 @@ def _take(weights: Floats, lane: int, source: Floats, slots: int) -> None:
 
 @part
 def _freeze(copies: Copies, lane: int, heads: int, slots: int) -> None:
-    """A copy of the live weights, which so far has scored as they have."""
+    """Copy the live weights into a lane, together with their running sums."""
     moments, margins = copies.moments, copies.margins
     for head in range(heads):
         for slot in range(slots):
@@ -194,14 +194,16 @@ def _is_quarter(rows: int) -> bool:
 
 
 @inline
-def end_block(watch: Watch, aim: Aim, heads: int, slots: int, longest: int) -> bool:
+def end_block(
+    watch: MonitorState, options: MonitorOptions, heads: int, slots: int, longest: int
+) -> bool:
     """Whether the margins have fallen. `longest` is the most values that a row has had."""
     copies, classes = watch.copies, max(heads, 2)
     notes, counts = copies.notes, watch.class_counts
     notes[AGE] += BLOCK_ROWS
     notes[WATCHED_ROWS] += BLOCK_ROWS
     notes[QUIET_ROWS] = max(notes[QUIET_ROWS] - BLOCK_ROWS, 0.0)
-    if not aim.sensitivity:
+    if not options.sensitivity:
         notes[WATCHED_ROWS] = notes[FROZEN] = 0
     if notes[THINNING] == _THINNEST and widened(notes[AGE]) // BLOCK_ROWS % 2:
         return False  # It takes two blocks to have enough scores.
@@ -210,8 +212,8 @@ def end_block(watch: Watch, aim: Aim, heads: int, slots: int, longest: int) -> b
     scaling = watch.calibrated * _SCALER_NOISE / min(notes[AGE], _SCALER_ROWS)
     evidence, code, sudden = margin.test(copies, classes, past, scaling)
     if evidence > 0 and copies.rare[code]:
-        evidence += margin.corroboration(strain(watch.drift))
-    evidence *= aim.sensitivity**0.125
+        evidence += margin.evidence_from_turn(band_position(watch.drift))
+    evidence *= options.sensitivity**0.125
     fallen: bool = evidence > ALARMING
     if fallen and notes[QUIET_ROWS] and not sudden:
         fallen = False
@@ -243,7 +245,7 @@ def wants_direction(copies: Copies, heads: int, slots: int) -> bool:
     return due or copies.notes[EVIDENCE] > _SUSPICIOUS
 
 
-def _cases(watch: Watch) -> int:
+def _cases(watch: MonitorState) -> int:
     """The rows of all classes but the commonest, which are those that a model learns from."""
     return widened(watch.life[0]["samples"] - watch.class_counts[watch.recent[0]["leader"]])
 
@@ -252,8 +254,8 @@ _count_cases = inline(_cases)
 
 
 @inline
-def _is_maturing(watch: Watch, weights: int) -> bool:
-    """A young model is no reference, so the reference grows up with it unless the world changes."""
+def _is_maturing(watch: MonitorState, weights: int) -> bool:
+    """Whether to replace the reference by the live weights, as is done while a model is young."""
     notes = watch.copies.notes
     age, cases = widened(notes[AGE]), _count_cases(watch)
     if notes[SETTLED] or notes[EVIDENCE] >= ALARMING:
@@ -267,20 +269,22 @@ def _is_maturing(watch: Watch, weights: int) -> bool:
 
 
 @inline
-def refresh(watch: Watch, aim: Aim, heads: int, slots: int) -> None:
+def refresh(watch: MonitorState, options: MonitorOptions, heads: int, slots: int) -> None:
     """Take `watch.direction` as the live model, and freeze a copy if one is due."""
     notes, weights = watch.copies.notes, watch.copies.weights
     freezing = _is_freezing(widened(notes[WATCHED_ROWS]))
     for head in range(heads):
         _take(weights[head], LIVE, watch.direction[head], slots)
-        if aim.reference != BY_WIDTH:
+        if options.reference != AUTOMATIC:
             pinned = watch.anchor[head] if watch.turns[head, ANCHORED] else watch.direction[head]
-            given = watch.reference if aim.reference == GIVEN else pinned
+            given = watch.reference if options.reference == GIVEN else pinned
             _take(weights[head], REFERENCE, given, slots)
-    if aim.reference == BY_WIDTH and (notes[AIM] != BY_WIDTH or _is_maturing(watch, heads * slots)):
+    if options.reference == AUTOMATIC and (
+        notes[REFERENCE_KIND] != AUTOMATIC or _is_maturing(watch, heads * slots)
+    ):
         _freeze(watch.copies, REFERENCE, heads, slots)
         notes[RENEWED], notes[BEYOND_SHARE] = 1, 0
-    notes[AIM] = aim.reference
+    notes[REFERENCE_KIND] = options.reference
     if freezing:
         place = widened(notes[FROZEN]) % PAST
         _freeze(watch.copies, FIRST_PAST + place, heads, slots)
@@ -288,26 +292,23 @@ def refresh(watch: Watch, aim: Aim, heads: int, slots: int) -> None:
         notes[FROZEN] += 1
 
 
-def pin(watch: Watch, heads: int, slots: int) -> None:
+def pin(watch: MonitorState, heads: int, slots: int) -> None:
     """`watch.direction` has just become the reference."""
     copies = watch.copies
-    copies.weights[:heads, :slots, [LIVE, REFERENCE]] = unit_direction(watch, heads, slots)[
-        ..., None
-    ]
+    direction = unit_direction(watch, heads, slots)
+    copies.weights[:heads, :slots, [LIVE, REFERENCE]] = direction[..., None]
     for sums in (copies.moments, copies.sums):
         sums[..., REFERENCE] = sums[..., LIVE]
     copies.notes[[RENEWED, BEYOND_SHARE]] = 1, 0
 
 
-def unit_direction(watch: Watch, heads: int, slots: int) -> Floats:
+def unit_direction(watch: MonitorState, heads: int, slots: int) -> Floats:
     """`watch.direction`, as a copy of it would be."""
-    weights = watch.direction[:heads, : min(slots, watch.copies.weights.shape[1])]
-    lengths = np.sqrt(np.square(weights).sum(axis=1, keepdims=True))
-    return weights / np.where(lengths > 0, lengths, np.inf)
+    return unit_rows(watch.direction[:heads, : min(slots, watch.copies.weights.shape[1])])
 
 
-def restart(watch: Watch) -> None:
-    """After an alarm: the copies are of a world that has gone."""
+def restart(watch: MonitorState) -> None:
+    """Discard the frozen copies after an alarm, since they describe the data before the change."""
     notes = watch.copies.notes
     notes[[WATCHED_ROWS, FROZEN, EVIDENCE, QUIET_ROWS]] = 0, 0, 0, _QUIET_ROWS
     notes[SETTLED] = notes[SETTLED] or _cases(watch) >= _FEWEST_CASES

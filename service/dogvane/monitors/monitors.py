@@ -1,4 +1,8 @@
-"""A model's monitors together: what they start as, how they grow, and what is saved of them."""
+"""Creates, resizes, saves and restores the monitors of a model.
+
+A very wide model is monitored by its oldest slots, which are the common ones. How many depends on
+the settings alone, never on how soon a class was seen.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,17 +11,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import UnreadableModel
-from dogvane.jit.arrays import Record, Slots
+from dogvane.jit.arrays import Record, Slots, aligned
 from dogvane.jit.compiler import unchecked
+from dogvane.jit.lanes import WIDTH
 from dogvane.jit.untrusted import Named, Ranges, fill, require, take
-from dogvane.monitors import copies
-from dogvane.monitors.alarm_turn import Turn, last_turn
-from dogvane.monitors.angles import find_angles
-from dogvane.monitors.capacity import HISTORY_POINTS, keep, new_watch
+from dogvane.monitors import class_weights, copies, ranking, sizes, window
+from dogvane.monitors.angles import Turn, find_angles, last_turn
 from dogvane.monitors.drift import detector as drift
+from dogvane.monitors.drift import margin
 from dogvane.monitors.drift import state as drift_state
-from dogvane.monitors.state import ANCHORED, ANGLE, UNDEFINED, Aim
-from dogvane.rules.decision import LARGEST_LOGIT
+from dogvane.monitors.state import (
+    ANCHORED,
+    ANGLE,
+    LIFE,
+    RECENT,
+    UNDEFINED,
+    Copies,
+    MonitorOptions,
+    MonitorState,
+)
+from dogvane.rules.block import LARGEST_LOGIT, NO_CLASS
 from dogvane.rules.protocol import Rule
 from dogvane.settings import Settings
 
@@ -27,14 +40,14 @@ _find_angles = unchecked(find_angles)
 
 
 class Monitors:
-    """Those of a rule that has learned nothing, with room for so many heads and slots."""
+    """The monitors of one rule, with capacity for `heads` heads and `slots` slots."""
 
     def __init__(self, rule: Rule, settings: Settings, heads: int, slots: int) -> None:
         self._rule = rule
-        self._clock: Any = rule.state.clock[0]
-        self.watch = new_watch(settings, heads, slots, rule.calibrated)
-        self.recent: Any = self.watch.recent[0]
-        self.life: Any = self.watch.life[0]
+        self._clock: np.void = rule.state.clock[0]
+        self.watch = _new_state(settings, heads, slots, rule.calibrated)
+        self.recent: np.void = self.watch.recent[0]
+        self.life: np.void = self.watch.life[0]
         self.life["stride"], self.recent["primed"] = FIRST_STRIDE, 1
         start = rule.start[: self.watch.earlier.shape[1]]
         self.watch.earlier[:, : len(start)] = start
@@ -44,9 +57,9 @@ class Monitors:
         """How many of those in use are watched."""
         return min(int(self._clock["slots"]), int(self.watch.anchor.shape[1]))
 
-    def find_angles(self, aim: Aim) -> None:
+    def find_angles(self, options: MonitorOptions) -> None:
         """Of `watch.direction`, which the caller has brought up to date."""
-        _find_angles(self.watch, aim, int(self._clock["heads"]), self.slots)
+        _find_angles(self.watch, options, int(self._clock["heads"]), self.slots)
 
     def records(self) -> list[Record]:
         return [self.watch.recent, self.watch.life]
@@ -56,7 +69,7 @@ class Monitors:
         return self._parts() | {"drift": drift_state.compact(self.watch.drift)}
 
     def load(self, counters: Mapping[str, int], given: Named) -> None:
-        """Take on saved state from anyone. The rule's clock has been checked and set."""
+        """Check and restore saved state. The rule's clock has already been checked and set."""
         _check_counters(counters, len(self.watch.outcomes), max(self._clock["heads"], 2))
         for record in self.records():
             for name in record.dtype.names or ():
@@ -82,12 +95,12 @@ class Monitors:
             "the labels in its window": (parts["outcomes"] & 255, 0, classes - 1),
             "its counts of classes": (parts["class_counts"], 0, 2**53),
             "its turns": (parts["turns"], UNDEFINED, np.pi),
-            "the samples in its history": (parts["history"][:, 0], 0, 2**62),
-            "the rates in its history": (parts["history"][:, 2:], 0, 1),
+            "the samples in its history": (parts["history"][:, window.SAMPLE], 0, 2**62),
+            "the rates in its history": (parts["history"][:, window.ERROR :], 0, 1),
             "its odds": (parts["odds"], -largest_odds, largest_odds),
             "its copies": (parts["copies"], -1.001, 1.001),
             "its ranks": (parts["ranks"], 0, 2**53),
-            "its recalls": (parts["recalls"][:, 2:], 0, 1),
+            "its recalls": (parts["recalls"][:, class_weights.RECALL :], 0, 1),
         }
 
     def copied(self, rule: Rule, settings: Settings, heads: int, slots: int) -> "Monitors":
@@ -95,27 +108,27 @@ class Monitors:
 
         `rule` is the one watched so far, or a copy of it.
         """
-        twin, window = Monitors(rule, settings, heads, slots), settings.window
+        twin, length = Monitors(rule, settings, heads, slots), settings.window
         for mine, theirs in zip(self.records(), twin.records(), strict=True):
             theirs[:] = mine
         parts = self._parts()
-        if window != len(self.watch.outcomes):
+        if length != len(self.watch.outcomes):
             for ring in ("outcomes", "odds"):
-                parts[ring] = np.roll(parts[ring], -self.recent["next"])[-window:]
+                parts[ring] = np.roll(parts[ring], -self.recent["next"])[-length:]
             parts["ranks"] = np.zeros_like(parts["ranks"])
             twin.recent["filled"] = len(parts["outcomes"])
-            twin.recent["next"] = len(parts["outcomes"]) % window
-            twin.recent["since_turn"] = min(self.recent["since_turn"], window - 1)
+            twin.recent["next"] = len(parts["outcomes"]) % length
+            twin.recent["since_turn"] = min(self.recent["since_turn"], length - 1)
         fill(twin._parts(), parts)
         twin._restore_drift(drift_state.compact(self.watch.drift))
         return twin
 
     def keep(self, heads: Sequence[int], slots: Slots) -> None:
-        """Keep only these, in this order, as the clock already says. A slot of −1 starts afresh."""
-        keep(self.watch, heads, slots)
+        """Keep only these heads and slots, in this order. A slot of −1 starts afresh."""
+        _keep(self.watch, heads, slots)
 
     def take_change(self) -> tuple[drift.Change, Turn | None]:
-        """What the alarm just raised has seen. The copies then start again."""
+        """Describe the alarm that was just raised, and discard the copies from before it."""
         turn = last_turn(self.watch, int(self._clock["heads"]), self.slots)
         copies.restart(self.watch)
         return drift.last_change(self.watch.drift), turn
@@ -127,8 +140,10 @@ class Monitors:
         watch.turns[used[0], ANCHORED] = weights.any(axis=1)
         copies.pin(watch, int(self._clock["heads"]), self.slots)
 
-    def go_on_from(self, undone: "Monitors", pinned: tuple[list[int], list[int]] | None) -> None:
-        """After a rollback, keep the life's record; and a pinned reference, from slots to slots."""
+    def keep_history_of(
+        self, undone: "Monitors", pinned: tuple[list[int], list[int]] | None
+    ) -> None:
+        """After a rollback, keep the history. `pinned` maps a pinned reference to the new slots."""
         watch, now = self.watch, undone.watch
         watch.life[:], watch.history[:] = now.life, now.history
         if pinned is not None:
@@ -140,7 +155,7 @@ class Monitors:
             watch.turns[:heads, ANCHORED] = now.turns[:heads, ANCHORED]
 
     def restart_drift(self) -> None:
-        """Because the learner was changed, rather than the world."""
+        """Measure afresh, because a setting has changed how the model learns."""
         drift.restart(self.watch.drift)
 
     def _restore_drift(self, saved: NDArray[np.float64]) -> None:
@@ -156,7 +171,8 @@ class Monitors:
         if slots > _EXACT_HISTORY_SLOTS:
             # It repeated the last angle where it had measured none.
             history = upgraded["history"] = take(given, "history", np.float64, -1, 5).copy()
-            history[1:, 1][np.diff(history[:, 1]) == 0] = UNDEFINED
+            angles = history[:, window.POINT_ANGLE]
+            angles[1:][np.diff(angles) == 0] = UNDEFINED
         return upgraded
 
     def _parts(self) -> dict[str, NDArray[Any]]:
@@ -173,8 +189,8 @@ class Monitors:
             "anchor": watch.anchor[:heads, :slots],
             "earlier": watch.earlier[:heads, :slots],
             "turns": watch.turns[:heads, :ANGLE],
-            "history": watch.history[:points, :5],
-            "history_scores": watch.history[:points, 5],
+            "history": watch.history[:points, : window.SCORE_ANGLE],
+            "history_scores": watch.history[:points, window.SCORE_ANGLE],
             "copies": watch.copies.weights[:heads, :slots],
             "copy_notes": watch.copies.notes,
             "copy_sums": watch.copies.sums[:heads],
@@ -184,12 +200,95 @@ class Monitors:
         }
 
 
-def _check_counters(counters: Mapping[str, int], window: int, classes: int) -> None:
+def _check_counters(counters: Mapping[str, int], length: int, classes: int) -> None:
     filled, stride = counters["filled"], counters["stride"]
-    require(filled <= window and counters["since_turn"] < window, "its window")
-    require(counters["next"] < window if filled == window else counters["next"] == filled, "'next'")
+    require(filled <= length and counters["since_turn"] < length, "its window")
+    require(counters["next"] < length if filled == length else counters["next"] == filled, "'next'")
     require(max(counters["leader"], counters["previous"]) < classes, "its baselines")
     require(counters["missed"] <= drift.LOOK_ROWS, "'missed'")
     require(counters["mistakes"] <= counters["samples"], "'mistakes'")
     require(counters["points"] < HISTORY_POINTS, "'points'")
     require(stride >= FIRST_STRIDE and stride.bit_count() == 1, "'stride'")
+
+
+HISTORY_POINTS = 512
+_MOST_SLOTS = {False: (1 << 17, 1 << 15, 1 << 17), True: (1 << 14, 1 << 11, 1 << 12)}
+"""Of one head, and of each of many: for the angles, for the copies and for the drift detector."""
+
+
+def _new_state(settings: Settings, heads: int, slots: int, calibrated: bool) -> MonitorState:
+    angled, copied, followed = (min(slots, most) for most in _MOST_SLOTS[settings.many])
+    classes = max(heads, 2)
+    return MonitorState(
+        calibrated=calibrated,
+        recent=np.zeros(1, RECENT),
+        life=np.zeros(1, LIFE),
+        outcomes=np.zeros(settings.window, np.uint32),
+        odds=np.zeros(settings.window, np.float32),
+        class_counts=np.zeros(256, np.int64),
+        ranks=np.zeros((2, ranking.BINS), np.float32),
+        recalls=np.zeros((classes + 1, class_weights.COLUMNS)),
+        sizes=np.zeros((0 if calibrated else min(slots, sizes.MOST_SLOTS), 2)),
+        direction=aligned(heads, angled),
+        biases=np.zeros(heads),
+        reference=aligned(angled),
+        anchor=aligned(heads, angled),
+        earlier=aligned(heads, angled),
+        turns=np.tile([0, UNDEFINED, UNDEFINED], (heads, 1)),
+        history=np.full((HISTORY_POINTS, window.POINT_COLUMNS), UNDEFINED),
+        drift=drift_state.new_state(heads, followed),
+        copies=Copies(
+            notes=np.zeros(copies.NOTES),
+            weights=aligned(heads, copied, WIDTH),
+            sums=aligned(heads, copies.PRODUCTS + 1, WIDTH),
+            moments=aligned(copies.PRODUCTS + 1, WIDTH),
+            margins=aligned(classes, margin.STAGES, margin.SUMS, WIDTH),
+            rare=np.zeros(classes, np.uint32),
+        ),
+    )
+
+
+def _keep(watch: MonitorState, heads: Sequence[int], slots: Slots) -> None:
+    """Keep only these heads and slots, in this order. What measured the others starts again."""
+    kept = np.array(heads, np.intp)
+    for weights in (watch.anchor, watch.earlier, watch.copies.weights):
+        _select(weights, kept)
+        _select(weights.swapaxes(0, 1), slots)
+    _select(watch.sizes, slots)
+    _select(watch.turns, kept)
+    watch.turns[len(kept) :, ANCHORED + 1 :] = UNDEFINED
+    if len(watch.turns) > 1 or not heads:
+        _keep_classes(watch, kept)
+    watch.copies.sums[:] = watch.copies.margins[:] = watch.copies.rare[:] = 0
+    watch.copies.notes[[copies.HEADS, copies.WATCHED_ROWS, copies.FROZEN, copies.EVIDENCE]] = 0
+    watch.drift[drift_state.CLASSES :] = 0.0
+
+
+def _keep_classes(watch: MonitorState, kept: NDArray[np.intp]) -> None:
+    """Rows of a class that has gone leave the window; a guess of one counts as of none."""
+    recent, codes = watch.recent[0], np.full(256, NO_CLASS, np.uint8)
+    if np.count_nonzero(watch.class_counts) == np.count_nonzero(watch.class_counts[kept]) and (
+        np.array_equal(kept, np.arange(len(kept)))
+    ):
+        return
+    codes[kept] = np.arange(len(kept))
+    _select(watch.class_counts, kept)
+    _select(watch.recalls[1:], kept)
+    order = np.roll(np.arange(recent["filled"]), -recent["next"])
+    outcomes = codes[watch.outcomes[order].astype("<u4").view(np.uint8)].view("<u4")
+    staying = outcomes & 255 != NO_CLASS
+    filled = int(np.count_nonzero(staying))
+    watch.outcomes[:filled], watch.odds[:filled] = outcomes[staying], watch.odds[order][staying]
+    recent["filled"], recent["next"] = filled, filled % len(watch.outcomes)
+    recent["leader"] = watch.class_counts.argmax()
+    recent["previous"] = watch.outcomes[filled - 1] & 255 if filled else 0
+    watch.ranks[:] = 0
+
+
+def _select(array: NDArray[Any], old: NDArray[np.integer[Any]]) -> None:
+    """Along the first axis, in place. What has no old place, or none in reach, is 0."""
+    old = old[: len(array)]
+    known = np.flatnonzero((old >= 0) & (old < len(array)))
+    values = array[old[known]]
+    array[...] = 0
+    array[known] = values

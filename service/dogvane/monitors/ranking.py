@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats
 from dogvane.jit.compiler import inline, kernel, part, widened
-from dogvane.monitors.state import Watch
+from dogvane.monitors.state import MonitorState
 
 BINS = 512
 """Sixteen for each doubling of a score's size, from 2⁻⁶ to 2¹⁰, on either side of 0."""
@@ -47,8 +47,8 @@ def add_rows(
 
 
 @part
-def end_ring(watch: Watch) -> None:
-    """The ring is full, and is about to be written over."""
+def end_ring(watch: MonitorState) -> None:
+    """Keep the counts of a full window that had too few of one class, before it is overwritten."""
     ranks, rows = watch.ranks, len(watch.outcomes)
     ones, kept_zeros, kept_ones, fading = 0, 0.0, 0.0, 0.0
     for i in range(rows):
@@ -64,7 +64,7 @@ def end_ring(watch: Watch) -> None:
         ranks[1, at] *= fading
 
 
-def ranking(watch: Watch, positive: int) -> Ranking | None:
+def ranking(watch: MonitorState, positive: int) -> Ranking | None:
     """None unless both classes have been seen."""
     filled, newest = watch.recent[0]["filled"], watch.recent[0]["next"]
     odds, positives = watch.odds[:filled], watch.outcomes[:filled] & 255 == positive
@@ -90,8 +90,9 @@ def ranking(watch: Watch, positive: int) -> Ranking | None:
 def _ranking(
     counts: Floats, found: _Sums, above: _Sums, level: _Sums, negatives: float
 ) -> Ranking | None:
-    """For each score that some positives have: those, all down to it, and the negatives that lie
-    above it, and above or level with it."""
+    """Each array has an entry for each score that positives have: how many have it, how many have
+    it or more, and how many negatives have more, and it or more.
+    """
     positives = float(counts.sum())
     if not (positives and negatives):
         return None

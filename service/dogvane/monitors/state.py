@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats, Record
 
-BY_WIDTH, GIVEN, PINNED = range(3)
+AUTOMATIC, GIVEN, PINNED = range(3)
+"""Where the reference of the angles comes from: the model's youth, a setting, or a patch."""
 
 RECENT = np.dtype(
     [
@@ -21,7 +22,7 @@ RECENT = np.dtype(
 LIFE = np.dtype([(name, np.int64) for name in ("samples", "mistakes", "points", "stride")])
 
 
-class Aim(NamedTuple):
+class MonitorOptions(NamedTuple):
     """The settings, as the monitors need them."""
 
     reference: int
@@ -55,7 +56,7 @@ class Copies(NamedTuple):
 LIVE, REFERENCE, FIRST_PAST = range(3)
 
 
-class Watch(NamedTuple):
+class MonitorState(NamedTuple):
     """All that is measured about a model."""
 
     calibrated: bool
@@ -70,7 +71,7 @@ class Watch(NamedTuple):
     ranks: NDArray[np.float32]
     """[2, bins]: see `ranking`."""
     recalls: Floats
-    """[classes + 1, 4]: see `weighting`."""
+    """[classes + 1, 4]: see `class_weights`."""
     sizes: Floats
     """[slots, 2]: see `sizes`. Empty for a rule that scales its numbers."""
     direction: Floats
@@ -85,7 +86,7 @@ class Watch(NamedTuple):
     turns: Floats
     """[heads, 3]: ANCHORED, ROTATION and ANGLE. −9 is an angle that is not defined."""
     history: Floats
-    """[points, 6]: the sample, the angle, the three rolling errors and the score angle."""
+    """One row for each point. `window` names the columns."""
     drift: Floats
     copies: Copies
 

@@ -1,17 +1,22 @@
 """The rolling window and the history."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.jit.compiler import inline, kernel, part, widened
-from dogvane.monitors.state import Watch
+from dogvane.jit.compiler import inline, part, widened
+from dogvane.monitors.state import MonitorState
 from dogvane.rules.block import Trace
+
+SAMPLE, POINT_ANGLE, ERROR, MAJORITY_ERROR, PREVIOUS_ERROR, SCORE_ANGLE, POINT_COLUMNS = range(7)
+"""The columns of `history`."""
 
 _LARGEST_ODDS = np.float32(1e30)
 
 
 @inline
-def tally(watch: Watch, many: bool, codes: NDArray[np.uint8], trace: Trace) -> None:
+def tally(watch: MonitorState, many: bool, codes: NDArray[np.uint8], trace: Trace) -> None:
     """Score some rows, which must not pass the end of the ring, beside the two baselines."""
     recent, counts = watch.recent[0], watch.class_counts
     outcomes, chosen, odds = watch.outcomes[recent.next :], trace.chosen, watch.odds[recent.next :]
@@ -45,7 +50,7 @@ def tally(watch: Watch, many: bool, codes: NDArray[np.uint8], trace: Trace) -> N
 
 
 @part
-def _mistakes(watch: Watch) -> tuple[int, int, int]:
+def _mistakes(watch: MonitorState) -> tuple[int, int, int]:
     """In the window: the model's, the majority's and the previous label's."""
     # Sums of 32 bits, of which a vector holds twice as many.
     model, majority, previous = np.int32(0), np.int32(0), np.int32(0)
@@ -58,30 +63,42 @@ def _mistakes(watch: Watch) -> tuple[int, int, int]:
     return widened(model), widened(majority), widened(previous)
 
 
-@kernel
-def count_window(watch: Watch, counts: NDArray[np.int64]) -> None:
-    """Add to `counts`, [4, 256]: each class's cases, predictions and hits, then the mistakes."""
-    for i in range(watch.recent[0].filled):
-        truth, chosen = watch.outcomes[i] & 255, watch.outcomes[i] >> 8 & 255
-        counts[0, truth] += 1
-        counts[1, chosen] += 1
-        counts[2, truth] += truth == chosen
-    counts[3, 0], counts[3, 1], counts[3, 2] = _mistakes(watch)
+class WindowCounts(NamedTuple):
+    """What the rolling window holds. The three arrays are indexed by class."""
+
+    cases: NDArray[np.int64]
+    predicted: NDArray[np.int64]
+    hits: NDArray[np.int64]
+    mistakes: list[int]
+    """Those of the model, of guessing the majority class, and of repeating the previous label."""
+
+
+def count_window(watch: MonitorState) -> WindowCounts:
+    outcomes = watch.outcomes[: watch.recent[0]["filled"]].astype("<u4", copy=False)
+    truth, *guesses = outcomes.view(np.uint8).reshape(-1, 4).T
+    cases, predicted, hits = (
+        np.bincount(codes, minlength=256)
+        for codes in (truth, guesses[0], truth[truth == guesses[0]])
+    )
+    return WindowCounts(
+        cases, predicted, hits, [int(np.count_nonzero(g != truth)) for g in guesses]
+    )
 
 
 @part
-def add_point(watch: Watch, angle: float, score_angle: float) -> None:
+def add_point(watch: MonitorState, angle: float, score_angle: float) -> None:
     """When the history is full, take points half as often, and keep those that fit that pace."""
     life, history, filled = watch.life[0], watch.history, watch.recent[0].filled
     model, majority, previous = _mistakes(watch)
     point = history[life.points]
-    point[0], point[1], point[5] = life.samples, angle, score_angle
-    point[2], point[3], point[4] = model / filled, majority / filled, previous / filled
+    point[SAMPLE], point[POINT_ANGLE], point[SCORE_ANGLE] = life.samples, angle, score_angle
+    point[ERROR], point[MAJORITY_ERROR] = model / filled, majority / filled
+    point[PREVIOUS_ERROR] = previous / filled
     life.points += 1
     if life.points == len(history):
         life.points, life.stride = 0, min(2 * life.stride, 1 << 60)
         for i in range(len(history)):
-            if history[i, 0] % life.stride == 0 and life.points < len(history) - 1:
+            if history[i, SAMPLE] % life.stride == 0 and life.points < len(history) - 1:
                 for column in range(history.shape[1]):
                     history[life.points, column] = history[i, column]
                 life.points += 1

@@ -1,18 +1,21 @@
-"""What a rule's compiled steps are given, and what they fill in.
+"""What a rule's compiled steps are given and fill in, and how scores become a predicted class.
 
 A *slot* is the place of one weight: a numeric feature, a category's value, a word or a hash bucket.
 A *head* is one weight vector: a binary model has one, any other has one for each class.
+A row's *marks* are the scores of the rule's members, which a late label is later compared with.
 """
 
-from typing import NamedTuple
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Record, Slots
-from dogvane.jit.compiler import inline
-from dogvane.jit.lanes import WIDTH
+from dogvane.jit.compiler import inline, part
+from dogvane.jit.lanes import WIDTH, greater, lesser
 
 SPAN_ROWS = 64
 
@@ -23,7 +26,7 @@ in use as of the last row learned, which may be fewer than the batch in hand wil
 
 
 class Task(NamedTuple):
-    """What is asked of any rule."""
+    """The settings that every rule needs."""
 
     many: bool
     """Whether there is a head for each class."""
@@ -35,22 +38,22 @@ class Task(NamedTuple):
     """The threshold, as a logit."""
 
 
+SERVED = np.dtype([(name, np.int64) for name in ("chosen", "first_head", "heads", "fresh", "lag")])
+"""The prediction that was given out for a row whose label came later. `chosen` is its class, or −1
+if there was none. Its scores and marks take `heads` rows from `first_head` on. `lag` counts the
+versions since then, and `fresh` is 0 if a rollback has replaced the weights that made it."""
+
+
 class Answers(NamedTuple):
     """The labels of some rows, and what was predicted earlier for those whose label is late."""
 
     codes: NDArray[np.uint8]
     weights: Floats
     """Empty if all are 1."""
-    served: NDArray[np.int64]
-    """[rows, SERVED_COLUMNS], or empty."""
+    served: Record
+    """One SERVED record for each row, or empty if no label is late."""
     scores: Floats
     marks: Floats
-    """[..., kept marks]: a row has SERVED_HEADS of these and of `scores`, from SERVED_AT on."""
-
-
-SERVED_CLASS, SERVED_AT, SERVED_HEADS, SERVED_FRESH, SERVED_LAG, SERVED_COLUMNS = range(6)
-"""SERVED_CLASS is −1 if none was. SERVED_FRESH is 0 if the marks were made by weights that have
-since been replaced. SERVED_LAG counts the versions since they were made."""
 
 
 class Trace(NamedTuple):
@@ -79,7 +82,7 @@ class Span(NamedTuple):
 
 
 def new_trace(cells: int) -> Trace:
-    """With room for so many values in one span."""
+    """An empty trace that can hold `cells` values."""
     return Trace(
         np.empty(SPAN_ROWS, np.uint8),
         np.empty(SPAN_ROWS, np.float32),
@@ -97,15 +100,97 @@ def weight_of(answers: Answers, row: int) -> float:
 
 
 @inline
-def is_outgrown(answers: Answers, row: int, age: int) -> bool:
-    """Whether a row was served before the model had learned a quarter of what it knows now.
+def was_served_too_early(answers: Answers, row: int, age: int) -> bool:
+    """Whether a row was predicted before the model had learned a quarter of its rows.
 
     Where labels take a month, the first month's marks were all made before any had come.
     """
-    return bool(4 * answers.served[row, SERVED_LAG] > 3 * age)
+    return bool(4 * answers.served[row].lag > 3 * age)
 
 
 @inline
 def admit(clock: Record, rows: Rows, row: int) -> None:
-    """Bring into use the slots that came with a row."""
+    """Start to use any slots that were first seen in this row."""
     clock[0].slots = max(clock[0].slots, rows.extents[row if rows.width < 0 else 0])
+
+
+NO_CLASS = 255
+LARGEST_LOGIT = 16.0
+
+
+@inline
+def bounded(logit: float) -> float:
+    result: float = greater(lesser(logit, LARGEST_LOGIT), -LARGEST_LOGIT)
+    return result
+
+
+@part
+def best_of(scores: Floats, heads: int, but: int) -> int:
+    """The head with the highest score, other than `but`."""
+    best = NO_CLASS
+    for head in range(heads):
+        if head != but and (best == NO_CLASS or scores[head] > scores[best]):
+            best = head
+    return best
+
+
+@part
+def odds_among(scores: Floats, heads: int, chosen: int) -> float:
+    """The log-odds of one class under the softmax of the scores."""
+    if chosen >= heads:
+        return -LARGEST_LOGIT
+    others = 0.0
+    for head in range(heads):
+        if head != chosen:
+            others += math.exp(lesser(scores[head] - scores[chosen], 100.0))
+    return bounded(-math.log(others))
+
+
+@inline
+def odds_of(task: Task, scores: Floats, heads: int, chosen: int) -> float:
+    if task.many:
+        return odds_among(scores, heads, chosen)
+    return bounded(scores[0] * (2.0 * chosen - 1.0))
+
+
+@inline
+def choose(task: Task, scores: Floats, heads: int) -> int:
+    """The class to predict, given the threshold."""
+    if not task.many:
+        return int(bounded(scores[0]) >= task.cut)
+    refused = -1
+    if task.cut != 0 and 0 <= task.positive < heads:
+        if odds_among(scores, heads, task.positive) >= task.cut or heads == 1:
+            return task.positive
+        refused = task.positive
+    return best_of(scores, heads, refused)
+
+
+State = Any
+"""A NamedTuple of a rule's own arrays and numbers. Three of its fields are read by the model:
+
+clock   the record that the rule was made with
+scores  [heads]: each head's score for the row in hand
+marks   [heads, at least `kept_marks`]: what a prediction keeps, to be judged by later
+"""
+
+
+@inline
+def _nothing_beyond(state: State, renewed: bool) -> tuple[float, float]:
+    return 0.0, 0.0
+
+
+class Steps(NamedTuple):
+    learn: Callable[[State, Task, Span], None]
+    """Predict each row, note that in the trace, then learn it, and keep the clock."""
+    score: Callable[[State, Task, Rows, int], None]
+    """Fill `scores` and `marks` for one row, and learn nothing."""
+    explain: Callable[[State, Task, Rows, int, int], int]
+    """Count a row's slots into `rows.places`, with their shares of a head's score in `inputs`."""
+    direction: Callable[[State, int, Floats, Floats], None]
+    """Write the weights to publish, [heads, slots] for so many slots, and the biases."""
+    steady_direction: Callable[[State, int, Floats, Floats], None]
+    """The same for the drift detector, which needs weights that never jump."""
+    turn_beyond: Callable[[State, bool], tuple[float, float]] = _nothing_beyond
+    """The share of the score that is beyond its linear part, and that part's cosine with the
+    reference. With True, that part as it stands first becomes the reference."""

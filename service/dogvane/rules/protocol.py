@@ -4,64 +4,34 @@ The protocol stops at the block. A model compiles its loops once for each rule, 
 steps in them, so no Python object is touched for a sample.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Record, Slots
-from dogvane.jit.compiler import inline
 from dogvane.jit.untrusted import Named, Ranges
-from dogvane.rules.block import Span, Task
+from dogvane.rules.block import State, Steps
 from dogvane.rules.formula import Formula
 from dogvane.settings import Settings
 
-State = Any
-"""A NamedTuple of a rule's own arrays and numbers. Three of its fields are read by the model:
-
-clock   the record that the rule was made with
-scores  [heads]: each head's score for the row in hand
-marks   [heads, at least `kept_marks`]: what a prediction keeps, to be judged by later
-"""
-
-
-@inline
-def _nothing_beyond(state: State, renewed: bool) -> tuple[float, float]:
-    return 0.0, 0.0
-
-
-class Steps(NamedTuple):
-    learn: Callable[[State, Task, Span], None]
-    """Predict each row, note that in the trace, then learn it, and keep the clock."""
-    score: Callable[[State, Task, Rows, int], None]
-    """Fill `scores` and `marks` for one row, and learn nothing."""
-    explain: Callable[[State, Task, Rows, int, int], int]
-    """Count a row's slots into `rows.places`, with their shares of a head's score in `inputs`."""
-    direction: Callable[[State, int, Floats, Floats], None]
-    """Write the weights to publish, [heads, slots] for so many slots, and the biases."""
-    steady_direction: Callable[[State, int, Floats, Floats], None]
-    """The same for the drift detector, which needs weights that never jump."""
-    turn_beyond: Callable[[State, bool], tuple[float, float]] = _nothing_beyond
-    """The share of the score that is beyond its linear part, and that part's cosine with the
-    reference. With True, that part as it stands first becomes the reference."""
-
 
 class Budget(NamedTuple):
-    """What a rule may grow to."""
+    """The most memory and heads that a rule may use."""
 
     bytes: int
-    """Beyond a few for each head and slot, which the model has allowed for."""
+    """Not counting a few for each head and slot, which the model has already set aside."""
     heads: int
 
 
 class Rule(Protocol):
-    steps: ClassVar[Steps]
-    calibrated: ClassVar[bool]
+    steps: Steps
+    calibrated: bool
     """Whether its scores are log-odds, from scaled numbers. Its weights are shown at length 1."""
-    linear: ClassVar[bool]
+    linear: bool
     """Whether `formula` gives its whole score, and not just a linear part of it."""
-    kept_marks: ClassVar[int]
-    watched_slots: ClassVar[int]
-    """The drift detector sees so many of the slots, those that came first."""
+    kept_marks: int
+    watched_slots: int
+    """The drift detector follows this many slots, starting with the oldest."""
     state: State
     start: Sequence[float]
     """The weights that the first slots have before anything is learned."""
@@ -73,28 +43,28 @@ class Rule(Protocol):
         """Whether it has stopped growing for want of bytes."""
 
     def nbytes(self) -> int:
-        """How much of its budget is in use. Equal for equal rows, whatever room is spare."""
+        """How much of its budget is in use. Spare capacity is not counted."""
 
     def tune(self, settings: Settings) -> None:
-        """Take on settings that a patch has changed."""
+        """Apply settings that a patch has changed."""
 
     def make_room(self, heads: int, slots: int) -> None:
-        """Have room for so many, slots by the eight, holding what a new one starts with."""
+        """Grow its arrays to this many heads and slots. `slots` is a multiple of eight."""
 
     def prepare(self, rows: Rows, start: int) -> int:
-        """Get ready to learn from row `start` on, and say up to which row that holds."""
+        """Allocate what is needed to learn from row `start` on. Returns the row to stop at."""
 
     def keep(self, heads: Sequence[int], slots: Slots) -> None:
-        """Keep only these, in this order, as the clock already says. A slot of −1 starts afresh."""
+        """Keep only these heads and slots, in this order. A slot of −1 starts afresh."""
 
     def formula(self, weights: Floats, biases: Floats) -> Formula:
-        """Add to its `direction` all else that scoring takes."""
+        """Its whole score as plain numbers, given the result of its `direction` step."""
 
     def arrays(self) -> Named:
-        """All that the future depends on but the clock, with no spare room."""
+        """The arrays to save: all of its state but the clock, without spare capacity."""
 
     def load(self, given: Named) -> None:
-        """Take on `arrays()` from anyone. The clock is set and the room made. Check every index."""
+        """Restore `arrays()`, checking every index. The clock and the capacity are already set."""
 
     def ranges(self) -> Ranges:
-        """What its values must be within, in a file that has no checksum of ours."""
+        """The valid range of each of its values, for checking an imported file."""

@@ -1,7 +1,7 @@
 """Saved models: packed, for checkpoints and snapshots, and as JSON, for export.
 
-Both hold the same header and named arrays (`model.saving`), under one format number. A release that
-changes either raises the number and adds a step to `upgrades`, so every old file still opens.
+Both hold the same header and named arrays (`model.saved_form`), under one format number. A release
+that changes either raises the number and adds a step to `upgrades`, so every old file still opens.
 """
 
 import io
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from dogvane.errors import TooLarge, UnreadableModel
 from dogvane.formats.saved.upgrades import UPGRADES, Arrays
-from dogvane.model.budget import fitted
+from dogvane.model.engine import fitted
 from dogvane.model.model import Model
 from dogvane.model.saved_form import Header, check_values, put_together, settings_of, take_apart
 from dogvane.samples.limits import Limits

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 from numpy.typing import NDArray
 
-from dogvane.model.budget import affordable_features
+from dogvane.model.engine import affordable_features
 from dogvane.model.saved_form import Header, settings_of
-from dogvane.rules.auto.upgrade import from_first_format
+from dogvane.rules.auto.saved_form import from_first_format
 
 Arrays = dict[str, NDArray[Any]]
 

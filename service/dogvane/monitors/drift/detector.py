@@ -29,11 +29,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dogvane.jit.arrays import Floats, unit_rows
 from dogvane.jit.compiler import kernel, part
 from dogvane.monitors.drift import state as slot
 from dogvane.monitors.drift.direction import LEAST_TURN, move_means, watch_direction
 from dogvane.monitors.drift.error import watch_error
-from dogvane.monitors.drift.state import Floats
 
 LOOK_ROWS = 64
 
@@ -71,7 +71,7 @@ def is_armed(state: Floats, sensitivity: float) -> bool:
 def last_change(state: Floats) -> Change:
     """What the look that raised an alarm saw."""
     means = np.roll(slot.means_in_use(state), -1, axis=1)
-    before, after = _unit(means[..., slot.REFERENCE]), _unit(means[..., 0])
+    before, after = unit_rows(means[..., slot.REFERENCE]), unit_rows(means[..., 0])
     chord = math.sqrt(np.square(after - before).sum(axis=1).max(initial=0))
     cause = "error" if state[slot.CAUSE] == slot.BY_ERROR else "direction"
     if state[slot.CAUSE] == slot.BY_MARGIN and chord < LEAST_TURN:
@@ -87,7 +87,7 @@ def last_change(state: Floats) -> Change:
 
 
 @part
-def room(state: Floats) -> int:
+def feature_capacity(state: Floats) -> int:
     """For so many features."""
     return int(state[slot.FEATURE_ROOM])
 
@@ -180,8 +180,3 @@ def observe(
         state[slot.ROWS_AFTER] = state[risen + slot.RUN_ROWS] if risen else 0.0
         state[slot.MISTAKES_AFTER] = state[risen + slot.RUN_MISTAKES] if risen else 0.0
     return False
-
-
-def _unit(rows: Floats) -> Floats:
-    lengths = np.sqrt(np.square(rows).sum(axis=1, keepdims=True))
-    return rows / np.where(lengths > 0, lengths, 1.0)

@@ -10,9 +10,9 @@ converging moves less and less, and so stays inside a band that was measured on 
 
 import math
 
+from dogvane.jit.arrays import Floats
 from dogvane.jit.compiler import part, unsigned
 from dogvane.monitors.drift import state as slot
-from dogvane.monitors.drift.state import Floats
 
 _SPANS_ROWS = (256.0, 768.0, 2304.0)
 _REFERENCE_ROWS = 24_000.0
@@ -130,7 +130,7 @@ def watch_direction(state: Floats, weights: Floats, bias: Floats, sensitivity: f
 
 
 @part
-def strain(state: Floats) -> float:
+def band_position(state: Floats) -> float:
     """How far the longest mean has gone from the centre of its band: 1 at the edge."""
     band = slot.FIRST_SCALE + (slot.SCALES - 1) * slot.SCALE_SLOTS
     width, off = state[band + slot.WIDTH], state[band + slot.DISTANCE] - state[band + slot.CENTRE]

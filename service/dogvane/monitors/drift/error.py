@@ -8,9 +8,9 @@ the test takes a ceiling on it; and where mistakes come in bursts, h grows with 
 
 import math
 
+from dogvane.jit.arrays import Floats
 from dogvane.jit.compiler import part
 from dogvane.monitors.drift import state as slot
-from dogvane.monitors.drift.state import Floats
 
 _ODDS = (1.5, 4.0, 32.0)
 _LOG_ODDS = (math.log(_ODDS[0]), math.log(_ODDS[1]), math.log(_ODDS[2]))

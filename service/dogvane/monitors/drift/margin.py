@@ -100,9 +100,9 @@ def _test_class(
 
 
 @inline
-def corroboration(strain: float) -> float:
+def evidence_from_turn(band_position: float) -> float:
     """More evidence, for a rare class: luck seldom lowers a margin and turns the weights too."""
-    return min(max(3 * (strain - 0.1), 0.0), 0.8)
+    return min(max(3 * (band_position - 0.1), 0.0), 0.8)
 
 
 @part

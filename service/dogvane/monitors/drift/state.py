@@ -6,9 +6,8 @@ that weight's recent means, shortest first, and its reference.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from dogvane.jit.arrays import Floats
 
 # Raise this when the meaning of a slot changes. A state of another layout is not an error: the
 # detector measures its band again.

@@ -1,5 +1,5 @@
-"""Watching the rows that are predicted, with no labels.
+"""Alarms for a broken or changed feed, from the rows that are predicted. They need no labels.
 
-This is no part of the fold. Each replica keeps sums over the rows that it sees (`tally`), which
-add up, and hands them to one shared record of what is usual (`watch`), which judges them.
+Each replica keeps sums over the rows that it sees (`tally`), and adds them to one shared record
+(`watch`), which compares them with what is usual. None of this is part of the saved model.
 """

@@ -22,8 +22,7 @@ A category has no list of values: each bit of a value's hash splits them into tw
 BITS = 6
 SUMS = FIRST_BIT + BITS
 
-_LAST = ROWS
-"""Where `add_numbers` keeps the last values."""
+_LAST_VALUE, _LAST_ROW = range(2)
 _ENDS = 32
 """Of a long string, only so many characters at each end are read."""
 _CASES = np.array([chr(c).isupper() + 2 * chr(c).islower() for c in range(0x2000)], np.uint8)
@@ -95,7 +94,7 @@ def add_rows(
     column, or 0. `previous` is [columns, 2]: the last value, and the last row that had one.
     """
     filled, width = widened(windows[0, 0, ROWS]), len(columns)
-    previous[:, 1] = -1
+    previous[:, _LAST_ROW] = -1
     for row in range(len(labels)):
         window = windows[(filled + row) // WINDOW_ROWS]
         _add_label(window[0], widened(labels[row]))
@@ -104,12 +103,13 @@ def add_rows(
             column = columns[field[cell] if len(starts) else cell - first]
             value, spelled = number[cell], string[cell] if len(starts) else -1
             # A set has a cell for each member, and the first speaks for it.
-            if column == 0 or (value != value and spelled < 0) or previous[column, 1] == row:
+            missing = value != value and spelled < 0
+            if column == 0 or missing or previous[column, _LAST_ROW] == row:
                 continue
             sums = window[column]
             sums[PRESENT] += 1
             if kinds[column] == NUMBER and value == value:
-                _add_number(sums, value, previous[column, 0])
+                _add_number(sums, value, previous[column, _LAST_VALUE])
             else:
                 if value == value:
                     digest = widened(value % 2.0**53) * _MIX
@@ -118,52 +118,5 @@ def add_rows(
                 digest = (digest ^ digest >> 29) * _MIX >> 24
                 _add_bits(sums, digest)
                 value = digest
-                sums[CHANGES] += value != previous[column, 0]
-            previous[column, 0], previous[column, 1] = value, row
-
-
-@inline
-def _add_across(sums: Floats, values: Floats) -> None:
-    """`_add_number` for a whole row. Loops with few arrays and no branch are vectorised."""
-    last = sums[_LAST]
-    for at in range(len(values)):
-        sums[PRESENT, at] += values[at] == values[at]
-        sums[LEVEL, at] += values[at] if values[at] == values[at] else 0.0
-    for at in range(len(values)):
-        nonzero = abs(values[at]) > 0
-        sums[MAGNITUDE, at] += _log2(values[at]) * nonzero
-        sums[NONZERO, at] += nonzero
-    for at in range(len(values)):
-        step = values[at] - last[at]
-        sums[STEP, at] += _log2(step) * (abs(step) > 0)
-        sums[CHANGES, at] += abs(step) > 0
-    for at in range(len(values)):
-        value, before = values[at], last[at]
-        sums[RISES, at] += value > before
-        last[at] = value if value == value else before
-
-
-@kernel
-def add_numbers(
-    windows: Floats,
-    previous: Floats,
-    columns: Slots,
-    labels: NDArray[np.uint8],
-    number: Floats,
-    across: Floats,
-) -> None:
-    """`add_rows` for dense rows whose columns are all numbers. `across` is [SUMS, fields] of 0."""
-    filled, width = widened(windows[0, 0, ROWS]), len(columns)
-    for at in range(width):
-        across[_LAST, at] = previous[columns[at], 0]
-    for row in range(len(labels)):
-        window = windows[(filled + row) // WINDOW_ROWS]
-        _add_label(window[0], widened(labels[row]))
-        _add_across(across, number[row * width : (row + 1) * width])
-        if (filled + row + 1) % WINDOW_ROWS == 0 or row + 1 == len(labels):
-            for at in range(width):
-                if columns[at]:
-                    previous[columns[at], 0] = across[_LAST, at]
-                    for which in range(PRESENT, LEVEL + 1):
-                        window[columns[at], which] += across[which, at]
-                        across[which, at] = 0.0
+                sums[CHANGES] += value != previous[column, _LAST_VALUE]
+            previous[column, _LAST_VALUE], previous[column, _LAST_ROW] = value, row

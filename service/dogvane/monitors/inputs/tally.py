@@ -21,10 +21,9 @@ from dogvane.settings import Settings
 MOST_FEATURES = 1024
 _MOST_BYTES = 8 << 20
 _MOST_LAYOUTS = 8
-_FEWEST_ACROSS = 16
 _KINDS = {None: sums.NUMBER, "number": sums.NUMBER, "text": sums.TEXT, "time": sums.TIME}
 
-_add_rows, _add_numbers = unchecked(sums.add_rows), unchecked(sums.add_numbers)
+_add_rows = unchecked(sums.add_rows)
 _NO_INDICES, _NO_OFFSETS = np.zeros(0, np.int32), np.zeros(0, np.int64)
 _NO_POINTS = np.zeros(0, np.uint32)
 
@@ -92,11 +91,7 @@ class Tally:
             if whole:
                 windows = np.zeros((whole + 1, *windows.shape[1:]))
                 windows[0] = self._open[0]
-            if self._is_all_numbers(batch, columns):
-                across = np.zeros((SUMS, len(columns)))
-                _add_numbers(windows, self._previous, columns, codes, cells[2], across)
-            else:
-                _add_rows(windows, self._previous, self._kinds, columns, codes, *cells)
+            _add_rows(windows, self._previous, self._kinds, columns, codes, *cells)
             if whole:
                 self._open = windows[whole:].copy()
                 self._keep(windows[:whole])
@@ -107,11 +102,6 @@ class Tally:
             self._close()
             taken, self._whole, self._whole_bytes = list(self._whole), deque(), 0
             return taken
-
-    def _is_all_numbers(self, batch: Batch, columns: Slots) -> bool:
-        if not isinstance(batch.features, Dense) or len(batch) < _FEWEST_ACROSS:
-            return False
-        return bool(np.all(self._kinds[columns[columns > 0]] == sums.NUMBER))
 
     def _follow(self, schema: Schema) -> None:
         ignored = schema.settings.ignore or ()
@@ -158,20 +148,13 @@ def _parts_of(rows: Dense | Cells) -> tuple[Sequence[str | int], tuple[Any, ...]
     """The fields, and the last arguments of `add_rows`."""
     if isinstance(rows, Dense):
         number = frozen(rows.values.ravel(), np.float64)
-        cells = _NO_OFFSETS, _NO_INDICES, number, _NO_INDICES, _NO_POINTS, _NO_OFFSETS
-        return rows.names or range(rows.values.shape[1]), cells
+        dense = _NO_OFFSETS, _NO_INDICES, number, _NO_INDICES, _NO_POINTS, _NO_OFFSETS
+        return rows.names or range(rows.values.shape[1]), dense
     text = Joined.of(rows.strings)
-    return rows.fields, (
-        rows.starts,
-        rows.field,
-        rows.number,
-        rows.string,
-        text.points,
-        text.offsets,
-    )
+    cells = rows.starts, rows.field, rows.number, rows.string, text.points, text.offsets
+    return rows.fields, cells
 
 
 def warm_up() -> None:
     """Compile what a request for a prediction would otherwise wait for."""
-    for rows in (1, _FEWEST_ACROSS):
-        Tally().add(Schema(Settings(), Limits()), Batch(Dense(np.zeros((rows, 1)))), [0] * rows)
+    Tally().add(Schema(Settings(), Limits()), Batch(Dense(np.zeros((1, 1)))), [0])

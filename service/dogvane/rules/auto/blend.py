@@ -1,9 +1,10 @@
-"""Judges the members of `auto`: how far to trust each, and how to read its margin.
+"""Blends the members of `auto` with exponential weights (Littlestone and Warmuth, 1994).
 
-Each member has a *slope*, fitted online, that turns its margin into log-odds, and a discounted
-*loss*. The blend's log-odds are Σ share·slope·margin, with shares that fall exponentially with the
-loss. A few labels can turn the losses round, so a fast member must also have earned its place: by
-its *record*, a log-loss with a much longer memory, against that of the best slow member.
+    log-odds = Σ share · slope · margin        share ∝ exp(−loss / TEMPERATURE − handicap)
+
+A member's *slope* is fitted online, and turns its margin into log-odds. Its *loss* is a discounted
+sum. A few labels can reorder the losses, so a fast member is also handicapped by how far its
+*record*, a log-loss with a much longer memory, is behind that of the best slow member.
 """
 
 import numpy as np
@@ -23,16 +24,16 @@ from dogvane.jit.lanes import (
     total,
     where,
 )
-from dogvane.rules.auto.scaler import variety_of
+from dogvane.rules.auto.scaler import label_variety
 from dogvane.rules.auto.state import MEAN, NOW, STEADY
 
-# PULL, CURVE and DOUBT are sums over the rows since the last `review`.
-LOSS, SLOPE, MIX, INFORMATION, PULL, CURVE, DOUBT, RECORD, BLEND_ROWS = range(9)
+# GRADIENT, CURVATURE and UNCERTAINTY are sums over the rows since the last `update_slopes`.
+LOSS, SLOPE, MIX, INFORMATION, GRADIENT, CURVATURE, UNCERTAINTY, RECORD, BLEND_ROWS = range(9)
 
 SLOW = np.array([0.0] * 14 + [1.0] * 10)
 """The steady members, and the long means of the last two filters."""
-BOLDNESS = np.array([0.0] * 18 + [0.5, 0.5, 1.5, 2, 2, 2])
-"""A handicap for expecting large weights, which leave more chance in what the rows do not test."""
+PRIOR_HANDICAP = np.array([0.0] * 18 + [0.5, 0.5, 1.5, 2, 2, 2])
+"""Members that expect large weights are noisier on rare values, so they start at a disadvantage."""
 UNPROVEN_LAG = np.array([24.0] * 16 + [0, 0, 6, 6, 6, 8, 16, 16])
 """How far behind each member starts where labels are late."""
 
@@ -49,15 +50,17 @@ LEAST_SLOPE, LARGEST_SLOPE = 0.02, 200.0
 
 
 @inline
-def _note(blend: Floats, at: int, weight: float, evidence: float, found: tuple[Lanes, ...]) -> None:
+def _add_to_sums(
+    blend: Floats, at: int, weight: float, evidence: float, found: tuple[Lanes, ...]
+) -> None:
     """A row counts for `weight` in fitting the slopes, and for `evidence` in sharing the trust."""
-    wrong, surprise, pull, curve, doubt = found
-    loss = 0.7 * wrong + 0.3 * lesser(surprise, 6.0)
+    wrong, log_loss, gradient, curvature, uncertainty = found
+    loss = 0.7 * wrong + 0.3 * lesser(log_loss, 6.0)
     store(blend, (LOSS, at), load(blend, (LOSS, at)) + evidence * loss)
-    store(blend, (RECORD, at), load(blend, (RECORD, at)) + evidence * lesser(surprise, 6.0))
-    store(blend, (PULL, at), load(blend, (PULL, at)) + weight * pull)
-    store(blend, (CURVE, at), load(blend, (CURVE, at)) + weight * curve)
-    store(blend, (DOUBT, at), load(blend, (DOUBT, at)) + weight * doubt)
+    store(blend, (RECORD, at), load(blend, (RECORD, at)) + evidence * lesser(log_loss, 6.0))
+    store(blend, (GRADIENT, at), load(blend, (GRADIENT, at)) + weight * gradient)
+    store(blend, (CURVATURE, at), load(blend, (CURVATURE, at)) + weight * curvature)
+    store(blend, (UNCERTAINTY, at), load(blend, (UNCERTAINTY, at)) + weight * uncertainty)
 
 
 @inline
@@ -69,13 +72,19 @@ def judge_two(
         logit = margin * load(blend, (SLOPE, at))
         e = decay(greater(logit, 0.0 - logit))
         larger = 1.0 / (1.0 + e)
-        doubt = e * larger * larger
+        uncertainty = e * larger * larger
         right = logit > 0.0
         # The cubic is log(1 + e), to three digits.
-        surprise = where(right, 0.0, 0.0 - logit) + e * (1.0 - e * (0.4427 - 0.1359 * e))
-        pull = margin * where(right, e * larger, larger)
+        log_loss = where(right, 0.0, 0.0 - logit) + e * (1.0 - e * (0.4427 - 0.1359 * e))
+        gradient = margin * where(right, e * larger, larger)
         wrong = where(right, 0.0, 1.0)
-        _note(blend, at, weight, evidence, (wrong, surprise, pull, doubt * margin * margin, doubt))
+        _add_to_sums(
+            blend,
+            at,
+            weight,
+            evidence,
+            (wrong, log_loss, gradient, uncertainty * margin * margin, uncertainty),
+        )
 
 
 @part
@@ -97,24 +106,30 @@ def judge_many(
         mean *= largest
         # The start of the series for log(mass), from that of its root.
         y = (root(mass) - 1.0) / (root(mass) + 1.0)
-        surprise = slope * (top - own) + 4.0 * y * (1.0 + y * y * (1 / 3 + y * y / 4))
-        curve = greater(square * largest - mean * mean, 0.0)
-        doubt = greater(largest * (1.0 - largest), 0.0)
+        log_loss = slope * (top - own) + 4.0 * y * (1.0 + y * y * (1 / 3 + y * y / 4))
+        curvature = greater(square * largest - mean * mean, 0.0)
+        uncertainty = greater(largest * (1.0 - largest), 0.0)
         wrong = where(own > rival, 0.0, 1.0)
-        _note(blend, at, weight, evidence, (wrong, surprise, mean - (top - own), curve, doubt))
+        _add_to_sums(
+            blend,
+            at,
+            weight,
+            evidence,
+            (wrong, log_loss, mean - (top - own), curvature, uncertainty),
+        )
 
 
 @inline
-def favour_the_wary(blend: Floats) -> None:
-    """For a late label with no marks to judge by. What the others learn may be stale when used."""
+def prefer_strong_priors(blend: Floats) -> None:
+    """Favour the cautious members, while labels are late and no marks can yet be judged."""
     for at in (NOW, MEAN, STEADY):
         store(blend, (LOSS, at), load(UNPROVEN_LAG, at))
         store(blend, (RECORD, at), (1.0 - load(SLOW, at)) * WORST_RECORD)
 
 
 @part
-def review(blend: Floats, rows: float) -> None:
-    """Take a damped Newton step on each slope, and forget as much as so many rows call for."""
+def update_slopes(blend: Floats, rows: float) -> None:
+    """Take a damped Newton step on each slope, and discount the losses by `rows` rows."""
     best = slowest = np.inf
     for at in (NOW, MEAN, STEADY):
         best = min(best, least(load(blend, (LOSS, at))))
@@ -123,10 +138,10 @@ def review(blend: Floats, rows: float) -> None:
         )
     for at in (NOW, MEAN, STEADY):
         slope = load(blend, (SLOPE, at))
-        kept = SLOPE_MEMORY / (SLOPE_MEMORY + load(blend, (DOUBT, at)))
-        information = load(blend, (INFORMATION, at)) * kept + load(blend, (CURVE, at))
+        kept = SLOPE_MEMORY / (SLOPE_MEMORY + load(blend, (UNCERTAINTY, at)))
+        information = load(blend, (INFORMATION, at)) * kept + load(blend, (CURVATURE, at))
         span = (slope + 1.0) * (slope + 1.0)
-        step = load(blend, (PULL, at)) * span / (information * span + 4.0)
+        step = load(blend, (GRADIENT, at)) * span / (information * span + 4.0)
         slope += greater(lesser(step, 0.5 * slope + 0.25), -0.5 * slope)
         store(blend, (SLOPE, at), greater(lesser(slope, LARGEST_SLOPE), LEAST_SLOPE))
         store(blend, (INFORMATION, at), information)
@@ -134,17 +149,18 @@ def review(blend: Floats, rows: float) -> None:
         store(blend, (LOSS, at), lesser(lag, LARGEST_LAG))
         behind = (load(blend, (RECORD, at)) - slowest) * (1 - rows / RECORD_ROWS)
         store(blend, (RECORD, at), greater(lesser(behind, WORST_RECORD), BEST_RECORD))
-        for sums in (PULL, CURVE, DOUBT):
+        for sums in (GRADIENT, CURVATURE, UNCERTAINTY):
             store(blend, (sums, at), 0.0)
 
 
 @kernel
-def share_out(blend: Floats, steady_only: bool, usual: Floats) -> None:
+def update_shares(blend: Floats, steady_only: bool, usual: Floats) -> None:
+    """Set each member's MIX, its share times its slope."""
     best = np.inf
     for at in (NOW, MEAN, STEADY):
-        behind = greater(load(blend, (RECORD, at)) + RARE_MARGIN * (1 - variety_of(usual)), 0.0)
+        behind = greater(load(blend, (RECORD, at)) + RARE_MARGIN * (1 - label_variety(usual)), 0.0)
         handicap = (1.0 - load(SLOW, at)) * (behind * (1 / RECORD_TEMPERATURE) + steady_only * 1e9)
-        lag = load(blend, (LOSS, at)) * (1 / TEMPERATURE) + handicap + load(BOLDNESS, at)
+        lag = load(blend, (LOSS, at)) * (1 / TEMPERATURE) + handicap + load(PRIOR_HANDICAP, at)
         store(blend, (MIX, at), lag)
         best = min(best, least(lag))
     shares = each(0.0)
@@ -159,5 +175,5 @@ def share_out(blend: Floats, steady_only: bool, usual: Floats) -> None:
 
 @inline
 def blended(blend: Floats, now: Lanes, mean: Lanes, steady: Lanes) -> float:
-    agile = now * load(blend, (MIX, NOW)) + mean * load(blend, (MIX, MEAN))
-    return total(agile + steady * load(blend, (MIX, STEADY)))
+    fast = now * load(blend, (MIX, NOW)) + mean * load(blend, (MIX, MEAN))
+    return total(fast + steady * load(blend, (MIX, STEADY)))

@@ -1,4 +1,4 @@
-"""Making the arrays of `auto`, larger and smaller. Spare room holds what a new part starts with."""
+"""Allocates, grows and shrinks the arrays of `auto`. Spare capacity holds initial values."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,28 +11,28 @@ from dogvane.jit.lanes import WIDTH
 from dogvane.rules.auto import blend, fast_members, runs, scaler, steady_members
 from dogvane.rules.auto.curves import BUCKETS
 from dogvane.rules.auto.state import (
-    AGILE_COLUMNS,
     BLANK_BIAS,
     COUNTS,
-    DOUBT,
+    FAST_COLUMNS,
     FIRST_CELL,
     MARKS,
     MEMBERS,
     STEADY_COLUMNS,
+    STEADY_VARIANCE,
     VARIANCE,
     State,
 )
 
 
 def empty(clock: Record, bias: bool, steady_only: bool) -> State:
-    """With room for nothing."""
+    """A state with no heads, slots or curves."""
     counts = np.zeros(1, COUNTS)
     counts["cells"] = FIRST_CELL
-    blanks = aligned(FIRST_CELL, AGILE_COLUMNS)
+    blanks = aligned(FIRST_CELL, FAST_COLUMNS)
     blanks[:, VARIANCE:] = fast_members.PRIORS
     blanks[BLANK_BIAS, : fast_members.CHAINS] = fast_members.FIRST_BIAS * bias
     steady_blanks = aligned(FIRST_CELL, STEADY_COLUMNS, dtype=np.float32)
-    steady_blanks[:, DOUBT:] = steady_members.LINE_PRIORS, steady_members.BIAS_PRIORS
+    steady_blanks[:, STEADY_VARIANCE:] = steady_members.LINE_PRIORS, steady_members.BIAS_PRIORS
     judged = aligned(blend.BLEND_ROWS, MEMBERS)
     judged[blend.SLOPE], judged[blend.MIX] = 1.0, 1 / MEMBERS
     usual = np.zeros(scaler.USUAL)
@@ -45,7 +45,7 @@ def empty(clock: Record, bias: bool, steady_only: bool) -> State:
         marks=np.zeros((0, 0)),
         cell_of=np.zeros((0, 0), np.int32),
         cell_heads=np.zeros(FIRST_CELL, np.uint8),
-        agile=blanks,
+        fast=blanks,
         factors=np.zeros((0, 0)),
         covariance=np.zeros((0, 0, 0)),
         steady=steady_blanks,
@@ -68,7 +68,7 @@ def for_slots(state: State, heads: int, slots: int, bias: bool) -> State:
     factors = aligned(heads, fast_members.FACTORS)
     factors[:, fast_members.SCALE : fast_members.SCALE + WIDTH] = 1.0
     factors[:, fast_members.SQUARED :] = fast_members.FIRST_BIAS**2 * bias
-    state = _moved(
+    state = _enlarged(
         state._replace(scores=np.zeros(heads), marks=aligned(heads + 1, MARKS)),
         cell_of=cell_of,
         covariance=covariance,
@@ -84,17 +84,17 @@ def for_slots(state: State, heads: int, slots: int, bias: bool) -> State:
 
 def for_curves(state: State, count: int) -> State:
     curves = aligned(len(state.cell_of), count * BUCKETS, STEADY_COLUMNS, dtype=np.float32)
-    curves[..., DOUBT:] = np.tile(steady_members.bucket_priors(), (count, 1))
+    curves[..., STEADY_VARIANCE:] = np.tile(steady_members.bucket_priors(), (count, 1))
     reach = np.tile(np.array([[0], [-1]], np.int32), count + WIDTH)
-    return _moved(
+    return _enlarged(
         state._replace(buckets=np.zeros(count + WIDTH, np.int32)), curves=curves, reach=reach
     )
 
 
 def for_cells(state: State, count: int) -> State:
-    return _moved(
+    return _enlarged(
         state,
-        agile=aligned(count, AGILE_COLUMNS),
+        fast=aligned(count, FAST_COLUMNS),
         steady=aligned(count, STEADY_COLUMNS, dtype=np.float32),
         cell_heads=np.zeros(count, np.uint8),
     )
@@ -122,24 +122,22 @@ def kept(state: State, heads: Sequence[int], slots: Slots, bias: bool, many: boo
     cell_of = state.cell_of[np.ix_(list(heads), old_places)]
     cells = np.union1d(np.arange(FIRST_CELL), cell_of)
     new = for_cells(new, len(cells))
-    new.agile[:], new.steady[:] = state.agile[cells], state.steady[cells]
+    new.fast[:], new.steady[:] = state.fast[cells], state.steady[cells]
     new.cell_of[used, places] = moved = cells.searchsorted(cell_of)
     new.cell_heads[moved] = np.arange(len(heads))[:, None]
 
     curved = state.curve_of[old] >= 0
     numbers = state.curve_of[old[curved]]
     new = for_curves(new, len(numbers))
-    new.curve_of[to[curved]], new.reach[:, :-WIDTH] = (
-        np.arange(len(numbers)),
-        state.reach[:, numbers],
-    )
+    new.curve_of[to[curved]] = np.arange(len(numbers))
+    new.reach[:, :-WIDTH] = state.reach[:, numbers]
     buckets = (numbers[:, None] * BUCKETS + np.arange(BUCKETS)).ravel()
     new.curves[used] = state.curves[np.ix_(np.array(heads, np.intp), buckets)]
     state.counts["cells"], state.counts["curves"] = len(cells), len(numbers)
     return new._replace(counts=state.counts)
 
 
-def _moved(state: State, **larger: NDArray[Any]) -> State:
+def _enlarged(state: State, **larger: NDArray[Any]) -> State:
     for name, array in larger.items():
         old = getattr(state, name)
         array[tuple(map(slice, old.shape))] = old

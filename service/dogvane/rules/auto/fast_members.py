@@ -1,16 +1,16 @@
-"""The eight agile members, one in each lane, and their running means. They learn lines alone.
+"""The eight fast members, one in each lane, and their running means. They have no curves.
 
-Lanes 0 to 4 are normalized perceptrons with a margin ("chains"), which forget at a steady rate and
-so follow a changing world. Lanes 5 to 7 are logistic regressions that keep a variance for each
-weight, as a Kalman filter does ("filters"), and so learn a rare feature from few rows. Lane 7 also
-keeps the covariances of the first slots, and is not slowed where features are correlated.
+Lanes 0 to 4 ("chains") are normalized perceptrons with a margin, which forget at a steady rate and
+so follow a changing world. When a row's margin is too small, for a label y of ±1:
 
-A chain is only ever shortened: to length 1 if it is longer, and by a little at every step. To
-stretch it would magnify whatever the rows do not test, such as raising all of a category's values
-and lowering the bias, until that made up most of the vector.
+    w ← (w + η·y·x) / max(‖w + η·y·x‖, √(1 + η²))
 
-All take the step w += rate·variance·x; a chain's variances stay at 1. A chain's weights are SCALE
-times those stored, so that normalizing costs nothing, and a sparse row costs only its own slots.
+A chain is never lengthened, since that would magnify directions that no row tests, such as raising
+all of a category's values and lowering the bias. Its weights are SCALE times those stored, so that
+normalizing costs nothing, and a sparse row costs only its own slots.
+
+Lanes 5 to 7 ("filters") use the Kalman update of `steady_members`, and so learn a rare feature from
+few rows. Lane 7 also keeps the covariances of the first slots, for features that are correlated.
 """
 
 import math
@@ -33,7 +33,7 @@ from dogvane.jit.lanes import (
     store,
     where,
 )
-from dogvane.rules.auto.state import BELIEF, FIRST_CELL, MEAN, NOW, VARIANCE, Marked, State
+from dogvane.rules.auto.state import FAST_MISS, FIRST_CELL, MEAN, NOW, VARIANCE, ScaledRow, State
 
 # Columns of `factors`. SQUARED is a chain's squared length.
 SCALE, STEPS, SQUARED, FACTORS = 0, 8, 16, 24
@@ -47,7 +47,7 @@ FIRST_BIAS = -1e-3
 """Just enough for a model that has learned nothing to say no."""
 PRIORS = np.array([1.0, 1, 1, 1, 1, 20, 3, 150])
 NOISES = np.array([0, 0, 0, 0, 0, 1, 1e-4, 0])
-"""What a variance regains at each step, which is how a filter forgets."""
+"""The process noise: each step adds this to a variance, which is how a filter forgets."""
 JOINT_NOISE = 3e-3
 LARGEST_VARIANCE = 1000.0
 LONGEST_STEP = 4.0
@@ -58,12 +58,12 @@ model's life, or the first guesses would linger in them."""
 
 
 @inline
-def _spread(state: State, head: int, row: Marked, inputs: Floats) -> Lanes:
+def _margin_variance(state: State, head: int, row: ScaledRow, inputs: Floats) -> Lanes:
     """The variance of the filters' margins on a row."""
     spread = each(0.0)
     for i in range(row.size):
         cell = state.cell_of[head, unsigned(row.slots[i] + 1)]
-        spread += load(state.agile, (cell, VARIANCE)) * (inputs[i] * inputs[i])
+        spread += load(state.fast, (cell, VARIANCE)) * (inputs[i] * inputs[i])
     return spread * (row.unit * row.unit) + load(NOISES, 0)
 
 
@@ -76,8 +76,8 @@ def _joint_step(
     surprise: tuple[float, float, float, float],
 ) -> float:
     """Step the places that have covariances. Gives the variance of the row's whole margin."""
-    (agile, cell_of), (slots, inputs, count, unit) = cells, row
-    (error, curve, spread, noise), used = surprise, len(cell_of)
+    (fast, cell_of), (slots, inputs, count, unit) = cells, row
+    (error, curvature, spread, noise), used = surprise, len(cell_of)
     for j in range(0, used, WIDTH):
         move = each(0.0)
         for i in range(count):
@@ -88,12 +88,12 @@ def _joint_step(
         if slots[i] + 1 < JOINT_PLACES:
             spread += moves[slots[i] + 1] * inputs[i] * unit
     spread = max(spread, 0.0)
-    damping = 1 / (1 + curve * spread)
+    damping = 1 / (1 + curvature * spread)
     # Both factors carry the root, so that the matrix stays symmetric to the last bit.
-    shrink = math.sqrt(curve * damping)
+    shrink = math.sqrt(curvature * damping)
     for j in range(used):
         if cell_of[j] >= FIRST_CELL:
-            agile[cell_of[j], NOW + JOINT] += error * damping * moves[j]
+            fast[cell_of[j], NOW + JOINT] += error * damping * moves[j]
     for j in range(0, used, WIDTH):
         move = load(moves, j) * shrink
         for k in range(used):
@@ -105,7 +105,7 @@ def _joint_step(
 
 
 @inline
-def _step_chains(state: State, head: int, row: Marked, sign: float, weight: float) -> Lanes:
+def _step_chains(state: State, head: int, row: ScaledRow, sign: float, weight: float) -> Lanes:
     """Shorten the chains that step on this row. Gives what they add for each unit of input."""
     factors, margin = state.factors, load(state.marks, (head, NOW))
     steps, scale = load(factors, (head, STEPS)), load(factors, (head, SCALE))
@@ -124,56 +124,58 @@ def _step_chains(state: State, head: int, row: Marked, sign: float, weight: floa
 
 
 @inline
-def step(state: State, head: int, row: Marked, inputs: Floats, lesson: tuple[float, ...]) -> None:
-    agile, marks, unit, lanes = state.agile, state.marks, row.unit, load(LANE, 0)
-    sign, weight, luck, variety = lesson
+def step(
+    state: State, head: int, row: ScaledRow, inputs: Floats, target: tuple[float, ...]
+) -> None:
+    fast, marks, unit, lanes = state.fast, state.marks, row.unit, load(LANE, 0)
+    sign, weight, draw, variety = target
     push = _step_chains(state, head, row, sign, weight)
 
-    # A filter learns little from a row that it expected. It takes such a row only by chance, and
-    # then with more weight. It grows more choosy as it settles, the costly one sooner.
-    miss, youth = load(marks, (head, BELIEF)), 16384 / (state.clock[0].age + 64)
-    keenness = max(youth * 32, 8.0 if row.size > row.curves + 1 else 1.0) / variety
-    keenness = where(lanes == JOINT, max(youth, 0.25), min(keenness, 128.0))
-    chance = lesser(miss * keenness * weight, 1.0)
-    taking = (lanes >= CHAINS) & (chance > luck)
+    # To save time, the filters skip most rows that they already predict well, and more of them as
+    # they age. The rows that they keep are weighted up, so that the result is unbiased.
+    miss, youth = load(marks, (head, FAST_MISS)), 16384 / (state.clock[0].age + 64)
+    sampling_rate = max(youth * 32, 8.0 if row.size > row.curves + 1 else 1.0) / variety
+    sampling_rate = where(lanes == JOINT, max(youth, 0.25), min(sampling_rate, 128.0))
+    chance = lesser(miss * sampling_rate * weight, 1.0)
+    taking = (lanes >= CHAINS) & (chance > draw)
     if not any_of(taking):
         for i in range(row.size if any_of(push * sign > 0.0) else 0):
             cell = state.cell_of[head, unsigned(row.slots[i] + 1)]
             if cell >= FIRST_CELL:
-                store(agile, (cell, NOW), load(agile, (cell, NOW)) + push * inputs[i])
+                store(fast, (cell, NOW), load(fast, (cell, NOW)) + push * inputs[i])
         return
     error = where(taking, miss * weight / chance, 0.0)
-    # The loss is flat where a filter was sure and wrong, and a true Newton step would be wild.
-    curve = error * greater(1.0 - miss, 0.15 * miss)
-    spread = _spread(state, head, row, inputs)
+    # The loss is almost straight where a filter was sure and wrong, so its curvature has a floor.
+    curvature = error * greater(1.0 - miss, 0.15 * miss)
+    spread = _margin_variance(state, head, row, inputs)
     if lane(error, JOINT) > 0:
         used = min(state.clock[0].slots + 1, JOINT_PLACES)
         noise = JOINT_NOISE * variety
-        surprise = (sign * lane(error, JOINT), lane(curve, JOINT), lane(spread, JOINT), noise)
-        cells, values = (agile, state.cell_of[head, :used]), (row.slots, inputs, row.size, unit)
+        surprise = (sign * lane(error, JOINT), lane(curvature, JOINT), lane(spread, JOINT), noise)
+        cells, values = (fast, state.cell_of[head, :used]), (row.slots, inputs, row.size, unit)
         # The spare row of `marks` is as long as the covariance is wide.
         whole = _joint_step(cells, state.covariance[head], marks[-1], values, surprise)
         spread = where(lanes == JOINT, whole, spread)
 
-    damping = unit / (1.0 + curve * spread)
+    damping = unit / (1.0 + curvature * spread)
     push += sign * error * damping
-    shrink, regained = curve * damping * unit, where(taking, load(NOISES, 0), 0.0)
+    shrink, regained = curvature * damping * unit, where(taking, load(NOISES, 0), 0.0)
     for i in range(row.size):
         cell = state.cell_of[head, unsigned(row.slots[i] + 1)]
         if cell >= FIRST_CELL:
-            variance = lesser(load(agile, (cell, VARIANCE)) + regained, LARGEST_VARIANCE)
+            variance = lesser(load(fast, (cell, VARIANCE)) + regained, LARGEST_VARIANCE)
             moved = variance * inputs[i]
-            store(agile, (cell, NOW), load(agile, (cell, NOW)) + push * moved)
-            store(agile, (cell, VARIANCE), variance - shrink * moved * moved)
+            store(fast, (cell, NOW), load(fast, (cell, NOW)) + push * moved)
+            store(fast, (cell, VARIANCE), variance - shrink * moved * moved)
 
 
 @part
 def sweep(state: State) -> None:
-    """Move the means, and take each chain's length from its vector, so that no error builds up.
+    """Update the means, and recompute each chain's length so that rounding errors cannot build up.
 
     This touches every cell, so it waits until the rows since the last sweep have cost as much.
     """
-    clock, counts, agile, factors = state.clock[0], state.counts[0], state.agile, state.factors
+    clock, counts, fast, factors = state.clock[0], state.counts[0], state.fast, state.factors
     due = counts.work * clock.heads >= counts.cells
     for head in range(clock.heads):
         due |= any_of(load(factors, (head, SCALE)) < 1e-60)
@@ -191,10 +193,10 @@ def sweep(state: State) -> None:
             store(factors, (owner, SQUARED), squares)
             owner = widened(state.cell_heads[cell])
             squares = load(factors, (owner, SQUARED))
-        now = load(agile, (cell, NOW)) * load(factors, (owner, SCALE))
-        mean = load(agile, (cell, MEAN))
-        store(agile, (cell, NOW), now)
-        store(agile, (cell, MEAN), mean + (now - mean) * share)
+        now = load(fast, (cell, NOW)) * load(factors, (owner, SCALE))
+        mean = load(fast, (cell, MEAN))
+        store(fast, (cell, NOW), now)
+        store(fast, (cell, MEAN), mean + (now - mean) * share)
         squares += now * now
     store(factors, (owner, SQUARED), squares)
     chains = load(LANE, 0) < CHAINS

@@ -18,8 +18,8 @@ def _weight(state: State, head: int, place: int) -> float:
     cell = state.cell_of[head, place]
     if cell == BLANK:
         return 0.0
-    now = load(state.agile, (cell, NOW)) * load(state.factors, (head, fast_members.SCALE))
-    mean, steady = load(state.agile, (cell, MEAN)), load(state.steady, (cell, WEIGHT))
+    now = load(state.fast, (cell, NOW)) * load(state.factors, (head, fast_members.SCALE))
+    mean, steady = load(state.fast, (cell, MEAN)), load(state.steady, (cell, WEIGHT))
     return blended(state.blend, now, mean, steady)
 
 
@@ -56,25 +56,25 @@ def steady_direction(state: State, slots: int, into: Floats, biases: Floats) -> 
     """One chain's mean. Unlike the blend, it does not jump when the shares move."""
     for head in range(state.clock[0].heads):
         cell_of = state.cell_of[head]
-        biases[head] = state.agile[cell_of[0], MEAN + fast_members.WATCHED]
+        biases[head] = state.fast[cell_of[0], MEAN + fast_members.WATCHED]
         for slot in range(slots):
-            into[head, slot] = state.agile[cell_of[slot + 1], MEAN + fast_members.WATCHED]
+            into[head, slot] = state.fast[cell_of[slot + 1], MEAN + fast_members.WATCHED]
 
 
 @part
 def explain(state: State, task: Task, rows: Rows, row: int, head: int) -> int:
     """A number's share is that of its line and its curve together."""
-    marked, heads, found = score_row(state, task, rows, row), state.clock[0].heads, state.scores
+    scaled, heads, found = score_row(state, task, rows, row), state.clock[0].heads, state.scores
     met = 0
-    for i in range(marked.size - 1):
-        slot, bucket = marked.slots[i], state.buckets[met]
+    for i in range(scaled.size - 1):
+        slot, bucket = scaled.slots[i], state.buckets[met]
         # The buckets are in the order of the row's values.
-        curved = met < marked.curves and bucket // BUCKETS == state.curve_of[slot]
+        curved = met < scaled.curves and bucket // BUCKETS == state.curve_of[slot]
         for other in range(heads):
             found[other] = _weight(state, other, slot + 1) * rows.inputs[i]
             if curved:
                 bend = load(state.curves, (other, bucket, WEIGHT))
                 found[other] += blended(state.blend, each(0.0), each(0.0), bend)
-        rows.places[i], rows.inputs[i] = slot, (found[head] - _common(found, heads)) * marked.unit
+        rows.places[i], rows.inputs[i] = slot, (found[head] - _common(found, heads)) * scaled.unit
         met += curved
-    return marked.size - 1
+    return scaled.size - 1

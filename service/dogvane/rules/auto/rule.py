@@ -1,7 +1,6 @@
-"""The rule `auto`."""
+"""The class that owns the arrays of `auto`. `rules.protocol.Rule` describes its methods."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,10 +9,11 @@ from dogvane.jit.arrays import Floats, Record, Slots
 from dogvane.jit.compiler import unchecked
 from dogvane.jit.untrusted import Named, Ranges
 from dogvane.rules.auto import blend, capacity, curves, linear_view, saved_form, scaler, steps
-from dogvane.rules.auto.cells import CELL_BYTES, SHARED_PLACES
 from dogvane.rules.auto.state import FIRST_CELL, MEMBERS, STEADY, STEADY_COLUMNS, WEIGHT, State
+from dogvane.rules.auto.steps import CELL_BYTES, SHARED_PLACES
+from dogvane.rules.block import Steps
 from dogvane.rules.formula import Curves, Formula, Scaling
-from dogvane.rules.protocol import Budget, Steps
+from dogvane.rules.protocol import Budget
 from dogvane.settings import Settings
 
 _allot_curves = unchecked(curves.allot_curves)
@@ -23,17 +23,17 @@ _VALUES_AT_ONCE = 1 << 16
 
 
 class Auto:
-    steps: ClassVar[Steps] = Steps(
+    steps = Steps(
         steps.learn,
         steps.score,
         linear_view.explain,
         linear_view.direction,
         linear_view.steady_direction,
     )
-    calibrated: ClassVar[bool] = True
-    linear: ClassVar[bool] = True
-    kept_marks: ClassVar[int] = MEMBERS
-    watched_slots: ClassVar[int] = 2048
+    calibrated = True
+    linear = True
+    kept_marks = MEMBERS
+    watched_slots = 2048
     start: Sequence[float] = ()
 
     def __init__(self, settings: Settings, clock: Record, budget: Budget) -> None:
@@ -44,7 +44,7 @@ class Auto:
         left = budget.bytes - self._most_curves * budget.heads * _CURVE_BYTES
         self._most_cells = FIRST_CELL + left // CELL_BYTES
         self.state: State = capacity.empty(clock, settings.bias, settings.pace == "steady")
-        self._counts: Any = self.state.counts[0]
+        self._counts: np.void = self.state.counts[0]
 
     @property
     def full(self) -> bool:
@@ -59,7 +59,7 @@ class Auto:
     def tune(self, settings: Settings) -> None:
         if (steady_only := settings.pace == "steady") != self.state.steady_only:
             self.state = self.state._replace(steady_only=steady_only)
-            blend.share_out(self.state.blend, steady_only, self.state.usual)
+            blend.update_shares(self.state.blend, steady_only, self.state.usual)
 
     def make_room(self, heads: int, slots: int) -> None:
         self.state = capacity.for_slots(self.state, heads, slots, self._bias)
@@ -72,14 +72,14 @@ class Auto:
             if self._counts["curves"] * curves.BUCKETS > state.curves.shape[1]:
                 state = capacity.for_curves(state, int(self._counts["curves"]))
         needed = min(FIRST_CELL + heads * places, self._most_cells)
-        if self._many and rows.width < 0 and len(state.agile) < needed:
+        if self._many and rows.width < 0 and len(state.fast) < needed:
             reached = rows.starts[start] + _VALUES_AT_ONCE
             stop = min(int(rows.starts.searchsorted(reached)), stop)
             new = heads * min(places, SHARED_PLACES) + int(rows.starts[stop] - rows.starts[start])
-            if (enough := int(self._counts["cells"]) + new) > len(state.agile):
-                enough = max(enough, len(state.agile) * 3 // 2)
+            if (enough := int(self._counts["cells"]) + new) > len(state.fast):
+                enough = max(enough, len(state.fast) * 3 // 2)
             needed = min(needed, enough)
-        self.state = capacity.for_cells(state, needed) if needed > len(state.agile) else state
+        self.state = capacity.for_cells(state, needed) if needed > len(state.fast) else state
         return stop
 
     def keep(self, heads: Sequence[int], slots: Slots) -> None:

@@ -21,7 +21,7 @@ RARE = 0.03
 
 @inline
 def discount(state: State, label: int) -> float:
-    """What the next label counts for."""
+    """The factor for the weight of the next row, which has this label."""
     if label != state.usual[LAST_LABEL]:
         return 1.0
     before: int = state.counts[0].run
@@ -32,11 +32,11 @@ def discount(state: State, label: int) -> float:
 
 
 @inline
-def is_clump(state: State, label: int) -> bool:
-    """Whether the next label goes on a run of the rare one of two classes, usual as those may be.
+def continues_rare_run(state: State, label: int) -> bool:
+    """Whether this label repeats the last one, and is the rare one of two classes.
 
-    A member that is quick to expect more of the same would be right here, and of no use to those
-    who asked before the labels came. Only what it said when it was asked can show otherwise.
+    Such a row is not used to judge the members. One that quickly expects more of the same would
+    look right on it, but would not have helped a caller who asked before the labels came.
     """
     share = state.usual[ONES] if label else 1 - state.usual[ONES]
     return bool(state.clock[0].heads <= 2 and label == state.usual[LAST_LABEL] and share < RARE)

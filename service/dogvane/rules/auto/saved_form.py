@@ -1,18 +1,23 @@
-"""What is saved of `auto`, and the checks on its way back."""
+"""The saved arrays of `auto`, the checks on them when loaded, and the upgrade from format 1."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.jit.lanes import WIDTH
 from dogvane.jit.untrusted import Named, Ranges, fill, require, require_ranges, take
-from dogvane.rules.auto import blend, capacity, fast_members, scaler
+from dogvane.rules.auto import blend, capacity, fast_members, runs, scaler, steady_members
 from dogvane.rules.auto.curves import BUCKETS, HIGHEST, LOWEST, MOST_CURVES
 from dogvane.rules.auto.state import (
-    AGILE_COLUMNS,
-    DOUBT,
+    FAST_COLUMNS,
     FIRST_CELL,
     MEAN,
+    MEMBERS,
+    NOW,
+    STEADY,
     STEADY_COLUMNS,
+    STEADY_VARIANCE,
     VARIANCE,
     State,
 )
@@ -38,7 +43,7 @@ def loaded(state: State, given: Named) -> State:
     clock, counts = state.clock[0], state.counts[0]
     heads, places = take(given, "cells", np.int32, -1, 2).T
     curved = take(given, "curve_slots", np.int32, -1)
-    take(given, "agile", np.float64, len(heads), AGILE_COLUMNS)
+    take(given, "agile", np.float64, len(heads), FAST_COLUMNS)
     require(len(curved) <= MOST_CURVES, "its curves")
     require_ranges(
         {
@@ -82,24 +87,32 @@ def ranges_of(state: State) -> Ranges:
     scale = factors[:, fast_members.SCALE : fast_members.SCALE + WIDTH]
     curves = state.curves[: state.clock[0]["heads"]]
     heads = state.cell_heads[FIRST_CELL : state.counts[0]["cells"]]
-    losses = judged[[blend.LOSS, blend.INFORMATION, blend.CURVE, blend.DOUBT]]
+    losses = judged[[blend.LOSS, blend.INFORMATION, blend.CURVATURE, blend.UNCERTAINTY]]
     return {
         "its scales": (scale, 1e-120, 1e100),
         "the size of its weights": (cells[:, :MEAN] * scale[heads], -1e12, 1e12),
         "its means": (cells[:, MEAN:VARIANCE], -1e12, 1e12),
         "its variances": (cells[:, VARIANCE:], -1e-6, fast_members.LARGEST_VARIANCE),
-        "its steady weights": (views["steady"][:, :DOUBT], -1e12, 1e12),
-        "its steady variances": (views["steady"][:, DOUBT:], -1e-3, fast_members.LARGEST_VARIANCE),
-        "its curves' weights": (curves[..., :DOUBT], -1e12, 1e12),
-        "its curves' variances": (curves[..., DOUBT:], -1e-3, fast_members.LARGEST_VARIANCE),
+        "its steady weights": (views["steady"][:, :STEADY_VARIANCE], -1e12, 1e12),
+        "its steady variances": (
+            views["steady"][:, STEADY_VARIANCE:],
+            -1e-3,
+            fast_members.LARGEST_VARIANCE,
+        ),
+        "its curves' weights": (curves[..., :STEADY_VARIANCE], -1e12, 1e12),
+        "its curves' variances": (
+            curves[..., STEADY_VARIANCE:],
+            -1e-3,
+            fast_members.LARGEST_VARIANCE,
+        ),
         "its counts of steps": (factors[:, fast_members.STEPS :], 0, 2**62),
         "its covariances": (np.linalg.eigvalsh(covariance), -1e-6, 1e6),
-        "that its covariances are symmetric": (covariance - covariance.swapaxes(1, 2), 0, 0),
+        "that its covariances are symmetric": (covariance - covariance.mT, 0, 0),
         "its slopes": (judged[blend.SLOPE], blend.LEAST_SLOPE, blend.LARGEST_SLOPE),
         "its shares": (judged[blend.MIX], 0, 2 * blend.LARGEST_SLOPE),
         "its losses": (losses, 0, 1e50),
         "its records": (judged[blend.RECORD], -1e50, 1e50),
-        "its scaler": (views["scaler"][[scaler.COUNT, scaler.BORN, scaler.VARIANCE]], 0, 1e70),
+        "its scaler": (views["scaler"][[scaler.COUNT, scaler.FIRST_ROW, scaler.VARIANCE]], 0, 1e70),
         "its usual rows": (views["usual"], 0, 1e12),
         "its runs": (views["runs"], 0, 1e12),
     }
@@ -109,7 +122,7 @@ _COUNTS = ("work", "swept_at", "run")
 
 
 def _met_buckets(state: State) -> NDArray[np.intp]:
-    """The others are as they started, so a saved model may leave them out."""
+    """The buckets that have had a value. The others are unchanged, and need not be saved."""
     low, high = state.reach[:, : state.counts[0]["curves"], None]
     return np.flatnonzero((low <= np.arange(BUCKETS)) & (np.arange(BUCKETS) <= high))
 
@@ -118,7 +131,7 @@ def _views(state: State, scaled: int) -> Named:
     clock, counts = state.clock[0], state.counts[0]
     heads, places, cells = clock["heads"], clock["slots"] + 1, slice(FIRST_CELL, counts["cells"])
     return {
-        "agile": state.agile[cells],
+        "agile": state.fast[cells],
         "steady": state.steady[cells],
         "factors": state.factors[:heads],
         "covariance": state.covariance[:heads, :places, :places],
@@ -128,3 +141,50 @@ def _views(state: State, scaled: int) -> Named:
         "usual": state.usual,
         "runs": state.runs[:, : max(heads, 2)],
     }
+
+
+_SLOW_FILTER = 6
+_FIRST_LAG = 8.0
+
+
+def from_first_format(given: Named, work: int, swept_at: int) -> dict[str, NDArray[Any]]:
+    """Format 1's arrays as format 2's, with the same scores. The steady members copy the blend."""
+    members = take(given, "members", np.float64, -1, -1, FAST_COLUMNS)
+    factors = take(given, "factors", np.float64, len(members), fast_members.FACTORS)
+    scales = take(given, "scaler", np.float64, scaler.LAST, -1)
+    usual = take(given, "usual", np.float64, scaler.LONG_CHANGES)
+    judged = np.zeros((blend.BLEND_ROWS, MEMBERS))
+    judged[[blend.SLOPE, blend.LOSS], STEADY:] = [[1.0], [_FIRST_LAG]]
+    judged[: blend.RECORD, :STEADY] = take(given, "jury", np.float64, blend.RECORD, STEADY)
+
+    heads, places = np.nonzero(members[..., :VARIANCE].any(axis=2))
+    cells, mix = members[heads, places], judged[blend.MIX]
+    with np.errstate(all="ignore"):
+        weights = (cells[:, NOW:MEAN] * factors[heads, :WIDTH]) @ mix[NOW:MEAN]
+        weights += cells[:, MEAN:VARIANCE] @ mix[MEAN:STEADY]
+        variances = np.minimum(cells[:, [VARIANCE + _SLOW_FILTER]], steady_members.LINE_PRIORS)
+        slow = np.c_[np.repeat(weights[:, None], WIDTH, axis=1), variances].astype(np.float32)
+    changes = usual[scaler.CHANGES]
+    return {
+        "cells": np.c_[heads, places].astype(np.int32),
+        "agile": cells,
+        "steady": slow,
+        "counts": np.array([work, swept_at, 0]),
+        "curve_slots": np.zeros(0, np.int32),
+        "reach": np.zeros((2, 0), np.int32),
+        "curves": np.zeros((len(members), 0, STEADY_COLUMNS), np.float32),
+        "blend": judged,
+        "scaler": np.pad(scales, [(0, scaler.SCALER_ROWS - len(scales)), (0, 0)]),
+        "usual": np.r_[usual, changes, 0.5],
+        "runs": _runs(given, max(len(members), 2)),
+    }
+
+
+def _runs(given: Named, classes: int) -> NDArray[np.float64]:
+    """As the window shows them, where each row's outcome holds its label and the one before."""
+    outcomes = take(given, "outcomes", np.uint32, -1)
+    label, before = outcomes & 255, outcomes >> 24
+    counts = np.zeros((runs.RUNS_ROWS, 256))
+    counts[runs.AFTER] = np.bincount(before, minlength=256)
+    counts[runs.AGAIN] = np.bincount(before[label == before], minlength=256)
+    return counts[:, :classes]

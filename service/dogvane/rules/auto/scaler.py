@@ -1,6 +1,8 @@
-"""Puts each number on a common scale, from the values before it, whatever outliers they held.
+"""Standardizes each number by running estimates of its mean and spread that resist outliers.
 
-The formulas take one feature or eight, and give the same result either way.
+    z = clip((x − centre)·gain + shift, ±CLIP)
+
+The functions take one feature or eight, and give the same result either way.
 """
 
 import math
@@ -25,7 +27,9 @@ from dogvane.jit.lanes import (
     where,
 )
 
-COUNT, BORN, LOW, HIGH, CENTRE, VARIANCE, GAIN, SHIFT, LAST, JUMP, JUMPS, SCALER_ROWS = range(12)
+COUNT, FIRST_ROW, LOW, HIGH, CENTRE, VARIANCE, GAIN, SHIFT, LAST, JUMP, JUMPS, SCALER_ROWS = range(
+    12
+)
 """JUMP is near the median of a feature's changes between values, of which it had JUMPS."""
 # Of `State.usual`: running means over whole rows.
 SQUARED, CHANGES, LAST_LABEL, LONG_CHANGES, ONES, USUAL = range(6)
@@ -49,10 +53,12 @@ def _scaled(x: Lanes, count: Lanes, centre: Lanes, gain: Lanes, shift: Lanes, ag
 
 
 @inline
-def _fed(x: Lanes, step: Lanes, age: int, old: tuple[Lanes, ...]) -> tuple[Lanes, ...]:
-    count, born, low, high, centre, variance, last, jump, jumps = old
+def _updated_statistics(
+    x: Lanes, step: Lanes, age: int, old: tuple[Lanes, ...]
+) -> tuple[Lanes, ...]:
+    count, first_row, low, high, centre, variance, last, jump, jumps = old
     first = count == 0.0
-    born = where(first, age - min(age, 32), born)
+    first_row = where(first, age - min(age, 32), first_row)
     low, high = where(first, x, low), where(first, x, high)
     count = count + step
     # A feature that is nearly always the same has hardly any variance, and all else that it says
@@ -75,30 +81,19 @@ def _fed(x: Lanes, step: Lanes, age: int, old: tuple[Lanes, ...]) -> tuple[Lanes
 
     # Centring would erase a count or a flag that is sent only when it is not zero. The more often
     # a feature is absent, the more it is measured from zero instead.
-    present = count / greater(age + 1.0 - born, 1.0)
+    present = count / greater(age + 1.0 - first_row, 1.0)
     varies = variance > 0.0
     sparse = where(varies, 1.0 - 4.0 * present, lesser(7.5 - 8.0 * present, 1.0))
     sparse = greater(sparse, 0.0)
     size = root(variance + centre * centre)
     from_zero = where(size > 0.0, sparse / size, 0.0)
     gain = where(varies, (1.0 - sparse) / greater(root(variance), finest), 0.0) + from_zero
-    return (
-        count,
-        born,
-        lesser(low, x),
-        greater(high, x),
-        centre,
-        variance,
-        gain,
-        centre * from_zero,
-        x,
-        jump,
-        jumps,
-    )
+    low, high, shift = lesser(low, x), greater(high, x), centre * from_zero
+    return count, first_row, low, high, centre, variance, gain, shift, x, jump, jumps
 
 
 @inline
-def _is_whole(rows: Rows, start: int, count: int) -> bool:
+def _has_no_gaps(rows: Rows, start: int, count: int) -> bool:
     sums = each(0.0)
     for i in range(0, count, WIDTH):
         sums += values_at(rows, start + i, count - i)
@@ -121,9 +116,16 @@ def _scale_leading(scaler: Floats, rows: Rows, row: int, age: int, feed: float) 
         due = step > 0.0
         if feed >= 0 and any_of(due):
             low, high = load(scaler, (LOW, i)), load(scaler, (HIGH, i))
-            old = (count, load(scaler, (BORN, i)), low, high, centre, load(scaler, (VARIANCE, i)))
+            old = (
+                count,
+                load(scaler, (FIRST_ROW, i)),
+                low,
+                high,
+                centre,
+                load(scaler, (VARIANCE, i)),
+            )
             jumping = (load(scaler, (LAST, i)), load(scaler, (JUMP, i)), load(scaler, (JUMPS, i)))
-            new = _fed(x, step, age, (*old, *jumping))
+            new = _updated_statistics(x, step, age, (*old, *jumping))
             for k in range(SCALER_ROWS):
                 store(scaler, (k, i), where(due, new[k], load(scaler, (k, i))))
     return squares
@@ -145,8 +147,8 @@ def _scale_any(scaler: Floats, rows: Rows, row: int, age: int, feed: float) -> t
             z = _scaled(x, s[COUNT], s[CENTRE], s[GAIN], s[SHIFT], age)
             step = 1.0 if s[COUNT] < SETTLED else feed
             if feed >= 0 and step > 0:
-                old = (s[COUNT], s[BORN], s[LOW], s[HIGH], s[CENTRE], s[VARIANCE])
-                new = _fed(x, step, age, (*old, s[LAST], s[JUMP], s[JUMPS]))
+                old = (s[COUNT], s[FIRST_ROW], s[LOW], s[HIGH], s[CENTRE], s[VARIANCE])
+                new = _updated_statistics(x, step, age, (*old, s[LAST], s[JUMP], s[JUMPS]))
                 for k in range(SCALER_ROWS):
                     s[k] = new[k]
             squares += where(load(LANE, 0) == (slot & WIDTH - 1), z * z, 0.0)
@@ -165,7 +167,7 @@ def scale_row(
     `feed` is what the row counts for in the statistics of a settled feature; below 0, the scaler
     is left as it is.
     """
-    if rows.leading and _is_whole(rows, row * rows.width, rows.width):
+    if rows.leading and _has_no_gaps(rows, row * rows.width, rows.width):
         squares, count = _scale_leading(scaler, rows, row, age, feed), rows.width
         slots = rows.slots
     else:
@@ -176,7 +178,7 @@ def scale_row(
 
 
 @inline
-def unit_for(squared: float, usual: Floats) -> float:
+def length_factor(squared: float, usual: Floats) -> float:
     """The factor that brings a row of this squared length to a length near 1.
 
     Dividing by the row's own length tames outliers. But it also weakens the bias in long rows,
@@ -188,7 +190,7 @@ def unit_for(squared: float, usual: Floats) -> float:
 
 
 @inline
-def variety_of(usual: Floats) -> float:
+def label_variety(usual: Floats) -> float:
     """What a row is worth as evidence: 1 where labels are mixed, less where they seldom change."""
     variety: float = min(4 * usual[LONG_CHANGES] + 1e-3, 1.0)
     return variety

@@ -9,18 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.jit.arrays import Floats, Record, Slots
-
-Singles = NDArray[np.float32]
+from dogvane.jit.arrays import Floats, Record, Singles, Slots
 
 # The members stand in three vectors of eight: in `marks`, and in each row of `blend`.
 NOW, MEAN, STEADY, MEMBERS = 0, 8, 16, 24
 # Further columns of `marks`: the probability given to the wrong side.
-BELIEF, STEADY_BELIEF, MARKS = 24, 32, 40
+FAST_MISS, STEADY_MISS, MARKS = 24, 32, 40
 
-# Columns of `agile`, after NOW and MEAN; and of `steady` and `curves`.
-VARIANCE, AGILE_COLUMNS = 16, 24
-WEIGHT, DOUBT, STEADY_COLUMNS = 0, 8, 16
+# Columns of `fast`, after NOW and MEAN; and of `steady` and `curves`.
+VARIANCE, FAST_COLUMNS = 16, 24
+WEIGHT, STEADY_VARIANCE, STEADY_COLUMNS = 0, 8, 16
 
 BLANK, BLANK_BIAS, FIRST_CELL = range(3)
 """The first two cells stand for all weights that have yet to be learned, and never change."""
@@ -39,8 +37,8 @@ class State(NamedTuple):
     cell_of: Slots
     """[heads, places]"""
     cell_heads: NDArray[np.uint8]
-    agile: Floats
-    """[cells, AGILE_COLUMNS]"""
+    fast: Floats
+    """[cells, FAST_COLUMNS]"""
     factors: Floats
     covariance: Floats
     steady: Singles
@@ -59,7 +57,7 @@ class State(NamedTuple):
     runs: Floats
 
 
-class Marked(NamedTuple):
+class ScaledRow(NamedTuple):
     """A row that has been scaled and scored. Its values are in `rows.inputs`, the bias last."""
 
     slots: Slots

@@ -1,10 +1,13 @@
-"""Gradient boosting that never ends: each head's trees are fitted again, one at a time, in turn.
+"""Gradient boosting (Friedman, 2001) that never ends: the trees are fitted again, one at a time.
 
 Every row of the window keeps its margin, the sum of a starting guess and of all the trees. To refit
 a tree, its part is taken out of the margins and a Newton step on the logistic loss takes its place.
-With many classes, each head sets its own class against the rest.
+With G and H the sums of the loss's two derivatives, as in XGBoost (Chen and Guestrin, 2016):
 
-A tree is complete, and numbered as a heap: node 1 is the root, and node n has 2n and 2n + 1.
+    a split maximizes Σ G² / (H + λ) over its sides        a leaf is rate · G / (H + λ)
+
+With many classes, each head sets its own class against the rest. A tree is complete, and numbered
+as a heap: node 1 is the root, and node n has the children 2n and 2n + 1.
 """
 
 import math
@@ -13,10 +16,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.jit.arrays import Floats
+from dogvane.jit.arrays import Floats, Singles
 from dogvane.jit.compiler import inline, part, unsigned, widened
 from dogvane.jit.lanes import LANE, WIDTH, Lanes, any_of, each, lane, least, load, store, where
-from dogvane.rules.forest.window import MISSING, NO_CUT, Positions, Singles, Window, draw, filled
+from dogvane.rules.forest.window import MISSING, NO_CUT, Positions, Window, draw, filled
 
 TREES, DEPTH = 32, 6
 LEAVES = 1 << DEPTH
@@ -27,14 +30,15 @@ _TURN, REFIT_AT, CLEARED_AT = range(3)
 
 _RATE = 0.4
 _PENALTY = 6.0
-_LEAST_CURVE = 0.1
+_LEAST_HESSIAN = 0.1
 _LEAST_SPLIT = 8
 _SAMPLED = 2048
 _REFITS, _LONGEST_REST = 36, 256
 """A head's refits while the rows grow e-fold, and the most rows between two."""
 _NO_GAP = -MISSING / 2
 """Only a missing value is so far from another."""
-_PULL, _CURVE = range(2)
+_GRADIENT, _HESSIAN = range(2)
+_START, _END = range(2)
 
 
 class Grove(NamedTuple):
@@ -52,7 +56,7 @@ class Boosted(NamedTuple):
     schedule: NDArray[np.int64]
     reached: NDArray[np.uint8]
     """Each row's node in the tree in hand. This and the rest are not state."""
-    slopes: Singles
+    derivatives: Singles
     """[positions, 2]: the loss's two derivatives."""
     sampled: Floats
     """The same, weighed up for the sample."""
@@ -77,7 +81,7 @@ def new_boosted(rows: int, heads: int) -> Boosted:
         margins=np.full((heads, rows), ABSENT_MARGIN, np.float32),
         schedule=np.array([0, 16, 0], np.int64),
         reached=np.zeros(rows, np.uint8),
-        slopes=np.zeros((rows, 2), np.float32),
+        derivatives=np.zeros((rows, 2), np.float32),
         sampled=np.zeros((rows, 2)),
         sample=np.zeros(rows, np.uint16),
         spare=np.zeros(rows, np.uint16),
@@ -87,20 +91,20 @@ def new_boosted(rows: int, heads: int) -> Boosted:
     )
 
 
-def fell(grove: Grove, first_head: int) -> None:
+def erase_trees(grove: Grove, first_head: int) -> None:
     grove.columns[first_head:], grove.cuts[first_head:], grove.leaves[first_head:] = 0, NO_CUT, 0.0
 
 
 def clear(boosted: Boosted, rows: int, usual_odds: Floats) -> None:
     """Start again from each head's usual log-odds."""
-    fell(boosted.grove, 0)
+    erase_trees(boosted.grove, 0)
     boosted.margins[: len(usual_odds)] = usual_odds[:, None]
     boosted.schedule[:] = 0, rows, rows
 
 
 @part
 def margin_of(grove: Grove, head: int, row: Singles, nodes: NDArray[np.uint8]) -> float:
-    """`nodes` is room to work in."""
+    """The sum of a head's trees for one row. `nodes` is scratch space."""
     columns, cuts = grove.columns[head], grove.cuts[head]
     for tree in range(TREES):
         nodes[tree] = 1
@@ -132,15 +136,15 @@ def _route(
 def _gains(
     sampled: Floats, sample: Positions, values: Singles, cuts: Lanes, sums: tuple[float, float]
 ) -> Lanes:
-    pulls, curves = each(0.0), each(0.0)
+    gradients, hessians = each(0.0), each(0.0)
     for position in sample:
         above = cuts < values[position]
-        pulls = where(above, pulls + sampled[position, _PULL], pulls)
-        curves = where(above, curves + sampled[position, _CURVE], curves)
-    other_pulls, other_curves = sums[_PULL] - pulls, sums[_CURVE] - curves
-    gains = pulls * pulls / (curves + _PENALTY)
-    gains += other_pulls * other_pulls / (other_curves + _PENALTY)
-    return where((curves > _LEAST_CURVE) & (other_curves > _LEAST_CURVE), gains, 0.0)
+        gradients = where(above, gradients + sampled[position, _GRADIENT], gradients)
+        hessians = where(above, hessians + sampled[position, _HESSIAN], hessians)
+    other_gradients, other_hessians = sums[_GRADIENT] - gradients, sums[_HESSIAN] - hessians
+    gains = gradients * gradients / (hessians + _PENALTY)
+    gains += other_gradients * other_gradients / (other_hessians + _PENALTY)
+    return where((hessians > _LEAST_HESSIAN) & (other_hessians > _LEAST_HESSIAN), gains, 0.0)
 
 
 @inline
@@ -158,11 +162,11 @@ def _closer(cuts: Lanes, best: float) -> Lanes:
 def _best_cut(boosted: Boosted, window: Window, sample: Positions) -> tuple[int, float]:
     """Try eight cuts at once in each of some columns, then eight more near the best."""
     sampled, counters, width = boosted.sampled, window.counters, window.counters[0].width
-    pull, curve, tried = 0.0, 0.0, boosted.tried
+    gradient, hessian, tried = 0.0, 0.0, boosted.tried
     for position in sample:
-        pull += sampled[position, _PULL]
-        curve += sampled[position, _CURVE]
-    best, best_column, best_cut = pull * pull / (curve + _PENALTY), 0, NO_CUT
+        gradient += sampled[position, _GRADIENT]
+        hessian += sampled[position, _HESSIAN]
+    best, best_column, best_cut = gradient * gradient / (hessian + _PENALTY), 0, NO_CUT
     tries, near = min(width, int(4 * math.sqrt(width))), each(0.0)
     for attempt in range(tries + 1):
         if attempt < tries:
@@ -178,7 +182,7 @@ def _best_cut(boosted: Boosted, window: Window, sample: Positions) -> tuple[int,
         else:
             break
         cuts = load(tried, 0)
-        gains = _gains(sampled, sample, window.values[column], cuts, (pull, curve))
+        gains = _gains(sampled, sample, window.values[column], cuts, (gradient, hessian))
         if any_of(gains > best):
             for k in range(WIDTH):
                 if lane(gains, k) > best:
@@ -187,43 +191,43 @@ def _best_cut(boosted: Boosted, window: Window, sample: Positions) -> tuple[int,
 
 
 @inline
-def _note_slopes(boosted: Boosted, window: Window, margins: Singles, label: int) -> float:
-    """Gives the sum of the pulls' sizes."""
+def _find_derivatives(boosted: Boosted, window: Window, margins: Singles, label: int) -> float:
+    """Fill `derivatives`, and return the sum of the gradients' sizes."""
     total = 0.0
     for position in range(len(margins)):
         p, weight = 1 / (1 + math.exp(np.float32(-margins[position]))), window.weights[position]
-        pull = weight * ((window.labels[position] == label) - p)
-        boosted.slopes[position, _PULL] = pull
-        boosted.slopes[position, _CURVE] = weight * p * (1 - p)
-        total += abs(pull)
+        gradient = weight * ((window.labels[position] == label) - p)
+        boosted.derivatives[position, _GRADIENT] = gradient
+        boosted.derivatives[position, _HESSIAN] = weight * p * (1 - p)
+        total += abs(gradient)
     return total
 
 
 @inline
 def _draw_sample(boosted: Boosted, window: Window, count: int, total: float) -> int:
-    """Take rows with a chance in proportion to their pull, and weigh them up to match.
+    """Sample rows in proportion to their gradients, and weight them up to keep the sums unbiased.
 
-    So the rows of a rare class are all there, and few of those that are already well known.
+    The sample then has all the rows of a rare class, and few of those that are predicted well.
     """
-    slopes, size, owed = boosted.slopes, 0, draw(window.counters, 4096) / 4096
+    derivatives, size, owed = boosted.derivatives, 0, draw(window.counters, 4096) / 4096
     for position in range(count):
-        chance = min(abs(slopes[position, _PULL]) * (_SAMPLED / (total + 1e-30)), 1.0)
+        chance = min(abs(derivatives[position, _GRADIENT]) * (_SAMPLED / (total + 1e-30)), 1.0)
         owed += chance
         if owed >= 1:
             boosted.sample[size] = position
             size, owed = size + 1, owed - 1
-            boosted.sampled[position, _PULL] = slopes[position, _PULL] / chance
-            boosted.sampled[position, _CURVE] = slopes[position, _CURVE] / chance
+            boosted.sampled[position, _GRADIENT] = derivatives[position, _GRADIENT] / chance
+            boosted.sampled[position, _HESSIAN] = derivatives[position, _HESSIAN] / chance
     return size
 
 
 @inline
-def _shape(boosted: Boosted, window: Window, head: int, tree: int, size: int) -> None:
+def _choose_splits(boosted: Boosted, window: Window, head: int, tree: int, size: int) -> None:
     """Choose a tree's cuts on the sample, from the root down."""
     grove, bounds, sample = boosted.grove, boosted.bounds, boosted.sample
-    bounds[1, 0], bounds[1, 1] = 0, size
+    bounds[1, _START], bounds[1, _END] = 0, size
     for node in range(1, LEAVES):
-        start, end = bounds[node, 0], bounds[node, 1]
+        start, end = bounds[node, _START], bounds[node, _END]
         column, cut = 0, NO_CUT
         if end - start >= _LEAST_SPLIT:
             column, cut = _best_cut(boosted, window, sample[start:end])
@@ -235,8 +239,8 @@ def _shape(boosted: Boosted, window: Window, head: int, tree: int, size: int) ->
             middle, moved = middle + (not above), moved + above
         for i in range(moved):
             sample[middle + i] = boosted.spare[i]
-        bounds[2 * node, 0], bounds[2 * node, 1] = start, middle
-        bounds[2 * node + 1, 0], bounds[2 * node + 1, 1] = middle, end
+        bounds[2 * node, _START], bounds[2 * node, _END] = start, middle
+        bounds[2 * node + 1, _START], bounds[2 * node + 1, _END] = middle, end
 
 
 @part
@@ -265,19 +269,19 @@ def refit(boosted: Boosted, window: Window, heads: int, many: bool) -> None:
     _route(columns, cuts, window.values, reached)
     for position in range(count):
         margins[position] -= leaves[unsigned(reached[position] - LEAVES)]
-    total = _note_slopes(boosted, window, margins, label)
-    _shape(boosted, window, head, tree, _draw_sample(boosted, window, count, total))
+    total = _find_derivatives(boosted, window, margins, label)
+    _choose_splits(boosted, window, head, tree, _draw_sample(boosted, window, count, total))
 
     # The leaves are fitted on all the rows, most of which had no part in choosing the cuts.
     _route(columns, cuts, window.values, reached)
     for leaf in range(LEAVES):
-        sums[leaf, _PULL], sums[leaf, _CURVE] = 0.0, _PENALTY
+        sums[leaf, _GRADIENT], sums[leaf, _HESSIAN] = 0.0, _PENALTY
     for position in range(count):
         leaf = unsigned(reached[position] - LEAVES)
-        sums[leaf, _PULL] += boosted.slopes[position, _PULL]
-        sums[leaf, _CURVE] += boosted.slopes[position, _CURVE]
+        sums[leaf, _GRADIENT] += boosted.derivatives[position, _GRADIENT]
+        sums[leaf, _HESSIAN] += boosted.derivatives[position, _HESSIAN]
     for leaf in range(LEAVES):
-        step = _RATE * sums[leaf, _PULL] / sums[leaf, _CURVE]
+        step = _RATE * sums[leaf, _GRADIENT] / sums[leaf, _HESSIAN]
         leaves[leaf] = max(min(step, LARGEST_LEAF), -LARGEST_LEAF)
     for position in range(count):
         margins[position] += leaves[unsigned(reached[position] - LEAVES)]

@@ -4,8 +4,8 @@ The row's values are replaced by usual ones, one after another, and then put bac
 A column's share is the mean of the changes in the score that it caused. So the shares add up to the
 whole difference, and two columns that act together split it evenly, as Shapley's do.
 
-No one row is usual: the means may lie on a class's edge. So this is done for eight, which between
-them have each column's eight octiles.
+A single row of means might lie on a class's edge. So this is done for eight usual rows, which
+between them have each column's eight octiles.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats
 from dogvane.jit.compiler import inline
-from dogvane.rules.forest.members import Members, opine
+from dogvane.rules.forest.members import Members, collect_opinions
 from dogvane.rules.forest.stack import Stack, stacked
 from dogvane.rules.forest.window import (
     FEWEST_ROWS,
@@ -46,7 +46,7 @@ class Walk(NamedTuple):
 
 
 class Asked(NamedTuple):
-    """The arguments of `opine`, and the head whose score is to be explained."""
+    """The arguments of `collect_opinions`, and the head whose score is to be explained."""
 
     linear: Floats
     many: bool
@@ -115,7 +115,7 @@ def walk_to_usual(walk: Walk, members: Members, stack: Stack, asked: Asked) -> N
             octile = _OCTILES[1 + (leg // 2 + rank) % 7 if leg > 1 else 0]
             usual = walk.usual[rank, (2 * octile + 1) * _SAMPLED // (2 * _USUAL_ROWS)]
             window.row[column] = walk.values[rank] if back else usual
-        opine(members, asked.linear, asked.many, asked.steady, asked.marks)
+        collect_opinions(members, asked.linear, asked.many, asked.steady, asked.marks)
         after = _shown_score(stack, asked.marks, asked.head)
         if step >= 0:
             walk.shares[column] += (after - before if back else before - after) / (2 * _USUAL_ROWS)

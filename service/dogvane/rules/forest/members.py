@@ -1,4 +1,4 @@
-"""What the stack's members make of the row in hand, and how they learn it."""
+"""Collects the members' opinions on a row, and has them learn it."""
 
 import math
 from typing import NamedTuple
@@ -20,23 +20,23 @@ from dogvane.rules.forest.stack import (
     TREES,
     USUAL,
 )
-from dogvane.rules.forest.window import MOST_ROWS, Window, new_window, position_of, survey
+from dogvane.rules.forest.window import MOST_ROWS, Window, measure_columns, new_window, position_of
 
 LINEAR_PART = 0.5
 """Boosting starts so far along the way from a class's usual log-odds to those of `auto`."""
 _LARGEST_OPINION = 12.0
-_DOUBT = 0.1
+_SMOOTHING = 0.1
 """Shared among the classes and added to each one's share of a vote, so that none is impossible."""
 
 
 class Members(NamedTuple):
-    """All but `auto`."""
+    """All of the stack's members but `auto`."""
 
     window: Window
     trees: trees.Trees
     nearest: neighbours.Nearest
     boosted: boosting.Boosted
-    turning: score_angle.Turning
+    angle: score_angle.TreeAngle
     totals: Floats
     """The weight that each class has had, fading as the window does."""
     votes: Floats
@@ -50,7 +50,7 @@ def new_members(rows: int, columns: int, heads: int, slots: int) -> Members:
         trees=trees.new_trees(rows, classes),
         nearest=neighbours.new_nearest(),
         boosted=boosting.new_boosted(rows, heads),
-        turning=score_angle.new_turning(heads),
+        angle=score_angle.new_tree_angle(heads),
         totals=np.zeros(classes),
         votes=np.zeros((WIDTH, classes)),
     )
@@ -76,7 +76,9 @@ def _to_shares(votes: Floats, classes: int) -> None:
 
 
 @inline
-def opine(members: Members, linear: Floats, many: bool, steady: bool, marks: Floats) -> None:
+def collect_opinions(
+    members: Members, linear: Floats, many: bool, steady: bool, marks: Floats
+) -> None:
     """Put the opinions in `marks`, given the scores of `auto` for the heads that it has."""
     window, votes, heads = members.window, members.votes, len(marks)
     classes, top = heads if many else 2, -math.inf
@@ -93,8 +95,8 @@ def opine(members: Members, linear: Floats, many: bool, steady: bool, marks: Flo
     for member in range(WIDTH):
         _to_shares(votes[member], classes)
 
-    doubt = _DOUBT / max(classes, 1)
-    unheard, boost = math.log(doubt), 0.0
+    smoothing = _SMOOTHING / max(classes, 1)
+    unheard, boost = math.log(smoothing), 0.0
     grove, reached = members.boosted.grove, members.boosted.reached
     for head in range(heads - 1, -1, -1):
         own = marks[head][OPINIONS:]
@@ -113,13 +115,15 @@ def opine(members: Members, linear: Floats, many: bool, steady: bool, marks: Flo
                 own[member] = 0.0
             elif many:
                 share = votes[member, head]
-                own[member] = math.log(share + doubt) if share else unheard
+                own[member] = math.log(share + smoothing) if share else unheard
             else:
-                own[member] = math.log((votes[member, 1] + doubt) / (votes[member, 0] + doubt))
+                own[member] = math.log(
+                    (votes[member, 1] + smoothing) / (votes[member, 0] + smoothing)
+                )
 
 
 @inline
-def take_in(members: Members, known: int, heads: int, many: bool) -> None:
+def learn_newest_row(members: Members, known: int, heads: int, many: bool) -> None:
     """Learn the window's newest row, on which `known` heads have just given their opinions."""
     window, boosted, counters = members.window, members.boosted, members.window.counters[0]
     position, classes = position_of(window, widened(0)), widened(heads if many else 2)
@@ -132,4 +136,4 @@ def take_in(members: Members, known: int, heads: int, many: bool) -> None:
     if counters.rows >= boosted.schedule[boosting.REFIT_AT] and counters.width:
         boosting.refit(boosted, window, heads, many)
     if counters.rows >= counters.survey_at:
-        survey(window)
+        measure_columns(window)

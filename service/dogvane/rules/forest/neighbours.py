@@ -1,4 +1,6 @@
-"""The rows nearest to the one in hand, by a distance that weighs each column as the trees do.
+"""k-nearest neighbours in the window, with each column weighted by its use in the trees.
+
+    distance² = Σ relevance · min(((x − x') / spread)², 9)
 
 To keep the nearest in order as they come would cost more, in mispredicted branches, than all the
 distances. So the rows are dealt into buckets, and only each bucket's nearest is ranked. That always
@@ -14,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.jit.arrays import Floats, aligned
+from dogvane.jit.arrays import Floats, Singles, aligned
 from dogvane.jit.compiler import inline, part, unsigned, widened
-from dogvane.rules.forest.window import RELEVANCE, SCALE, Singles, Window, position_of
+from dogvane.rules.forest.window import RELEVANCE, SCALE, Window, position_of
 
 NEIGHBOURS = 12
 RECENT_ROWS = 512

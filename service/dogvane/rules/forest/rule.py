@@ -1,30 +1,40 @@
-"""The rule `forest`."""
+"""The class that owns the arrays of `forest`, and resizes them as rows, slots and heads change."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from dogvane.errors import TooLarge
+from dogvane.errors import InvalidSettings, TooLarge
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Record, Slots
 from dogvane.jit.lanes import WIDTH
 from dogvane.jit.untrusted import Named, Ranges
 from dogvane.rules.auto.rule import Auto
-from dogvane.rules.forest import capacity, saved_form, steps
+from dogvane.rules.block import Steps
+from dogvane.rules.forest import boosting, saved_form, steps, trees
 from dogvane.rules.forest.explanation import new_walk
-from dogvane.rules.forest.members import new_members
+from dogvane.rules.forest.members import Members, new_members
 from dogvane.rules.forest.stack import OPINIONS, new_stack
 from dogvane.rules.forest.steps import State
+from dogvane.rules.forest.window import (
+    FEWEST_COLUMNS,
+    FEWEST_ROWS,
+    FREE,
+    GAIN,
+    MISSING,
+    MOST_COLUMNS,
+    MOST_ROWS,
+)
 from dogvane.rules.formula import Formula
-from dogvane.rules.protocol import Budget, Steps
+from dogvane.rules.protocol import Budget
 from dogvane.settings import Settings
 
 _FIRST_ROWS = 64
 
 
 class Forest:
-    steps: ClassVar[Steps] = Steps(
+    steps = Steps(
         steps.learn,
         steps.score,
         steps.explain,
@@ -32,18 +42,16 @@ class Forest:
         steps.steady_direction,
         steps.turn_beyond,
     )
-    calibrated: ClassVar[bool] = True
-    linear: ClassVar[bool] = False
-    kept_marks: ClassVar[int] = OPINIONS + WIDTH
-    watched_slots: ClassVar[int] = Auto.watched_slots
+    calibrated = True
+    linear = False
+    kept_marks = OPINIONS + WIDTH
+    watched_slots = Auto.watched_slots
     start: Sequence[float] = ()
 
     def __init__(self, settings: Settings, clock: Record, budget: Budget) -> None:
         self._many = settings.many
-        self._most_rows, self._most_columns = capacity.largest_within(
-            budget.bytes // 2, budget.heads
-        )
-        set_aside = capacity.bytes_for(self._most_rows, self._most_columns, budget.heads)
+        self._most_rows, self._most_columns = _largest_window(budget.bytes // 2, budget.heads)
+        set_aside = _bytes_for(self._most_rows, self._most_columns, budget.heads)
         self._auto = Auto(settings, clock, budget._replace(bytes=budget.bytes - set_aside))
         self.state = State(
             clock=clock,
@@ -62,34 +70,34 @@ class Forest:
 
     def nbytes(self) -> int:
         rows = min(int(self._counters["rows"]), self._most_rows)
-        own = capacity.bytes_for(rows, int(self._counters["width"]), self._in_use[0])
+        own = _bytes_for(rows, int(self._counters["width"]), self._in_use[0])
         return self._auto.nbytes() + own
 
     def tune(self, settings: Settings) -> None:
         self._auto.tune(settings)
-        self._renew(steady=settings.pace == "steady")
+        self._update_state(steady=settings.pace == "steady")
 
     def make_room(self, heads: int, slots: int) -> None:
         self._auto.make_room(heads, slots)
-        self._renew(scores=np.zeros(heads), marks=np.zeros((heads, self.kept_marks)))
+        self._update_state(scores=np.zeros(heads), marks=np.zeros((heads, self.kept_marks)))
         self._move(len(self.state.members.window.labels), slots)
 
     def prepare(self, rows: Rows, start: int) -> int:
         stop = self._auto.prepare(rows, start)
-        self._renew()
+        self._update_state()
         self._have_room_for(int(self._counters["rows"]) + stop - start)
         return stop
 
     def keep(self, heads: Sequence[int], slots: Slots) -> None:
         self._auto.keep(heads, slots)
-        self._renew()
+        self._update_state()
         members = self.state.members
         if self._many:
-            capacity.keep_classes(members, heads)
+            _keep_classes(members, heads)
         # A dropped feature may have given the answer away, and then all the fits are built on it.
-        if capacity.keep_slots(members, slots):
-            capacity.start_over(members, len(heads), self._many)
-            self._renew(stack=new_stack())
+        if _keep_slots(members, slots):
+            _start_over(members, len(heads), self._many)
+            self._update_state(stack=new_stack())
 
     def formula(self, weights: Floats, biases: Floats) -> Formula:
         return self._auto.formula(weights, biases)
@@ -104,10 +112,10 @@ class Forest:
         if held < rows:
             self._most_rows = held  # A ring that has gone round keeps its length.
         self._auto.load(given)
-        self._renew()
+        self._update_state()
         self._have_room_for(held)
         if width > len((window := self.state.members.window).owners):  # Slots were dropped.
-            self._move(len(window.labels), len(window.heat), width)
+            self._move(len(window.labels), len(window.sightings), width)
         heads, slots = self._in_use
         classes = max(heads, 1) if self._many else 2
         saved_form.restore(self.state.members, self.state.stack, given, heads, slots, classes)
@@ -116,8 +124,9 @@ class Forest:
         return {**self._auto.ranges(), **saved_form.ranges_of(self._views())}
 
     @property
-    def _counters(self) -> Any:
-        return self.state.members.window.counters[0]
+    def _counters(self) -> np.void:
+        counters: np.void = self.state.members.window.counters[0]
+        return counters
 
     @property
     def _in_use(self) -> tuple[int, int]:
@@ -126,16 +135,111 @@ class Forest:
     def _views(self) -> Named:
         return saved_form.views_of(self.state.members, self.state.stack, *self._in_use)
 
-    def _renew(self, **parts: Any) -> None:
-        """Any call to `auto` may have given it another state."""
+    def _update_state(self, **parts: Any) -> None:
+        """Replace some parts of the state, and pick up any new state of `auto`."""
         self.state = self.state._replace(linear=self._auto.state, **parts)
 
     def _have_room_for(self, rows: int) -> None:
         window, rows = self.state.members.window, min(rows, self._most_rows)
         if rows > len(window.labels):
-            self._move(1 << (rows - 1).bit_length(), len(window.heat))
+            self._move(1 << (rows - 1).bit_length(), len(window.sightings))
 
     def _move(self, rows: int, slots: int, columns: int = 0) -> None:
         had, heads = len(self.state.members.window.owners), len(self.state.scores)
         columns = max(columns, had, min(slots, self._most_columns))
-        self._renew(members=capacity.moved(self.state.members, rows, columns, heads, slots))
+        self._update_state(members=_enlarged(self.state.members, rows, columns, heads, slots))
+
+
+_STAGGER_ROWS = 16
+_FIXED_BYTES = 32 << 10
+_ROW_BYTES = 140
+"""Its label and weight, its share of the trees, and room to fit them."""
+_HEAD_BYTES = 2 * boosting.TREES * boosting.LEAVES * 9 + 640
+"""Mostly its boosted trees, live and frozen."""
+
+
+def _bytes_for(rows: int, columns: int, heads: int) -> int:
+    return _FIXED_BYTES + rows * (_ROW_BYTES + 4 * (columns + heads)) + heads * _HEAD_BYTES
+
+
+def _largest_window(most_bytes: int, heads: int) -> tuple[int, int]:
+    """The window's final length and width. Both are halved until it fits."""
+    rows, columns = MOST_ROWS, MOST_COLUMNS
+    while _bytes_for(rows, columns, heads) > most_bytes:
+        if (rows, columns) == (FEWEST_ROWS, FEWEST_COLUMNS):
+            raise InvalidSettings(
+                f"the rule forest does not fit --max-model-bytes with {max(heads, 2)} classes"
+            )
+        rows, columns = rows // 2, columns // 2
+    return rows, columns
+
+
+def _enlarged(old: Members, rows: int, columns: int, heads: int, slots: int) -> Members:
+    """The same state in larger arrays."""
+    new = new_members(rows, columns, heads, slots)
+    # Columns that were never used stay unwritten, so the system gives them no memory.
+    used = old.window.values[: old.window.counters[0]["width"]]
+    _copy(old._replace(window=old.window._replace(values=used)), new)
+    return new
+
+
+def _copy(old: Any, new: Any) -> None:
+    if isinstance(old, tuple):
+        for before, after in zip(old, new, strict=True):
+            _copy(before, after)
+    else:
+        shared = tuple(map(slice, np.minimum(old.shape, new.shape)))
+        new[shared] = old[shared]
+
+
+def _keep_classes(members: Members, heads: Sequence[int]) -> None:
+    """The rows of the other classes stay in the window, and count for nothing."""
+    window, boosted, kept = members.window, members.boosted, list(heads)
+    window.weights[~np.isin(window.labels, kept)] = 0.0
+    renumbered = np.zeros(256, np.uint8)
+    renumbered[kept] = np.arange(len(kept))
+    window.labels[:] = renumbered[window.labels]
+    for by_head, blank in (
+        (members.totals, 0.0),
+        (boosted.margins, boosting.ABSENT_MARGIN),
+        (members.angle.products, 0.0),
+    ):
+        by_head[: len(kept)] = by_head[kept]
+        by_head[len(kept) :] = blank
+    for grove in (boosted.grove, members.angle.frozen):
+        for field in grove:
+            field[: len(kept)] = field[kept]
+        boosting.erase_trees(grove, len(kept))
+
+
+def _keep_slots(members: Members, slots: Slots) -> bool:
+    """Wipe the columns of the other slots. Gives whether there were any."""
+    window, counters = members.window, members.window.counters[0]
+    to, old = np.flatnonzero(slots >= 0), slots[slots >= 0]
+    for by_slot, blank in ((window.sightings, 0), (window.column_of, FREE)):
+        kept = by_slot[old]
+        by_slot[:] = blank
+        by_slot[to] = kept
+    owners = np.flatnonzero(window.column_of != FREE)
+    columns = window.column_of[owners]
+    is_number = window.owners[columns] >= 0
+    lost = np.setdiff1d(np.flatnonzero(window.last_seen != FREE), columns)
+    window.owners[:] = 0
+    window.owners[columns] = np.where(is_number, owners, ~owners)
+    window.values[lost], window.last_seen[lost], window.profile[:, lost] = MISSING, FREE, 0.0
+    counters["numbers"], counters["flags"] = is_number.sum(), (~is_number).sum()
+    return bool(len(lost))
+
+
+def _start_over(members: Members, heads: int, many: bool) -> None:
+    """Forget all that was fitted, and keep the rows to fit it again."""
+    window, rows = members.window, int(members.window.counters[0]["rows"])
+    totals = members.totals[: heads if many else 2] + 1.0
+    usual_odds = np.log(totals / (totals.sum() - totals + 1.0))
+    trees.clear(members.trees, rows)
+    # One at a time, so that no single row takes long.
+    members.trees.plan[:, trees.REGROW_AT] += _STAGGER_ROWS * np.arange(trees.TREES)
+    boosting.clear(members.boosted, rows, usual_odds if many else usual_odds[1:])
+    boosting.erase_trees(members.angle.frozen, 0)
+    members.angle.products[:] = 0.0
+    window.profile[GAIN], window.counters["survey_at"] = 0.0, rows

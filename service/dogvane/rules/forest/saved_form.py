@@ -35,15 +35,15 @@ def views_of(members: Members, stack: Stack, heads: int, slots: int) -> Named:
         "window.owners": window.owners[:width],
         "window.last_seen": window.last_seen[:width],
         "window.profile": window.profile[:, :width],
-        "window.heat": window.heat[:slots],
+        "window.heat": window.sightings[:slots],
         "window.totals": members.totals[: max(heads, 2)],
         "trees.gaps": members.trees.gaps[:, :filled],
         "trees.plan": members.trees.plan,
         **_views_of_grove("boosted", boosted.grove, heads),
         "boosted.margins": boosted.margins[:heads, :filled],
         "boosted.schedule": boosted.schedule,
-        **_views_of_grove("frozen", members.turning.frozen, heads),
-        "frozen.products": members.turning.products[:heads],
+        **_views_of_grove("frozen", members.angle.frozen, heads),
+        "frozen.products": members.angle.products[:heads],
         "stack.weights": stack.weights,
         "stack.covariance": stack.covariance,
         "stack.lead": stack.lead,
@@ -96,7 +96,7 @@ def restore(
             "its trees' plans": (members.trees.plan, 0, _LARGEST_COUNT),
             "its trees' sizes": (members.trees.plan[:, trees.SIZE], 1, size_of(given)[1] // 2 + 1),
             "its boosted trees' columns": (boosted.grove.columns, 0, last_column),
-            "its frozen trees' columns": (members.turning.frozen.columns, 0, last_column),
+            "its frozen trees' columns": (members.angle.frozen.columns, 0, last_column),
             "its boosted trees' turns": (boosted.schedule, 0, _LARGEST_COUNT),
         }
     )
@@ -137,9 +137,5 @@ def ranges_of(views: Named) -> Ranges:
         "its margins": (views["boosted.margins"], -1e4, 1e4),
         "its stack's weights": (views["stack.weights"], -1e4, 1e4),
         "its stack's covariances": (np.linalg.eigvalsh(covariance), -1e-6, WIDTH),
-        "that its stack's covariances are symmetric": (
-            covariance - covariance.swapaxes(1, 2),
-            0,
-            0,
-        ),
+        "that its stack's covariances are symmetric": (covariance - covariance.mT, 0, 0),
     }

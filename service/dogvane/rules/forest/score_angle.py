@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dogvane.jit.arrays import Floats
+from dogvane.jit.arrays import Floats, Singles
 from dogvane.jit.compiler import inline, part, widened
 from dogvane.jit.lanes import LANE, WIDTH, Lanes, each, lane, load, store, where
 from dogvane.rules.forest.boosting import (
@@ -20,7 +20,6 @@ from dogvane.rules.forest.boosting import (
     margin_of,
     new_grove,
 )
-from dogvane.rules.forest.window import Singles
 
 SAMPLED_ROWS = 4
 """One row in so many is measured, on one head."""
@@ -30,24 +29,24 @@ _REGROWTH_ROWS = 4096
 _TINY = 1e-9
 
 
-class Turning(NamedTuple):
+class TreeAngle(NamedTuple):
     frozen: Grove
     products: Floats
     """[heads, terms, WIDTH]: fading sums, over the rows, of each term times each other."""
 
 
-def new_turning(heads: int) -> Turning:
-    return Turning(new_grove(heads), np.zeros((heads, _TERMS, WIDTH)))
+def new_tree_angle(heads: int) -> TreeAngle:
+    return TreeAngle(new_grove(heads), np.zeros((heads, _TERMS, WIDTH)))
 
 
 @part
 def note(
-    turning: Turning, boosted: Boosted, row: Singles, head: int, odds: tuple[float, float]
+    angle: TreeAngle, boosted: Boosted, row: Singles, head: int, odds: tuple[float, float]
 ) -> None:
     """`odds` are the log-odds of the head's class: the whole forest's, and the linear one's."""
-    (whole, linear), products = odds, turning.products[head]
+    (whole, linear), products = odds, angle.products[head]
     live = margin_of(boosted.grove, head, row, boosted.reached)
-    frozen = margin_of(turning.frozen, head, row, boosted.reached)
+    frozen = margin_of(angle.frozen, head, row, boosted.reached)
     lanes = load(LANE, 0)
     terms = where(lanes == _ONE, 1.0, where(lanes == _WHOLE, whole, 0.0))
     terms = where(lanes == _LINEAR, linear, where(lanes == _LIVE, live, terms))
@@ -79,26 +78,24 @@ def _compare(products: Floats) -> tuple[float, float]:
     rest = live - linear * (lane(live, _LINEAR) / spread)
     if min(lane(rest, _LIVE), lane(live, _LIVE), frozen) < _TINY:
         return 0.0, 0.0
-    by_line, by_trees = (
-        lane(linear, _WHOLE) ** 2 / spread,
-        lane(rest, _WHOLE) ** 2 / lane(rest, _LIVE),
-    )
+    by_line = lane(linear, _WHOLE) ** 2 / spread
+    by_trees = lane(rest, _WHOLE) ** 2 / lane(rest, _LIVE)
     cosine = lane(live, _FROZEN) / math.sqrt(lane(live, _LIVE) * frozen)
     return by_trees / (by_line + by_trees + _TINY), max(min(cosine, 1.0), -1.0)
 
 
 @part
 def end_block(
-    turning: Turning, boosted: Boosted, heads: int, rows: int, freezing: bool
+    angle: TreeAngle, boosted: Boosted, heads: int, rows: int, freezing: bool
 ) -> tuple[float, float]:
     """As `Steps.turn_beyond`. While cleared trees grow again, the reference follows them."""
-    cleared_at, products = boosted.schedule[CLEARED_AT], turning.products[:heads]
+    cleared_at, products = boosted.schedule[CLEARED_AT], angle.products[:heads]
     freezing |= cleared_at > 0 and rows - cleared_at < _REGROWTH_ROWS
     share, cosine = _compare(products)
     kept = 0.0 if freezing else _FADING
     for head in range(heads):
         if freezing:
-            copy_trees(boosted.grove, head, turning.frozen, head, 1.0)
+            copy_trees(boosted.grove, head, angle.frozen, head, 1.0)
         for term in range(_TERMS):
             store(products, (head, term, 0), load(products, (head, term, 0)) * kept)
     return 0.0 if freezing else share, cosine

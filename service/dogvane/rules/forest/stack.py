@@ -1,4 +1,4 @@
-"""Weighs the members' opinions: a logistic regression, fitted as a Kalman filter.
+"""Stacking (Wolpert, 1992): a logistic regression on the members' opinions, as a Kalman filter.
 
 An *opinion* is log-odds for one head, or with many heads a log-probability. A head's score is the
 weighted sum of its opinions, and all heads share the weights. Each member has one lane.
@@ -24,11 +24,12 @@ LINEAR, BOOSTED, USUAL, TREES, RANKED, SHARP, RECENT_TREES, RECENT_SHARP = range
 RECENT_TREES on are the fast ones."""
 
 SLOW, FAST, MIXED = range(3)
+_SUM, _SQUARES = range(2)
 PRIOR_VARIANCE = 0.05
 LARGEST_LEAD = 4.0
 _FIRST_WEIGHTS = (0.5, 0.1, 0.0, 0.1, 0.15, 0.15, 0.0, 0.0)
 _NOISES = (3e-6, 3e-3)
-"""What a variance regains for each unit of information, so a rare class is not forgotten sooner."""
+"""What each unit of information adds to a variance, so a rare class is not forgotten sooner."""
 _PROMPT_ROWS = 16
 _KEPT = 1 - 1 / 1024
 _LEAD_MEMORY = 100.0
@@ -80,15 +81,17 @@ def _against_rivals(weights: Lanes, marks: Floats, truth: int) -> tuple[Lanes, f
 
 
 @inline
-def haste_for(lag: int, steady: bool) -> float:
-    """From 0 to 1. What is learned from a late label is used as late, so it has to last longer."""
+def forgetting_rate(lag: int, steady: bool) -> float:
+    """From 0 to 1. The later labels come, the longer what is learned from them has to last."""
     return min(1 / (1 + lag / _PROMPT_ROWS) ** 2, _NOISES[SLOW] / _NOISES[FAST] if steady else 1.0)
 
 
 @inline
-def _step(stack: Stack, which: int, lead: Lanes, miss: float, weight: float, haste: float) -> float:
+def _step(
+    stack: Stack, which: int, lead: Lanes, miss: float, weight: float, forgetting: float
+) -> float:
     """Gives the information that the row held."""
-    # The loss is flat where the stack was sure and wrong, and a true Newton step would be wild.
+    # The loss is almost straight where the stack was sure and wrong, so its curvature has a floor.
     curve, covariance = weight * miss * max(1 - miss, 0.15 * miss), stack.covariance[which]
     move = each(0.0)
     for member in range(WIDTH):
@@ -101,19 +104,22 @@ def _step(stack: Stack, which: int, lead: Lanes, miss: float, weight: float, has
     for member in range(WIDTH):
         store(covariance, (member, 0), load(covariance, (member, 0)) - move * lane(move, member))
         if covariance[member, member] < PRIOR_VARIANCE:
-            covariance[member, member] += haste * _NOISES[which] * min(curve, 1.0)
+            covariance[member, member] += forgetting * _NOISES[which] * min(curve, 1.0)
     return min(curve, 1.0)
 
 
 @part
-def judge(stack: Stack, marks: Floats, many: bool, truth: int, weight: float, haste: float) -> None:
+def judge(
+    stack: Stack, marks: Floats, many: bool, truth: int, weight: float, forgetting: float
+) -> None:
     """Learn from the opinions that were given on one row. `marks` has the heads that gave them."""
     if many and len(marks) <= max(truth, 1):
         return
     # A row of weight 9 is no surer than one of weight 1, so only the weights' ratios count.
     powers = stack.powers
-    powers[0], powers[1] = powers[0] * _KEPT + weight, powers[1] * _KEPT + weight * weight
-    weight *= powers[0] / (powers[1] + 1e-100)
+    powers[_SUM] = powers[_SUM] * _KEPT + weight
+    powers[_SQUARES] = powers[_SQUARES] * _KEPT + weight * weight
+    weight *= powers[_SUM] / (powers[_SQUARES] + 1e-100)
     ratio, information = 1.0, 0.0
     for which in range(MIXED):
         weights = load(stack.weights, (which, 0))
@@ -123,7 +129,7 @@ def judge(stack: Stack, marks: Floats, many: bool, truth: int, weight: float, ha
             lead = load(marks, (0, OPINIONS)) * (2.0 * truth - 1.0)
             odds = total(weights * lead)
         hit = 1 / (1 + math.exp(-max(odds, -50.0)))
-        information, ratio = _step(stack, which, lead, 1 - hit, weight, haste), hit / ratio
+        information, ratio = _step(stack, which, lead, 1 - hit, weight, forgetting), hit / ratio
     ahead = stack.lead[0] * (1 - information / _LEAD_MEMORY) + weight * math.log(ratio)
     stack.lead[0] = ahead = max(min(ahead, LARGEST_LEAD), -LARGEST_LEAD)
     slow, fast = load(stack.weights, (SLOW, 0)), load(stack.weights, (FAST, 0))

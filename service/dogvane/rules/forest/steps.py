@@ -1,4 +1,4 @@
-"""The rule `forest`: hear every member on a row, stack their opinions, then let each one learn."""
+"""Learning a row under `forest`: collect the opinions, stack them, then let each member learn."""
 
 from typing import NamedTuple
 
@@ -7,29 +7,25 @@ from dogvane.jit.arrays import Floats, Record
 from dogvane.jit.compiler import inline, part, widened
 from dogvane.rules.auto import linear_view
 from dogvane.rules.auto import steps as auto
-from dogvane.rules.auto.runs import is_clump
+from dogvane.rules.auto.runs import continues_rare_run
 from dogvane.rules.auto.state import State as AutoState
 from dogvane.rules.block import (
-    SERVED_AT,
-    SERVED_CLASS,
-    SERVED_FRESH,
-    SERVED_HEADS,
-    SERVED_LAG,
     Span,
     Task,
-    is_outgrown,
+    choose,
+    odds_of,
+    was_served_too_early,
 )
-from dogvane.rules.decision import choose, odds_of
 from dogvane.rules.forest import score_angle
 from dogvane.rules.forest.explanation import Asked, Walk, walk_to_usual
-from dogvane.rules.forest.members import LINEAR_PART, Members, opine, take_in
+from dogvane.rules.forest.members import LINEAR_PART, Members, collect_opinions, learn_newest_row
 from dogvane.rules.forest.stack import (
     BOOSTED,
     LINEAR,
     MIXED,
     OPINIONS,
     Stack,
-    haste_for,
+    forgetting_rate,
     judge,
     stacked,
 )
@@ -53,7 +49,7 @@ def _note_turn(state: State, task: Task, head: int, known: int) -> None:
     members, label = state.members, head if task.many else 1
     whole = odds_of(task, state.scores, known, label)
     linear = odds_of(task, state.linear.scores, known, label)
-    score_angle.note(members.turning, members.boosted, members.window.row, head, (whole, linear))
+    score_angle.note(members.angle, members.boosted, members.window.row, head, (whole, linear))
 
 
 @part
@@ -62,32 +58,32 @@ def learn(state: State, task: Task, span: Span) -> None:
     clock, linear, window = state.clock[0], state.linear, state.members.window
     for row in range(max(start, 0), stop):
         truth, known = widened(answers.codes[row]), clock.heads
-        marked = auto.mark_row(linear, task, rows, row, truth)
+        scaled = auto.mark_row(linear, task, rows, row, truth)
         read_row(window, rows, row)
         judged = state.marks[:known]
-        opine(state.members, linear.scores, task.many, state.steady, judged)
+        collect_opinions(state.members, linear.scores, task.many, state.steady, judged)
         for head in range(known):
             state.scores[head] = stacked(state.stack, judged, head)
         trace.chosen[row - start] = choose(task, state.scores, known)
         trace.odds[row - start] = odds_of(task, state.scores, known, truth)
         if known and clock.age % score_angle.SAMPLED_ROWS == 0:
             _note_turn(state, task, clock.age // score_angle.SAMPLED_ROWS % known, known)
-        auto.trace_row(trace, row - start, rows.inputs, marked)
+        auto.trace_row(trace, row - start, rows.inputs, scaled)
         weight = auto.guarded_weight(linear, answers, row)
-        evidence = 0.0 if is_clump(linear, truth) else weight
-        auto.learn_marked(linear, task, span, row, marked, known)
+        evidence = 0.0 if continues_rare_run(linear, truth) else weight
+        auto.learn_scaled(linear, task, span, row, scaled, known)
 
-        # By now the members may know a late label from its neighbours, which helped nobody.
+        # A late label is compared with the opinions that were served, not with those of today.
         lag = 0
-        if len(answers.served) and answers.served[row, SERVED_CLASS] >= 0:
+        if len(answers.served) and answers.served[row].chosen >= 0:
             served = answers.served[row]
-            lag = served[SERVED_LAG]
-            if served[SERVED_FRESH] and not is_outgrown(answers, row, clock.age - 1):
-                judged = answers.marks[served[SERVED_AT] :][: served[SERVED_HEADS]]
+            lag = served.lag
+            if served.fresh and not was_served_too_early(answers, row, clock.age - 1):
+                judged = answers.marks[served.first_head :][: served.heads]
                 evidence = weight
-        judge(state.stack, judged, task.many, truth, evidence, haste_for(lag, state.steady))
+        judge(state.stack, judged, task.many, truth, evidence, forgetting_rate(lag, state.steady))
         add_row(window, rows, row, truth, weight)
-        take_in(state.members, known, clock.heads, task.many)
+        learn_newest_row(state.members, known, clock.heads, task.many)
 
 
 @inline
@@ -95,7 +91,9 @@ def score(state: State, task: Task, rows: Rows, row: int) -> None:
     heads = state.clock[0].heads
     auto.score_row(state.linear, task, rows, row)
     read_row(state.members.window, rows, row)
-    opine(state.members, state.linear.scores, task.many, state.steady, state.marks[:heads])
+    collect_opinions(
+        state.members, state.linear.scores, task.many, state.steady, state.marks[:heads]
+    )
     for head in range(heads):
         state.scores[head] = stacked(state.stack, state.marks, head)
         for column in range(OPINIONS):
@@ -104,7 +102,7 @@ def score(state: State, task: Task, rows: Rows, row: int) -> None:
 
 @inline
 def explain(state: State, task: Task, rows: Rows, row: int, head: int) -> int:
-    """A feature's linear share, as far as the stack heeds it, and its share in the members."""
+    """A feature's share of the linear member, times its weight in the stack, plus the others'."""
     members, weights = state.members, state.stack.weights[MIXED]
     marks = state.marks[: state.clock[0].heads]
     auto.score_row(state.linear, task, rows, row)
@@ -125,7 +123,7 @@ def explain(state: State, task: Task, rows: Rows, row: int, head: int) -> int:
 def turn_beyond(state: State, renewed: bool) -> tuple[float, float]:
     members, clock = state.members, state.clock[0]
     rows = members.window.counters[0].rows
-    return score_angle.end_block(members.turning, members.boosted, clock.heads, rows, renewed)
+    return score_angle.end_block(members.angle, members.boosted, clock.heads, rows, renewed)
 
 
 @inline

@@ -1,8 +1,11 @@
-"""Extremely randomised trees whose leaves hold the window's rows.
+"""Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006) over the rows of the window.
+
+A split is the best of a few random cuts by Gini impurity. A class's vote is its share of the newest
+rows in a leaf, summed over the trees.
 
 A leaf is a list of rows, newest first, so it is always current and costs nothing for each class.
 It is split as soon as it is large enough and mixed. In turn, each tree is cut back to one leaf of
-all its rows and split again, so that its first splits are not those of its youth.
+all its rows and split again, so that its top splits do not rest on the first few rows.
 
 The first LASTING trees reach over the whole window, and the others over the newest rows only.
 """
@@ -13,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.jit.arrays import Floats, Record
+from dogvane.jit.arrays import Floats, Record, Singles
 from dogvane.jit.compiler import inline, part, unsigned, widened
 from dogvane.jit.lanes import WIDTH, each, load, total
 from dogvane.rules.forest.window import (
@@ -21,7 +24,6 @@ from dogvane.rules.forest.window import (
     MOST_ROWS,
     NO_CUT,
     Positions,
-    Singles,
     Window,
     draw,
     filled,
@@ -255,13 +257,13 @@ def _split(trees: Trees, window: Window, tree: int, at: int, classes: int) -> No
         gaps[position] = older - back if older < MOST_ROWS else 0
         below, above = below if over else back, back if over else above
     node.column, node.cut, node.child = column, cut, child
-    _plant(nodes, child, rows - 1 - below)
-    _plant(nodes, child + 1, rows - 1 - above)
+    _make_leaf(nodes, child, rows - 1 - below)
+    _make_leaf(nodes, child + 1, rows - 1 - above)
     trees.plan[tree, SIZE] += 2
 
 
 @inline
-def _plant(nodes: Record, at: int, newest: int) -> None:
+def _make_leaf(nodes: Record, at: int, newest: int) -> None:
     leaf = nodes[at]
     leaf.newest, leaf.cut, leaf.child, leaf.wait, leaf.column = newest, NO_CUT, at, 0, 0
 
@@ -287,7 +289,7 @@ def grow(trees: Trees, window: Window, classes: int) -> None:
             life = min(7 * rows, 4 * (MOST_ROWS if tree < LASTING else RECENT_ROWS))
             plan[REGROW_AT] = rows + life
             plan[SIZE], at, due = 1, widened(0), True
-            _plant(trees.nodes[tree], at, rows - 1)
+            _make_leaf(trees.nodes[tree], at, rows - 1)
             for back in range(reach):
                 trees.gaps[tree, position_of(window, back)] = 1
         # Breadth first, so that a tree that runs out of nodes is even.

@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.features.rows import Rows, bounds_of, value_at
-from dogvane.jit.arrays import Floats, Record, Slots, aligned
+from dogvane.jit.arrays import Floats, Record, Singles, Slots, aligned
 from dogvane.jit.compiler import inline, part, unsigned, widened
 
-Singles = NDArray[np.float32]
 Positions = NDArray[np.uint16]
 
 FEWEST_ROWS, MOST_ROWS = 1024, 16384
@@ -38,7 +37,7 @@ _SURVEYED_ROWS = FEWEST_ROWS
 _COOLING_ROWS = 1024
 _LEAST_RELEVANCE = 0.05
 _PADDING = 16
-"""Or the values of one row would all fall in one set of the CPU's cache."""
+"""Without it, the values of one row would all fall in one set of the CPU's cache."""
 
 
 class Window(NamedTuple):
@@ -54,7 +53,7 @@ class Window(NamedTuple):
     """The last row with a value in each column, or FREE."""
     profile: Floats
     """[PROFILE_ROWS, columns]."""
-    heat: Slots
+    sightings: Slots
     """How often each slot that has no column came lately."""
     column_of: Slots
     """Each slot's column, or FREE. It follows from `owners`."""
@@ -71,7 +70,7 @@ def new_window(rows: int, columns: int, slots: int) -> Window:
         owners=np.zeros(columns, np.int32),
         last_seen=np.full(columns, FREE, np.int64),
         profile=np.zeros((PROFILE_ROWS, columns)),
-        heat=np.zeros(slots, np.int32),
+        sightings=np.zeros(slots, np.int32),
         column_of=np.full(slots, FREE, np.int32),
         row=np.full(columns, MISSING, np.float32),
     )
@@ -118,10 +117,12 @@ def add_row(window: Window, rows: Rows, row: int, label: int, weight: float) -> 
         slot = max(owner, ~owner)
         if window.column_of[slot] != FREE or value != value:
             continue
-        window.heat[slot] += 1
-        # The price rises, so that a text or a wide category gets columns only for common values.
-        price = 1 + counters.numbers // 8 if owner >= 0 else 2 + counters.flags**2 // 32
-        if window.heat[slot] < price or counters.numbers + counters.flags >= len(window.owners):
+        window.sightings[slot] += 1
+        # Each column raises the bar, so that only the common words and values get one.
+        needed = 1 + counters.numbers // 8 if owner >= 0 else 2 + counters.flags**2 // 32
+        if window.sightings[slot] < needed or counters.numbers + counters.flags >= len(
+            window.owners
+        ):
             continue
         column = 0
         while column < counters.width and window.last_seen[column] != FREE:
@@ -130,7 +131,7 @@ def add_row(window: Window, rows: Rows, row: int, label: int, weight: float) -> 
             counters.width += 1
             for position in range(filled(window)):
                 window.values[column, position] = MISSING
-        window.owners[column], window.column_of[slot], window.heat[slot] = owner, column, 0
+        window.owners[column], window.column_of[slot], window.sightings[slot] = owner, column, 0
         window.row[column], window.last_seen[column] = value, counters.rows
         counters.numbers += owner >= 0
         counters.flags += owner < 0
@@ -143,12 +144,12 @@ def add_row(window: Window, rows: Rows, row: int, label: int, weight: float) -> 
     window.labels[position], window.weights[position] = label, weight
     counters.rows += 1
     if counters.rows % _COOLING_ROWS == 0:
-        for slot in range(len(window.heat)):
-            window.heat[slot] >>= 1
+        for slot in range(len(window.sightings)):
+            window.sightings[slot] >>= 1
 
 
 @part
-def survey(window: Window) -> None:
+def measure_columns(window: Window) -> None:
     """Measure each column on the newest rows, and free those that hold no value any more."""
     counters, profile = window.counters[0], window.profile
     rows = counters.rows

@@ -1,1 +1,1 @@
-"""The rules of the paper."""
+"""The rules `standard` and `normalized`. Start with `update`, which has their formula."""

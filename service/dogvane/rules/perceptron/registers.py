@@ -1,6 +1,6 @@
 """One head on dense rows of up to HELD numbers, with the weights in registers all the while.
 
-The sums are in the same order as in `memory`, so the two give the same bits.
+The sums are in the same order as in `steps`, so the two give the same bits.
 """
 
 from collections.abc import Callable
@@ -24,8 +24,7 @@ from dogvane.jit.lanes import (
     where,
 )
 from dogvane.rules.block import Span, Task, weight_of
-from dogvane.rules.perceptron.state import BIAS, LENGTH, State
-from dogvane.rules.perceptron.update import Arithmetic, step_size, update_with
+from dogvane.rules.perceptron.update import BIAS, LENGTH, Arithmetic, State, step_size, update_with
 
 HELD = 4 * WIDTH
 Four = tuple[Lanes, ...]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar
 
 import numpy as np
 
@@ -10,11 +9,20 @@ from dogvane.errors import InvalidSettings
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Record, Slots, aligned
 from dogvane.jit.untrusted import Named, Ranges, fill
+from dogvane.rules.block import Steps
 from dogvane.rules.formula import Formula
 from dogvane.rules.perceptron import steps
-from dogvane.rules.perceptron.state import BIAS, FACTORS, LENGTH, State
-from dogvane.rules.perceptron.update import LARGEST_LENGTH, LEAST_LENGTH, SHORTEST, Rate
-from dogvane.rules.protocol import Budget, Steps
+from dogvane.rules.perceptron.update import (
+    BIAS,
+    FACTORS,
+    LARGEST_LENGTH,
+    LEAST_LENGTH,
+    LENGTH,
+    SHORTEST,
+    Rate,
+    State,
+)
+from dogvane.rules.protocol import Budget
 from dogvane.settings import DEFAULT_ETA, Settings
 
 
@@ -40,14 +48,12 @@ def _starting_weights(settings: Settings, normalized: bool) -> tuple[list[float]
 
 
 class Standard:
-    steps: ClassVar[Steps] = Steps(
-        steps.learn, steps.score, steps.explain, steps.direction, steps.direction
-    )
-    calibrated: ClassVar[bool] = False
-    linear: ClassVar[bool] = True
-    kept_marks: ClassVar[int] = 0
-    watched_slots: ClassVar[int] = 2**31
-    normalized: ClassVar[bool] = False
+    steps = Steps(steps.learn, steps.score, steps.explain, steps.direction, steps.direction)
+    calibrated = False
+    linear = True
+    kept_marks = 0
+    watched_slots = 2**31
+    normalized = False
 
     def __init__(self, settings: Settings, clock: Record, budget: Budget) -> None:
         self.start: Sequence[float]
@@ -123,4 +129,4 @@ class Standard:
 
 
 class Normalized(Standard):
-    normalized: ClassVar[bool] = True
+    normalized = True

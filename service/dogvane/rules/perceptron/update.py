@@ -3,6 +3,9 @@
     w ← w + η(t − y)x        the rule `standard`
     w ← w / ‖w‖              and then, the rule `normalized`
 
+The first is Rosenblatt's (1958). The second is analysed in Venema, "Geometric ergodicity of the
+normalized perceptron algorithm" (2015), which credits it to Burton, Dehling and Venema (1997).
+
 The vector is held as `w / length`, with the bias as its last weight. Up to eight features `length`
 stays 1, and the arithmetic is exactly as written. A longer vector is not divided each time: its
 length is noted, and the next step is multiplied by it.
@@ -12,6 +15,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from dogvane.jit.arrays import Floats, Record
 from dogvane.jit.compiler import inline
 
 SHORTEST = 1e-150
@@ -76,3 +80,18 @@ def update_with(arithmetic: Arithmetic) -> Callable[..., tuple[Any, float, float
         return w, new_bias, norm
 
     return update
+
+
+# Columns of `factors`. The weights and the bias are those stored, over LENGTH. UNCHECKED counts the
+# values that have gone into them since LENGTH was last computed from the vector itself.
+BIAS, LENGTH, UNCHECKED, FACTORS = range(4)
+
+
+class State(NamedTuple):
+    clock: Record
+    scores: Floats
+    marks: Floats
+    weights: Floats
+    """[heads, slots]"""
+    factors: Floats
+    rate: Rate
