@@ -16,10 +16,8 @@ from dogvane.api.server import Api
 from dogvane.config import Config
 from dogvane.errors import StoreUnavailable
 from dogvane.features import vocabulary
-from dogvane.formats.bodies import json_scanner
-from dogvane.journal.warm_up import in_background, one_at_a_time
+from dogvane.journal.warm_up import in_background
 from dogvane.loops import stop
-from dogvane.model import model
 from dogvane.monitors.inputs import tally
 from dogvane.process import log_loop_error, tune_process, worker_threads
 from dogvane.replica.replica import Replica
@@ -31,8 +29,6 @@ from dogvane.store.link import Link
 from dogvane.store.private import private_server
 from dogvane.telemetry import Telemetry
 
-__all__ = ["Config", "Running", "running", "serve", "warm_up"]
-
 log = logging.getLogger(__name__)
 
 _HANDOVER_SECONDS = 1.5
@@ -40,18 +36,32 @@ _HANDOVER_SECONDS = 1.5
 
 @dataclass(frozen=True)
 class Running:
+    """A server that is ready, and the URL at which it listens."""
+
     url: str
     loops: list[asyncio.Task[None]]
 
     async def until_broken(self) -> None:
-        """Raises if one of the replica's loops does: better to end than to go on without it."""
+        """Wait until one of the background loops fails, and raise its error."""
         ended, _ = await asyncio.wait(self.loops, return_when=asyncio.FIRST_COMPLETED)
         ended.pop().result()
 
 
 @contextlib.asynccontextmanager
 async def running(config: Config) -> AsyncIterator[Running]:
-    """A server that is ready. On leaving, it hands its models over and stops its store."""
+    """Run a server on the current event loop, for the length of an `async with` block.
+
+    Args:
+        config: The options of `dogvane serve`.
+
+    Yields:
+        The server, once it is ready. On leaving the block it hands its models over to other
+        replicas, and stops its private store if it has one.
+
+    Raises:
+        Unavailable: The port is taken, or the store cannot be started or reached.
+        InvalidInput: A token file, a certificate or the store's address cannot be used.
+    """
     compiled = in_background(_warm_up_intake, "the intake")
     async with contextlib.AsyncExitStack() as stack:
         address = await _address(config, stack)
@@ -65,7 +75,7 @@ async def running(config: Config) -> AsyncIterator[Running]:
         await _reach(link, config)
         await asyncio.wrap_future(compiled)
         if config.redis_url is None:
-            # We hold the data directory, so whoever is listed is our dead predecessor.
+            # This process has locked the data directory, so any replica that is listed is dead.
             await roster.clear(link)
         with contextlib.suppress(StoreUnavailable):
             await replica.fleet.join()
@@ -126,15 +136,7 @@ async def _reach(link: Link, config: Config) -> None:
         log.warning("%s", warning)
 
 
-def warm_up() -> None:
-    """Compile every kernel that a server may use, or load it from the cache."""
-    with one_at_a_time():
-        _warm_up_intake()
-        json_scanner.warm_up()
-        model.warm_up()
-
-
 def _warm_up_intake() -> None:
-    """What requests run on the event loop, whatever the rule. Rules compile when first used."""
+    """Compile the kernels that requests run on the event loop. Rules compile when first used."""
     vocabulary.warm_up()
     tally.warm_up()

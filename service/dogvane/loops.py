@@ -4,7 +4,7 @@ import asyncio
 
 
 async def stop(*tasks: "asyncio.Task[None] | None") -> None:
-    """Cancel until they end: a cancellation that meets an error or a timeout can be swallowed."""
+    """Cancel tasks repeatedly until they end, since an error or a timeout can swallow a cancel."""
     while running := [task for task in tasks if task is not None and not task.done()]:
         for task in running:
             task.cancel()
@@ -12,7 +12,7 @@ async def stop(*tasks: "asyncio.Task[None] | None") -> None:
 
 
 class Waker:
-    """The sleep of one loop. A wake that comes while it is busy ends its next sleep at once."""
+    """Lets a loop sleep until woken. If it is woken while busy, its next sleep ends at once."""
 
     __slots__ = ("_sleep", "_woken")
 

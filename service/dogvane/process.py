@@ -1,4 +1,4 @@
-"""Settings of the whole process, for one whose only job is to serve."""
+"""Process-wide settings, applied only when the process does nothing but serve."""
 
 import asyncio
 import contextlib
@@ -10,18 +10,18 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-# Of glibc's mallopt.
+# Parameters of glibc's mallopt.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def log_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """uvloop logs a traceback when a TLS peer hangs up at a bad moment. Its user is told anyway."""
+    """Log the event loop's errors, except uvloop's traceback for a TLS peer that has hung up."""
     if not context["message"].startswith("Fatal error on SSL"):
         loop.default_exception_handler(context)
 
 
 def worker_threads() -> ThreadPoolExecutor:
-    """When cores are short, long work gives way to the event loop, which answers predictions."""
+    """Threads of low priority, so that on busy cores the event loop still answers predictions."""
 
     def give_way() -> None:
         if sys.platform == "linux":  # Elsewhere a priority belongs to the whole process.

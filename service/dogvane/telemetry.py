@@ -16,7 +16,7 @@ class RequestTimes(Collector):
 
     def __init__(self) -> None:
         self._series: dict[tuple[str, str, int], list[float]] = {}
-        """The count of each bucket alone, then the sum."""
+        """By method, route and status: the count in each bucket, followed by the sum of seconds."""
 
     def observe(self, method: str, route: str, status: int, seconds: float) -> None:
         if (series := self._series.get((method, route, status))) is None:

@@ -3,16 +3,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from dogvane.api.large_bodies import Pacing
+from dogvane.api.uploads import Pacer
 
 AN_AGE_OF_BYTES = 1 << 40
 
 
 async def most_at_once(size, predicting=True):
-    pacing, inside, counts = Pacing(SimpleNamespace(high=predicting)), set(), []
+    pacer, inside, counts = Pacer(SimpleNamespace(high=predicting)), set(), []
 
     async def handle(number):
-        async with pacing.turn(size):
+        async with pacer.turn(size):
             inside.add(number)
             await asyncio.sleep(0)
             counts.append(len(inside))
@@ -29,10 +29,10 @@ async def test_large_bodies_take_turns_only_while_predictions_are_asked():
 
 
 async def test_one_that_waits_or_fails_does_not_keep_the_turn():
-    pacing = Pacing(SimpleNamespace(high=True))
-    async with asyncio.timeout(60), pacing.turn(100_000):
+    pacer = Pacer(SimpleNamespace(high=True))
+    async with asyncio.timeout(60), pacer.turn(100_000):
         with pytest.raises(ZeroDivisionError):
-            async with pacing.turn(AN_AGE_OF_BYTES):
+            async with pacer.turn(AN_AGE_OF_BYTES):
                 raise ZeroDivisionError
-        async with pacing.turn(100_000):
+        async with pacer.turn(100_000):
             pass

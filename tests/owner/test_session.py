@@ -3,12 +3,12 @@ import contextlib
 
 import numpy as np
 import pytest
+from dogvane.intake.samples import Intake
 
 from dogvane.config import Config
 from dogvane.errors import StoreUnavailable
 from dogvane.formats.saved.batches import pack_batch
 from dogvane.formats.saved.models import pack_model
-from dogvane.intake.samples import Intake
 from dogvane.journal.journal import Journal
 from dogvane.loops import stop
 from dogvane.owner.fold import Fold

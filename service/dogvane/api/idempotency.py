@@ -15,7 +15,7 @@ _QUOTED = re.compile(r'"((?:[^"\\]|\\["\\])+)"')
 """A structured field's string (RFC 9651), the form that the IETF's draft gives this header."""
 _ESCAPE = re.compile(r"\\(.)")
 _ABOUT_THE_REPLY = ("wait", "timeout")
-"""They change nothing that is stored, so a retry may differ in them."""
+"""These parameters change nothing that is stored, so a retry may differ in them."""
 
 
 def key_of(request: web.BaseRequest, body: bytes) -> Key | None:
@@ -34,6 +34,6 @@ def _digest(request: web.BaseRequest, body: bytes) -> str:
     content = xxhash.xxh3_128(f"{request.method} {request.path}\n".encode())
     content.update(body)
     pairs = [pair for pair in request.query.items() if pair[0] not in _ABOUT_THE_REPLY]
-    # By name alone: the order of a repeated parameter's values may matter.
+    # Sorted by name alone, since the order of a repeated parameter's values may matter.
     query = msgspec.json.encode(sorted(pairs, key=lambda pair: pair[0]))
     return f"{content.hexdigest()}.{xxhash.xxh3_64_hexdigest(query)}"

@@ -32,7 +32,7 @@ log.addFilter(_is_our_fault)
 
 @contextlib.asynccontextmanager
 async def listening(api: Api, config: Config) -> AsyncIterator[str]:
-    """Gives the URL."""
+    """Listen for the length of the block, and yield the URL."""
     tls = _tls(config)
     server = web.Server(
         api.handle,

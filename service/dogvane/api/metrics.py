@@ -1,6 +1,6 @@
 """The Prometheus series of the models that this replica owns.
 
-Only so many models have series of their own. Whatever can be added up is summed over the others.
+Only --max-metric-models models get their own series. Counts and amounts are summed over the rest.
 """
 
 import heapq
@@ -16,16 +16,16 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from dogvane.api.traffic import MOST_VALUES, OTHER
 from dogvane.formats.state import State
 from dogvane.model.shapes import ClassState
-from dogvane.replica.model_status import Standing
+from dogvane.replica.model_status import ModelStatus
 
-_Read = Callable[[Standing], float | None]
+_Reader = Callable[[ModelStatus], float | None]
 
 
-def _of_state(read: Callable[[State], float | None]) -> _Read:
+def _of_state(read: Callable[[State], float | None]) -> _Reader:
     return lambda one: None if one.state is None else read(one.state)
 
 
-_COUNTERS: dict[str, tuple[str, _Read]] = {
+_COUNTERS: dict[str, tuple[str, _Reader]] = {
     "samples": ("Samples learned.", _of_state(lambda s: s.samples)),
     "mistakes": ("Samples that were predicted wrongly.", _of_state(lambda s: s.mistakes)),
     "rejected": ("Stream entries that were set aside.", _of_state(lambda s: s.rejected)),
@@ -35,7 +35,7 @@ _COUNTERS: dict[str, tuple[str, _Read]] = {
         lambda one: one.waiting.unstored if one.state else None,
     ),
 }
-_AMOUNTS: dict[str, tuple[str, _Read]] = {
+_AMOUNTS: dict[str, tuple[str, _Reader]] = {
     "backlog_entries": ("Stream entries that are not yet learned.", lambda one: one.backlog),
     "pending_predictions": ("Predictions that wait for a label.", lambda one: one.waiting.pending),
     "held_labels": ("Labels that wait for earlier predictions.", lambda one: one.waiting.held),
@@ -47,7 +47,7 @@ _AMOUNTS: dict[str, tuple[str, _Read]] = {
         _of_state(lambda s: bool(s.settings.get("paused"))),
     ),
 }
-_FIGURES: dict[str, tuple[str, _Read]] = {
+_FIGURES: dict[str, tuple[str, _Reader]] = {
     "rolling_error": ("The share of mistakes in the window.", _of_state(lambda s: s.error.rolling)),
     "majority_error": (
         "The error of the majority baseline.",
@@ -83,10 +83,10 @@ _FIGURES: dict[str, tuple[str, _Read]] = {
 
 @dataclass(frozen=True)
 class Scrape:
-    """Holds what it reports, so that it can be collected off the event loop."""
+    """One scrape's statuses, which can be turned into series off the event loop."""
 
-    named: Sequence[Standing]
-    others: Sequence[Standing]
+    named: Sequence[ModelStatus]
+    others: Sequence[ModelStatus]
     epoch: int
 
     def collect(self) -> Iterator[Metric]:
@@ -103,11 +103,15 @@ class Scrape:
             yield family
         for name, (text, read) in _FIGURES.items():
             yield self._each(GaugeMetricFamily, name, text, read)
-        yield from self._troubles()
-        yield from self._directions()
+        yield from self._warnings_and_alarms()
+        yield from self._angles_and_weights()
 
     def _each(
-        self, kind: type[CounterMetricFamily | GaugeMetricFamily], name: str, text: str, read: _Read
+        self,
+        kind: type[CounterMetricFamily | GaugeMetricFamily],
+        name: str,
+        text: str,
+        read: _Reader,
     ) -> Metric:
         family = kind(f"dogvane_{name}", text, labels=["model"])
         for one in self.named:
@@ -115,10 +119,10 @@ class Scrape:
                 family.add_metric([one.name], value)
         return family
 
-    def _sum(self, read: _Read) -> float:
+    def _sum(self, read: _Reader) -> float:
         return sum(read(one) or 0 for one in self.others)
 
-    def _troubles(self) -> Iterator[Metric]:
+    def _warnings_and_alarms(self) -> Iterator[Metric]:
         alarms, warnings = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
         for one in self.named:
             warnings.update((one.name, kind) for kind in _warnings(one))
@@ -131,7 +135,7 @@ class Scrape:
         yield _counted(warnings, "model_warning", "1 while the model gives a warning.", "kind")
         yield _counted(alarms, "input_alarm", "1 while an input alarm stands.", "feature", "cause")
 
-    def _directions(self) -> Iterator[Metric]:
+    def _angles_and_weights(self) -> Iterator[Metric]:
         angle = _gauge("angle_radians", "The angle from the reference to the weights.", "class")
         weight = _gauge("weight", f"A model's {MOST_VALUES} largest weights.", "class", "feature")
         for state in (one.state for one in self.named if one.state):
@@ -145,8 +149,8 @@ class Scrape:
         yield from (angle, weight)
 
 
-class Roll:
-    """Which models have series of their own. One that has keeps them while it is owned here."""
+class ModelSeries:
+    """Chooses the models that get their own series. They keep them while they are owned here."""
 
     def __init__(self, most: int) -> None:
         self._most = most
@@ -154,22 +158,22 @@ class Roll:
         self._others: set[str] = set()
         self._epoch = 0
 
-    def call(self, standings: Mapping[str, Standing]) -> Scrape:
+    def scrape(self, statuses: Mapping[str, ModelStatus]) -> Scrape:
         def samples(name: str) -> int:
-            state = standings[name].state
+            state = statuses[name].state
             return state.samples if state else 0
 
-        self._named &= standings.keys()
-        room = self._most - len(self._named)
-        self._named.update(heapq.nlargest(room, sorted(standings.keys() - self._named), samples))
-        others = standings.keys() - self._named
+        self._named &= statuses.keys()
+        free = self._most - len(self._named)
+        self._named.update(heapq.nlargest(free, sorted(statuses.keys() - self._named), samples))
+        others = statuses.keys() - self._named
         if not self._others <= others:
             # A sum that falls would be read as a counter's reset, so it goes on as a new series.
             self._epoch += 1
         self._others = others
         return Scrape(
-            [standings[name] for name in sorted(self._named)],
-            [standings[name] for name in others],
+            [statuses[name] for name in sorted(self._named)],
+            [statuses[name] for name in others],
             self._epoch,
         )
 
@@ -185,7 +189,7 @@ def _largest_weights(classes: Mapping[str, ClassState]) -> Iterator[tuple[str, s
         yield names[head], classes[names[head]].feature_names[place], lists[head][place]
 
 
-def _warnings(one: Standing) -> set[str]:
+def _warnings(one: ModelStatus) -> set[str]:
     return set(one.state.warning_codes if one.state else ())
 
 

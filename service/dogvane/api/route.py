@@ -1,9 +1,9 @@
-"""Routes: each declares its types once, for its handler and for the API description."""
+"""What a route is. It declares its types once, for its handler and for the OpenAPI document."""
 
 import asyncio
 import contextlib
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
@@ -12,11 +12,12 @@ from aiohttp import hdrs, web
 
 from dogvane.api.access import Right
 from dogvane.api.idempotency import key_of
-from dogvane.api.metrics import Roll
+from dogvane.api.metrics import ModelSeries
 from dogvane.api.subscribers import Subscriber
 from dogvane.api.traffic import Traffic
 from dogvane.config import Config
 from dogvane.errors import DogvaneError, InvalidInput, quoted
+from dogvane.formats.bodies.decoder import Body
 from dogvane.replica.replica import Replica
 from dogvane.store.stream import Key
 from dogvane.telemetry import Telemetry
@@ -42,7 +43,7 @@ class Host(Protocol):
     config: Config
     telemetry: Telemetry
     traffic: Traffic
-    roll: Roll
+    model_series: ModelSeries
     routes: Sequence["Route"]
     status: Literal["starting", "ready", "stopping"]
     subscribers: set[Subscriber]
@@ -50,7 +51,7 @@ class Host(Protocol):
 
 @dataclass(slots=True)
 class Call(Generic[Q]):
-    """A request that has been let in, with its path, query and body read."""
+    """A request that has passed the access check, with its path, query and body read."""
 
     api: Host
     replica: Replica
@@ -66,6 +67,10 @@ class Call(Generic[Q]):
     def key(self) -> Key | None:
         """The idempotency key, with a digest of what it was sent for."""
         return key_of(self.request, self.body)
+
+    def content(self) -> Body:
+        url = self.request.rel_url
+        return Body(self.body, self.media_type, url.query if url.raw_query_string else {})
 
 
 Handler = Callable[[Call[Any]], Awaitable[web.StreamResponse]]
@@ -84,7 +89,7 @@ class Route:
     bodies: Mapping[str, object] = field(default_factory=dict)
     """The type of the body, for each media type."""
     keyed: bool = False
-    """Whether it heeds an Idempotency-Key."""
+    """Whether it honours an Idempotency-Key."""
     body_limit: str = "max_body_bytes"
 
 
@@ -109,9 +114,9 @@ def reply(value: object, status: int = 200) -> web.Response:
 
 
 async def reply_in_parts(
-    call: Call[Any], first: Sequence[object], rest: AsyncIterator[Sequence[object]]
+    call: Call[Any], first: Sequence[object], rest: Iterable[Awaitable[Sequence[object]]]
 ) -> web.StreamResponse:
-    """One JSON list, of which only a part is in memory at a time."""
+    """Reply with one JSON list, of which only a part is in memory at a time."""
     response = web.StreamResponse(headers=call.cors)
     response.content_type = "application/json"
 
@@ -124,12 +129,12 @@ async def reply_in_parts(
         with contextlib.suppress(DogvaneError, ConnectionError, TimeoutError):
             await response.prepare(call.request)
             await write(_encode(first)[:-1])
-            async for part in rest:
-                await write(b"," + _encode(part)[1:-1])
+            for part in rest:
+                await write(b"," + _encode(await part)[1:-1])
             await write(b"]")
             whole = True
     finally:
-        # The status has left, so only a broken connection can still say that this failed.
+        # The status has been sent, so breaking the connection is the only way to report a failure.
         if not whole and call.request.transport is not None:
             call.request.transport.abort()
     return response

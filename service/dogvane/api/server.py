@@ -1,4 +1,4 @@
-"""What happens to every request: finding its route, letting it in, reading it, timing it."""
+"""What happens to every request: it is routed, checked for access, read, handled and timed."""
 
 import asyncio
 import logging
@@ -13,14 +13,13 @@ from aiohttp import hdrs, web
 
 from dogvane.api import access
 from dogvane.api.access import Gate
-from dogvane.api.large_bodies import Pacing
-from dogvane.api.metrics import Roll
+from dogvane.api.metrics import ModelSeries
 from dogvane.api.refusals import Internal, MethodNotAllowed, refusal
 from dogvane.api.route import EVENT_STREAM, Call, Route, checked_name, parse_query
 from dogvane.api.routes import ROUTES
 from dogvane.api.subscribers import Subscriber
 from dogvane.api.traffic import Traffic
-from dogvane.api.uploads import Upload, Uploads
+from dogvane.api.uploads import Pacer, Upload, Uploads
 from dogvane.config import Config
 from dogvane.errors import DogvaneError, NotFound, quoted
 from dogvane.replica.replica import Replica
@@ -40,7 +39,7 @@ class Api:
         self.config = config
         self.telemetry = telemetry
         self.traffic = Traffic(config.max_metric_models, replica.fleet.knows)
-        self.roll = Roll(config.max_metric_models)
+        self.model_series = ModelSeries(config.max_metric_models)
         self.routes: Sequence[Route] = ROUTES
         self.status: Literal["starting", "ready", "stopping"] = "starting"
         self.started = asyncio.Event()
@@ -48,7 +47,7 @@ class Api:
         self._replica = replica
         self._gate = Gate(config)
         self._uploads = Uploads(config)
-        self._pacing = Pacing(replica.predicting.demand)
+        self._pacer = Pacer(replica.predictor.demand)
         self._no_queries = {route.query: route.query() for route in ROUTES}
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -96,7 +95,10 @@ class Api:
         return Call(self, self._replica, request, right, name, tag, query, cors, media_type)
 
     def _dispatch(self, route: Route, call: Call[Any]) -> Awaitable[web.StreamResponse]:
-        if self.status != "starting" and (body := self._uploads.at_hand(call.request)) is not None:
+        if (
+            self.status != "starting"
+            and (body := self._uploads.already_received(call.request)) is not None
+        ):
             if route.bodies:
                 call.body = body
             return route.handler(call)
@@ -109,7 +111,7 @@ class Api:
         try:
             if route.bodies:
                 call.body = await upload.read(call.request)
-            async with self._pacing.turn(len(call.body)):
+            async with self._pacer.turn(len(call.body)):
                 return await route.handler(call)
         finally:
             upload.release()

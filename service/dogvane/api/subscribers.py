@@ -19,9 +19,9 @@ class Subscriber:
     written_at: float
     sent: State | None = None
     alarms: int = 0
-    """The number of the last alarm that it has been told of, or need not be."""
+    """The number of the last drift alarm that it was sent, or that came before it connected."""
     input_alarms: dict[tuple[str | None, Cause, str], InputAlarm] = field(default_factory=dict)
-    """Those that it has been told stand, by feature, cause and time."""
+    """The active input alarms that it was sent, by feature, cause and time."""
 
 
 async def watch_subscribers(subscribers: set[Subscriber]) -> None:

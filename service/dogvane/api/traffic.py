@@ -11,9 +11,9 @@ from prometheus_client.core import CounterMetricFamily, Metric
 from dogvane.model.shapes import Prediction
 
 OTHER = "_other"
-"""Stands for all that have no series of their own. No model's name begins with an underscore."""
+"""The label value for everything past a limit. No model's name begins with an underscore."""
 MOST_VALUES = 32
-"""Of one label, for one model."""
+"""The limit on the distinct values of one Prometheus label, for one model."""
 
 
 class _Counts:
@@ -47,7 +47,7 @@ class Traffic:
         self._models = {name: one for name, one in self._models.items() if self._exists(name)}
 
     def collect(self) -> Iterator[Metric]:
-        """It runs off the event loop, which goes on counting, so it walks over copies."""
+        """This runs in a thread while the event loop goes on counting, so it reads copies."""
         labels = _family("predictions", "Predictions made.", "label")
         names = _family("unknown_features", "Names to predict that were never learned.", "feature")
         values = _family("unknown_values", "Values to predict that were never learned.", "feature")

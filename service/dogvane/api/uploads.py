@@ -1,7 +1,10 @@
-"""Reading a request's body within limits of size, time and total memory."""
+"""Reading a request's body within limits of size, time and total memory, and pacing large ones."""
 
 import asyncio
+import contextlib
+import functools
 import zlib
+from collections.abc import AsyncIterator
 
 from aiohttp import HttpVersion11, hdrs, web
 from aiohttp.http import HttpProcessingError
@@ -9,20 +12,25 @@ from aiohttp.http import HttpProcessingError
 from dogvane.api.refusals import UploadStalled
 from dogvane.config import Config
 from dogvane.errors import InvalidInput, Overloaded, TooLarge, UnsupportedFormat, quoted
-from dogvane.journal.guarded import compute
+from dogvane.journal.guarded import Demand, compute
 
 _GZIP = 16 + zlib.MAX_WBITS
 _MOST_GZIP_MEMBERS = 1024
-_UNCOUNTED_BYTES = 1 << 16
+_SMALL_BYTES = 1 << 16
+"""A body up to this size is neither paced nor counted against --max-upload-bytes."""
+_SLOWEST_BYTES_PER_SECOND = 50e6
+"""A turn lasts no longer than its body takes at this rate, in case its request only waits."""
+_REST_SHARE = 0.5
+"""The pause after a turn, as a share of its time. The learner and Redis catch up meanwhile."""
 
 
 class Uploads:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.held_bytes = 0
-        self._small_bytes = min(_UNCOUNTED_BYTES, config.max_body_bytes, config.max_import_bytes)
+        self._small_bytes = min(_SMALL_BYTES, config.max_body_bytes, config.max_import_bytes)
 
-    def at_hand(self, request: web.BaseRequest) -> bytes | None:
+    def already_received(self, request: web.BaseRequest) -> bytes | None:
         """The body, if it is small and plain and came with the headers, as most do."""
         content = request.content
         if content.total_bytes > self._small_bytes or hdrs.CONTENT_ENCODING in request.headers:
@@ -103,9 +111,35 @@ class Upload:
 
     def _hold(self, size: int) -> None:
         self._check(size)
-        if size <= _UNCOUNTED_BYTES:
+        if size <= _SMALL_BYTES:
             return
         others = self._all.held_bytes - self._held_bytes
         if others and others + size > self._all.config.max_upload_bytes:
             raise Overloaded("too many large bodies are being handled at once (--max-upload-bytes)")
         self._all.held_bytes, self._held_bytes = others + size, size
+
+
+class Pacer:
+    """Makes large bodies take turns while predictions are in demand.
+
+    Handled side by side they would fill the event loop and every core, and predictions would wait.
+    """
+
+    def __init__(self, demand: Demand) -> None:
+        self._demand = demand
+        self._lock = asyncio.Lock()
+
+    @contextlib.asynccontextmanager
+    async def turn(self, size: int) -> AsyncIterator[None]:
+        if size < _SMALL_BYTES or not self._demand.high:
+            yield
+            return
+        await self._lock.acquire()
+        loop = asyncio.get_running_loop()
+        began = loop.time()
+        end = functools.cache(self._lock.release)  # The first of the two timers releases it.
+        loop.call_later(size / _SLOWEST_BYTES_PER_SECOND, end)
+        try:
+            yield
+        finally:
+            loop.call_later((loop.time() - began) * _REST_SHARE, end)

@@ -1,4 +1,7 @@
-"""Watching the rows that this replica predicts, together with the other replicas."""
+"""Counting the rows that this replica predicts, for the input alarms.
+
+Each replica counts by itself, and regularly adds its counts to the watch that is kept in Redis.
+"""
 
 import asyncio
 import contextlib
@@ -23,37 +26,37 @@ from dogvane.store.link import Link
 
 _TICK_SECONDS = 0.5
 _BUSY_SECONDS = 0.05
-"""Of each tick, however many models there are. Those that have waited longest go first."""
+"""The most time spent in each tick. The models that have waited longest go first."""
 _PART_SECONDS = 10.0
-"""How long rows wait for their window to fill."""
+"""Counts are flushed after this long, even if they do not fill a window."""
 _MOST_BYTES = 64 << 20
 _ATTEMPTS = 8
 
 
 @dataclass(slots=True)
-class _Seen:
+class _Counted:
     tally: Tally = field(default_factory=Tally)
-    handed_at: float = field(default_factory=time.monotonic)
-    handing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    flushed_at: float = field(default_factory=time.monotonic)
+    flushing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class InputWatch:
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._seen: dict[str, _Seen] = {}
+        self._seen: dict[str, _Counted] = {}
 
     def saw(self, name: str, model: Model, batch: Batch, made: Sequence[Prediction]) -> None:
         """Count rows that were predicted. Call it while the model is still held, on any thread."""
-        seen = self._seen.get(name) or self._seen.setdefault(name, _Seen())
+        seen = self._seen.get(name) or self._seen.setdefault(name, _Counted())
         seen.tally.add(model.schema, batch, [prediction.label for prediction in made])
 
     def forget(self, name: str) -> None:
         self._seen.pop(name, None)
 
     async def report(self, name: str) -> Inputs:
-        """With all that this replica has predicted so far."""
+        """The health of the inputs, including all that this replica has predicted so far."""
         if seen := self._seen.get(name):
-            await self._hand_over(name, seen)
+            await self._flush(name, seen)
         _, stored = await inputs.load(self._link, name)
         return await asyncio.to_thread(lambda: Watch.unpack(stored).report())
 
@@ -62,7 +65,7 @@ class InputWatch:
         self.forget(name)
         await inputs.replace(self._link, name, None, b"", b"[]")
 
-    async def standing(self, names: Sequence[str]) -> dict[str, list[InputAlarm]]:
+    async def active_alarms(self, names: Sequence[str]) -> dict[str, list[InputAlarm]]:
         found = await inputs.alarms(self._link, names)
         return {name: entries.decode(alarms, list[InputAlarm]) for name, alarms in found.items()}
 
@@ -70,30 +73,30 @@ class InputWatch:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
             now = time.monotonic()
-            waiting = sorted(self._seen.copy().items(), key=lambda item: item[1].handed_at)
-            self._shed(waiting)
+            waiting = sorted(self._seen.copy().items(), key=lambda item: item[1].flushed_at)
+            self._limit_memory(waiting)
             for name, seen in waiting:
-                overdue = seen.tally.has_rows and now - seen.handed_at > _PART_SECONDS
+                overdue = seen.tally.has_rows and now - seen.flushed_at > _PART_SECONDS
                 if (seen.tally.has_window or overdue) and self._link.up:
-                    await self._hand_over(name, seen)
+                    await self._flush(name, seen)
                     if time.monotonic() - now > _BUSY_SECONDS:
                         break
 
-    def _shed(self, waiting: list[tuple[str, _Seen]]) -> None:
+    def _limit_memory(self, waiting: list[tuple[str, _Counted]]) -> None:
         excess = sum(seen.tally.bytes for _, seen in waiting) - _MOST_BYTES
         for name, seen in waiting:
             if excess > 0:
                 excess -= seen.tally.bytes
                 self.forget(name)
 
-    async def _hand_over(self, name: str, seen: _Seen) -> None:
-        """Rows that cannot be handed over go unwatched, which costs an alarm only a delay."""
-        async with seen.handing:
-            seen.handed_at, windows = time.monotonic(), seen.tally.take()
+    async def _flush(self, name: str, seen: _Counted) -> None:
+        """Add the counts to the shared watch. If that fails, an alarm is only delayed."""
+        async with seen.flushing:
+            seen.flushed_at, windows = time.monotonic(), seen.tally.take()
             try:
                 for _ in range(_ATTEMPTS if windows else 0):
                     revision, stored = await inputs.load(self._link, name)
-                    judged = await asyncio.to_thread(_judged, stored, windows)
+                    judged = await asyncio.to_thread(_updated_watch, stored, windows)
                     with contextlib.suppress(Raced):
                         return await inputs.replace(self._link, name, revision, *judged)
             except Missing:
@@ -102,7 +105,7 @@ class InputWatch:
                 pass
 
 
-def _judged(stored: bytes, windows: list[Windows]) -> tuple[bytes, bytes]:
+def _updated_watch(stored: bytes, windows: list[Windows]) -> tuple[bytes, bytes]:
     watch = Watch.unpack(stored)
     watch.take(windows, timestamp())
     return watch.pack(), msgspec.json.encode(watch.alarms)

@@ -1,39 +1,44 @@
-"""Handling small requests that arrive together as one, since most of the cost is per call."""
+"""Handling small requests that arrive together in one call, since most of the cost is per call."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
 from dogvane.errors import InvalidInput, TooLarge
-from dogvane.samples.sample import Sample
 
-K = TypeVar("K", bound=Hashable)
-R = TypeVar("R")
+Key = TypeVar("Key", bound=Hashable)
+Request = TypeVar("Request")
+Reply = TypeVar("Reply")
 
 _MOST_MERGED = 256
 
 
-class Merger(Generic[K, R]):
-    """Nothing waits for company: a group is whatever came while the last was being handled."""
+class Merger(Generic[Key, Request, Reply]):
+    """Groups requests by key. None waits for others: a group is what came during the last one."""
 
-    def __init__(self, handle: Callable[[K, list[Sample]], Awaitable[R]]) -> None:
-        """`handle` must have done nothing if it raises InvalidInput or TooLarge."""
+    def __init__(
+        self, handle: Callable[[Key, list[Request]], Awaitable[Sequence[Reply | Exception]]]
+    ) -> None:
+        """`handle` gives a reply or an error for each request of a group.
+
+        If it raises InvalidInput or TooLarge it must have done nothing, since it is then called
+        again with each half of the group.
+        """
         self._handle = handle
-        self._queues: dict[K, list[tuple[list[Sample], asyncio.Future[tuple[R, int]]]]] = {}
-        self._tasks: dict[K, asyncio.Task[None]] = {}
+        self._queues: dict[Key, list[tuple[Request, asyncio.Future[Reply]]]] = {}
+        self._tasks: dict[Key, asyncio.Task[None]] = {}
 
-    def add(self, key: K, samples: list[Sample]) -> "asyncio.Future[tuple[R, int]]":
-        """Gives the group's result, and where in the group these samples begin."""
+    def add(self, key: Key, request: Request) -> asyncio.Future[Reply]:
         loop = asyncio.get_running_loop()
         future = loop.create_future()
         queue = self._queues.get(key)
         if queue is None:
             queue = self._queues[key] = []
             self._tasks[key] = loop.create_task(self._drain(key))
-        queue.append((samples, future))
+        queue.append((request, future))
         return future
 
-    async def _drain(self, key: K) -> None:
+    async def _drain(self, key: Key) -> None:
         queue = self._queues[key]
         try:
             while queue:
@@ -43,23 +48,20 @@ class Merger(Generic[K, R]):
         finally:
             del self._queues[key], self._tasks[key]
 
-    async def _answer(
-        self, key: K, group: list[tuple[list[Sample], "asyncio.Future[tuple[R, int]]"]]
-    ) -> None:
+    async def _answer(self, key: Key, group: list[tuple[Request, asyncio.Future[Reply]]]) -> None:
         try:
-            result = await self._handle(key, [sample for some, _ in group for sample in some])
+            replies = await self._handle(key, [request for request, _ in group])
         except Exception as error:
             if len(group) > 1 and isinstance(error, InvalidInput | TooLarge):
-                # Each gets its own answer, with its own sample numbers.
+                # Only the request at fault is refused, and with its own sample numbers.
                 await self._answer(key, group[: len(group) // 2])
                 await self._answer(key, group[len(group) // 2 :])
                 return
-            for _, future in group:
-                if not future.done():
-                    future.set_exception(error)
-            return
-        start = 0
-        for samples, future in group:
-            if not future.done():
-                future.set_result((result, start))
-            start += len(samples)
+            replies = [error] * len(group)
+        for (_, future), reply in zip(group, replies, strict=True):
+            if future.done():
+                continue
+            if isinstance(reply, Exception):
+                future.set_exception(reply)
+            else:
+                future.set_result(reply)

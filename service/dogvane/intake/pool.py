@@ -1,7 +1,7 @@
-"""Small requests to different models, checked together and stored in one trip to Redis.
+"""Small requests for different models, checked together and stored in one trip to Redis.
 
-Only the plain case is served here: rows that add nothing to a record at hand, for a model that has
-room. Any other request is handed back, and takes the usual way to its entry or its refusal.
+The pool takes only rows that add nothing to a cached record, for a model whose backlog is not
+full. It hands every other request back, to be appended or refused in the usual way.
 """
 
 import asyncio
@@ -13,108 +13,79 @@ import msgspec
 import xxhash
 
 from dogvane.errors import DogvaneError
+from dogvane.formats.bodies.rows import Rows
+from dogvane.intake.merger import Merger
 from dogvane.journal.journal import Journal, Record
-from dogvane.samples.sample import Sample, batch_of
-from dogvane.store.pooled import PooledAppender
+from dogvane.store.pooled import Outcome, PooledAppender
 from dogvane.store.stream import LARGEST_INLINE_BYTES
-
-_MOST_POOLED = 256
 
 _encode = msgspec.json.Encoder().encode
 
-_Request = tuple[str, Record, list[Sample], "asyncio.Future[str | None]"]
+
+class _Request(msgspec.Struct, gc=False):
+    name: str
+    record: Record
+    rows: Rows
+    outcome: Outcome = None
 
 
-class _Likeness(NamedTuple):
-    length: int
-    """Of the record, when its digest was taken."""
-    digest: bytes
+class _Digest(NamedTuple):
+    record_length: int
+    value: bytes
 
 
 class Pool:
-    """Nothing waits for company: a trip takes whatever came during the last."""
-
     def __init__(self, journal: Journal, appender: PooledAppender) -> None:
         self._journal = journal
         self._appender = appender
-        self._queue: list[_Request] = []
-        self._task: asyncio.Task[None] | None = None
+        self._merger = Merger[None, _Request, str | None](self._store)
         self._last_name = ""
-        self._likenesses: WeakKeyDictionary[Record, _Likeness] = WeakKeyDictionary()
+        self._digests: WeakKeyDictionary[Record, _Digest] = WeakKeyDictionary()
 
-    def offer(self, name: str, samples: list[Sample]) -> "asyncio.Future[str | None] | None":
-        """Gives the entry's position. None, now or later, hands the request back."""
-        # A run of requests to one model is cheaper still as one packed entry.
+    def offer(self, name: str, rows: Rows) -> asyncio.Future[str | None] | None:
+        """Gives the entry's position. None, now or from the future, hands the request back."""
+        # Consecutive requests for one model are cheaper still when merged into one entry.
         repeated, self._last_name = name == self._last_name, name
-        if repeated or not samples or (record := self._journal.cached(name)) is None:
+        if repeated or (record := self._journal.cached(name)) is None:
             return None
-        loop = asyncio.get_running_loop()
-        future = loop.create_future()
-        self._queue.append((name, record, samples, future))
-        if self._task is None:
-            self._task = loop.create_task(self._drain())
-        return future
+        return self._merger.add(None, _Request(name, record, rows))
 
-    async def _drain(self) -> None:
-        try:
-            while self._queue:
-                group = self._queue[:_MOST_POOLED]
-                del self._queue[:_MOST_POOLED]
-                try:
-                    await self._store(group)
-                except Exception as error:
-                    for *_, future in group:
-                        if not future.done():
-                            future.set_exception(error)
-        finally:
-            self._task = None
-
-    async def _store(self, group: list[_Request]) -> None:
-        additions, futures = [], []
-        for name, record, samples, future in self._fitting(group):
-            if len(payload := _encode(samples)) <= LARGEST_INLINE_BYTES:
-                additions.append((name, record.epoch, payload))
-                futures.append(future)
+    async def _store(self, _: None, group: list[_Request]) -> list[Outcome]:
+        taken, additions = [], []
+        for request in self._checked(group):
+            if len(payload := _encode(request.rows.samples)) <= LARGEST_INLINE_BYTES:
+                taken.append(request)
+                additions.append((request.name, request.record.epoch, payload))
         outcomes = await self._appender.append(additions) if additions else []
-        for (name, _, _), future, outcome in zip(additions, futures, outcomes, strict=True):
-            self._journal.on_append(name, False)
-            if future.done():
-                continue
-            if isinstance(outcome, Exception):
-                future.set_exception(outcome)
-            else:
-                future.set_result(outcome)
-        if len(futures) < len(group):
-            for *_, future in group:
-                if not future.done():
-                    future.set_result(None)
+        for request, outcome in zip(taken, outcomes, strict=True):
+            request.outcome = outcome
+            self._journal.on_append(request.name, False)
+        return [request.outcome for request in group]
 
-    def _fitting(self, group: list[_Request]) -> list[_Request]:
-        """Laying rows out costs mostly by the call, so models that are alike share one check."""
+    def _checked(self, group: list[_Request]) -> list[_Request]:
+        """The requests that add nothing to their records. Equal records share one check."""
         alike: defaultdict[bytes, list[_Request]] = defaultdict(list)
         for request in group:
-            alike[self._digest(request[1])].append(request)
-        fitting = []
+            alike[self._digest(request.record)].append(request)
+        checked = []
         for some in alike.values():
-            if _fit(some):
-                fitting += some
+            if _add_nothing(some):
+                checked += some
             elif len(some) > 1:
-                fitting += [request for request in some if _fit([request])]
-        return fitting
+                checked += [request for request in some if _add_nothing([request])]
+        return checked
 
     def _digest(self, record: Record) -> bytes:
-        known = self._likenesses.get(record)
-        if known is None or known.length != record.length:
+        known = self._digests.get(record)
+        if known is None or known.record_length != record.length:
             facts = _encode((record.settings, record.limits, record.schema.whole()))
-            known = self._likenesses[record] = _Likeness(
-                record.length, xxhash.xxh3_128_digest(facts)
-            )
-        return known.digest
+            known = self._digests[record] = _Digest(record.length, xxhash.xxh3_128_digest(facts))
+        return known.value
 
 
-def _fit(requests: list[_Request]) -> bool:
+def _add_nothing(requests: list[_Request]) -> bool:
     try:
-        batch = batch_of([sample for _, _, samples, _ in requests for sample in samples])
-        return requests[0][1].schema.check(batch) is None
+        batch = Rows.merged([request.rows for request in requests]).batch
+        return requests[0].record.schema.check(batch) is None
     except DogvaneError:
         return False

@@ -1,10 +1,11 @@
-"""Answering requests for predictions."""
+"""The last steps for rows to predict: check, merge, score, and keep those that have ids."""
 
 import time
-from collections.abc import AsyncIterator, Sequence
+from itertools import accumulate, pairwise
 
 from dogvane.cases import labels
 from dogvane.errors import TooLarge
+from dogvane.formats.bodies.rows import Rows
 from dogvane.intake.input_watch import InputWatch
 from dogvane.intake.merger import Merger
 from dogvane.journal.guarded import Demand, Guarded
@@ -12,68 +13,62 @@ from dogvane.journal.journal import Journal
 from dogvane.model.model import Model
 from dogvane.model.shapes import Prediction
 from dogvane.samples.batch import Batch, is_heavy
-from dogvane.samples.sample import Sample, batch_of, rows_of
 
 MOST_SCORES = 1 << 24
-"""Rows times classes in one request. Their reply takes about 500 MB."""
-_SLICE_SCORES = 1 << 13
+"""The limit on rows times classes in one request. Their reply takes about 500 MB."""
+_PART_SCORES = 1 << 13
 _QUICK_SCORES = 1000
-_CROWD_SECONDS = 0.001
+_MERGING_SECONDS = 0.001
+"""Merging costs two passes of the event loop, so only requests this close together are merged."""
+
+_Group = tuple[str, Guarded, bool]
+"""A model's name, the model, and whether the rows have ids, since only those wait for Redis."""
 
 
-class Predicting:
+class Predictor:
     def __init__(self, journal: Journal, inputs: InputWatch) -> None:
         self.demand = Demand()
-        """For quick predictions, of any model."""
+        """Whether quick predictions have lately been asked of any model."""
         self._journal = journal
         self._inputs = inputs
-        self._merger = Merger(self._together)
-        """Its key is the name, the model, and whether there are ids: only those wait for Redis."""
+        self._merger = Merger[_Group, Rows, list[Prediction]](self._score_merged)
         self._asked_at = 0.0
 
-    async def few(self, name: str, found: Guarded, samples: list[Sample]) -> list[Prediction]:
-        """A small request. It looks for company, at two passes of the loop, only in a crowd."""
-        key, now = (name, found, has_ids(samples)), time.monotonic()
-        crowded, self._asked_at = now - self._asked_at < _CROWD_SECONDS, now
-        if not crowded:
-            return await self._together(key, samples)
-        group, start = await self._merger.add(key, samples)
-        return group[start : start + len(samples)]
+    async def check(self, found: Guarded, rows: Rows, explain: bool) -> int:
+        """How many of the rows to score at a time, so that the model can learn in between.
 
-    async def in_slices(
-        self, name: str, found: Guarded, batch: Batch, samples: Sequence[Sample], explain: bool
-    ) -> AsyncIterator[list[Prediction]]:
-        """The predictions of some rows at a time, between which the model goes on learning.
-
-        `samples` are the batch's rows, if it came as such: they hold the ids. A batch that the
-        model cannot take is refused before the first slice.
+        A reply in parts cannot be taken back, so rows that need several are checked here first.
         """
-        classes = _classes(found.model)
-        if len(batch) * classes > MOST_SCORES:
-            raise TooLarge(
-                f"the request has {len(batch):,} rows; a model of {classes} classes predicts"
-                f" at most {MOST_SCORES // classes:,} at once"
-            )
-        step = max(1, _SLICE_SCORES // _cost(found.model, explain))
-        if len(batch) > step:
-            await found.use(lambda model: model.schema.check(Batch(batch.features)), long=True)
-        for start in range(0, len(batch), step):
-            rows = rows_of(batch, start, start + step)
-            yield await self._predict(name, found, rows, samples[start : start + step], explain)
+        step = max(1, _PART_SCORES // _cost(found.model, explain))
+        if len(rows) > step:
+            if len(rows) * (classes := _classes(found.model)) > MOST_SCORES:
+                raise TooLarge(
+                    f"the request has {len(rows):,} rows; a model of {classes} classes predicts"
+                    f" at most {MOST_SCORES // classes:,} at once"
+                )
+            await found.use(lambda model: model.schema.check(Batch(rows.batch.features)), long=True)
+        return step
 
-    async def _together(
-        self, key: tuple[str, Guarded, bool], samples: list[Sample]
-    ) -> list[Prediction]:
-        name, found, _ = key
-        return await self._predict(name, found, batch_of(samples, labelled=False), samples, False)
+    async def score(self, name: str, found: Guarded, rows: Rows, explain: bool) -> list[Prediction]:
+        if rows.laid_out is None and not explain:
+            previous, self._asked_at = self._asked_at, time.monotonic()
+            if self._asked_at - previous < _MERGING_SECONDS:
+                return await self._merger.add((name, found, rows.has_ids), rows)
+        return await self._score(name, found, rows, explain)
 
-    async def _predict(
-        self, name: str, found: Guarded, batch: Batch, samples: Sequence[Sample], explain: bool
+    async def _score_merged(self, group: _Group, parts: list[Rows]) -> list[list[Prediction]]:
+        name, found, _ = group
+        made = await self._score(name, found, Rows.merged(parts), False)
+        ends = accumulate((len(part.samples) for part in parts), initial=0)
+        return [made[start:stop] for start, stop in pairwise(ends)]
+
+    async def _score(
+        self, name: str, found: Guarded, rows: Rows, explain: bool
     ) -> list[Prediction]:
-        held = has_ids(samples)
+        batch, has_ids = rows.batch, rows.has_ids
 
         def score(model: Model) -> tuple[list[Prediction], list[bytes]]:
-            made = model.serve(batch, explain) if held else (model.predict(batch, explain), [])
+            made = model.serve(batch, explain) if has_ids else (model.predict(batch, explain), [])
             self._inputs.saw(name, model, batch, made[0])
             return made
 
@@ -82,17 +77,13 @@ class Predicting:
         else:
             self.demand.note()
             predictions, served = await found.glance(score)
-        if held:
-            await labels.hold(self._journal, name, samples, predictions, served)
+        if has_ids:
+            await labels.hold(self._journal, name, rows.samples, predictions, served)
         return predictions
 
 
-def has_ids(samples: Sequence[Sample]) -> bool:
-    return any(sample.id is not None for sample in samples)
-
-
 def _cost(model: Model, explain: bool) -> int:
-    """Of one row, in linear scores. A rule that is not linear explains a row by scoring others."""
+    """One row's cost, in linear scores. A forest explains a row by scoring many variants of it."""
     return _classes(model) * (1 if model.engine.rule.linear else 400 if explain else 10)
 
 

@@ -8,19 +8,19 @@ from dogvane.formats.state import State
 from dogvane.journal.guarded import compute
 from dogvane.model.shapes import ClassState
 from dogvane.model.weights import LISTED_IN_ALL, LISTED_WEIGHTS
-from dogvane.replica.model_copies import Serving
+from dogvane.replica.model_copies import ModelCopies
 
 Listed = TypeVar("Listed", State, ClassState)
 
 MOST_WEIGHTS = 1 << 20
-"""In one state, shared by its classes. It may be sent again at every change."""
+"""The limit for one state, over all its classes. Subscribers are sent it at every change."""
 
 
-async def with_weights(serving: Serving, state: State, count: int) -> State:
+async def with_weights(copies: ModelCopies, state: State, count: int) -> State:
     count = min(count, MOST_WEIGHTS // len(state.classes or [state]))
-    if _lacks(state, count):
-        found = await serving.newest(state.name)
-        # All that it says comes from one version of the model, which may be a later one.
+    if _is_cut_short(state, count):
+        found = await copies.newest(state.name)
+        # The whole report is replaced, so that the state describes a single version of the model.
         report = await found.use(lambda model: model.report(weights=count), long=found.large)
         state = replace(state, **asdict(report))
         return await compute(lambda: _ranked(state, count), long=found.large)
@@ -34,7 +34,7 @@ def _ranked(state: State, count: int) -> State:
     return _largest(state, count)
 
 
-def _lacks(state: State, count: int) -> bool:
+def _is_cut_short(state: State, count: int) -> bool:
     """Whether the published lists may have been cut shorter than `count`."""
     lists = [one.weights for one in state.classes.values()] if state.classes else [state.weights]
     most = min(LISTED_WEIGHTS, LISTED_IN_ALL // len(lists))

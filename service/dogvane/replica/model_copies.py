@@ -26,7 +26,7 @@ _OLDEST_SECONDS = 1.0
 _OWNER_WAIT_SECONDS = 1.0
 _CATCH_UP_SECONDS = 2.0
 _SPARE_BYTES = 256 << 20
-"""Copies may take this much more than the largest model may."""
+"""All copies together may take --max-model-bytes and this much more."""
 
 
 class Copy(Guarded):
@@ -34,7 +34,7 @@ class Copy(Guarded):
     checked_at = 0.0
 
 
-class Serving:
+class ModelCopies:
     def __init__(self, link: Link, fleet: Fleet, max_model_bytes: int) -> None:
         self._link = link
         self._fleet = fleet
@@ -47,7 +47,7 @@ class Serving:
         self._copies.pop(name, None)
 
     def at_hand(self, name: str) -> Guarded | None:
-        """A model at most a second old, or more if it is large, if that takes no waiting."""
+        """The model if it can be had without waiting: at most a second old, or more if large."""
         if (live := self._live(name)) is not None:
             return live
         copy = self._copies.get(name)
@@ -106,7 +106,7 @@ class Serving:
             if copy is None or copy.generation != saved[0] or copy.model.version < saved[1]:
                 copy = await self._load(name)
             if not timely:
-                started = time.monotonic()  # There is nothing newer to be had.
+                started = time.monotonic()  # The owner gave nothing newer, so this counts as fresh.
         copy.checked_at = started
         self._copies[name] = copy
         self._copies.move_to_end(name)

@@ -1,4 +1,4 @@
-"""How each model that this replica owns stands now, for those who watch the server."""
+"""The current status of each model that this replica owns, for the Prometheus series."""
 
 import asyncio
 import contextlib
@@ -13,26 +13,26 @@ from dogvane.replica.replica import Replica
 from dogvane.store import models
 from dogvane.store.waiting import Summary
 
-_ASKING_SECONDS = 1.0
+_REFRESH_SECONDS = 1.0
 
 
 @dataclass(slots=True)
-class Standing:
+class ModelStatus:
     name: str
     broken: bool
     state: State | None = None
-    """The last one published."""
+    """The state that was last published."""
     backlog: int = 0
     waiting: Summary = field(default_factory=Summary)
     lag_seconds: float | None = None
     input_alarms: Sequence[InputAlarm] = ()
 
 
-def standings(fleet: Fleet) -> dict[str, Standing]:
-    """As the learners last saw them, with no trip to the store."""
-    found = {name: Standing(name, True) for name in fleet.unreadable}
+def model_statuses(fleet: Fleet) -> dict[str, ModelStatus]:
+    """The statuses as the learners last saw them, which takes no trip to the store."""
+    found = {name: ModelStatus(name, True) for name in fleet.unreadable}
     for name, owner in fleet.owners.items() if fleet.current else ():
-        found[name] = one = Standing(name, owner.problem is not None)
+        found[name] = one = ModelStatus(name, owner.problem is not None)
         if session := owner.session:
             one.state, one.lag_seconds = session.state, session.lag_seconds
             one.backlog, one.waiting = session.backlog, session.waiting
@@ -40,19 +40,19 @@ def standings(fleet: Fleet) -> dict[str, Standing]:
 
 
 async def refresh(
-    replica: Replica, every: Mapping[str, Standing], some: Sequence[Standing]
+    replica: Replica, every: Mapping[str, ModelStatus], some: Sequence[ModelStatus]
 ) -> None:
     """Ask the store for the input alarms of every model, and for the queues of some.
 
-    A learner that is stuck does not see its queues grow.
+    The learners' own figures would not do: one that is stuck does not see its queues grow.
     """
 
     async def ask_for_alarms() -> None:
         with contextlib.suppress(DogvaneError):
-            for name, alarms in (await replica.inputs.standing(list(every))).items():
+            for name, alarms in (await replica.inputs.active_alarms(list(every))).items():
                 every[name].input_alarms = alarms
 
-    async def ask(one: Standing) -> None:
+    async def ask(one: ModelStatus) -> None:
         with contextlib.suppress(DogvaneError):
             head = await models.head(replica.link, one.name)
             one.backlog, one.waiting = head.backlog, head.waiting
@@ -60,5 +60,5 @@ async def refresh(
     owners = replica.fleet.owners
     busy = [one for one in some if (owner := owners.get(one.name)) and not owner.resting]
     with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(_ASKING_SECONDS):
+        async with asyncio.timeout(_REFRESH_SECONDS):
             await asyncio.gather(ask_for_alarms(), *map(ask, busy))

@@ -10,16 +10,15 @@ from dogvane.errors import Conflict, quoted
 from dogvane.formats.saved import entries
 from dogvane.formats.state import Rejection, State, ordinal
 from dogvane.intake.input_watch import InputWatch
-from dogvane.intake.pool import Pool
-from dogvane.intake.predictions import Predicting
-from dogvane.intake.samples import Intake
+from dogvane.intake.pipeline import Intake
+from dogvane.intake.predictions import Predictor
 from dogvane.journal.guarded import Guarded
 from dogvane.journal.journal import Journal
 from dogvane.model.model import Model
 from dogvane.owner.fleet import Fleet
 from dogvane.owner.session import Surroundings
 from dogvane.replica.controls import Controls
-from dogvane.replica.model_copies import Serving
+from dogvane.replica.model_copies import ModelCopies
 from dogvane.replica.updates import Updates, fetch
 from dogvane.store import keys, models, roster
 from dogvane.store.link import Link
@@ -42,18 +41,18 @@ class Replica:
             config, self.journal, telemetry, self.updates.published, self._watched
         )
         self.fleet = Fleet(link, identity, around)
-        self.serving = Serving(link, self.fleet, config.max_model_bytes)
-        self.intake = Intake(self.journal, config, self.create)
-        self.pool = Pool(self.journal, PooledAppender(link, identity, config.max_backlog_bytes))
+        self.serving = ModelCopies(link, self.fleet, config.max_model_bytes)
         self.inputs = InputWatch(link)
-        self.predicting = Predicting(self.journal, self.inputs)
+        self.predictor = Predictor(self.journal, self.inputs)
+        pooled = PooledAppender(link, identity, config.max_backlog_bytes)
+        self.intake = Intake(self.journal, pooled, self.create, self.predictor.demand)
         self.controls = Controls(link, self.journal, config.max_snapshots)
         self.journal.on_append = self.fleet.notify
         self._listener.listen(keys.EVERYONE, self._hear)
         self._listener.listen(keys.INBOX_PREFIX + identity, self._hear)
 
     def start(self) -> list[asyncio.Task[None]]:
-        """Its loops, which end only when stopped, or by a bug."""
+        """Start the background loops. They end only when they are stopped, or through a bug."""
         loops = (self._listener.run(), self.updates.run(), self.inputs.run())
         return [*self.fleet.start(), *map(asyncio.create_task, loops)]
 
@@ -71,7 +70,7 @@ class Replica:
         self._forget(name)
 
     async def state(self, name: str) -> State:
-        """If the model is waiting its turn to learn, it is brought up to date first."""
+        """The model's state. If it has a backlog, its owner gets a moment to learn that first."""
         state, _ = await fetch(self.link, name)
         if not state.backlog or state.problem or _is_paused(state) or _is_fresh(state):
             return state
@@ -101,17 +100,19 @@ class Replica:
         return state if state is not None and ordinal(state.position) >= wanted else None
 
     async def is_paused(self, name: str) -> bool:
-        """As of the last state that this replica has seen."""
+        """Whether the model was paused in the last state that this replica has seen."""
         return await self.updates.until(name, _is_paused, 0) is not None
 
     async def changed(self, name: str, position: str, seconds: float) -> State | None:
-        """As `learned`, for a change, which a pause does not hold up."""
+        """Like `learned`, but for a change such as a patch, which applies even while paused."""
         wanted = ordinal(position)
         return await self.updates.until(name, lambda state: state.furthest >= wanted, seconds)
 
     async def model(self, name: str, min_version: int, seconds: float) -> Guarded:
-        """A model to predict from."""
+        """A model to predict from, after waiting up to `seconds` for it to reach `min_version`."""
         found = self.serving.at_hand(name) or await self.serving.newest(name)
+        if found.model.version >= min_version:
+            return found
         deadline = time.monotonic() + seconds
         while found.model.version < min_version:
             left_seconds = deadline - time.monotonic()
@@ -128,7 +129,7 @@ class Replica:
         return found
 
     def _watched(self, name: str, listeners: int) -> bool:
-        # A cluster does not count those who listen on its other nodes.
+        # In a cluster, PUBLISH counts only the listeners on its own node.
         uncounted = self.link.address.kind == "cluster"
         return uncounted or listeners > self.updates.hears(name) or self.updates.followed(name)
 
@@ -136,7 +137,7 @@ class Replica:
         self.journal.forget(name)
         self.serving.forget(name)
         self.inputs.forget(name)
-        self.updates.doubt(name)
+        self.updates.reread(name)
 
     def _hear(self, notice: bytes | None) -> None:
         verb, _, name = (notice or b"vacancy").decode("latin-1").partition(" ")
@@ -151,7 +152,7 @@ class Replica:
             case "vacancy":
                 self.fleet.hurry()
             case "changed":
-                self.updates.doubt(name)
+                self.updates.reread(name)
             case "deleted":
                 self._forget(name)
                 if owner:

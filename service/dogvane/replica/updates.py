@@ -1,7 +1,8 @@
 """Following models' published states, for subscribers and for requests that wait.
 
-States arrive from this replica's own learners, by pub/sub and by asking, in any order. Within a
-generation only a newer one is taken. A change of generation is believed only from the store itself.
+States arrive in any order: from this replica's own learners, by pub/sub, and by reading the store.
+Within a generation only a newer state is accepted. A new generation is accepted only once it has
+been read from the store, since a message about one may be stale.
 """
 
 import asyncio
@@ -18,7 +19,7 @@ from dogvane.loops import Waker
 from dogvane.model.shapes import Alarm
 from dogvane.monitors.inputs.shapes import InputAlarm
 from dogvane.replica.listed_weights import with_weights
-from dogvane.replica.model_copies import Serving
+from dogvane.replica.model_copies import ModelCopies
 from dogvane.store import inputs, models
 from dogvane.store.calls import Missing
 from dogvane.store.keys import updates_channel
@@ -49,25 +50,27 @@ async def fetch(link: Link, name: str) -> tuple[State, list[Alarm]]:
 
 
 class Topic:
+    """The newest known state of one model, and the subscribers and requests that wait on it."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.state: State | None = None
         self.alarms: list[Alarm] = []
         self.input_alarms: list[InputAlarm] | None = None
-        """Those that stand. None until somebody subscribes, since nobody else needs them."""
+        """The active input alarms. None until there is a subscriber, as only those need them."""
         self.deleted = False
         self.subscribers: set[Waker] = set()
         self.waiters: dict[Waker, Callable[[State], bool]] = {}
         self.used_at = time.monotonic()
-        self.told_at = 0.0
-        self.telling: asyncio.TimerHandle | None = None
+        self.notified_at = 0.0
+        self.notification: asyncio.TimerHandle | None = None
         self.refreshing: asyncio.Task[None] | None = None
-        self.doubted = False
+        self.stale = False
         self._encoded: tuple[State | None, dict[int | None, bytes]] = None, {}
         self._encoding = asyncio.Lock()
 
-    async def encoded(self, state: State, weights: int | None, serving: Serving) -> bytes:
-        """Made once for all the subscribers that ask for the same number of weights."""
+    async def encoded(self, state: State, weights: int | None, copies: ModelCopies) -> bytes:
+        """The state as JSON, encoded once for all who ask for the same number of weights."""
         if self._encoded[0] is not state:
             self._encoded = state, {}
         known = self._encoded[1]
@@ -76,9 +79,7 @@ class Topic:
         elif weights is not None:
             async with self._encoding:
                 if weights not in known:
-                    known[weights] = msgspec.json.encode(
-                        await with_weights(serving, state, weights)
-                    )
+                    known[weights] = msgspec.json.encode(await with_weights(copies, state, weights))
         return known[weights]
 
 
@@ -104,7 +105,8 @@ class Updates:
         topic = self._topics.get(name)
         return topic is not None and bool(topic.subscribers or topic.waiters)
 
-    def doubt(self, name: str) -> None:
+    def reread(self, name: str) -> None:
+        """Read the state from the store again, since it may have changed without a message."""
         if (topic := self._topics.get(name)) is not None:
             self._refresh_soon(topic)
 
@@ -161,7 +163,7 @@ class Updates:
                     wanted.append(topic)
                 elif now - topic.used_at > _LINGER_SECONDS:
                     self._drop(topic)
-            self._busy_subscribers = sum(len(t.subscribers) for t in wanted if t.telling)
+            self._busy_subscribers = sum(len(t.subscribers) for t in wanted if t.notification)
             turn = turn + _AUDITS_PER_SECOND if turn + _AUDITS_PER_SECOND < len(wanted) else 0
             for topic in wanted[turn : turn + _AUDITS_PER_SECOND]:
                 self._refresh_soon(topic)
@@ -194,13 +196,13 @@ class Updates:
 
     def _refresh_soon(self, topic: Topic) -> None:
         async def refresh() -> None:
-            while topic.doubted and not topic.deleted:
-                topic.doubted = False
+            while topic.stale and not topic.deleted:
+                topic.stale = False
                 with contextlib.suppress(DogvaneError):
                     await self._refresh(topic)
             topic.refreshing = None
 
-        topic.doubted = True
+        topic.stale = True
         if topic.refreshing is None:
             topic.refreshing = asyncio.create_task(refresh())
 
@@ -209,7 +211,7 @@ class Updates:
         try:
             state, alarms = await fetch(self._link, topic.name)
         except Missing as missing:
-            # One that the store has lost is about to be put back by its owner.
+            # A model that was lost, rather than deleted, is about to be written back by its owner.
             if topic.state is before and (missing.deleted or before is None):
                 topic.deleted = True
                 self._drop(topic)
@@ -240,23 +242,25 @@ class Updates:
         for waker, holds in topic.waiters.items():
             if state.problem or holds(state):
                 waker.wake()
-        if topic.subscribers and topic.telling is None:
+        if topic.subscribers and topic.notification is None:
             crowd = max(self._busy_subscribers, len(topic.subscribers))
             gap_seconds = max(_LEAST_GAP_SECONDS, crowd * _GAP_SECONDS_PER_SUBSCRIBER)
-            left_seconds = topic.told_at + gap_seconds - time.monotonic()
+            left_seconds = topic.notified_at + gap_seconds - time.monotonic()
             if left_seconds <= 0:
-                _tell(topic)
+                _notify(topic)
             else:
-                topic.telling = asyncio.get_running_loop().call_later(left_seconds, _tell, topic)
+                topic.notification = asyncio.get_running_loop().call_later(
+                    left_seconds, _notify, topic
+                )
 
 
 def _rank(state: State) -> tuple[int, ...]:
-    """Every entry raises one of these."""
+    """Orders the states of one generation: every stream entry increases one of these numbers."""
     return state.version, state.rejected, *state.furthest, *ordinal(state.position)
 
 
-def _tell(topic: Topic) -> None:
-    topic.told_at, topic.telling = time.monotonic(), None
+def _notify(topic: Topic) -> None:
+    topic.notified_at, topic.notification = time.monotonic(), None
     for waker in topic.subscribers:
         waker.wake()
 

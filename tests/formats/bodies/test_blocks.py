@@ -4,7 +4,7 @@ import pytest
 
 from dogvane.errors import InvalidInput
 from dogvane.formats.bodies.blocks import encode_block
-from dogvane.formats.bodies.decoder import MSGPACK, decode_queries, decode_samples
+from dogvane.formats.bodies.decoder import MSGPACK, Body, decode_rows
 from tests.support.rows import features_in, rows_in
 
 
@@ -15,9 +15,7 @@ def block(values=((1, 2), (3, 4)), as_type="<f8", **keys):
 
 
 def decode(body, labelled=True):
-    if not labelled:
-        return decode_queries(body, MSGPACK, query={}, schema=None)[0]
-    return decode_samples(body, MSGPACK, query={}, schema=None)
+    return decode_rows(Body(body, MSGPACK), labelled=labelled).batch
 
 
 @pytest.mark.parametrize("dtype", ["<f4", "<f8"])

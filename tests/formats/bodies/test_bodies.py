@@ -15,17 +15,17 @@ from dogvane.formats.bodies.decoder import (
     JSON,
     MSGPACK,
     NDJSON,
+    Body,
     LateLabel,
     decode_labels,
     decode_object,
     decode_outside,
-    decode_queries,
-    decode_samples,
+    decode_rows,
 )
-from dogvane.formats.bodies.documents import Documents
 from dogvane.formats.bodies.encoder import encode_batch
+from dogvane.formats.bodies.records import RecordDecoder
+from dogvane.formats.bodies.rows import SentRow
 from dogvane.formats.saved.batches import pack_batch, unpack_batch
-from dogvane.samples.batch import Batch
 from dogvane.samples.sample import Sample, batch_of
 from tests.support import strategies
 from tests.support.rows import rows_in
@@ -41,8 +41,7 @@ ENCODERS = {
 
 def ingest(body, media_type=JSON):
     """All that the server does with a body before it looks at the model."""
-    decoded = decode_samples(body, media_type, query={}, schema=None)
-    return unpack_batch(pack_batch(decoded if isinstance(decoded, Batch) else batch_of(decoded)))
+    return unpack_batch(pack_batch(decode_rows(Body(body, media_type)).batch))
 
 
 @quick
@@ -135,12 +134,12 @@ def test_features_by_position_are_not_nested():
 def test_a_body_of_distinct_keys_is_refused_before_it_is_built(media_type, rows, nested, message):
     events = [{f"k{row}-{n}": 1 for n in range(100_000 // rows)} for row in range(rows)]
     body = ENCODERS[media_type]([{"features": {"in": e} if nested else e} for e in events])
-    documents = Documents(Sample)
-    decode = {JSON: documents.json, NDJSON: documents.lines, MSGPACK: documents.msgpack}[media_type]
+    decoder = RecordDecoder(Sample)
+    syntax = {JSON: "JSON", NDJSON: "NDJSON", MSGPACK: "msgpack"}[media_type]
     tracemalloc.start()
     try:
         with pytest.raises(TooLarge, match=message):
-            decode(body, 1000)
+            decoder.decode(body, syntax, 1000)
         assert tracemalloc.get_traced_memory()[1] < 3 * len(body)
     finally:
         tracemalloc.stop()
@@ -177,7 +176,7 @@ def test_a_bad_msgpack_value_is_named_with_its_sample_and_feature(value):
         (b'{"features": ["\xff"], "label": 1}', "UTF-8"),
         (rb'{"label":1,"features":["\ud800"]}', "sample 1, feature 'x0'.*surrogate"),
         (rb'[%b, {"features": {"\ud800": 1}, "label": 1}]' % GOOD, "sample 2: .*surrogate"),
-        (GOOD[:-1], "ends too early"),
+        (GOOD[:-1], "truncated"),
         (GOOD + b"\n" + GOOD, "application/x-ndjson"),
         (b"a,label\n1,1\n", "text/csv"),
         (b"PAR1\x15\x04,\xe0\n", "application/vnd.apache.parquet"),
@@ -281,13 +280,15 @@ def test_a_damaged_body_raises_nothing_but_our_own_errors(media_type, seed, chan
             messages.append(str(error))
     assert all(0 < len(message.encode()) < 2000 for message in messages)
     with contextlib.suppress(DogvaneError):
-        assert len(decode_queries(body, media_type, query={}, schema=None)[0]) > 0
+        assert len(decode_rows(Body(body, media_type), labelled=False)) > 0
 
 
 def test_one_query_is_told_from_a_list_of_one():
     one = b'{"features": [1], "id": "a"}'
-    assert decode_queries(one, JSON, query={}, schema=None) == ([Sample([1], id="a")], True)
-    assert decode_queries(b"[%b]" % one, JSON, query={}, schema=None)[1] is False
+    rows = decode_rows(Body(one), labelled=False)
+    assert (rows.samples, rows.single) == ([Sample([1], id="a")], True)
+    assert rows.with_ids() == [SentRow(0, "a", b"[1]")]
+    assert decode_rows(Body(b"[%b]" % one), labelled=False).single is False
 
 
 def test_late_labels_keep_0_and_false_and_spell_their_ids():

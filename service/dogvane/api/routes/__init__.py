@@ -1,30 +1,16 @@
-"""One file for each resource, with the words that describe it in a TOML file beside it."""
+"""The routes: a file for each resource, with its OpenAPI descriptions in a TOML file beside it."""
 
 from dogvane.api.routes import (
     controls,
-    description,
     events,
     health,
     inputs,
     labels,
     models,
     page,
-    predictions,
     samples,
     scorer,
 )
 
-_RESOURCES = (
-    models,
-    samples,
-    predictions,
-    labels,
-    inputs,
-    scorer,
-    events,
-    controls,
-    health,
-    description,
-    page,
-)
+_RESOURCES = (models, samples, labels, inputs, scorer, events, controls, health, page)
 ROUTES = [route for resource in _RESOURCES for route in resource.ROUTES]

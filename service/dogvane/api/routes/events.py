@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from dogvane.api.access import Right
 from dogvane.api.route import EVENT_STREAM, Call, Route
-from dogvane.api.routes.models import Weighing
+from dogvane.api.routes.models import WeightsQuery
 from dogvane.api.subscribers import Subscriber
 from dogvane.errors import DogvaneError, Overloaded
 from dogvane.replica.updates import Topic
@@ -22,7 +22,7 @@ _HEADERS = {
 }
 
 
-async def events(call: Call[Weighing]) -> web.StreamResponse:
+async def events(call: Call[WeightsQuery]) -> web.StreamResponse:
     """Follow the model: `state` now and after changes, `drift` and `input` on an alarm.
 
     Drift alarms after the version in the header Last-Event-ID are sent again. Input alarms that
@@ -71,7 +71,7 @@ def _alarms_seen(topic: Topic, version: int | None) -> int:
     return max((alarm.number for alarm in topic.alarms if alarm.version <= version), default=0)
 
 
-async def _news(call: Call[Weighing], topic: Topic, subscriber: Subscriber) -> bytes:
+async def _news(call: Call[WeightsQuery], topic: Topic, subscriber: Subscriber) -> bytes:
     state, sent = topic.state, subscriber.sent
     if state is None or state is sent:
         return b""
@@ -93,10 +93,10 @@ async def _news(call: Call[Weighing], topic: Topic, subscriber: Subscriber) -> b
 
 def _input_news(topic: Topic, subscriber: Subscriber) -> bytes:
     told = subscriber.input_alarms
-    standing = {(one.feature, one.cause, one.time): one for one in topic.input_alarms or ()}
-    subscriber.input_alarms = standing
-    cleared = [replace(one, standing=False) for key, one in told.items() if key not in standing]
-    risen = [one for key, one in standing.items() if key not in told]
+    active = {(one.feature, one.cause, one.time): one for one in topic.input_alarms or ()}
+    subscriber.input_alarms = active
+    cleared = [replace(one, standing=False) for key, one in told.items() if key not in active]
+    risen = [one for key, one in active.items() if key not in told]
     return b"".join(_event(b"input", msgspec.json.encode(one)) for one in cleared + risen)
 
 
@@ -106,5 +106,5 @@ def _event(kind: bytes, data: bytes, version: int | None = None) -> bytes:
 
 
 ROUTES = [
-    Route("GET", "/v1/models/{name}/events", events, Right.READ, {200: EVENT_STREAM}, Weighing),
+    Route("GET", "/v1/models/{name}/events", events, Right.READ, {200: EVENT_STREAM}, WeightsQuery),
 ]

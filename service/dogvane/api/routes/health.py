@@ -1,7 +1,7 @@
-"""Routes for those who watch the server: liveness, readiness and Prometheus."""
+"""The routes about the server itself: liveness, readiness, Prometheus series and OpenAPI."""
 
 import asyncio
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from aiohttp import hdrs, web
@@ -9,8 +9,9 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_late
 from prometheus_client.registry import Collector
 
 from dogvane.api.access import Right
+from dogvane.api.openapi import describe
 from dogvane.api.route import Call, NoQuery, Route, reply
-from dogvane.replica.model_status import refresh, standings
+from dogvane.replica.model_status import model_statuses, refresh
 
 
 class Liveness(msgspec.Struct):
@@ -41,7 +42,7 @@ async def metrics(call: Call[NoQuery]) -> web.Response:
     telemetry.store_up.set(call.replica.link.up)
     telemetry.models.set(fleet.listed)
     telemetry.owned_models.set(len(fleet.owners))
-    models = call.api.roll.call(every := standings(fleet))
+    models = call.api.model_series.scrape(every := model_statuses(fleet))
     await refresh(call.replica, every, models.named)
     call.api.traffic.forget_deleted()
     collectors: tuple[Collector, ...] = (models, call.api.traffic, telemetry.registry)
@@ -49,8 +50,14 @@ async def metrics(call: Call[NoQuery]) -> web.Response:
     return web.Response(body=body, headers={hdrs.CONTENT_TYPE: CONTENT_TYPE_PLAIN_0_0_4})
 
 
+async def describe_api(call: Call[NoQuery]) -> web.Response:
+    """This description, in OpenAPI 3.1."""
+    return reply(describe(call.api.routes))
+
+
 ROUTES = [
     Route("GET", "/healthz", liveness, Right.NONE, {200: Liveness}),
     Route("GET", "/readyz", readiness, Right.NONE, {200: Readiness, 503: Readiness}),
     Route("GET", "/metrics", metrics, Right.READ, {200: "text/plain"}),
+    Route("GET", "/openapi.json", describe_api, Right.NONE, {200: dict[str, Any]}),
 ]

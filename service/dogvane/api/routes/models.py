@@ -51,12 +51,12 @@ class Listing(msgspec.Struct):
     """Pass this as `after` for the next page."""
 
 
-class Paging(msgspec.Struct, frozen=True):
+class PageQuery(msgspec.Struct, frozen=True):
     limit: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 100
     after: Annotated[str, msgspec.Meta(description="List the names after this one.")] = ""
 
 
-class Weighing(msgspec.Struct, frozen=True):
+class WeightsQuery(msgspec.Struct, frozen=True):
     weights: Annotated[int, msgspec.Meta(ge=0, le=1 << 31)] | UnsetType = UNSET
 
 
@@ -107,7 +107,7 @@ def _compare(name: str, given: object, declared: Settings) -> None:
             )
 
 
-async def listing(call: Call[Paging]) -> web.Response:
+async def listing(call: Call[PageQuery]) -> web.Response:
     """List the models by name, without their weights."""
     limit = call.query.limit
     names = await call.replica.names(call.query.after, limit + 1)
@@ -127,7 +127,7 @@ async def _summary(replica: Replica, name: str) -> Any:
     return Summary(**{field: getattr(state, field) for field in Summary.__struct_fields__})
 
 
-async def show(call: Call[Weighing]) -> web.Response:
+async def show(call: Call[WeightsQuery]) -> web.Response:
     """The model's state."""
     state = await call.replica.state(call.name)
     if call.query.weights is not UNSET:
@@ -141,7 +141,7 @@ async def delete(call: Call[NoQuery]) -> web.Response:
     return web.Response(status=204)
 
 
-async def weights(call: Call[Weighing]) -> web.Response:
+async def weights(call: Call[WeightsQuery]) -> web.Response:
     """All the weights by name, or the largest, and each number's curve."""
     found = await call.replica.serving.newest(call.name)
     most = None if call.query.weights is UNSET else call.query.weights
@@ -150,7 +150,7 @@ async def weights(call: Call[Weighing]) -> web.Response:
 
 
 def _encoded_by_class(listed: Weights) -> Weights:
-    """One call to the encoder would keep every other thread waiting until all were done."""
+    """Encode each class by itself, since the encoder holds the GIL for the whole of a call."""
     if not listed.classes:
         return listed
     encoded = {name: msgspec.Raw(msgspec.json.encode(one)) for name, one in listed.classes.items()}
@@ -180,11 +180,11 @@ async def rejected(call: Call[NoQuery]) -> web.Response:
 
 _MODEL = "/v1/models/{name}"
 ROUTES = [
-    Route("GET", "/v1/models", listing, Right.READ, {200: Listing}, Paging),
+    Route("GET", "/v1/models", listing, Right.READ, {200: Listing}, PageQuery),
     Route("PUT", _MODEL, create, Right.WRITE, {201: State, 200: State}, bodies={JSON: Settings}),
-    Route("GET", _MODEL, show, Right.READ, {200: State}, Weighing),
+    Route("GET", _MODEL, show, Right.READ, {200: State}, WeightsQuery),
     Route("DELETE", _MODEL, delete, Right.WRITE, {204: None}),
-    Route("GET", f"{_MODEL}/weights", weights, Right.READ, {200: Weights}, Weighing),
+    Route("GET", f"{_MODEL}/weights", weights, Right.READ, {200: Weights}, WeightsQuery),
     Route("GET", f"{_MODEL}/schema", schema, Right.READ, {200: Input}),
     Route("GET", f"{_MODEL}/history", history, Right.READ, {200: History}),
     Route("GET", f"{_MODEL}/rejected", rejected, Right.READ, {200: Rejected}),

@@ -1,116 +1,67 @@
-"""The route that takes samples."""
+"""The two routes that take rows: to learn them, and to predict them."""
 
+from typing import Annotated
+
+import msgspec
 from aiohttp import web
-from msgspec import UNSET
+from msgspec import UNSET, Meta
 
-from dogvane.api.access import Right
-from dogvane.api.route import Call, Route, reply
-from dogvane.api.routes.common import (
-    NO_QUERY,
-    SAMPLE_BODIES,
-    Accepted,
-    Waiting,
-    is_long,
-    is_small,
-    once_learned,
-)
-from dogvane.errors import NotFound
-from dogvane.features.schema import Schema
-from dogvane.formats.bodies.decoder import decode_samples, decode_table, is_table, scan_at_once
-from dogvane.formats.saved.batches import pack_batch
-from dogvane.intake.samples import Outdated
-from dogvane.journal.guarded import compute
-from dogvane.samples.batch import Batch
-from dogvane.samples.sample import Sample, batch_of
-from dogvane.store.stream import Key
+from dogvane.api.access import Right, require
+from dogvane.api.route import Call, Route, reply, reply_in_parts
+from dogvane.api.routes.common import Accepted, Timeout, Waiting, once_learned
+from dogvane.formats.bodies.decoder import ARROW, CSV, JSON, MSGPACK, NDJSON, PARQUET
+from dogvane.model.shapes import Prediction
+from dogvane.samples.sample import Sample
 
-_QUICK_SCAN_BYTES = 1 << 19
-"""About a millisecond. In a thread, the turns at the GIL would cost as much again."""
+
+class PredictQuery(msgspec.Struct, frozen=True):
+    explain: Annotated[bool, Meta(description="Add the largest contributions.")] = False
+    min_version: Annotated[int, Meta(ge=0, description="Wait for this version.")] = 0
+    timeout: Timeout = 30
 
 
 async def add_samples(call: Call[Waiting]) -> web.Response:
     """Add samples. They are accepted whole or refused whole; 202 means that they are durable."""
-    key, wait, rows = call.key(), call.query.wait, None
-    if is_small(call):
-        rows = decode_samples(call.body, call.media_type, query=NO_QUERY, schema=None)
-    if key is None and type(rows) is list:
-        intake = call.replica.intake
-        pooled = None if wait else call.replica.pool.offer(call.name, rows)
-        if pooled is not None and (position := await pooled) is not None:
-            notes = intake.notes_on(call.name, rows)
-        else:
-            stored, start = await intake.merger.add((call.name, wait), rows)
-            position, notes = stored.position, [] if start else stored.notes
-        accepted = Accepted(len(rows), position, notes or UNSET)
-    elif rows is not None:
-        accepted = await _store_alone(call, rows, key)
-    else:
-        predicting = call.replica.predicting.demand.high  # Then the loop is kept free for that.
-        await call.replica.journal.shelf.let_catch_up(call.name, predicting=predicting)
-        scanned = None if predicting else await _store_scanned(call, key)
-        accepted = scanned or await _store_alone(call, None, key)
+    intake, key, wait = call.replica.intake, call.key(), call.query.wait
+    rows = await intake.decode(call.name, call.content())
+    position, notes = await intake.append(call.name, rows, key, wait)
+    accepted = Accepted(len(rows), position, notes or UNSET)
     return await once_learned(call, accepted) if wait else reply(accepted, 202)
 
 
-async def _store_scanned(call: Call[Waiting], key: Key | None) -> Accepted | None:
-    """A steady producer's batch needs no trip to a thread, and none to Redis for its types."""
-    record = call.replica.journal.cached(call.name)
-    if record is None or len(call.body) > _QUICK_SCAN_BYTES:
-        return None
-    batch = scan_at_once(call.body, call.media_type, call.request.query, record.schema)
-    if batch is None:
-        return None
-    read_by = record if is_table(call.media_type) else None
-    try:
-        stored = await call.replica.intake.store(
-            call.name, batch, pack_batch(batch), key, call.query.wait, read_by=read_by
-        )
-    except Outdated:
-        return None
-    return Accepted(len(batch), stored.position, stored.notes or UNSET)
+async def predict(call: Call[PredictQuery]) -> web.StreamResponse:
+    """Predict one row or a list. One with an id is kept for its label, which needs write access."""
+    name, query, replica = call.name, call.query, call.replica
+    found = await replica.model(name, query.min_version, query.timeout)
+    rows = await replica.intake.decode(name, call.content(), found.model)
+    if call.right < Right.WRITE and rows.has_ids:
+        require(Right.WRITE, call.right)
+    step = await replica.predictor.check(found, rows, query.explain)
+
+    async def score(start: int) -> list[Prediction]:
+        part = rows.part(start, start + step)
+        made = await replica.predictor.score(name, found, part, query.explain)
+        call.api.traffic.predicted(name, made)
+        return made
+
+    first = await score(0)
+    if len(first) < len(rows):
+        return await reply_in_parts(call, first, map(score, range(step, len(rows), step)))
+    return reply(first[0] if rows.single else first)
 
 
-async def _store_alone(
-    call: Call[Waiting], decoded: list[Sample] | Batch | None, key: Key | None
-) -> Accepted:
-    replica, body, media_type, query = call.replica, call.body, call.media_type, call.request.query
-    table = is_table(media_type)
-    schema = await _known_schema(call) if table else None
-    record = replica.journal.cached(call.name)
-    most = max(call.api.config.max_features, record.limits.max_features if record else 0)
-
-    def pack() -> tuple[Batch, bytes, list[str] | None]:
-        rows, notes = (
-            decode_table(body, media_type, query, schema, True) if table else (decoded, None)
-        )
-        rows = rows or decode_samples(
-            body, media_type, query=query, schema=None, most_features=most
-        )
-        batch = rows if isinstance(rows, Batch) else batch_of(rows)
-        return batch, pack_batch(batch), notes
-
-    batch, payload, notes = await compute(pack, long=is_long(call))
-    stored = await replica.intake.store(call.name, batch, payload, key, call.query.wait, notes)
-    return Accepted(len(batch), stored.position, stored.notes or UNSET)
-
-
-async def _known_schema(call: Call[Waiting]) -> Schema | None:
-    """A table's cells are all text, so the types that the model knows decide how they are read."""
-    try:
-        return (await call.replica.journal.record(call.name)).schema
-    except NotFound:
-        return None
-
-
+_MODEL = "/v1/models/{name}"
+_BODIES = {
+    JSON: Sample | list[Sample],
+    NDJSON: str,
+    CSV: str,
+    MSGPACK: bytes,
+    PARQUET: bytes,
+    ARROW: bytes,
+}
+_ACCEPTED = {202: Accepted, 200: Accepted}
+_PREDICTED = {200: Prediction | list[Prediction]}
 ROUTES = [
-    Route(
-        "POST",
-        "/v1/models/{name}/samples",
-        add_samples,
-        Right.WRITE,
-        {202: Accepted, 200: Accepted},
-        Waiting,
-        SAMPLE_BODIES,
-        keyed=True,
-    ),
+    Route("POST", f"{_MODEL}/samples", add_samples, Right.WRITE, _ACCEPTED, Waiting, _BODIES, True),
+    Route("POST", f"{_MODEL}/predict", predict, Right.READ, _PREDICTED, PredictQuery, _BODIES),
 ]

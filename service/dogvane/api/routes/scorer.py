@@ -13,9 +13,9 @@ from dogvane.formats.bodies.decoder import JSON
 from dogvane.journal.guarded import Guarded, compute
 from dogvane.model.scorer import Scorer, characters, check_rule, scorer_of
 
-_REST = 4
-"""Making a document holds up its model, so followers share one for so many times as long."""
-_LONGEST_REST_SECONDS = 5
+_REUSE_FACTOR = 4
+"""Making a scorer holds up its model, so it is reused for this many times as long as it took."""
+_LONGEST_REUSE_SECONDS = 5
 
 _recent = WeakKeyDictionary[Guarded, asyncio.Task[tuple[str, bytes]]]()
 
@@ -47,8 +47,8 @@ async def _document(found: Guarded, generation: str) -> tuple[str, bytes]:
         body = await compute(lambda: msgspec.json.encode(made), long=found.large)
         return f"{generation}-{made.version}", body
     finally:
-        rest = min(_REST * (time.monotonic() - began), _LONGEST_REST_SECONDS)
-        asyncio.get_running_loop().call_later(rest, _recent.pop, found, None)
+        seconds = min(_REUSE_FACTOR * (time.monotonic() - began), _LONGEST_REUSE_SECONDS)
+        asyncio.get_running_loop().call_later(seconds, _recent.pop, found, None)
 
 
 ROUTES = [Route("GET", "/v1/models/{name}/scorer", scorer, Right.READ, {200: Scorer, 304: None})]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dogvane.errors import InvalidInput, InvalidSample, quoted
 from dogvane.features.registry import type_of_strings
-from dogvane.formats.bodies.documents import DECODE_ERRORS, syntax_fault
+from dogvane.formats.bodies.records import DECODE_ERRORS, cause_of
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType, Labels
 from dogvane.samples.labels import Label
 from dogvane.samples.sample import cells_of_table, coded_labels
@@ -60,7 +60,7 @@ def decode_block(body: bytes, labelled: bool) -> Batch:
     try:
         block = _decode(body)
     except DECODE_ERRORS as error:
-        raise InvalidInput(f"the block is not valid: {syntax_fault(error)}") from None
+        raise InvalidInput(f"the block is not valid: {cause_of(error)}") from None
     rows, width = block.shape
     if not rows or not (width or block.strings):
         raise InvalidInput(f"the block has the shape [{rows}, {width}], and so no samples")

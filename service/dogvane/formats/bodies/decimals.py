@@ -6,12 +6,12 @@ from numpy.typing import NDArray
 from dogvane.jit.compiler import inline, widened
 
 Bytes = NDArray[np.uint8]
-"""They end in zeros, at which every loop stops."""
+"""Text followed by zero bytes, at which every loop stops."""
 
 _POWERS = np.array([float(10**power) for power in range(23)])
 """The powers of ten that a float holds exactly."""
 _SIGNS = np.array([1.0, -1.0])
-"""Looked up, since no processor can predict a sign."""
+"""A lookup is faster than a branch, since the processor cannot predict a sign."""
 _EXACT = 2**53
 _MOST_BEFORE_A_DIGIT = 10**17
 _ZERO, _MINUS, _PLUS, _POINT, _E = b"0-+.e"
@@ -19,7 +19,7 @@ _ZERO, _MINUS, _PLUS, _POINT, _E = b"0-+.e"
 
 @inline
 def byte_at(data: Bytes, at: int) -> int:
-    """Unsigned, or each look would first ask whether to count from the end."""
+    """The index is unsigned, which spares numba's test for a negative one."""
     return widened(data[np.uint64(at)])
 
 

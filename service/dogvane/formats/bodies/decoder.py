@@ -1,11 +1,9 @@
-"""Request bodies and outside stream entries, decoded by their content type.
+"""Decoding request bodies by their content type, and plain stream entries.
 
-Whatever the bytes, these functions return or raise a DogvaneError. Samples are returned with the
-right shape; their values are checked by `batch_of`, once many small requests have been merged.
+Whatever the bytes, these functions return or raise a DogvaneError.
 """
 
 import re
-import threading
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import TypeVar
@@ -15,15 +13,16 @@ import msgspec
 from dogvane.errors import InvalidInput, InvalidSample, TooLarge, UnsupportedFormat, quoted
 from dogvane.features.schema import Schema
 from dogvane.formats.bodies.blocks import decode_block, is_block
-from dogvane.formats.bodies.documents import (
+from dogvane.formats.bodies.records import (
     DECODE_ERRORS,
     NAMES_PER_FEATURE,
-    Documents,
-    syntax_fault,
+    RecordDecoder,
+    Syntax,
+    cause_of,
     utf8_of,
 )
+from dogvane.formats.bodies.rows import Rows
 from dogvane.formats.bodies.tokens import json_exceeds
-from dogvane.samples.batch import Batch
 from dogvane.samples.labels import Label
 from dogvane.samples.layout import MOST_VALUES
 from dogvane.samples.limits import Limits
@@ -54,22 +53,32 @@ _FORMATS = {
     CSV: CSV,
     "application/csv": CSV,
     "text/tab-separated-values": CSV,
-    # Any table is told by its first bytes.
+    # The reader of files recognises the kind of table by its first bytes.
     PARQUET: CSV,
     "application/parquet": CSV,
     "application/x-parquet": CSV,
     ARROW: CSV,
     "application/vnd.apache.arrow.file": CSV,
 }
+_SYNTAXES: dict[str, Syntax] = {JSON: "JSON", NDJSON: "NDJSON", MSGPACK: "msgpack"}
 _CHARSET = re.compile(r';\s*charset="?(?!utf-?(?:8|16)\b|(?:us-)?ascii)([\w.:-]+)', re.I)
-"""Those left out are found from the bytes, and many programs name them without looking."""
-_SCANNED_BYTES = 4096
-"""For a smaller body, preparing the scanner costs more than it saves."""
+"""UTF-8, UTF-16 and ASCII are not matched: many programs declare them whatever they send."""
+SMALL_BODY_BYTES = 4096
+"""Up to this size, preparing the scanner costs more than it saves."""
 _LOOP_BYTES = 16_384
-"""No larger body is decoded on the event loop."""
+"""A body up to this size may be decoded on the event loop, where nothing may be compiled."""
 _MOST_CONTAINERS = 100_000
-"""An empty list takes a byte or two to send, and 56 to hold."""
+"""In a document of settings. An empty list takes a byte or two to send, and 56 to hold."""
 _MOST_FEATURES = Limits().max_features
+
+
+class Body(msgspec.Struct, gc=False):
+    """A request's body, and what says how to read it."""
+
+    data: bytes
+    media_type: str = JSON
+    query: Mapping[str, str] = {}
+    """The query parameters, of which only tables make use."""
 
 
 class LateLabel(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -80,70 +89,62 @@ class LateLabel(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     amend: bool = False
 
 
-_samples = Documents(Sample)
-_late_labels = Documents(LateLabel)
-_table_scanned = threading.Event()
-T = TypeVar("T")
+_samples = RecordDecoder(Sample)
+_late_labels = RecordDecoder(LateLabel)
+T = TypeVar("T", bound=msgspec.Struct)
 
 
-@lru_cache(maxsize=64)
 def is_table(media_type: str) -> bool:
-    return _FORMATS.get(media_type.partition(";")[0].strip().lower()) == CSV
+    return _known_format(media_type) == CSV
 
 
-def decode_samples(
-    body: bytes,
-    media_type: str,
+def decode_rows(
+    body: Body,
     *,
-    query: Mapping[str, str],
-    schema: Schema | None,
+    labelled: bool = True,
+    schema: Schema | None = None,
     most_features: int = _MOST_FEATURES,
-) -> list[Sample] | Batch:
-    """`most_features` stands in for the schema's limit where there is no model yet."""
-    decoded = _decode(body, media_type, query, schema, True, most_features)
-    return [decoded] if isinstance(decoded, Sample) else decoded
+) -> Rows:
+    """Decode samples, or rows to predict. `schema` says how a table's cells are read."""
+    data = body.data
+    form = _format(body.media_type, JSON, NDJSON, CSV, MSGPACK, PARQUET, ARROW)
+    if form == CSV:
+        return _table(body, schema, labelled)
+    if form == MSGPACK and is_block(data):
+        return Rows(labelled, laid_out=decode_block(data, labelled))
+    large = len(data) > SMALL_BODY_BYTES
+    if large and (rows := scan_rows(body, labelled, on_loop=len(data) <= _LOOP_BYTES)):
+        return rows
+    found = _records(_samples, data, form, "samples", most_features)
+    single = isinstance(found, Sample)
+    rows = Rows(labelled, [found] if isinstance(found, Sample) else found, single=single)
+    if large:
+        rows.laid_out = rows.batch  # Now, while the caller has this off the event loop.
+    return rows
 
 
-def decode_queries(
-    body: bytes, media_type: str, *, query: Mapping[str, str], schema: Schema | None
-) -> tuple[list[Sample] | Batch, bool]:
-    """Rows to predict, and whether the body was one object, which is answered by one."""
-    decoded = _decode(body, media_type, query, schema, False, _MOST_FEATURES)
-    return ([decoded], True) if isinstance(decoded, Sample) else (decoded, False)
-
-
-def decode_table(
-    body: bytes, media_type: str, query: Mapping[str, str], schema: Schema | None, labelled: bool
-) -> tuple[Batch, list[str]]:
-    """Also gives the notes on how it was read."""
-    # Imported here because pyarrow is slow to load, and most servers never see a table.
-    from dogvane.formats.bodies.csv_scanning import scan_table
-    from dogvane.formats.files import reader
-
-    charset = _CHARSET.search(media_type)
-    if schema and not charset and (batch := scan_table(body, query, schema, labelled)):
-        _table_scanned.set()
-        return batch, []
-    return reader.decode_table(body, query, schema, labelled, charset and charset[1])
-
-
-def scan_at_once(
-    body: bytes, media_type: str, query: Mapping[str, str], schema: Schema
-) -> Batch | None:
-    """Labelled rows, if kernels that are loaded can read them with little help from Python.
-
-    A table's columns must be known, so it reads alike however the schema has grown since.
-    """
-    form = _FORMATS.get(media_type.partition(";")[0].strip().lower())
-    if form in (JSON, NDJSON):
-        from dogvane.formats.bodies.json_scanner import scan_samples
-
-        return scan_samples(body, lines=form == NDJSON, labelled=True, on_loop=True)
-    if form != CSV or not _table_scanned.is_set() or _CHARSET.search(media_type):
+def scan_rows(body: Body, labelled: bool, *, on_loop: bool) -> Rows | None:
+    """The fast way to decode JSON or NDJSON. None if the body needs `decode_rows`."""
+    form = _known_format(body.media_type)
+    if form not in (JSON, NDJSON):
         return None
-    from dogvane.formats.bodies.csv_scanning import scan_table
+    # Imported here because it loads numba, which the commands that only send must not wait for.
+    from dogvane.formats.bodies.json_scanner import scan_samples
 
-    return scan_table(body, query, schema, True, on_loop=True)
+    batch = scan_samples(body.data, lines=form == NDJSON, labelled=labelled, on_loop=on_loop)
+    return batch and Rows(labelled, laid_out=batch)
+
+
+def _table(body: Body, schema: Schema | None, labelled: bool) -> Rows:
+    # Imported here because pyarrow is slow to load, and most servers never see a table.
+    from dogvane.formats.bodies.plain_csv import read_plain_csv
+    from dogvane.formats.files.reader import decode_table
+
+    data, query, charset = body.data, body.query, _CHARSET.search(body.media_type)
+    if schema and not charset and (batch := read_plain_csv(data, query, schema, labelled)):
+        return Rows(labelled, laid_out=batch)
+    batch, notes = decode_table(data, query, schema, labelled, charset and charset[1])
+    return Rows(labelled, laid_out=batch, notes=notes)
 
 
 def decode_labels(
@@ -181,11 +182,11 @@ def decode_object(body: bytes, media_type: str, most_features: int = _MOST_FEATU
         return msgspec.json.decode(body)
     except DECODE_ERRORS as error:
         name = "msgpack" if packed else "JSON"
-        raise InvalidInput(f"the body is not valid {name}: {syntax_fault(error)}") from None
+        raise InvalidInput(f"the body is not valid {name}: {cause_of(error)}") from None
 
 
 def decode_outside(fields: Mapping[bytes, bytes]) -> Sample:
-    """An entry that another program added with a plain XADD."""
+    """Decode a stream entry that another program added with a plain XADD."""
     for key in fields:
         if key not in (b"features", b"label", b"weight"):
             shown = quoted(key.decode(errors="replace"))
@@ -193,7 +194,7 @@ def decode_outside(fields: Mapping[bytes, bytes]) -> Sample:
     if b"features" not in fields or b"label" not in fields:
         absent = "label" if b"features" in fields else "features"
         raise InvalidSample(f"the field '{absent}' is missing", 0)
-    sample = Sample(_samples.features(fields[b"features"], msgspec.json, MOST_VALUES, 0))
+    sample = Sample(_samples.features(fields[b"features"], "JSON", MOST_VALUES, 0))
     sample.label = _outside_label(fields[b"label"])
     try:
         sample.weight = float(fields.get(b"weight", 1.0))
@@ -223,48 +224,24 @@ def _outside_label(given: bytes) -> Label:
     return label
 
 
-def _decode(
-    body: bytes,
-    media_type: str,
-    query: Mapping[str, str],
-    schema: Schema | None,
-    labelled: bool,
-    most_features: int,
-) -> Sample | list[Sample] | Batch:
-    form = _FORMATS.get(media_type) or _format(
-        media_type, JSON, NDJSON, CSV, MSGPACK, PARQUET, ARROW
-    )
-    if form == MSGPACK and is_block(body):
-        return decode_block(body, labelled)
-    if form == CSV:
-        return decode_table(body, media_type, query, schema, labelled)[0]
-    if form != MSGPACK and len(body) > _SCANNED_BYTES:
-        # Imported here because it loads numba, which the commands that only send must not.
-        from dogvane.formats.bodies.json_scanner import scan_samples
-
-        lines, on_loop = form == NDJSON, len(body) <= _LOOP_BYTES
-        scanned = scan_samples(body, lines=lines, labelled=labelled, on_loop=on_loop)
-        if scanned is not None:
-            return scanned
-    most_features = schema.limits.max_features if schema else most_features
-    return _records(_samples, body, form, "samples", most_features)
-
-
 def _records(
-    documents: Documents[T], body: bytes, form: str, what: str, most_features: int
+    decoder: RecordDecoder[T], body: bytes, form: str, what: str, most_features: int
 ) -> T | list[T]:
-    decode = documents.json if form == JSON else documents.lines
-    # What a small model hashes is no dearer to decode than what a usual one keeps.
-    most = max(most_features, _MOST_FEATURES)
-    decoded = (documents.msgpack if form == MSGPACK else decode)(body, most)
+    # A model with a low limit hashes the features beyond it, so it takes bodies of the usual size.
+    decoded = decoder.decode(body, _SYNTAXES[form], max(most_features, _MOST_FEATURES))
     if isinstance(decoded, list) and not decoded:
         raise InvalidInput(f"the body has no {what}")
     return decoded
 
 
-def _format(media_type: str, *allowed: str) -> str:
+@lru_cache(maxsize=64)
+def _known_format(media_type: str) -> str | None:
     name = media_type.partition(";")[0].strip().lower()
-    form = JSON if name.endswith("+json") else _FORMATS.get(name)
+    return JSON if name.endswith("+json") else _FORMATS.get(name)
+
+
+def _format(media_type: str, *allowed: str) -> str:
+    form = _known_format(media_type)
     if form is None or form not in allowed:
         raise UnsupportedFormat(
             f"the content type {quoted(media_type)} is not read here; send {', '.join(allowed)}"

@@ -22,10 +22,12 @@ Int32s = NDArray[np.int32]
 
 SAMPLE, FEATURES, LABEL, WEIGHT, ID = range(5)
 PADDING = bytes(8) + b'"features""label""weight""id"' + bytes(8)
-"""Follows the body. It has the keys of those nodes."""
+"""Appended to the body. It ends every loop, and spells the keys of the nodes named above."""
 # The columns of a node. The parent of a label or a member is ~node. An item of a list has no token,
 # and its length is ~position.
 PARENT, START, LENGTH, NEXT, ROW, USED = range(6)
+# The columns of a row. Its width is that of its list of features, or −1 for an object.
+FIRST_CELL, WIDTH, LABEL_NODE = range(3)
 
 _MOST_PROBES = 64
 _QUOTE, _BACKSLASH, _COLON, _COMMA, _BRACE, _BRACKET = b'"\\:,{['
@@ -37,12 +39,11 @@ _SPACE = np.array([byte in b" \t\r\n" for byte in range(256)])
 _numba: Any = extending
 
 
-class Found(NamedTuple):
+class Buffers(NamedTuple):
     nodes: Int32s
     places: Int32s
     """Open addressing: a node, or 0. Its first entry is the number of nodes."""
     rows: Int32s
-    """[rows + 1, 3]: the first cell, the width of a list or −1, and the label's node."""
     node: Int32s
     number: NDArray[np.float64]
     string: Int32s
@@ -97,7 +98,7 @@ def _token_end(data: Bytes, at: int) -> int:
 
 @part
 def _node_of(data: Bytes, nodes: Int32s, places: Int32s, parent: int, at: int, length: int) -> int:
-    """Found or added. 0 if there is no room, or if the names were chosen to collide."""
+    """Buffers or added. 0 if there is no room, or if the names were chosen to collide."""
     key = parent * 1_000_003 + length
     for place in range(at, at + length):
         key = (key ^ byte_at(data, place)) * 0x100000001B3
@@ -119,8 +120,8 @@ def _node_of(data: Bytes, nodes: Int32s, places: Int32s, parent: int, at: int, l
 
 
 @kernel
-def scan(data: Bytes, at: int, lines: bool, found: Found) -> tuple[int, int, int, int]:
-    """Counts the rows, the strings, and the unread values and their bytes. No rows: it gave up."""
+def scan(data: Bytes, at: int, lines: bool, found: Buffers) -> tuple[int, int, int, int]:
+    """Fill `found`. Counts rows (0 if it gave up), strings, unread values and their bytes."""
     nodes, places, rows, stack = found.nodes, found.places, found.rows, found.stack
     size, places[0] = len(data) - len(PADDING), 1
     row = cells = strings = letters = unread = unread_bytes = depth = last = widened(0)
@@ -129,7 +130,7 @@ def scan(data: Bytes, at: int, lines: bool, found: Found) -> tuple[int, int, int
         end = _token_end(data, start)
         last, start = _node_of(data, nodes, places, row, start, end - start), end
     # Within a list `position` counts its items. Within an object it is −1.
-    parent, position, rows[0, 0], found.offsets[0] = row, row - 1, 0, 0
+    parent, position, rows[0, FIRST_CELL], found.offsets[0] = row, row - 1, 0, 0
     while True:
         at, node, given_up = _past_space(data, at), widened(SAMPLE), (0, 0, 0, 0)
         first = byte_at(data, at)
@@ -157,7 +158,7 @@ def scan(data: Bytes, at: int, lines: bool, found: Found) -> tuple[int, int, int
                 at = _past_space(data, at + 1)
                 first = byte_at(data, at)
         else:
-            rows[row, 1], rows[row, 2] = -1, 0
+            rows[row, WIDTH], rows[row, LABEL_NODE] = -1, 0
             if first != _BRACE:
                 return given_up
 
@@ -174,8 +175,8 @@ def scan(data: Bytes, at: int, lines: bool, found: Found) -> tuple[int, int, int
             return given_up
         elif node == LABEL:
             end = _token_end(data, at)
-            rows[row, 2], at = _node_of(data, nodes, places, ~node, at, end - at), end
-            if not rows[row, 2]:
+            rows[row, LABEL_NODE], at = _node_of(data, nodes, places, ~node, at, end - at), end
+            if not rows[row, LABEL_NODE]:
                 return given_up
         else:
             value, string, end, read, kept = np.nan, -1, at, node > ID, node > ID
@@ -220,7 +221,7 @@ def scan(data: Bytes, at: int, lines: bool, found: Found) -> tuple[int, int, int
             if byte_at(data, at) != (_BRACE if position < 0 else _BRACKET) + 2:
                 return given_up
             if parent == FEATURES and position >= 0:
-                rows[row, 1] = position + 1
+                rows[row, WIDTH] = position + 1
             depth, at = depth - 1, _past_space(data, at + 1)
             parent, position = widened(stack[depth, 0]), widened(stack[depth, 1])
         if depth:
@@ -231,7 +232,7 @@ def scan(data: Bytes, at: int, lines: bool, found: Found) -> tuple[int, int, int
         if nodes[FEATURES, ROW] != row:
             return given_up
         row += 1
-        rows[row, 0] = cells
+        rows[row, FIRST_CELL] = cells
         if not lines and byte_at(data, at) == _COMMA:
             at += 1
         elif not lines or at == size:
@@ -244,7 +245,7 @@ def scan(data: Bytes, at: int, lines: bool, found: Found) -> tuple[int, int, int
 @kernel
 def gather(
     order: Int32s,
-    found: Found,
+    found: Buffers,
     meanings: Int32s,
     field: Int32s,
     number: NDArray[np.float64],

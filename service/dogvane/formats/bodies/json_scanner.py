@@ -2,7 +2,7 @@
 
 A JSON library makes those objects while it holds the GIL, and laying them out takes several times
 as long as learning them. Here the library reads only each different key, label and member of a
-set, and the few values that `scanner` leaves unread.
+set, and the few values that `json_kernel` leaves unread.
 
 This never refuses anything and never guesses: whatever it is not sure of, it leaves to the library.
 """
@@ -19,17 +19,20 @@ from numpy.typing import NDArray
 from dogvane.errors import InvalidInput
 from dogvane.features.cell_order import in_order
 from dogvane.formats.bodies import json_kernel
-from dogvane.formats.bodies.documents import DECODE_ERRORS, MOST_BODY_VALUES
 from dogvane.formats.bodies.json_kernel import (
     FEATURES,
+    FIRST_CELL,
     ID,
     LABEL,
+    LABEL_NODE,
     LENGTH,
     PARENT,
     START,
     USED,
-    Found,
+    WIDTH,
+    Buffers,
 )
+from dogvane.formats.bodies.records import DECODE_ERRORS, MOST_BODY_VALUES
 from dogvane.jit.arrays import frozen
 from dogvane.samples.batch import Batch, Cells, Dense, Joined
 from dogvane.samples.labels import Label
@@ -48,7 +51,7 @@ _OPENING = re.compile(rb"[ \t\r\n]*(\[[ \t\r\n]*)?(?=\{)")
 _MOST_NODES = 1 << 17
 _MOST_UNREAD_ON_LOOP = 4096
 _NODE_COST = 4
-"""In unread values."""
+"""Decoding a node's name costs as much as decoding this many unread values."""
 _LONGEST_BODY_BYTES = 1 << 30
 _REMEMBERED_BYTES = 1 << 14
 _SHAPE = np.array([PARENT, LENGTH, USED])
@@ -64,10 +67,10 @@ class _UnsureError(Exception):
 
 
 def scan_samples(body: bytes, *, lines: bool, labelled: bool, on_loop: bool) -> Batch | None:
-    """Samples as a JSON list or one a line. Rows to predict are left alone if they have ids.
+    """Read a JSON list of samples, or one a line. None if the library must read the body.
 
-    Until the kernel is there, one caller that is not `on_loop` compiles it; the others get None.
-    One on the loop also gets None for a body that leaves much to Python.
+    The first caller that is not `on_loop` compiles the kernel, and others get None meanwhile. A
+    caller on the event loop also gets None for a body that would leave much work to Python.
     """
     if not _compiled.is_set():
         if on_loop or _compiling.locked():
@@ -90,10 +93,10 @@ def _require(sure: object) -> None:
         raise _UnsureError
 
 
-def _room(size: int) -> Found:
-    """For the most that a body of this size can hold. Pages that stay untouched cost nothing."""
+def _buffers_for(size: int) -> Buffers:
+    """Buffers for the most that a body of this size can hold. Untouched pages cost nothing."""
     nodes, cells = min(64 + size // 16, _MOST_NODES), size // 2 + 2
-    return Found(
+    return Buffers(
         nodes=np.empty((nodes, USED + 1), np.int32),
         places=np.zeros((2 << nodes.bit_length()) + 1, np.int32),
         rows=np.empty((size // len(_SHORTEST_SAMPLE) + 2, 3), np.int32),
@@ -112,9 +115,9 @@ def _batch(body: bytes, lines: bool, labelled: bool, on_loop: bool) -> Batch:
     opening = _OPENING.match(body)
     if opening is None or bool(opening[1]) == lines or len(body) > _LONGEST_BODY_BYTES:
         raise _UnsureError
-    found, data = _room(len(body)), np.frombuffer(body + json_kernel.PADDING, np.uint8)
+    found, data = _buffers_for(len(body)), np.frombuffer(body + json_kernel.PADDING, np.uint8)
     rows, string_count, unread, unread_bytes = json_kernel.scan(data, opening.end(), lines, found)
-    _require(rows and found.rows[rows, 0] <= MOST_BODY_VALUES)
+    _require(rows and found.rows[rows, FIRST_CELL] <= MOST_BODY_VALUES)
     _require(not on_loop or unread + _NODE_COST * found.places[0] <= _MOST_UNREAD_ON_LOOP)
     offsets = found.offsets[: string_count + 1]
     strings, weights = Joined(str(found.text[: offsets[-1]].data, "ascii"), offsets), None
@@ -132,7 +135,7 @@ def _batch(body: bytes, lines: bool, labelled: bool, on_loop: bool) -> Batch:
     features = _features(found, rows, tree, strings)
     if not labelled:
         return Batch(features)
-    codes = tree.label_codes.take(found.rows[:rows, 2])
+    codes = tree.label_codes.take(found.rows[:rows, LABEL_NODE])
     _require(codes.min() >= 0 and len(tree.labels) <= MOST_LABELS)
     _require(not any(map(label_fault, tree.labels)))
     return Batch(features, coded_labels(codes.astype(np.uint8), tree.labels), weights)
@@ -146,7 +149,7 @@ def _tree_of(body: bytes, nodes: NDArray[np.int32]) -> "_Tree":
 
 
 class _Tree:
-    """What the nodes stand for."""
+    """The feature, set member or label that each of the kernel's nodes stands for."""
 
     def __init__(self, spelled: bytes, shape: bytes) -> None:
         """`spelled` has the nodes' tokens, and `shape` their columns `_SHAPE`."""
@@ -193,8 +196,9 @@ _remembered_tree = lru_cache(maxsize=8)(_Tree)
 """A steady producer's bodies all have the same keys."""
 
 
-def _features(found: Found, rows: int, tree: _Tree, strings: Joined) -> Dense | Cells:
-    starts, widths = frozen(found.rows[: rows + 1, 0], np.int64), found.rows[:rows, 1].copy()
+def _features(found: Buffers, rows: int, tree: _Tree, strings: Joined) -> Dense | Cells:
+    starts = frozen(found.rows[: rows + 1, FIRST_CELL], np.int64)
+    widths = found.rows[:rows, WIDTH].copy()
     order = in_order(starts, frozen(found.node[: starts[-1]], np.int32), tree.ranks)
     field, number, string = np.empty_like(order), np.empty(len(order)), np.empty_like(order)
     meanings = tree.meanings
@@ -214,7 +218,7 @@ def _features(found: Found, rows: int, tree: _Tree, strings: Joined) -> Dense | 
 def _weights_among(
     values: NDArray[Any], owners: NDArray[np.int32], rows: int, labelled: bool
 ) -> NDArray[np.float64] | None:
-    """`values` are weights and ids."""
+    """The rows' weights, from the unread values that are weights or ids. The ids are checked."""
     is_id = (owners & 1).astype(np.bool_)
     ids = [one for one in values[is_id].tolist() if one is not None]
     _require(not ids or (labelled and not any(map(id_fault, ids))))

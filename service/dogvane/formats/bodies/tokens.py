@@ -1,39 +1,37 @@
-"""Questions about a document that are answered by walking over its tokens, building nothing.
+"""Measuring and splitting a JSON or msgpack document by walking over its tokens.
 
-A decoder holds the GIL until it is done, and its errors name no keys. These loops give way to the
-event loop, and stop as soon as they know.
+A decoder builds every value and holds the GIL until it is done. These loops build nothing, let
+other threads run, and stop as soon as they know the answer.
 """
 
-import math
 import re
+from collections.abc import Iterator
 
 import msgpack
-import msgspec
 
-_STRING = rb'"(?:[^"\\]++|\\.)*+"?'
-_STRUCTURE = re.compile(_STRING + rb"|([\[{,])|([\]}])", re.S)
-_NUMBERS = re.compile(_STRING + rb"|(-?[0-9]++(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?)", re.S)
+_STRUCTURE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|([\[{,])|([\]}])', re.S)
+_OPENS = 1
+"""The group of `_STRUCTURE` that matches what comes just before a value."""
 _MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 _ARRAYS = frozenset([*range(0x90, 0xA0), 0xDC, 0xDD])
 
 
 def json_exceeds(text: bytes, most: int) -> bool:
-    """Whether it has more than about so many values, at any depth."""
+    """Whether the document has more than about `most` values, at any depth."""
     if len(text) <= 2 * most or sum(map(text.count, (b",", b"[", b"{"))) <= most:
         return False
     for token in _STRUCTURE.finditer(text):
-        most -= token.lastindex == 1
+        most -= token.lastindex == _OPENS
         if most < 0:
             return True
     return False
 
 
 def msgpack_exceeds(data: bytes, most: int) -> bool:
-    """The same, for valid msgpack."""
+    """The same for msgpack, which must be valid."""
     if len(data) <= most:
         return False
-    unpacker = msgpack.Unpacker(max_buffer_size=len(data))
-    unpacker.feed(data)
+    unpacker = _unpacker(data)
     while most >= 0 and (at := unpacker.tell()) < len(data):
         if data[at] in _MAPS:
             most -= unpacker.read_map_header()
@@ -44,30 +42,33 @@ def msgpack_exceeds(data: bytes, most: int) -> bool:
     return most < 0
 
 
-def first_too_large(text: bytes) -> int | None:
-    """Where the first JSON number stands that no float can hold."""
-    for token in _NUMBERS.finditer(text):
-        if token[1] and math.isinf(float(token[1])):
-            return token.start()
-    return None
+def json_items(text: bytes) -> Iterator[bytes]:
+    """The items of a list, valid or not. A document that is no list is its own only item."""
+    if not text.lstrip().startswith(b"["):
+        yield text
+        return
+    depth, start = 0, text.index(b"[") + 1
+    for token in _STRUCTURE.finditer(text, start):
+        if not depth and token[0] in (b",", b"]"):
+            yield text[start : token.start()]
+            start = token.end()
+        elif token.lastindex and token[0] != b",":
+            depth += 1 if token.lastindex == _OPENS else -1
 
 
-def path_at(text: bytes, offset: int) -> list[str | int]:
-    """The keys and positions that lead to this byte, in JSON that is valid up to there."""
-    path: list[bytes | int | None] = []
-    for token in _STRUCTURE.finditer(text):
-        mark = token[1] or token[2]
-        if token.end() - bool(mark) >= offset:
-            break
-        if mark in (b"[", b"{"):
-            path.append(0 if mark == b"[" else None)
-        elif not path:
-            break
-        elif mark == b",":
-            path[-1] = path[-1] + 1 if isinstance(path[-1], int) else None
-        elif mark:
-            path.pop()
-        elif path[-1] is None:
-            path[-1] = token[0]
-    decode = msgspec.json.decode
-    return [step if isinstance(step, int) else decode(step) for step in path if step is not None]
+def msgpack_items(data: bytes) -> Iterator[bytes]:
+    """The same for msgpack. It stops at the first item that is not valid."""
+    unpacker = _unpacker(data)
+    try:
+        for _ in range(unpacker.read_array_header() if data[0] in _ARRAYS else 1):
+            start = unpacker.tell()
+            unpacker.skip()
+            yield data[start : unpacker.tell()]
+    except (ValueError, msgpack.UnpackException):
+        return
+
+
+def _unpacker(data: bytes) -> msgpack.Unpacker:
+    unpacker = msgpack.Unpacker(max_buffer_size=len(data))
+    unpacker.feed(data)
+    return unpacker

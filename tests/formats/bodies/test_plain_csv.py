@@ -5,7 +5,7 @@ import random
 import pytest
 
 from dogvane.features.schema import Schema
-from dogvane.formats.bodies.csv_scanning import scan_table
+from dogvane.formats.bodies.plain_csv import read_plain_csv
 from dogvane.formats.files.reader import decode_table
 from dogvane.model.settings_checks import parse_settings
 from dogvane.samples.limits import Limits
@@ -44,7 +44,7 @@ def test_it_gives_the_rows_that_the_reader_of_files_gives(labelled, odd):
             [(schema(ignore=["order"]), {}), (schema(classes="open"), {"ignore": "order"})]
         )
         data = body(rng, odd)
-        if (quick := scan_table(data, query, known, labelled)) is not None:
+        if (quick := read_plain_csv(data, query, known, labelled)) is not None:
             slow, _ = decode_table(data, query, known, labelled, None)
             assert features_in(quick) == features_in(slow), data
             assert quick.features.types == slow.features.types
@@ -65,4 +65,4 @@ def test_it_gives_the_rows_that_the_reader_of_files_gives(labelled, odd):
     ids=range(5),
 )
 def test_what_it_cannot_be_sure_of_is_left(text, query):
-    assert scan_table(text.encode(), query, schema(classes="open"), True) is None
+    assert read_plain_csv(text.encode(), query, schema(classes="open"), True) is None

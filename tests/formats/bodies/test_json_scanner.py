@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dogvane.features.fields import as_cells
-from dogvane.formats.bodies.documents import Documents
 from dogvane.formats.bodies.json_scanner import scan_samples
+from dogvane.formats.bodies.records import RecordDecoder
 from dogvane.formats.saved.batches import pack_batch, unpack_batch
 from dogvane.samples.batch import Dense
 from dogvane.samples.nested import DEEPEST, LONGEST_LIST
@@ -19,7 +19,7 @@ from tests.support.models import assert_same, make, payments
 from tests.support.rows import labels_in, weights_in
 from tests.support.strategies import quick
 
-LIBRARY = Documents(Sample)
+LIBRARY = RecordDecoder(Sample)
 
 
 def scan(body, lines=False, labelled=True):
@@ -41,7 +41,7 @@ def scanned_alike(body, lines=False):
     """Whether it was scanned at all. If so, the library must accept it and agree."""
     scanned = scan(body, lines)
     if scanned is not None:
-        samples = (LIBRARY.lines if lines else LIBRARY.json)(body, 65_536)
+        samples = LIBRARY.decode(body, "NDJSON" if lines else "JSON", 65_536)
         stored = unpack_batch(pack_batch(scanned))
         assert spelled_out(stored) == spelled_out(batch_of(samples)), body[:300]
     return scanned is not None
@@ -80,7 +80,7 @@ def test_a_model_learns_the_same_bits_from_either():
     body = json.dumps([{"features": e, "label": n % 3 == 0} for n, e in enumerate(events)]).encode()
     fast, general = make(), make()
     fast.learn(scan(body))
-    general.learn(batch_of(LIBRARY.json(body, 65_536)))
+    general.learn(batch_of(LIBRARY.decode(body, "JSON", 65_536)))
     assert_same(fast, general)
 
 

@@ -1,0 +1,65 @@
+"""The one value that every body of samples, or of rows to predict, is decoded to."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from dogvane.samples.batch import Batch
+from dogvane.samples.sample import Sample, batch_of, rows_of
+
+
+class SentRow(msgspec.Struct, gc=False):
+    """A row that has an id."""
+
+    row: int
+    """Its index in the batch."""
+    id: str
+    features: bytes
+    """Its features as JSON text."""
+
+
+class Rows(msgspec.Struct, gc=False):
+    """A batch, and what the sender said about its rows that a batch does not hold."""
+
+    labelled: bool
+    samples: Sequence[Sample] = ()
+    """The rows as they were sent. A block, a table or a scanned body has none."""
+    laid_out: Batch | None = None
+    """None until `batch` is first read. Small requests are merged before that, which is cheaper."""
+    single: bool = False
+    """Whether the body was one object and no list, so that the reply is one object too."""
+    notes: Sequence[str] = ()
+    """For the sender of a table: how it was read."""
+    slow: bool = False
+    """Whether work on the rows should be kept off the event loop."""
+
+    @staticmethod
+    def merged(parts: Sequence["Rows"]) -> "Rows":
+        """The samples of several small requests, end to end."""
+        return Rows(parts[0].labelled, [sample for part in parts for sample in part.samples])
+
+    @property
+    def batch(self) -> Batch:
+        """The rows in columns. Raises InvalidSample if one of their values is not allowed."""
+        if self.laid_out is None:
+            self.laid_out = batch_of(self.samples, self.labelled)
+        return self.laid_out
+
+    @property
+    def has_ids(self) -> bool:
+        return any(sample.id is not None for sample in self.samples)
+
+    def with_ids(self) -> list[SentRow]:
+        return [
+            SentRow(row, str(sample.id), msgspec.json.encode(sample.features))
+            for row, sample in enumerate(self.samples)
+            if sample.id is not None
+        ]
+
+    def part(self, start: int, stop: int) -> "Rows":
+        if start == 0 and stop >= len(self):
+            return self
+        return Rows(self.labelled, self.samples[start:stop], rows_of(self.batch, start, stop))
+
+    def __len__(self) -> int:
+        return len(self.samples or self.batch)

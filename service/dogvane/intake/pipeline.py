@@ -1,0 +1,189 @@
+"""The steps from a request's body to a durable stream entry: decode, merge, check, append."""
+
+import contextlib
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import NamedTuple
+
+import msgspec
+
+from dogvane.errors import NotFound
+from dogvane.features.known import Growth
+from dogvane.features.notes import Newcomers, guesses, sprawl
+from dogvane.features.remarks import FEWEST_UNIQUE
+from dogvane.features.schema import Schema, settings_for
+from dogvane.formats.bodies.blocks import is_block
+from dogvane.formats.bodies.decoder import (
+    SMALL_BODY_BYTES,
+    Body,
+    decode_rows,
+    is_table,
+    scan_rows,
+)
+from dogvane.formats.bodies.rows import Rows
+from dogvane.formats.saved import entries
+from dogvane.formats.saved.batches import pack_batch
+from dogvane.formats.saved.entries import Kind
+from dogvane.intake.merger import Merger
+from dogvane.intake.pool import Pool
+from dogvane.journal.guarded import SMALL_BYTES, Demand, compute
+from dogvane.journal.journal import Journal, Record, change_of
+from dogvane.model.model import Model
+from dogvane.model.settings_checks import parse_settings
+from dogvane.samples.batch import Batch, Dense, is_heavy
+from dogvane.store.calls import Missing
+from dogvane.store.pooled import PooledAppender
+from dogvane.store.stream import Addition, Key
+
+_QUICK_SCAN_BYTES = 1 << 19
+"""Scanning this much JSON takes about a millisecond. Handing it to a thread would double that."""
+_QUICK_BLOCK_BYTES = 1 << 21
+"""A block is only checked and copied, which up to this size is quicker than a trip to a thread."""
+_MOST_WATCHED = 1024
+"""The limit on new features that are watched, over all models. The oldest are dropped first."""
+
+
+class Stored(NamedTuple):
+    position: str
+    notes: list[str]
+    """Advice for the sender, such as that a new feature looks like an id."""
+
+
+def is_slow(body: Body) -> bool:
+    """Whether decoding it would hold the event loop up."""
+    if is_table(body.media_type):
+        return True
+    block = "msgpack" in body.media_type and is_block(body.data)
+    return len(body.data) > (_QUICK_BLOCK_BYTES if block else SMALL_BYTES)
+
+
+class Intake:
+    def __init__(
+        self,
+        journal: Journal,
+        pooled: PooledAppender,
+        create: Callable[[str, Model], Awaitable[bool]],
+        predictions: Demand,
+    ) -> None:
+        """`create` makes a model. While `predictions` are in demand, large bodies give way."""
+        self._journal = journal
+        self._create = create
+        self._predictions = predictions
+        self._pool = Pool(journal, pooled)
+        self._merger = Merger[tuple[str, bool], Rows, Stored](self._append_merged)
+        self._newcomers: dict[str, Newcomers] = {}
+        """New features that may turn out to be ids, by model name. Only the replica that added
+        a feature to the record watches it, so each note is given once."""
+
+    async def decode(self, name: str, body: Body, predictor: Model | None = None) -> Rows:
+        """Decode samples for the model `name`, or rows for the model `predictor` to score."""
+        labelled, table = predictor is None, is_table(body.media_type)
+        if len(body.data) <= SMALL_BODY_BYTES and not table:
+            return decode_rows(body, labelled=labelled)
+        predicting = self._predictions.high
+        if labelled:
+            await self._journal.shelf.let_catch_up(name, predicting=predicting)
+        quick = len(body.data) <= _QUICK_SCAN_BYTES and not predicting
+        if quick and (rows := scan_rows(body, labelled, on_loop=True)):
+            return rows
+        schema = predictor.schema if predictor else await self._schema(name, newest=table)
+        most = max(self._journal.config.max_features, schema.limits.max_features if schema else 0)
+        decode = partial(decode_rows, body, labelled=labelled, schema=schema, most_features=most)
+        rows = await compute(decode, long=(slow := is_slow(body)))
+        rows.slow = slow and (predicting or len(body.data) > _QUICK_SCAN_BYTES)
+        return rows
+
+    async def append(self, name: str, rows: Rows, key: Key | None, awaited: bool) -> Stored:
+        """Check samples and store them durably, all or none.
+
+        A small request without an idempotency key shares the work with those that came with it.
+        `awaited` says that the sender waits until the samples are learned.
+        """
+        if key is not None or rows.laid_out is not None:
+            return await self._append(name, rows, key, awaited)
+        pooled = None if awaited else self._pool.offer(name, rows)
+        if pooled is not None and (position := await pooled) is not None:
+            return Stored(position, self._watch(name, rows))
+        return await self._merger.add((name, awaited), rows)
+
+    async def _append_merged(self, key: tuple[str, bool], parts: list[Rows]) -> list[Stored]:
+        name, awaited = key
+        stored = await self._append(name, Rows.merged(parts), None, awaited)
+        return [stored, *[Stored(stored.position, [])] * (len(parts) - 1)]
+
+    async def _append(self, name: str, rows: Rows, key: Key | None, awaited: bool) -> Stored:
+        batch = rows.batch
+        payload = await compute(partial(pack_batch, batch), long=rows.slow or is_heavy(batch))
+        new_features: Newcomers | None = None
+
+        async def checked(record: Record) -> Addition:
+            nonlocal new_features
+            notes: list[str] = []
+            growth, new_features = await _check(record.schema, batch), None
+            if growth and growth.fields:
+                long = len(batch) >= FEWEST_UNIQUE or is_heavy(batch)
+                explain = partial(_notes_on_growth, growth, record.schema, rows)
+                notes, new_features = await compute(explain, long=long)
+            # The notes are stored, so that a request that is sent again gets the same reply.
+            reply = msgspec.json.encode(notes) if notes else b""
+            return Addition(Kind.BATCH, payload, change=change_of(growth), reply=reply)
+
+        try:
+            receipt = await self._journal.append(name, checked, key, awaited=awaited, batch=batch)
+        except Missing:
+            if not self._journal.config.auto_create:
+                raise
+            limits = self._journal.config.limits
+            model = Model(parse_settings(settings_for(batch), limits), limits)
+            await _check(model.schema, batch)  # A request that is refused creates nothing.
+            await self._create(name, model)
+            receipt = await self._journal.append(name, checked, key, awaited=awaited, batch=batch)
+        notes = entries.decode(receipt.reply, list[str]) if receipt.reply else []
+        if not receipt.repeated:
+            notes += self._watch(name, rows, new_features)
+        return Stored(receipt.position, notes)
+
+    async def _schema(self, name: str, *, newest: bool) -> Schema | None:
+        """A table needs the newest schema, whose types say how to read its cells."""
+        with contextlib.suppress(NotFound):
+            record = await self._journal.record(name) if newest else self._journal.cached(name)
+            return record.schema if record else None
+        return None
+
+    def _watch(self, name: str, rows: Rows, new: Newcomers | None = None) -> list[str]:
+        """Show stored rows to the features that are being watched, and start watching `new`."""
+        if not new and name not in self._newcomers:
+            return []
+        known = self._newcomers.pop(name, None) or Newcomers(Growth())
+        # A feature that is new again belongs to a new model of the same name.
+        for feature in new.watched if new else ():
+            known.watched.pop(feature, None)
+        notes = known.observe(rows.batch)
+        if new:
+            known.watched |= new.watched
+        if known.watched:
+            self._newcomers[name] = known
+        while new and sum(len(one.watched) for one in self._newcomers.values()) > _MOST_WATCHED:
+            del self._newcomers[next(iter(self._newcomers))]
+        return notes
+
+
+async def _check(schema: Schema, batch: Batch) -> Growth | None:
+    if not is_heavy(batch):
+        return schema.check(batch)
+    # The thread gets a copy, since the record may grow meanwhile.
+    return await compute(partial(schema.copy().check, batch), long=True)
+
+
+def _notes_on_growth(
+    growth: Growth, schema: Schema, rows: Rows
+) -> tuple[list[str], Newcomers | None]:
+    """What to tell the sender about new features now, and those that must be watched for longer."""
+    batch, notes = rows.batch, guesses(growth, schema)
+    if rows.notes and len(batch) >= FEWEST_UNIQUE:
+        return [*notes, *rows.notes], None
+    values = batch.features
+    # Features given by position are never taken for ids.
+    named = values.names is not None if isinstance(values, Dense) else values.widths.min() < 0
+    watched = Newcomers(growth if named else Growth())
+    return notes + sprawl(growth, schema, batch) + watched.observe(batch), watched
