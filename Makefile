@@ -14,7 +14,7 @@ serve: .venv/.base ## Run the service
 	@$(BIN)/dogvane serve
 
 test: .venv/.dev ## Run the tests. The kernels are compiled first, once for all workers.
-	$(BIN)/python -m tests.support.kernels
+	$(BIN)/python -m dogvane.precompile
 	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: .venv/.dev ## Check style, types and the order of imports
@@ -44,7 +44,7 @@ floors: $(BIN)/python ## Run the tests on the oldest releases that pyproject.tom
 	$(BIN)/uv pip compile --quiet --python $(FLOORS) --resolution lowest-direct --no-deps \
 		--extra plot --extra river --extra sklearn pyproject.toml > $(FLOORS)/floors.txt
 	$(BIN)/uv pip install --quiet --python $(FLOORS) --constraint $(FLOORS)/floors.txt --editable '.[dev]'
-	$(FLOORS)/bin/python -m tests.support.kernels
+	$(FLOORS)/bin/python -m dogvane.precompile
 	$(FLOORS)/bin/pytest -n 3 --dist worksteal $(ARGS)
 
 $(BIN)/python:

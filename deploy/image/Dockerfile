@@ -10,7 +10,7 @@ RUN python -m venv /opt/dogvane \
     && /opt/dogvane/bin/pip install --no-cache-dir -c requirements.lock .
 COPY deploy/image/launch /opt/dogvane/bin/launch
 RUN NUMBA_CACHE_DIR=/opt/dogvane/kernels \
-    /opt/dogvane/bin/launch /opt/dogvane/bin/python -c "from dogvane.app import warm_up; warm_up()" \
+    /opt/dogvane/bin/launch /opt/dogvane/bin/python -m dogvane.precompile \
     && chmod -R a+rX /opt/dogvane
 
 FROM ${BASE}

@@ -3,12 +3,12 @@ import contextlib
 
 import numpy as np
 import pytest
-from dogvane.intake.samples import Intake
 
 from dogvane.config import Config
 from dogvane.errors import StoreUnavailable
-from dogvane.formats.saved.batches import pack_batch
+from dogvane.formats.bodies.rows import Rows
 from dogvane.formats.saved.models import pack_model
+from dogvane.intake.pipeline import Intake
 from dogvane.journal.journal import Journal
 from dogvane.loops import stop
 from dogvane.owner.fold import Fold
@@ -61,7 +61,7 @@ async def test_a_commit_that_fails_beside_a_page_loses_nothing_and_repeats_nothi
     for seed in range(6):
         values = np.random.default_rng(seed).normal(size=(300_000, 2))
         batch = Batch(Dense(values), Labels((values[:, 0] > 0).astype(np.uint8)))
-        await Intake(journal, config, None).store("m", batch, pack_batch(batch), None, False)
+        await Intake(journal, None, None, None).append("m", Rows(True, laid_out=batch), None, False)
         unbroken.learn(batch)
     around = Surroundings(config, journal, Telemetry(), lambda *_: None, None)
     tenure = await Tenure(link, "m", "first").claim("")

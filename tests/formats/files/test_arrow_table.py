@@ -15,7 +15,7 @@ import pytest
 from pyarrow import feather, ipc, parquet
 
 from dogvane.errors import DogvaneError, InvalidInput, TooLarge
-from dogvane.formats.bodies.decoder import ARROW, PARQUET, decode_samples
+from dogvane.formats.bodies.decoder import ARROW, PARQUET, Body, decode_rows
 from dogvane.formats.files import arrow_table
 from tests.support.rows import features_in
 
@@ -59,7 +59,7 @@ def test_a_frame_gives_the_rows_of_its_csv_from_a_file_and_a_body(read, form):
     for file in (read(data), read(gzip.compress(data))):
         assert (file.features, file.labels) == (expected.features, expected.labels)
         assert list(file.types.items()) == list(expected.types.items())
-    body = decode_samples(data, PARQUET if form == "Parquet" else ARROW, query={}, schema=None)
+    body = decode_rows(Body(data, PARQUET if form == "Parquet" else ARROW)).batch
     assert features_in(body) == expected.features
 
 
@@ -95,7 +95,7 @@ def test_damage_is_an_error_of_ours_or_goes_unnoticed(read, form):
         damaged = bytearray(data)
         damaged[rng.randrange(8, len(data))] = rng.randrange(256)
         with contextlib.suppress(DogvaneError):
-            decode_samples(bytes(damaged), PARQUET, query={}, schema=None)
+            decode_rows(Body(bytes(damaged), PARQUET))
 
 
 @pytest.mark.parametrize("write", [parquet.write_table, feather.write_feather])
@@ -108,7 +108,7 @@ def test_a_small_body_may_not_unpack_without_bound(monkeypatch, write, values):
     monkeypatch.setattr(arrow_table, "MOST_UNPACKED_BYTES", 2**20)
     write(pa.table({"x": values, "label": [1] * len(values)}), sink := io.BytesIO())
     with pytest.raises(TooLarge, match="unpacks to more than 1 MiB"):
-        decode_samples(sink.getvalue(), PARQUET, query={}, schema=None)
+        decode_rows(Body(sink.getvalue(), PARQUET))
 
 
 def test_a_long_file_is_read_in_parts(read, monkeypatch):

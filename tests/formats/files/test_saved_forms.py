@@ -10,7 +10,7 @@ import unicodedata
 
 import pytest
 
-from dogvane.formats.bodies.decoder import CSV, decode_samples
+from dogvane.formats.bodies.decoder import CSV, Body, decode_rows
 from tests.support.rows import rows_in
 
 pytestmark = pytest.mark.usefixtures("any_chunks")
@@ -110,7 +110,7 @@ def test_a_file_gives_the_clean_rows(read, form):
 @pytest.mark.parametrize("form", TABLES)
 def test_a_body_gives_the_clean_rows(form):
     body = TABLES[form].encode() if isinstance(TABLES[form], str) else TABLES[form]
-    batch = decode_samples(body, CSV, query={}, schema=None)
+    batch = decode_rows(Body(body, CSV)).batch
     assert rows_in(batch) == list(zip(FEATURES, LABELS, [1] * 4, strict=True))
     assert list(batch.features.types) == TYPES
 

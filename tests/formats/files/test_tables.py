@@ -11,7 +11,7 @@ from multidict import MultiDict
 
 from dogvane.errors import InvalidInput, TooLarge
 from dogvane.features.schema import Schema
-from dogvane.formats.bodies.decoder import CSV, decode_samples
+from dogvane.formats.bodies.decoder import CSV, Body, decode_rows
 from dogvane.formats.files import delimited, source
 from dogvane.formats.files.reader import read_file
 from dogvane.model.settings_checks import parse_settings
@@ -34,7 +34,7 @@ def schema(**settings):
 
 
 def body(text, *query, schema=None):
-    return decode_samples(text.encode(), CSV, query=MultiDict(query), schema=schema)
+    return decode_rows(Body(text.encode(), CSV, MultiDict(query)), schema=schema).batch
 
 
 @pytest.mark.parametrize(("delimiter", "mark", "extra"), [(",", ".", "0"), (";", ",", "(0)")])
@@ -93,7 +93,7 @@ def test_a_number_that_marks_a_gap_may_be_written_as_a_float(read):
 def test_the_charset_of_a_body_is_heeded_unless_the_query_names_another():
     data, kind = "город,label\nМосква,1\n".encode("cp1251"), 'text/csv; charset="{}"'
     for charset, query in (("windows-1251", {}), ("latin-1", {"encoding": "cp1251"})):
-        batch = decode_samples(data, kind.format(charset), query=query, schema=None)
+        batch = decode_rows(Body(data, kind.format(charset), query)).batch
         assert features_in(batch) == [{"город": "Москва"}]
 
 
@@ -244,7 +244,7 @@ def test_a_bad_query_parameter_is_refused(query):
 
 def test_a_compressed_body_is_not_unpacked_without_a_limit():
     with pytest.raises(InvalidInput, match="Content-Encoding"):
-        decode_samples(gzip.compress(b"x,label\n1,1\n"), CSV, query={}, schema=None)
+        decode_rows(Body(gzip.compress(b"x,label\n1,1\n"), CSV))
 
 
 def test_a_file_without_a_header_has_its_label_last(read):

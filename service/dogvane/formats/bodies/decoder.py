@@ -132,7 +132,7 @@ def scan_rows(body: Body, labelled: bool, *, on_loop: bool) -> Rows | None:
     from dogvane.formats.bodies.json_scanner import scan_samples
 
     batch = scan_samples(body.data, lines=form == NDJSON, labelled=labelled, on_loop=on_loop)
-    return batch and Rows(labelled, laid_out=batch)
+    return None if batch is None else Rows(labelled, laid_out=batch)
 
 
 def _table(body: Body, schema: Schema | None, labelled: bool) -> Rows:

@@ -70,7 +70,7 @@ def read_plain_csv(
         labels = _labels(columns[label], label, options, schema) if labelled else None
     except (pa.ArrowException, ValueError, InvalidInput):
         return None
-    return rows and Batch(rows, labels)
+    return None if rows is None else Batch(rows, labels)
 
 
 def _known_features(
