@@ -1,7 +1,7 @@
-"""A model's settings, each declared once: its type and range, its default and its words.
+"""A model's settings, each declared once: its type and range, its default and its help text.
 
 Its flag, its entry in /openapi.json, its place in `Patch` and the check of its value all follow
-from that. What depends on the rule or on another setting is checked in `model.validation`.
+from that. What depends on the rule or on another setting is checked in `model.settings_checks`.
 """
 
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_type_hints

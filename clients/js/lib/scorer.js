@@ -7,9 +7,9 @@ import { now } from "./waiting.js";
 
 // A scorer is stale once an answer is overdue by this much.
 const SILENT_SECONDS = 10;
-// A large document is fetched less often: after so many times as long as the last one took.
+// After fetching a document, wait this many times as long as the fetch took.
 const REST = 4;
-// A slow reply may also come from a server that hung, and then its next failure must be seen.
+// The longest such wait, so that one slow reply does not hold up later updates.
 const LONGEST_REST_SECONDS = 5;
 
 export class Scorer {
@@ -50,7 +50,7 @@ export class Scorer {
     this.following = false;
   }
 
-  // Neither its timer nor its hold on the scorer keeps anything alive.
+  // The timer does not keep the process alive, and the weak reference lets the scorer be freed.
   static #follow(held, feed, seconds) {
     const turn = async () => {
       const scorer = held.deref();

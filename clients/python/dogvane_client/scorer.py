@@ -1,4 +1,4 @@
-"""A model's predictions in this process, and the plans that keep them current."""
+"""Predicts in this process from a copy of a model, and keeps that copy up to date."""
 
 import math
 import time
@@ -16,15 +16,21 @@ from dogvane_client.values import plain_features
 SILENT_SECONDS = 10.0
 """A scorer is stale once an answer is overdue by this much."""
 REST = 4
-"""A large document is fetched less often: after so many times as long as the last one took."""
+"""After fetching a document, wait this many times as long as the fetch took."""
 LONGEST_REST_SECONDS = 5.0
-"""A slow reply may also come from a server that hung, and then its next failure must be seen."""
+"""The longest such wait, so that one slow reply does not hold up later updates."""
 
 
 class Scorer:
     """Predicts as the server does, with no network call. Threads may share one.
 
     `Client.scorer` gives one that follows its model. One made from a document stays as it is.
+
+    Args:
+        document: The decoded reply of `GET /v1/models/{name}/scorer`.
+
+    Raises:
+        UnreadableModel: It is no scorer document, or its format is too new for this client.
     """
 
     def __init__(self, document: Mapping[str, Any]) -> None:
@@ -54,7 +60,10 @@ class Scorer:
     def predict(self, features: Iterable[Any]) -> list[Prediction]: ...
 
     def predict(self, features: Any) -> Any:
-        """Predict one row, or give a list for many. It takes what `Client.predict` takes."""
+        """Give the prediction for one row, or a list of predictions for many.
+
+        It takes what `Client.predict` takes, and raises InvalidSample where the server would.
+        """
         formula, single = self._formula, records.is_row(features)
         if records.is_table(features):
             from dogvane_client import columns, tables

@@ -14,6 +14,7 @@ from dogvane.features.feature_type import (
     Points,
     StringType,
     Terms,
+    add_term,
     shortened,
 )
 
@@ -42,8 +43,7 @@ def split_value(
         for at in range(start, end):
             key = (key ^ int(points[np.uint64(at)])) * PRIME
         tag = VALUE if end == whole else FORMER
-        terms[count, 0], terms[count, 1], terms[count, 2], terms[count, 3] = key, tag, start, end
-        count += 1
+        count = add_term(terms, count, key, tag, start, end)
         if end == whole:
             return count
         end = whole

@@ -14,15 +14,15 @@ def in_order(starts: NDArray[np.int64], field: Int32s, ranks: Int32s) -> Int32s:
     `starts` and `field` are frozen, and a rank is less than the number of fields.
     """
     order = np.empty(len(field), np.int32)
-    room = np.empty(2 * len(field) + len(ranks) + len(starts), np.int32)
-    _order(starts, field, ranks, order, room)
+    scratch = np.empty(2 * len(field) + len(ranks) + len(starts), np.int32)
+    _order(starts, field, ranks, order, scratch)
     return order
 
 
 @unchecked
 @kernel
 def _order(
-    starts: NDArray[np.int64], field: Int32s, ranks: Int32s, order: Int32s, room: Int32s
+    starts: NDArray[np.int64], field: Int32s, ranks: Int32s, order: Int32s, scratch: Int32s
 ) -> None:
     """Most senders give every row the same fields, and then only the first is sorted."""
     rows = len(starts) - 1
@@ -33,14 +33,14 @@ def _order(
         for cell in range(len(field) - width):
             unlike |= field[unsigned(cell + width)] - field[unsigned(cell)]
     rows, width = (rows, len(field)) if unlike else (min(rows, 1), width)
-    _sort(starts[: rows + 1], field[:width], ranks, order, room)
+    _sort(starts[: rows + 1], field[:width], ranks, order, scratch)
     for cell in range(width, len(field)):
         order[unsigned(cell)] = order[unsigned(cell - width)] + width
 
 
 @inline
 def _sort(
-    starts: NDArray[np.int64], field: Int32s, ranks: Int32s, order: Int32s, room: Int32s
+    starts: NDArray[np.int64], field: Int32s, ranks: Int32s, order: Int32s, scratch: Int32s
 ) -> None:
     """A counting sort of all the cells by rank, and another by row."""
     cells, ordered = len(field), True
@@ -55,21 +55,21 @@ def _sort(
         return
     ranked, row_of, ends, next_in_row = 0, cells, 2 * cells, 2 * cells + len(ranks)
     for rank in range(len(ranks)):
-        room[ends + rank] = 0
+        scratch[ends + rank] = 0
     for row in range(len(starts) - 1):
-        room[next_in_row + row] = starts[row]
+        scratch[next_in_row + row] = starts[row]
         for cell in range(starts[row], starts[row + 1]):
-            room[unsigned(row_of + cell)] = row
-            room[unsigned(ends + ranks[unsigned(field[unsigned(cell)])])] += 1
+            scratch[unsigned(row_of + cell)] = row
+            scratch[unsigned(ends + ranks[unsigned(field[unsigned(cell)])])] += 1
     total = 0
     for rank in range(len(ranks)):
-        room[ends + rank], total = total, total + room[ends + rank]
+        scratch[ends + rank], total = total, total + scratch[ends + rank]
     for cell in range(cells):
         at = unsigned(ends + ranks[unsigned(field[unsigned(cell)])])
-        room[unsigned(ranked + room[at])] = cell
-        room[at] += 1
+        scratch[unsigned(ranked + scratch[at])] = cell
+        scratch[at] += 1
     for place in range(cells):
-        cell = room[unsigned(ranked + place)]
-        at = unsigned(next_in_row + room[unsigned(row_of + cell)])
-        order[unsigned(room[at])] = cell
-        room[at] += 1
+        cell = scratch[unsigned(ranked + place)]
+        at = unsigned(next_in_row + scratch[unsigned(row_of + cell)])
+        order[unsigned(scratch[at])] = cell
+        scratch[at] += 1

@@ -1,47 +1,24 @@
-"""Whether features suit a schema, and what they would add. Nothing here changes the schema."""
+"""Checks that features and labels suit a schema, and finds what they would add to it."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import InvalidSample, quoted
-from dogvane.features.known import Growth, Known
 from dogvane.features.registry import STRING_TYPES, type_of_string
-from dogvane.samples.batch import Cells, Dense, FeatureType
+from dogvane.features.schema_state import Growth, SchemaState
+from dogvane.samples.batch import Cells, FeatureType, Labels
+from dogvane.samples.labels import class_key, class_name
+from dogvane.samples.layout import first_places
 from dogvane.samples.values import SampleTooLarge
 
 
-def check_dense(schema: Known, rows: Dense) -> Growth:
-    width = rows.values.shape[1]
-    _check_size(schema, width, 0)
+def check_cells(schema: SchemaState, rows: Cells) -> Growth:
     growth = Growth()
-    names = rows.names if rows.names is not None else _list_names(schema, width, 0, {}, growth)
-    found: dict[str, FeatureType | None] = {}
-    for column, name in enumerate(names):
-        kind, values = schema.types.get(name), rows.values[:, column]
-        if schema.ignores(name):
-            if rows.names is None:
-                found[name] = None
-            continue
-        if kind is None and not (np.isnan(values[0]) and np.isnan(values).all()):
-            kind = "number"
-        elif spec := STRING_TYPES.get(kind):
-            wrong = ~np.isnan(values)
-            if spec.numbers and name in schema.declared:
-                wrong &= ~spec.numbers.suit(values.astype(np.float64))
-            if wrong.any():
-                row = int(wrong.argmax())
-                raise _mismatch(name, kind, float(values[row]), row)
-        found[name] = kind
-    growth.fields = _news(schema, found)
-    return growth
-
-
-def check_cells(schema: Known, rows: Cells) -> Growth:
-    growth = Growth()
-    _check_size(schema, len(rows.field), None, rows)
+    if len(rows.field) > schema.limits.max_features:
+        sizes = np.diff(rows.starts)
+        _check_size(schema, int(sizes.max()), int(sizes.argmax()))
     names, found = _name_fields(schema, rows, growth)
     is_number = rows.number == rows.number
     has_string = rows.string >= 0
@@ -63,8 +40,46 @@ def check_cells(schema: Known, rows: Cells) -> Growth:
     return growth
 
 
+def check_labels(schema: SchemaState, labels: Labels) -> list[str]:
+    """The classes that are new, in the order of the rows."""
+    classes, codes = schema.settings.classes, labels.codes
+    if classes is None and labels.values in ((0, 1), (1, 0), (0,), (1,)):
+        return []
+    if labels.values is None and classes != "open":
+        count = len(schema.classes) or 2
+        if (codes[0] if len(codes) == 1 else codes.max()) >= count:
+            row = int((codes >= count).argmax())
+            raise InvalidSample(
+                f"the label is {codes[row]}, but this model's are 0 to {count - 1}", row
+            )
+        return []
+    values = labels.values or range(int(codes.max()) + 1)
+    try:
+        if all(schema.class_of(value) is not None for value in values):
+            return []
+    except InvalidSample:
+        pass  # It is raised again below, with its row, unless no row has that label.
+    new: dict[str, str] = {}
+    for row in first_places(codes).tolist():
+        value = values[codes[row]]
+        if schema.class_of(value, row) is not None:
+            continue
+        if classes != "open":
+            known = quoted(schema.classes, 200)
+            raise InvalidSample(f"the label {quoted(value)} is not among {known}", row)
+        name = class_name(value, row)
+        new.setdefault(class_key(name), name)
+        if len(schema.classes) + len(new) > schema.most_classes:
+            raise SampleTooLarge(
+                f": the label {quoted(value)} is one class too many;"
+                f" the most is {schema.most_classes} (--max-classes)",
+                row,
+            )
+    return list(new.values())
+
+
 def _name_fields(
-    schema: Known, rows: Cells, growth: Growth
+    schema: SchemaState, rows: Cells, growth: Growth
 ) -> tuple[list[str | None], dict[str, FeatureType | None]]:
     """Each field's name (None if it is hashed or ignored), and the names met, in their order."""
     lists = np.flatnonzero(rows.widths >= 0)
@@ -75,7 +90,7 @@ def _name_fields(
     new = {name for name in rows.fields if isinstance(name, str) and name not in schema.index}
     if room and (new := {name for name in new if not schema.ignores(name)}):
         first_list = rows.starts[lists[0]] if len(lists) else len(rows.field)
-        firsts = firsts_of(rows.field, len(rows.fields))
+        firsts = first_places(rows.field)
         for cell, place in zip(firsts.tolist(), rows.field[firsts].tolist(), strict=True):
             if (name := rows.fields[place]) in new:
                 if cell < first_list:
@@ -106,7 +121,7 @@ def _name_fields(
 
 
 def _infer(
-    schema: Known,
+    schema: SchemaState,
     rows: Cells,
     names: list[str | None],
     kinds: list[FeatureType | None],
@@ -115,7 +130,7 @@ def _infer(
 ) -> None:
     """Type each new feature by its first value. A name and a position may be one feature."""
     cells = np.flatnonzero(given)
-    for cell in cells[firsts_of(rows.field[cells], len(names))].tolist():
+    for cell in cells[first_places(rows.field[cells])].tolist():
         field = rows.field[cell]
         name = names[field]
         if name is None or kinds[field] is not None:
@@ -128,7 +143,7 @@ def _infer(
 
 
 def _check_suspects(
-    schema: Known,
+    schema: SchemaState,
     rows: Cells,
     cells: NDArray[np.intp],
     names: list[str | None],
@@ -150,13 +165,13 @@ def _check_suspects(
         raise _mismatch(names[field], kinds[field], value, _row_of(rows, cell))
 
 
-def is_strict(schema: Known, name: str) -> bool:
+def is_strict(schema: SchemaState, name: str) -> bool:
     """Whether the feature refuses the strings that its type does not recognise."""
     spec = STRING_TYPES.get(schema.declared.get(name))
     return spec is not None and spec.expected is not None
 
 
-def _check_strict(schema: Known, rows: Cells, names: list[str | None]) -> None:
+def _check_strict(schema: SchemaState, rows: Cells, names: list[str | None]) -> None:
     strict = [name is not None and is_strict(schema, name) for name in names]
     if not any(strict):
         return
@@ -172,7 +187,7 @@ def _check_strict(schema: Known, rows: Cells, names: list[str | None]) -> None:
 
 
 def _list_names(
-    schema: Known, width: int, row: int, found: Mapping[str, object], growth: Growth
+    schema: SchemaState, width: int, row: int, found: Mapping[str, object], growth: Growth
 ) -> list[str]:
     """The features that a list gives: the first `width`, made up where there are fewer."""
     if schema.width is not None:
@@ -196,18 +211,13 @@ def _list_names(
     return names
 
 
-def _check_size(schema: Known, size: int, row: int | None, rows: Cells | None = None) -> None:
-    most = schema.limits.max_features
-    if size > most and rows is not None:
-        sizes = np.diff(rows.starts)
-        size, row = int(sizes.max()), int(sizes.argmax())
-    if size > most:
-        reason = f" has {size} features; the most is {most} (--max-features)"
-        raise SampleTooLarge(reason, row or 0)
+def _check_size(schema: SchemaState, size: int, row: int) -> None:
+    if size > (most := schema.limits.max_features):
+        raise SampleTooLarge(f" has {size} features; the most is {most} (--max-features)", row)
 
 
 def _news(
-    schema: Known, found: dict[str, FeatureType | None]
+    schema: SchemaState, found: dict[str, FeatureType | None]
 ) -> list[tuple[str, FeatureType | None]]:
     room = schema.limits.max_features - len(schema.names)
     news = []
@@ -232,13 +242,6 @@ def _mismatch(name: str | None, kind: object, value: object, row: int) -> Invali
 
 
 _REFUSED = {None: 0, "number": 2}
-
-
-def firsts_of(codes: NDArray[np.integer[Any]], count: int) -> NDArray[np.intp]:
-    """Where each code that occurs first does so, in order."""
-    first = np.full(count, len(codes), np.intp)
-    np.minimum.at(first, codes, np.arange(len(codes)))
-    return np.sort(first[first < len(codes)])
 
 
 def _row_of(rows: Cells, cell: int) -> int:

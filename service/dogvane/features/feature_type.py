@@ -1,4 +1,4 @@
-"""What a type of feature must say about itself. Each type is a file, listed in `registry`.
+"""The interface of a feature type. Each type has its own module, and is listed in `registry`.
 
 A number reaches a rule as it is. Every other type splits a string into terms: a category into one,
 a text into its words. Each term gets a weight, and is known by a 64-bit key.
@@ -15,6 +15,7 @@ from dogvane.samples.batch import FeatureType
 Points = NDArray[np.uint32]
 Terms = NDArray[np.int64]
 """[terms, 4]: the key, a tag, and where the term starts and stops among the code points."""
+KEY, TAG, START, STOP = range(4)
 Splitter = Callable[[Points, int, int, int, NDArray[np.uint8], Terms, int], int]
 """(points, start, stop, seed, table, terms, count): appends the terms of points[start:stop] to the
 `count` that there are, at most two for each code point and one more, and gives the new count.
@@ -26,9 +27,10 @@ samples needs the types too. `seed` is the hash of the feature's name, and integ
 VALUE = 0
 """The tag of a term that is the whole string."""
 FORMER = 1
-"""The tag of a value as version 1 read it. A model that knows it takes it for the next term."""
+"""The tag of a value such as 420.0, which version 1 kept apart from 420. If the model has a slot
+for it, it replaces the term that follows it."""
 OWN_TAGS = 2
-"""From here on, a tag means what its type says."""
+"""The first of the tags that each type defines for itself."""
 PRIME = 0x100000001B3
 """A key takes in a code point by `key = (key ^ point) * PRIME`."""
 LONGEST_SHOWN_VALUE = 100
@@ -61,6 +63,12 @@ class StringType:
     """What `split` reads in place of a string that is not ASCII."""
     table: NDArray[np.uint8] = field(default_factory=lambda: np.zeros(0, np.uint8))
     """Whatever `split` needs to look up."""
+
+
+def add_term(terms: Terms, count: int, key: int, tag: int, start: int, stop: int) -> int:
+    terms[count, KEY], terms[count, TAG] = key, tag
+    terms[count, START], terms[count, STOP] = start, stop
+    return count + 1
 
 
 def shortened(value: str) -> str:

@@ -1,4 +1,4 @@
-"""What a schema makes of the fields of some cells, and those cells as the look-up reads them."""
+"""Prepares a batch's cells for the look-up of their slots, and lists those that were not found."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,13 +8,16 @@ import xxhash
 from numpy.typing import NDArray
 
 from dogvane.features.cell_order import in_order
-from dogvane.features.known import Growth, Known
-from dogvane.features.lookup import HASHED, NEW, Source
+from dogvane.features.feature_type import TAG, VALUE
+from dogvane.features.lookup import HASHED, NEW, Source, Target
 from dogvane.features.registry import STRING_TYPES, type_of_string
+from dogvane.features.schema import Growth, Schema
 from dogvane.features.terms import IGNORED, KINDS, LOOSE, NUMBER, Split
 from dogvane.jit.arrays import frozen
-from dogvane.samples.batch import Cells, Dense, FeatureType
+from dogvane.samples.batch import Cells, FeatureType
 
+MOST_LISTED = 20
+"""The most unknown names and values that are listed for one row."""
 _KIND_OF: dict[FeatureType | None, int] = {None: LOOSE, "number": NUMBER}
 _KIND_OF |= {spec.name: kind for kind, spec in enumerate(KINDS)}
 
@@ -22,9 +25,9 @@ _KIND_OF |= {spec.name: kind for kind, spec in enumerate(KINDS)}
 class Fields(NamedTuple):
     names: list[str]
     places: NDArray[np.int64]
-    """In the schema, or HASHED or NEW."""
+    """Each field's index in the schema, or HASHED or NEW."""
     ranks: NDArray[np.int32]
-    """By place, with NEW and then HASHED last."""
+    """Each field's rank by its place, with NEW and then HASHED last."""
     seeds: NDArray[np.int64]
     kinds: NDArray[np.int8]
     present: set[int]
@@ -33,7 +36,7 @@ class Fields(NamedTuple):
     """Whether all this will stay true as the schema grows, and until `ignore` changes."""
 
 
-def describe(cells: Cells, schema: Known, growth: Growth | None) -> Fields:
+def describe(cells: Cells, schema: Schema, growth: Growth | None) -> Fields:
     coming = dict(growth.fields) if growth else {}
     listed = schema.names
     if growth and growth.width:
@@ -55,7 +58,7 @@ def describe(cells: Cells, schema: Known, growth: Growth | None) -> Fields:
     return Fields(names, placed, ranks, *described, settled)
 
 
-def source_of(cells: Cells, fields: Fields, schema: Known) -> tuple[Source, Split]:
+def source_of(cells: Cells, fields: Fields, schema: Schema) -> tuple[Source, Split]:
     kinds, present = fields.kinds.take(cells.field), fields.present
     if schema.declared or cells.types:
         cells = _with_numbers_spelled(cells, kinds)
@@ -79,17 +82,33 @@ def source_of(cells: Cells, fields: Fields, schema: Known) -> tuple[Source, Spli
     return source, split
 
 
-def as_cells(dense: Dense) -> Cells:
-    size, width = dense.values.shape
-    return Cells(
-        fields=tuple(range(width)) if dense.names is None else dense.names,
-        widths=np.full(size, width if dense.names is None else -1, np.int32),
-        starts=np.arange(size + 1, dtype=np.int64) * width,
-        field=np.tile(np.arange(width, dtype=np.int32), size),
-        number=dense.values.ravel().astype(np.float64),
-        string=np.full(size * width, -1, np.int32),
-        strings=(),
-    )
+def unknown_in(
+    given: Cells, source: Source, target: Target, fields: Fields, split: Split
+) -> dict[int, list[str]]:
+    """List each row's unknown names and values. Words are left out: most texts have a new one."""
+    news = target.news[: target.progress[0]["news"]]
+    if fields.settled and not len(news):
+        return {}
+    is_new = (fields.places == NEW) & (fields.kinds != IGNORED)
+    cells, terms = news[
+        (split.terms[news[:, 1], TAG] == VALUE) & ~is_new[source.field[news[:, 0]]]
+    ].T
+    if is_new.any():
+        present = (given.number == given.number) | (given.string >= 0)
+        named = np.flatnonzero(is_new[source.field] & present)
+        cells, terms = np.append(cells, named), np.append(terms, np.full(len(named), -1))
+    order = np.argsort(cells, kind="stable")
+    cells, terms = cells[order], terms[order]
+    rows = source.starts.searchsorted(cells, side="right") - 1
+    unknown: dict[int, list[str]] = {}
+    for row, cell, term in zip(rows.tolist(), cells.tolist(), terms.tolist(), strict=True):
+        listed = unknown.setdefault(row, [])
+        if len(listed) < MOST_LISTED:
+            name = fields.names[source.field.item(cell)]
+            name += split.name_of(source.kinds.item(cell), term) if term >= 0 else ""
+            if name not in listed:
+                listed.append(name)
+    return unknown
 
 
 def _type_each(cells: Cells, kinds: NDArray[np.int8]) -> set[int]:
@@ -105,7 +124,7 @@ def _type_each(cells: Cells, kinds: NDArray[np.int8]) -> set[int]:
 
 
 def _with_numbers_spelled(cells: Cells, kinds: NDArray[np.int8]) -> Cells:
-    """With a string for each number that was given for a type of strings."""
+    """Give a string to each number in a category or a time, such as 420 or seconds since 1970."""
     bare = (kinds < NUMBER) & (cells.string < 0) & (cells.number == cells.number)
     if not bare.any():
         return cells

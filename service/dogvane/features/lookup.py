@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.features.feature_type import FORMER, Terms
+from dogvane.features.feature_type import FORMER, KEY, TAG, Terms
 from dogvane.features.terms import AHEAD, NUMBER, mixed
 from dogvane.jit.arrays import Floats, Record, Slots
 from dogvane.jit.compiler import inline, kernel, unsigned, widened
@@ -33,9 +33,9 @@ class Table(NamedTuple):
     spare: int
     """A slot that has no weight, for the names in a prediction that have never been learned."""
     salt: int
-    """Odd. It only places keys in `places`, so that no input can be made to crowd one place."""
+    """A random odd multiplier for the hash table, so that no input can be made to collide."""
     places: Slots
-    """Open addressing: a slot, or −1. Its length is a power of two, four times that of `keys`."""
+    """A hash table of slots by key, with −1 for empty. Its length is four times that of `keys`."""
     keys: Integers
     """[slots]: 0 for a slot that is not in `places`."""
     field_slots: Slots
@@ -59,7 +59,7 @@ class Source(NamedTuple):
 
 class Target(NamedTuple):
     progress: Record
-    """The next row, the entries in `news`, and the room that rows need: in `seen`, in `keys`."""
+    """The next row, the count of `news`, and the sizes that `seen` and `keys` must allow for."""
     starts: Integers
     slots: Slots
     values: Floats
@@ -104,25 +104,20 @@ def _is_new(seen: Integers, salt: int, row: int, slot: int) -> bool:
 
 @kernel
 def look_up(table: Table, source: Source, target: Target, learning: bool) -> bool:
-    """Go on from `target.progress`. False: the next row needs more room, which that says."""
+    """Continue from `target.progress`. Give False if an array must grow before the next row."""
     sizes, progress, news = table.sizes[0], target.progress[0], target.news
-    places, keys, salt, terms, spans = (
-        table.places,
-        table.keys,
-        table.salt,
-        source.terms,
-        source.spans,
-    )
+    places, keys, salt = table.places, table.keys, table.salt
+    terms, spans = source.terms, source.spans
     mask = len(places) - 1
     for row in range(progress.row, len(source.widths)):
         first, last, out = source.starts[row], source.starts[row + 1], target.starts[row]
-        room, fields = last - first, max(widened(source.widths[row]), sizes.fields)
+        size, fields = last - first, max(widened(source.widths[row]), sizes.fields)
         for at in range(first, last):
-            room += spans[unsigned(at), 1] - spans[unsigned(at), 0]
+            size += spans[unsigned(at), 1] - spans[unsigned(at), 0]
             fields = max(fields, source.places[unsigned(source.field[unsigned(at)])] + 1)
-        progress.row, progress.longest = row, max(progress.longest, room)
-        progress.named = min(sizes.named + room + fields - sizes.fields, table.most_named)
-        if 4 * room > len(target.seen) or (learning and progress.named > len(keys)):
+        progress.row, progress.longest = row, max(progress.longest, size)
+        progress.named = min(sizes.named + size + fields - sizes.fields, table.most_named)
+        if 4 * size > len(target.seen) or (learning and progress.named > len(keys)):
             return False
         while learning and sizes.fields < fields:
             news[progress.news, 0], news[progress.news, 1] = FIELD, sizes.fields
@@ -145,11 +140,11 @@ def look_up(table: Table, source: Source, target: Target, learning: bool) -> boo
                     continue
             # A number with no slot of its own is one term, whose key is that of its name.
             while term < end + numeric:
-                key = mixed(source.seeds[field]) if numeric else terms[unsigned(term), 0]
-                prefetch(places, (terms[unsigned(term + AHEAD - 1), 0] * salt >> 32) & mask)
+                key = mixed(source.seeds[field]) if numeric else terms[unsigned(term), KEY]
+                prefetch(places, (terms[unsigned(term + AHEAD - 1), KEY] * salt >> 32) & mask)
                 home = unsigned(_place(places, keys, salt, key))
                 slot, scaled = widened(places[home]), numeric and place != HASHED
-                former = not numeric and terms[unsigned(term), 1] == FORMER
+                former = not numeric and terms[unsigned(term), TAG] == FORMER
                 if former and slot < 0 and not source.former:
                     term += 1
                     continue

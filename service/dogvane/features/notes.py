@@ -1,22 +1,43 @@
-"""What to tell a sender of samples about features that are new to the model.
+"""Notes for the user about features that may not be learned as they meant.
 
-A guessed type is told at once. Whether a feature is an id or a code shows only over many values,
-which may come one to a request, so the first are kept until they have shown it.
+A guessed type is reported at once. Whether a feature is an id or a code shows only over many
+values, which may come one to a request, so `Newcomers` collects the first values of new features.
 """
 
 import re
+import unicodedata
 from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
 from dogvane.errors import quoted
-from dogvane.features.known import Growth, Known
 from dogvane.features.registry import type_of_strings
-from dogvane.features.remarks import FEWEST_UNIQUE, MOST_REPEATS, ROWS_JUDGED, remarks
+from dogvane.features.schema import Growth, Schema
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType
 
+ROWS_JUDGED = 500
+FEWEST_UNIQUE = 20
+"""Fewer values may well all differ by chance."""
+MOST_REPEATS = 10
+"""An id may repeat so often in `ROWS_JUDGED` values, since some events are sent twice."""
+
+_ID_NAME = re.compile(r"(?:^|[\W_])(?i:id|uuid|guid)$|[a-z](?:Id|ID)$")
+_TIME_NAME = re.compile(
+    r"(?:^|[\W_])(?i:date|day|time|timestamp|datetime|ts|at|created|updated)$|[a-z](?:At|Time)$"
+)
+_SPREADSHEET_DAY = re.compile(r"[34]\d{4}(?:[.,]\d+)?")
+_SINCE_1970 = re.compile(r"[12]\d{9}(?:\d{3})?")
+_DATE = re.compile(
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}"
+    r"|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})(?:[ T,].{0,30})?",
+    re.I,
+)
+_CODE_NAME = re.compile(r"(?:^|[\W_])(?:zip|(?:post|postal|zip)?code|mcc|sku|phone|version)$", re.I)
+_LIST = re.compile(r"(?=.*\.\d)\[?\s*(?:(?:-?\d[\d.eE+-]*+|\.\.\.)(?:[,;|\s]++|]?$)){3,}")
+_DECIMAL = re.compile(r"-?\d+\.\d+")
 _MOST_WATCHED = 256
 _MOST_ROWS = 2000
 """A feature that is rarely there is given up after so many rows."""
@@ -41,7 +62,7 @@ class _Watched:
 
 
 class Newcomers:
-    """Some new features of one model, until each has been judged."""
+    """Collects the first values of a model's new features, until each can be judged."""
 
     def __init__(self, growth: Growth) -> None:
         kinds = [(name, kind) for name, kind in growth.fields if kind in ("number", "category")]
@@ -66,8 +87,8 @@ class Newcomers:
         return notes
 
 
-def guesses(growth: Growth, schema: Known) -> list[str]:
-    """Of the types that a sender might not expect."""
+def guesses(growth: Growth, schema: Schema) -> list[str]:
+    """Give notes on the new features that were guessed to be times or text."""
     notes = []
     for kind, learned_as in _GUESSES.items():
         names = [n for n, found in growth.fields if found == kind and n not in schema.declared]
@@ -81,8 +102,8 @@ def guesses(growth: Growth, schema: Known) -> list[str]:
     return notes
 
 
-def sprawl(growth: Growth, schema: Known, batch: Batch) -> list[str]:
-    """Of names that have ids in them. It is told by the one batch that takes them past a mark."""
+def sprawl(growth: Growth, schema: Schema, batch: Batch) -> list[str]:
+    """Give a note if names seem to hold ids, when this batch takes the model past 1,000 names."""
     rows, new = batch.features, {name for name, _ in growth.fields}
     if not len(schema.names) < _MANY_NAMES <= len(schema.names) + len(new):
         return []
@@ -105,6 +126,66 @@ def sprawl(growth: Growth, schema: Known, batch: Batch) -> list[str]:
     return []
 
 
+def remarks(
+    name: str,
+    kind: FeatureType,
+    cells: list[str],
+    flag: Callable[[str, str], str],
+    fewest_unique: int = FEWEST_UNIQUE,
+) -> Iterator[str]:
+    """Give a note on one feature, if `cells`, its first values as they were written, call for one.
+
+    `flag(option, value)` says how this user would set an option.
+    """
+    if len(cells) < 3 or kind == "time":
+        return
+    column, ignore = quoted(name), flag("ignore", name)
+    different = set(cells)
+    whole = all(cell.isascii() and cell.isdigit() and len(cell) < 40 for cell in cells)
+    numbers = [int(cell) for cell in cells] if whole else []
+    repeats = MOST_REPEATS if len(cells) >= ROWS_JUDGED else 0
+    unique = len(cells) >= fewest_unique and len(different) >= len(cells) - repeats
+    if whole and _TIME_NAME.search(name) and all(map(_SINCE_1970.fullmatch, cells)):
+        as_time = flag("type", f"{name}=time")
+        yield f"{column} looks like a time since 1970, but is learned as a {kind}; see {as_time}"
+    elif sum(bool(_DATE.fullmatch(cell)) for cell in cells) >= 0.9 * len(cells) or (
+        _TIME_NAME.search(name)
+        and (min(numbers) > 30_000 if whole else all(map(_SPREADSHEET_DAY.fullmatch, cells)))
+    ):
+        yield (
+            f"{column} looks like a date, which in this form says little about later rows;"
+            f" write it as 2026-03-01T22:15, or see {ignore}"
+        )
+    elif kind != "number" and all(map(_DECIMAL.fullmatch, cells)):
+        yield f"{column} holds numbers as strings, and so is learned as a {kind}"
+    elif kind != "number" and all(_LIST.fullmatch(cell[:100]) for cell in cells):
+        yield (
+            f"{column} holds lists of numbers, but is learned as strings; write each list in full"
+            " and in brackets, as [0.5, 1.5, 2]"
+        )
+    elif (
+        (_ID_NAME.search(name) and len(different) > 0.9 * len(cells))
+        or (unique and kind == "category")
+        or (unique and whole and all(a < b for a, b in pairwise(numbers)))
+    ):
+        yield f"{column} looks like an id, from which nothing can be learned; see {ignore}"
+    elif kind == "number" and (_CODE_NAME.search(name) or (whole and _ID_NAME.search(name))):
+        category = flag("type", f"{name}=category")
+        yield f"{column} looks like a code, but is learned as a quantity; see {category}"
+    elif kind == "category" and (pair := look_alikes(cells)):
+        yield f"{column} has {quoted(pair[0])} and {quoted(pair[1])}, which are two categories"
+
+
+def look_alikes(names: list[str]) -> tuple[str, str] | None:
+    """The first two names that were probably meant to be one."""
+    met: dict[str, str] = {}
+    for name in names:
+        key = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if (other := met.setdefault(key, name)) != name:
+            return other, name
+    return None
+
+
 def _judgement(name: str, one: _Watched) -> list[str]:
     values = one.values
     if one.kind == "category" and (kind := type_of_strings(values)) != "category":
@@ -125,7 +206,7 @@ def _advice(option: str, _: str) -> str:
 
 
 def _values_of(rows: Dense | Cells, place: int | None, most: int) -> list[str] | None:
-    """As they are spelled. None if one has a fraction, which no id or code has."""
+    """Give a field's first values as strings, or None if one has a fraction: then it is no id."""
     if place is None:
         return []
     strings: list[str] = []

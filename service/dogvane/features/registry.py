@@ -16,11 +16,11 @@ from dogvane.samples.batch import VERSION, FeatureType
 STRING_TYPES: dict[FeatureType | None, StringType] = {
     kind.name: kind for kind in (TIME, TEXT, CATEGORY)
 }
-"""The first that recognises a string has it."""
+"""A string has the first of these types that recognises it."""
 
 
 def type_of_string(value: str, version: int = VERSION) -> FeatureType:
-    """For samples that come one by one: a model must not depend on how they are batched."""
+    """Give the type of one string, under the given version of the rules."""
     for kind in STRING_TYPES.values():
         if kind.since <= version and kind.recognises(value):
             break
@@ -28,7 +28,7 @@ def type_of_string(value: str, version: int = VERSION) -> FeatureType:
 
 
 def type_of_column(counts: Mapping[FeatureType, int]) -> FeatureType:
-    """For a column that is seen whole, from how many of its strings have each type."""
+    """Give the type of a whole column, from how many of its strings have each type."""
     total = sum(counts.values()) or 1
     kinds = STRING_TYPES.values()
     return next(kind.name for kind in kinds if counts.get(kind.name, 0) >= kind.least_share * total)

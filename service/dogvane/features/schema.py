@@ -8,18 +8,17 @@ An ignored feature is not added, and one that was there keeps its place, for lis
 import copy
 from array import array
 from collections.abc import Mapping
-from typing import Any
 
 import msgspec
 import numpy as np
 
 from dogvane.errors import InvalidSettings, quoted
-from dogvane.features.checks import check_cells, check_dense, is_strict
-from dogvane.features.classes import check_labels
-from dogvane.features.known import Growth, Known
+from dogvane.features.checks import check_cells, check_labels, is_strict
+from dogvane.features.schema_state import Growth, SchemaState
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType
 from dogvane.samples.labels import class_key
 from dogvane.samples.limits import Limits
+from dogvane.samples.rows import as_cells
 from dogvane.settings import Reference, Settings
 
 __all__ = ["Growth", "Schema", "settings_for"]
@@ -31,7 +30,7 @@ _MOST_REMEMBERED_FIELDS = 1024
 _BARE_NUMBER, _BARE_STRING, _NO_CELL = 1, -1, 2
 
 
-def settings_for(batch: Batch) -> dict[str, Any]:
+def settings_for(batch: Batch) -> dict[str, str]:
     """The settings of a model that is created by its first samples."""
     labels = batch.labels
     if labels is None or labels.values is None or not len(labels.codes):
@@ -39,7 +38,7 @@ def settings_for(batch: Batch) -> dict[str, Any]:
     return {"classes": "open"} if isinstance(labels.values[labels.codes[0]], str) else {}
 
 
-class Schema(Known):
+class Schema(SchemaState):
     def __init__(self, settings: Settings, limits: Limits) -> None:
         super().__init__(settings, limits)
         self.worded: list[int] = []
@@ -101,7 +100,7 @@ class Schema(Known):
         self.extend(Growth(declared=dict(types)))
 
     def remove_class(self, name: str) -> int:
-        """Gives the code that it had. Those of the later classes fall by one."""
+        """Remove a class, and give the code that it had. Later classes move down by one."""
         code = self._class_index.get(class_key(name))
         if code is None:
             known = quoted(self.classes, 200)
@@ -159,9 +158,7 @@ class Schema(Known):
         rows = batch.features
         if not len(batch):
             return None
-        growth = None
-        if not self._is_familiar(rows):
-            growth = check_dense(self, rows) if isinstance(rows, Dense) else check_cells(self, rows)
+        growth = None if self._is_familiar(rows) else check_cells(self, as_cells(rows))
         classes = check_labels(self, batch.labels) if batch.labels is not None else None
         if classes:
             growth = msgspec.structs.replace(growth or _NOTHING, classes=classes)

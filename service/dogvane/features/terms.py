@@ -8,23 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.features.category import split_value as split
-from dogvane.features.feature_type import Points, StringType, Terms
+from dogvane.features.feature_type import KEY, Points, StringType, Terms
 from dogvane.features.registry import STRING_TYPES
 from dogvane.jit.arrays import frozen
 from dogvane.jit.compiler import inline, kernel, unchecked, unsigned
 from dogvane.samples.batch import Cells, Joined
 
 KINDS = tuple(STRING_TYPES.values())
-"""A cell's kind is a place here, or else one of the following."""
-# The schema has no room for a LOOSE field, whose every value speaks for itself.
+"""A cell's kind is its type's index here, or else one of the following."""
+# A LOOSE field has no type in the schema, so each of its values is read by its own type.
 NUMBER, LOOSE, IGNORED = range(len(KINDS), len(KINDS) + 3)
 AHEAD = 16
-"""So many terms after the last can be read, though they mean nothing."""
+"""Spare rows at the end of the terms, so that the look-up can prefetch past the last."""
 
 
 @inline
 def mixed(key: int) -> int:
-    """Every bit then depends on every other, and it is never 0."""
+    """Scramble a key, so that every bit depends on every other. The result is never 0."""
     key = (key ^ key >> 32 & 0xFFFFFFFF) * 0x2545F4914F6CDD1D
     return (key ^ key >> 29 & 0x7FFFFFFFF) | 1
 
@@ -43,7 +43,10 @@ def _split_cells(
     first: int,
     count: int,
 ) -> tuple[int, int, int]:
-    """Gives the cell that it stopped at, the terms so far, and the room that this cell needs."""
+    """Split the cells of one kind, from `first` on, until `terms` is too short for the next.
+
+    Gives the next cell, the number of terms so far, and the length that `terms` needs.
+    """
     for at in range(first, len(kinds)):
         cell = unsigned(at)
         if kinds[cell] == kind and string[cell] >= 0:
@@ -53,13 +56,13 @@ def _split_cells(
                 return at, count, room
             end = split(points, start, stop, seeds[unsigned(field[cell])], table, terms, count)
             for term in range(count, end):
-                terms[unsigned(term), 0] = mixed(terms[unsigned(term), 0])
+                terms[unsigned(term), KEY] = mixed(terms[unsigned(term), KEY])
             spans[cell, 0], spans[cell, 1], count = count, end, end
     return len(kinds), count, 0
 
 
 def _compiled(function: Any) -> Callable[..., Any]:
-    """A type's plain function, and those that it calls, as parts of a kernel."""
+    """Compile a type's plain function, and those that it calls, as parts of a kernel."""
     used = {name: function.__globals__.get(name) for name in function.__code__.co_names}
     parts = {name: _compiled(one) for name, one in used.items() if isinstance(one, FunctionType)}
     return inline(FunctionType(function.__code__, function.__globals__ | parts))
@@ -79,7 +82,11 @@ class Split:
     """The terms of some cells."""
 
     def __init__(
-        self, cells: Cells, kinds: NDArray[np.int8], present: Collection[int], seeds: NDArray[Any]
+        self,
+        cells: Cells,
+        kinds: NDArray[np.int8],
+        present: Collection[int],
+        seeds: NDArray[np.int64],
     ) -> None:
         """`kinds` has each cell's kind, and `seeds` the hash of each field's name."""
         given = Joined.of(cells.strings)

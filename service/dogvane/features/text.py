@@ -6,7 +6,15 @@ import unicodedata
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.features.feature_type import OWN_TAGS, PRIME, Points, StringType, Terms, shortened
+from dogvane.features.feature_type import (
+    OWN_TAGS,
+    PRIME,
+    Points,
+    StringType,
+    Terms,
+    add_term,
+    shortened,
+)
 
 # What a character is. A script without spaces gives each character, and each pair, as a word.
 SPACE, LETTER, DIGIT, SYMBOL, UNSPACED = range(5)
@@ -62,7 +70,7 @@ def _folded(text: str) -> str:
 def _split_words(
     points: Points, at: int, end: int, seed: int, kinds: NDArray[np.uint8], terms: Terms, count: int
 ) -> int:
-    """It folds the case of ASCII by itself."""
+    """A `Splitter`. It lowers ASCII letters itself, so ASCII text need not be normalized first."""
     while at < end:
         start, kind, key, digits = at, kinds[points[at]], seed, 0
         if kind == LETTER or kind == DIGIT:  # noqa: SIM109
@@ -74,16 +82,11 @@ def _split_words(
             key, at = (key ^ int(points[at])) * PRIME, at + 1
             if kind == SPACE:
                 continue
-        terms[count, 0], terms[count, 1], terms[count, 2], terms[count, 3] = key, WORD, start, at
-        count += 1
+        count = add_term(terms, count, key, WORD, start, at)
         if kind == UNSPACED and at < end and kinds[points[at]] == UNSPACED:
-            key, tag, stop = (key ^ int(points[at])) * PRIME, WORD, at + 1
+            count = add_term(terms, count, (key ^ int(points[at])) * PRIME, WORD, start, at + 1)
         elif digits == at - start >= 3:
-            key, tag, stop = (seed ^ -digits) * PRIME, DIGITS, at
-        else:
-            continue
-        terms[count, 0], terms[count, 1], terms[count, 2], terms[count, 3] = key, tag, start, stop
-        count += 1
+            count = add_term(terms, count, (seed ^ -digits) * PRIME, DIGITS, start, at)
     return count
 
 

@@ -14,19 +14,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.features import lookup
-from dogvane.features.fields import Fields, as_cells, describe, source_of
+from dogvane.features.fields import Fields, describe, source_of, unknown_in
 from dogvane.features.lookup import Source, Table, Target
 from dogvane.features.registry import STRING_TYPES
 from dogvane.features.rows import Rows
 from dogvane.features.schema import Growth, Schema
 from dogvane.features.terms import Split
-from dogvane.features.unknown import unknown_in
 from dogvane.jit.arrays import Floats, Slots, frozen
 from dogvane.jit.compiler import unchecked
 from dogvane.jit.lanes import WIDTH
-from dogvane.samples.batch import Cells, Dense
+from dogvane.samples.batch import Cells, Dense, cells_of_table
 from dogvane.samples.limits import Limits
-from dogvane.samples.sample import cells_of_table
+from dogvane.samples.rows import as_cells
 from dogvane.settings import Settings
 
 _look_up = unchecked(lookup.look_up)
@@ -48,7 +47,7 @@ class _Columns(NamedTuple):
 
 class Vocabulary:
     def __init__(self, max_features: int, spare: int) -> None:
-        """No slot below `spare` is free of weight, whether it has a name yet or not."""
+        """The first `spare` slots may have starting weights, even before they have names."""
         self.names: list[str] = []
         self.slot_of: dict[str, int] = {}
         sizes, keys = np.array([(0, 0, 0, -1)], lookup.SIZES), np.zeros(0, np.int64)
@@ -59,7 +58,7 @@ class Vocabulary:
         self._fields: dict[object, Fields] = {}
         self._columns: dict[tuple[str, ...] | int, _Columns] = {}
         self._ignored = frozenset[str]()
-        """What was ignored when those two were filled."""
+        """What was ignored when the two caches above were filled."""
 
     @property
     def field_slots(self) -> Slots:
@@ -112,24 +111,24 @@ class Vocabulary:
     def rows_of(
         self, features: Dense | Cells, schema: Schema, learning: bool, growth: Growth | None = None
     ) -> Rows:
-        """What the features add must be in `schema` to learn them, or in `growth` to predict."""
-        rows = self._as_they_stand(features, schema, learning, growth)
+        """Look up the slots. New features must be in `schema` to learn, or else in `growth`."""
+        rows = self._dense_rows(features, schema, learning, growth)
         return rows if isinstance(rows, Rows) else self._sparse(rows, schema, learning, growth)[0]
 
     def rows_to_score(
         self, features: Dense | Cells, schema: Schema, growth: Growth | None
     ) -> tuple[Rows, dict[int, list[str]]]:
         """Also gives, by row, the names and values that have never been learned."""
-        cells = self._as_they_stand(features, schema, False, growth)
+        cells = self._dense_rows(features, schema, False, growth)
         if isinstance(cells, Rows):
             return cells, {}
         rows, found = self._sparse(cells, schema, False, growth)
         return rows, unknown_in(cells, *found)
 
-    def _as_they_stand(
+    def _dense_rows(
         self, features: Dense | Cells, schema: Schema, learning: bool, growth: Growth | None
     ) -> Rows | Cells:
-        """Rows of known numbers need no look-up. Any others are given as cells."""
+        """Give `Rows` for a table of known numbers, which needs no look-up, or else cells."""
         if schema.ignored != self._ignored:
             self._ignored, self._fields, self._columns = schema.ignored, {}, {}
         if isinstance(features, Cells):
@@ -189,11 +188,8 @@ class Vocabulary:
         return rows, (source, target, fields, split)
 
     def _find_slots(self, source: Source, terms: int, fields: int, learning: bool) -> Target:
-        rows, most, field_slots = (
-            len(source.widths),
-            len(source.field) + terms,
-            self.table.field_slots,
-        )
+        rows, most = len(source.widths), len(source.field) + terms
+        field_slots = self.table.field_slots
         if learning and len(field_slots) < fields:
             self.table = self.table._replace(field_slots=np.resize(field_slots, fields))
         target = Target(
@@ -257,7 +253,7 @@ def warm_up() -> None:
 
 
 def _feature_of(term: str, schema: Schema) -> str:
-    """Whose term this is. Names and values may both have a mark in them: the longest name wins."""
+    """Find a term's feature. Names and values may hold = or : too, so the longest name wins."""
     names = [term[: mark.start()] for mark in re.finditer("[=:]", term)]
     return next((name for name in names[::-1] if schema.type_of(name) in STRING_TYPES), term)
 

@@ -1,4 +1,4 @@
-"""All that a program needs to predict as a model does, with no dogvane in it.
+"""The scorer document: all that another program needs to predict as a model does.
 
 This shape is public, and docs/scorer.md says how to compute with it. A key may be added only if a
 reader that passes over it still gets the same answers; any other change is a new FORMAT.
@@ -137,7 +137,7 @@ def scorer_of(model: Model, generation: str) -> Scorer:
 
 @functools.cache
 def characters() -> Characters:
-    """The first call takes a few tenths of a second."""
+    """Build the Unicode tables. The first call takes a few tenths of a second."""
     kinds: list[int] = []
     starts, folding, start = [], {}, 0
     for category, run in itertools.groupby(map(chr, range(0x110000)), unicodedata.category):

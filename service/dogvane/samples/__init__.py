@@ -1,1 +1,4 @@
-"""Samples as users give them, and the batch in which they travel."""
+"""Samples as users give them, and the batch of columns in which they travel.
+
+Start with `batch`, which defines the batch, and `sample`, which builds one.
+"""

@@ -1,8 +1,8 @@
-"""Samples in columns: the one form in which they reach the learner, whatever they came as.
+"""Samples in columns: the one form in which they reach the learner, however they were sent.
 
-A batch is well formed when it is made (`building`, `wire` and `files` see to that): its numbers are
-finite and within `LARGEST_VALUE`, or NaN for a missing value; its weights are positive; its text
-is valid Unicode. Whether it suits a given model is for `Schema.check` to say.
+Whoever makes a batch checks its values: numbers are finite and within `LARGEST_VALUE`, or NaN for
+a missing value; weights are positive; text is valid Unicode. `Schema.check` then says whether the
+batch suits a given model.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,17 +17,17 @@ from dogvane.samples.labels import Label
 
 FeatureType = Literal["number", "category", "text", "time"]
 VERSION = 2
-"""Of the rules by which strings are read. Version 1 had no times, and kept 420.0 apart from 420."""
+"""The version of the rules for reading strings. In 1 there were no times, and 420.0 was not 420."""
 _MANY_VALUES = 250_000
 _MANY_FIELDS = 2048
 
 
 class Joined(Sequence[str]):
-    """Strings end to end, with no object for each. They need not be distinct."""
+    """Many strings kept end to end in one, to avoid a Python object for each."""
 
     __slots__ = ("_points", "offsets", "text")
 
-    def __init__(self, text: str, offsets: NDArray[Any]) -> None:
+    def __init__(self, text: str, offsets: NDArray[np.integer]) -> None:
         """String s is text[offsets[s]:offsets[s + 1]]."""
         self.text = text
         self.offsets: NDArray[np.int64] = np.array(offsets, np.int64)
@@ -90,7 +90,7 @@ class Cells:
     string: NDArray[np.int32]
     strings: Sequence[str]
     types: tuple[FeatureType | None, ...] | None = None
-    """For each field, the type of its whole column in a file; it types a field that is new."""
+    """For each field, the type of its whole column in a file. A new feature takes that type."""
     version: int = VERSION
     """Stored rows are learned by the rules under which they were accepted."""
 
@@ -115,6 +115,27 @@ class Batch:
         return len(rows.values if isinstance(rows, Dense) else rows.widths)
 
 
+def cells_of_table(
+    names: Sequence[str],
+    number: NDArray[np.float64],
+    string: NDArray[np.int32],
+    strings: Sequence[str],
+    types: Sequence[FeatureType | None] | None = None,
+) -> Cells:
+    """Make cells from [rows, columns] arrays whose values have already been checked."""
+    rows, width = number.shape
+    return Cells(
+        fields=tuple(names),
+        widths=np.full(rows, -1, np.int32),
+        starts=np.arange(rows + 1, dtype=np.int64) * width,
+        field=np.tile(np.arange(width, dtype=np.int32), rows),
+        number=number.ravel(),
+        string=string.ravel(),
+        strings=strings,
+        types=None if types is None else tuple(types),
+    )
+
+
 def is_table(cells: Cells) -> bool:
     """Whether every row has one cell for each name, in the same order."""
     rows, width = len(cells.widths), len(cells.fields)
@@ -127,7 +148,7 @@ def is_table(cells: Cells) -> bool:
 
 
 def is_heavy(batch: Batch) -> bool:
-    """Whether checking it or looking it up is too slow for an event loop, however few its rows."""
+    """Whether the batch has so many fields or values that it would block an event loop."""
     rows = batch.features
     if isinstance(rows, Dense):
         return int(rows.values.shape[1]) > _MANY_FIELDS

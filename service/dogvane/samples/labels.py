@@ -21,12 +21,12 @@ def binary_code(label: Label, row: int) -> int:
 
 
 def class_key(name: str) -> str:
-    """What two spellings of one class name have in common."""
+    """Give the form in which class names are compared."""
     return name.strip().casefold()
 
 
 def class_name(label: Label, row: int) -> str:
-    """A label as a name. An integer or a boolean names the class that is spelled as it is."""
+    """Give the name of a label's class. The label 7 is the class "7", and True is "true"."""
     if isinstance(label, bool):
         return "true" if label else "false"
     if isinstance(label, float) and not label.is_integer():

@@ -1,4 +1,4 @@
-"""The features of some samples, checked and laid out in columns."""
+"""Checks the features and labels of samples, and lays them out in columns."""
 
 import math
 import struct
@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import InvalidSample
-from dogvane.samples.batch import Cells, Dense, FeatureType
+from dogvane.samples.batch import Cells, Dense, FeatureType, Labels, cells_of_table
+from dogvane.samples.labels import Label
 from dogvane.samples.nested import SCALARS, flattened, is_flat, plain
 from dogvane.samples.values import (
     LARGEST_EXACT,
@@ -24,7 +25,7 @@ from dogvane.samples.values import (
 )
 
 MOST_VALUES = 2**20
-"""In one sample. The model's own limit is checked only after the sample has been laid out."""
+"""The most values in one sample. The model's own limit is checked later."""
 
 Field = str | int | tuple[str]
 """A name, a position in a list, or the name of a set."""
@@ -41,7 +42,7 @@ def laid_out(rows: list[Any]) -> Dense | Cells:
 def named_fields(
     fields: Iterable[Field],
 ) -> tuple[tuple[str | int, ...], tuple[FeatureType | None, ...] | None]:
-    """The `fields` and `types` of cells."""
+    """Give `Cells.fields` and `Cells.types`, in which a set is a category."""
     fields = tuple(fields)
     if tuple not in set(map(type, fields)):
         return fields, None  # type: ignore[return-value]
@@ -49,29 +50,8 @@ def named_fields(
     return names, tuple("category" if isinstance(one, tuple) else None for one in fields)
 
 
-def cells_of_table(
-    names: Sequence[str],
-    number: NDArray[np.float64],
-    string: NDArray[np.int32],
-    strings: Sequence[str],
-    types: Sequence[FeatureType | None] | None = None,
-) -> Cells:
-    """Cells from [rows, columns] arrays that are already checked."""
-    rows, width = number.shape
-    return Cells(
-        fields=tuple(names),
-        widths=np.full(rows, -1, np.int32),
-        starts=np.arange(rows + 1, dtype=np.int64) * width,
-        field=np.tile(np.arange(width, dtype=np.int32), rows),
-        number=number.ravel(),
-        string=string.ravel(),
-        strings=strings,
-        types=None if types is None else tuple(types),
-    )
-
-
 def _table_of(rows: list[Any]) -> Dense | Cells | None:
-    """Rows of one shape, laid out at C speed. None leaves the rows to `_cells_of`."""
+    """Lay out rows that all have one shape, without a Python loop. Give None for other rows."""
     first = rows[0]
     shape = type(first)
     if shape not in (list, dict) or not first or set(map(type, rows)) != {shape}:
@@ -173,7 +153,7 @@ def _cells_of(rows: list[Any]) -> Cells:
 def coded(
     values: list[Any], place_of: Callable[[int], tuple[int, str]]
 ) -> tuple[NDArray[np.float64], NDArray[np.int32], list[str]]:
-    """Each cell's number and its index into the strings. `place_of` gives its row and feature."""
+    """Give `number`, `string` and `strings` of `Cells`. `place_of` locates a cell for an error."""
     if _are_distinct_ascii(values):
         return np.full(len(values), np.nan), np.arange(len(values), dtype=np.int32), values
     number = array("d", [math.nan]) * len(values)
@@ -197,9 +177,37 @@ def coded(
 
 
 def _are_distinct_ascii(values: list[Any]) -> bool:
-    """As texts mostly are. They need no checking or coding one by one."""
+    """Such values, which most texts are, need not be checked or numbered one by one."""
     try:
         ascii_only = all(map(str.isascii, values))
     except TypeError:
         return False
     return ascii_only and set(map(type, values)) == {str} and len(set(values)) == len(values)
+
+
+def coded_labels(codes: NDArray[np.integer], values: Sequence[Label]) -> Labels:
+    """Make labels from indices into `values`, keeping only the values that occur."""
+    used, recoded = renumbered(codes)
+    return Labels(recoded.astype(np.uint8), tuple(values[code] for code in used))
+
+
+def renumbered(codes: NDArray[np.integer]) -> tuple[list[int], NDArray[np.int32]]:
+    """Give the distinct codes in order of first appearance, and each code's index among them."""
+    used = codes[first_places(codes)]
+    places = np.zeros(int(used.max(initial=0)) + 1, np.int32)
+    places[used] = np.arange(len(used))
+    return used.tolist(), places.take(codes)
+
+
+def first_places(codes: NDArray[np.integer]) -> NDArray[np.intp]:
+    """Give the index at which each distinct code first appears, in ascending order."""
+    count = int(codes.max(initial=0)) + 1
+    if codes.dtype == np.uint8:
+        # Searching bytes is far quicker than sorting them.
+        first = np.fromiter(map(codes.tobytes().find, range(count)), np.intp)
+    elif count <= len(codes):
+        first = np.full(count, len(codes))
+        np.minimum.at(first, codes, np.arange(len(codes)))
+    else:
+        first = np.unique(codes, return_index=True)[1]
+    return np.sort(first[(first >= 0) & (first < len(codes))])

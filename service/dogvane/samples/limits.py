@@ -8,9 +8,9 @@ MOST_CLASSES = 255
 
 
 class Limits(msgspec.Struct, frozen=True):
-    """Fixed when a model is created and saved with it, so that every replay folds alike."""
+    """Fixed when a model is created and saved with it, so that every replay learns alike."""
 
     max_features: int = 65_536
     max_classes: int = 64
     max_bytes: int = 512 << 20
-    """Of memory, for the weights and all that is kept beside them."""
+    """The most memory for the weights and all that is kept beside them."""

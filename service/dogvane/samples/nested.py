@@ -1,11 +1,11 @@
-"""An event with objects and lists in it, as values by name.
+"""Flattens an event that has objects and lists in it into values by name.
 
     {"order": {"total": 12.5}}          order.total
     {"tags": ["b", "a"]}                the set tags, whose members are a and b
     {"v": [0.1, 0.2]}                   v.0 and v.1
     {"items": [{"sku": "x"}]}           items.0.sku
 
-Each item of a list speaks for itself, so a mixed list needs no rule of its own.
+In a mixed list, the strings form the set, and each other item is named by its position.
 """
 
 from collections.abc import Mapping
@@ -19,17 +19,14 @@ from dogvane.errors import InvalidSample, quoted
 from dogvane.samples.values import LONGEST_NAME, SampleTooLarge, name_fault
 
 DEEPEST = 32
-"""Objects and lists within each other, counting the features themselves."""
+"""The most objects and lists within each other, counting the event itself."""
 LONGEST_LIST = 4096
 SCALARS = frozenset({float, int, bool, str, type(None)})
 _NUMBERS = frozenset({float, int, bool})
 
 
 def flattened(features: Mapping[Any, Any], row: int = 0) -> dict[str, Any]:
-    """A set is a sorted list of strings, so the result is an event that flattens to itself.
-
-    Other values are not checked here.
-    """
+    """Give each value by its dotted name, and a set as a sorted list. Values are not checked."""
     flat: dict[str, Any] = {}
     _add_object(flat, "", features, 1, row)
     return flat
@@ -40,7 +37,7 @@ def is_flat(features: dict[Any, Any]) -> bool:
 
 
 def plain(value: Any) -> Any:
-    """A value of NumPy's as Python's own, and a time as its ISO string."""
+    """Convert a NumPy value to a Python value, and a time to its ISO string."""
     if isinstance(value, np.datetime64):
         # `item` gives nanoseconds as an integer.
         value = value.astype("M8[us]") if isinstance(value.item(), int) else value

@@ -1,4 +1,4 @@
-"""Samples as users give them, one by one or as arrays, and how they become a well-formed batch."""
+"""Builds a checked batch from samples, whether they are given one by one or as arrays."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dogvane.errors import InvalidInput, InvalidSample
-from dogvane.samples.batch import VERSION, Batch, Cells, Dense, Joined, Labels
+from dogvane.samples.batch import VERSION, Batch, Cells, Dense, Labels
 from dogvane.samples.labels import Label
-from dogvane.samples.layout import cells_of_table, laid_out
+from dogvane.samples.layout import coded_labels, laid_out
 from dogvane.samples.values import (
     MOST_LABELS,
     check_names,
@@ -21,18 +21,6 @@ from dogvane.samples.values import (
     label_fault,
     weight_fault,
 )
-
-__all__ = [
-    "Features",
-    "Sample",
-    "Value",
-    "batch_of",
-    "batch_of_arrays",
-    "cells_of_table",
-    "coded_labels",
-    "labels_of",
-    "rows_of",
-]
 
 Value = float | int | bool | str | None
 Features = list[Value] | dict[str, Any]
@@ -60,7 +48,7 @@ def batch_of(samples: Sequence[Sample], labelled: bool = True, version: int = VE
             raise InvalidSample(fault, row)
     if not labelled:
         return Batch(features)
-    labels = labels_of([sample.label for sample in samples])
+    labels = _labels_of([sample.label for sample in samples])
     return Batch(features, labels, _weights_of([sample.weight for sample in samples]))
 
 
@@ -72,7 +60,7 @@ def batch_of_arrays(
     *,
     missing: bool = True,
 ) -> Batch:
-    """A batch of a [rows, width] array of numbers. NaN is a missing value, if `missing` allows."""
+    """Build a batch from a [rows, width] array. NaN is a missing value, if `missing` allows."""
     table = _numbers(values, "the features")
     if table.ndim != 2 or not table.size:
         raise InvalidInput(f"the features must have rows and columns, not the shape {table.shape}")
@@ -94,30 +82,9 @@ def batch_of_arrays(
     return batch
 
 
-def rows_of(batch: Batch, start: int, stop: int, *, alone: bool = True) -> Batch:
-    """The rows start to stop. Dense rows are not copied.
-
-    `alone`: as they would be had they come alone, naming no field or label of the other rows.
-    """
-    start, stop, _ = slice(start, stop).indices(len(batch))
-    stop = max(start, stop)
-    if stop - start == len(batch):
-        return batch
-    features, labels = batch.features, batch.labels
-    if isinstance(features, Dense):
-        features = Dense(features.values[start:stop], features.names)
-    else:
-        features = _some_cells(features, start, stop, alone)
-    if labels is not None and labels.values is not None and alone:
-        labels = coded_labels(labels.codes[start:stop], labels.values)
-    elif labels is not None:
-        labels = Labels(labels.codes[start:stop], labels.values)
-    return Batch(features, labels, None if batch.weights is None else batch.weights[start:stop])
-
-
-def labels_of(labels: Sequence[Any]) -> Labels:
-    """Code labels in order of first appearance."""
-    # 1, 1.0 and True are one key to a dict, and need not be one label to a model.
+def _labels_of(labels: Sequence[object]) -> Labels:
+    """Check the labels, and number them in order of first appearance."""
+    # A dict takes 1, 1.0 and True for one key, but they can be the names of different classes.
     mixed = len(set(map(type, labels))) > 1
     keys = list(zip(map(type, labels), labels, strict=True)) if mixed else labels
     try:
@@ -137,12 +104,6 @@ def labels_of(labels: Sequence[Any]) -> Labels:
         values.append(label)
     codes = bytes(map(distinct.__getitem__, keys))  # type: ignore[arg-type]
     return Labels(np.frombuffer(codes, np.uint8), tuple(values))
-
-
-def coded_labels(codes: NDArray[Any], values: Sequence[Label]) -> Labels:
-    """Labels from codes into `values`, keeping only those that occur, in the order met."""
-    used, recoded = _in_order_met(codes)
-    return Labels(recoded.astype(np.uint8), tuple(values[code] for code in used))
 
 
 def _plain(value: Any) -> Any:
@@ -178,63 +139,4 @@ def _labels_of_array(labels: NDArray[Any]) -> Labels:
     if labels.dtype.kind in "biuf" and ((ones := labels == 1) | (labels == 0)).all():
         both = np.array([0, 1], labels.dtype).tolist()
         return coded_labels(ones.view(np.uint8), both)
-    return labels_of(labels.tolist())
-
-
-def _in_order_met(codes: NDArray[Any]) -> tuple[list[int], NDArray[np.int32]]:
-    """The distinct codes in order of first appearance, and each code's place among them."""
-    if codes.dtype == np.uint8:
-        # Searching bytes is far quicker than sorting them.
-        raw = codes.tobytes()
-        used = sorted((c for c in range(int(codes.max(initial=0)) + 1) if c in raw), key=raw.find)
-    elif (count := int(codes.max(initial=-1)) + 1) <= len(codes):
-        first = np.full(count, len(codes))
-        np.minimum.at(first, codes, np.arange(len(codes)))
-        used = first.argsort()[: np.count_nonzero(first < len(codes))].tolist()
-    else:
-        distinct, first = np.unique(codes, return_index=True)
-        used = distinct[np.argsort(first)].tolist()
-    places = np.zeros(max(used, default=0) + 1, np.int32)
-    places[used] = np.arange(len(used))
-    return used, places.take(codes)
-
-
-def _some_joined(strings: Joined, wanted: NDArray[np.int32]) -> tuple[Joined, NDArray[Any]]:
-    """Strings among which these are, and their places there. It makes no object for each."""
-    first, last = (int(wanted.min()), int(wanted.max())) if len(wanted) else (0, -1)
-    if last - first < 2 * len(wanted):
-        offsets = strings.offsets[first : last + 2]
-        return Joined(strings.text[offsets[0] : offsets[-1]], offsets - offsets[0]), wanted - first
-    used, places = np.unique(wanted, return_inverse=True)
-    starts = strings.offsets[used]
-    lengths = strings.offsets[used + 1] - starts
-    offsets = np.append(0, lengths.cumsum())
-    points = strings.points[np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)]
-    return Joined(points.tobytes().decode("utf-32-le"), offsets), places
-
-
-def _some_cells(cells: Cells, start: int, stop: int, alone: bool) -> Cells:
-    part = slice(cells.starts[start], cells.starts[stop])
-    fields, field, types = cells.fields, cells.field[part], cells.types
-    if alone:
-        met, field = _in_order_met(field)
-        fields, types = tuple(fields[at] for at in met), types and tuple(types[at] for at in met)
-    string = cells.string[part].copy()
-    spelled = string >= 0
-    strings: Sequence[str]
-    if isinstance(cells.strings, Joined):
-        strings, string[spelled] = _some_joined(cells.strings, string[spelled])
-    else:
-        used, string[spelled] = _in_order_met(string[spelled])
-        strings = [cells.strings[index] for index in used]
-    return Cells(
-        fields=fields,
-        widths=cells.widths[start:stop],
-        starts=cells.starts[start : stop + 1] - cells.starts[start],
-        field=field,
-        number=cells.number[part],
-        string=string,
-        strings=strings,
-        types=types,
-        version=cells.version,
-    )
+    return _labels_of(labels.tolist())

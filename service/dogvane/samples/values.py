@@ -1,8 +1,10 @@
-"""What a feature's name and value, a label, a weight and an id may be, and why one may not."""
+"""Checks names, values, labels, weights and ids.
+
+Each function named `…_fault` gives the reason why its argument is refused, or None if it is fine.
+"""
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +13,15 @@ from dogvane.errors import InvalidSample, TooLarge, quoted
 from dogvane.samples.limits import LARGEST_VALUE
 
 LONGEST_NAME = 256
-"""In characters: of a feature's name, a class name and an id."""
+"""The most characters in a feature's name, a class name or an id."""
 MOST_LABELS = 256
-"""Distinct labels in one batch, since a label travels as one byte."""
+"""The most distinct labels in one batch, since a label travels as one byte."""
 LARGEST_EXACT = 2**53
 """Beyond this a float64 no longer tells neighbouring integers apart."""
 
 
 class SampleTooLarge(TooLarge):
-    """One sample passed a limit. `reason` goes on from the words that say which sample."""
+    """One sample passed a limit. In the message, `reason` follows the sample's number."""
 
     def __init__(self, reason: str, row: int) -> None:
         super().__init__(f"sample {row + 1}{reason}")
@@ -100,15 +102,17 @@ def check_names(names: Sequence[object], row: int = 0) -> None:
             seen.add(name)
 
 
-def surely_within(values: NDArray[Any], bound: float) -> bool:
-    """True only if no value is NaN or beyond the bound. False settles nothing.
+def surely_within(values: NDArray[np.floating], bound: float) -> bool:
+    """If True, no value is NaN or beyond the bound. If False, some may or may not be.
 
     A sum of squares answers both questions in one pass, at the speed of memory.
     """
     return float(np.vdot(values, values)) < bound * bound / 2
 
 
-def check_numbers(values: NDArray[Any], names: Sequence[str] | None, *, missing: bool) -> None:
+def check_numbers(
+    values: NDArray[np.floating], names: Sequence[str] | None, *, missing: bool
+) -> None:
     """Check a [rows, width] array. With `missing`, NaN stands for a missing value."""
     if surely_within(values, LARGEST_VALUE):
         return

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from dogvane_client.errors import invalid_sample
 from dogvane_client.scoring import terms
-from dogvane_client.scoring.flattening import flattened, is_ignored
 
 LARGEST_VALUE = 1e30
 LARGEST_EXACT = 2**53
+LONGEST_LIST = 4096
+LONGEST_NAME = 256
 MOST_UNKNOWN = 20
 LONGEST_SHOWN = 100
 
@@ -26,7 +27,7 @@ class Field(NamedTuple):
 
 
 class Row:
-    """Each slot or never-seen key counts once, by the first value that falls in it."""
+    """One event's inputs. If several values fall in one slot, only the first counts."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self.numbers: list[tuple[Field, float]] = []
@@ -159,3 +160,43 @@ def _type_of(value: object, times: bool) -> str:
     if times and terms.time_of(value):
         return "time"
     return "text" if terms.is_text(value) else "category"
+
+
+def flattened(features: Mapping[str, Any], row: int) -> dict[str, Any]:
+    """Each dotted name's value, or the strings of its set. Names and strings are sorted."""
+    flat: dict[str, Any] = {}
+
+    def put(name: str, value: object) -> None:
+        if name in flat:
+            raise invalid_sample("two values have this name", row, name)
+        if len(name) > LONGEST_NAME:
+            raise invalid_sample(f"a name is longer than {LONGEST_NAME} characters", row, name)
+        flat[name] = value
+
+    def walk(name: str, value: object) -> None:
+        if isinstance(value, dict):
+            for key, item in value.items():
+                walk(f"{name}.{key}", item)
+        elif not isinstance(value, list):
+            put(name, value)
+        elif len(value) > LONGEST_LIST:
+            raise invalid_sample(f"a list may have at most {LONGEST_LIST} items", row, name)
+        else:
+            for at, item in enumerate(value):
+                if not isinstance(item, str | None):
+                    walk(f"{name}.{at}", item)
+            if members := {item for item in value if isinstance(item, str)}:
+                put(name, sorted(members))
+
+    for name, value in features.items():
+        walk(name, value)
+    return dict(sorted(flat.items()))
+
+
+def is_ignored(name: str, ignored: set[str]) -> bool:
+    """To ignore a name is to ignore all that is nested under it."""
+    while name not in ignored:
+        name, dot, _ = name.rpartition(".")
+        if not dot:
+            return False
+    return True

@@ -37,7 +37,7 @@ class _Dense(msgspec.Struct, array_like=True, tag=0):
     names: tuple[str, ...] | None
 
 
-class _FormerCells(msgspec.Struct, array_like=True, tag=1):
+class _CellsV1(msgspec.Struct, array_like=True, tag=1):
     count: _Count
     fields: tuple[str | _Count, ...]
     strings: list[str]
@@ -54,7 +54,7 @@ class _Cells(msgspec.Struct, array_like=True, tag=2):
 
 class _Header(msgspec.Struct, array_like=True):
     rows: _Count
-    features: _Dense | _FormerCells | _Cells
+    features: _Dense | _CellsV1 | _Cells
     labelled: bool
     labels: tuple[Label, ...] | None
     weighted: bool
@@ -155,10 +155,10 @@ def _batch(header: _Header, arrays: _Arrays, version: int) -> Batch:
     return Batch(features, labels, weights)
 
 
-def _cells(shape: _FormerCells | _Cells, rows: int, arrays: _Arrays, version: int) -> Cells:
+def _cells(shape: _CellsV1 | _Cells, rows: int, arrays: _Arrays, version: int) -> Cells:
     widths, starts = arrays.take("<i4", rows), arrays.take("<i8", rows + 1)
     strings: Sequence[str]
-    if isinstance(shape, _FormerCells):
+    if isinstance(shape, _CellsV1):
         field, number, string = (arrays.take(dtype, shape.count) for dtype in ("<i4", "<f8", "<i4"))
         strings = shape.strings
     else:
@@ -189,7 +189,7 @@ def _cells(shape: _FormerCells | _Cells, rows: int, arrays: _Arrays, version: in
 
 
 def _index_types(shape: _Cells) -> list[str]:
-    """Of `field` and `string`. Redis pays for every byte: to read it, to log it, to sync it."""
+    """Give the narrowest types for `field` and `string`, since every byte costs Redis time."""
     counts = len(shape.fields), shape.string_count
     return ["i1" if count <= 2**7 else "<i2" if count <= 2**15 else "<i4" for count in counts]
 

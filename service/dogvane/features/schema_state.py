@@ -1,4 +1,4 @@
-"""What a schema knows at one moment, as those who only read it see it, and what it may gain."""
+"""The data of a schema, which the checks read, and the growth that they find."""
 
 import msgspec
 
@@ -18,7 +18,7 @@ class Growth(msgspec.Struct, omit_defaults=True):
     declared: dict[str, FeatureType] = {}
 
 
-class Known:
+class SchemaState:
     def __init__(self, settings: Settings, limits: Limits) -> None:
         self.settings = settings
         self.limits = limits
