@@ -26,7 +26,7 @@ from dogvane.model.settings_checks import parse_settings
 from dogvane.monitors.drift.detector import LOOK_ROWS
 from dogvane.rules.registry import RULES
 from dogvane.samples.limits import Limits
-from dogvane.samples.sample import rows_of
+from dogvane.samples.rows import rows_of
 from tests.support.turning import Fraud, Gaussian, Messages, Orders
 
 STEADY_ROWS = 20_000

@@ -26,7 +26,8 @@ from benchmarks.harness.load import flat_out, paced
 from benchmarks.harness.wire import MSGPACK, post
 from dogvane.formats.saved.models import pack_model
 from dogvane.model.model import Model, warm_up
-from dogvane.samples.sample import batch_of_arrays, rows_of
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import batch_of_arrays
 from dogvane.settings import Settings
 
 _WIDEST_FOR_RIVER = 256

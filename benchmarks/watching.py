@@ -9,7 +9,8 @@ from benchmarks.harness.figures import at_least, at_most, figure
 from dogvane.monitors.inputs.tally import Tally
 from dogvane.monitors.inputs.watch import Watch
 from dogvane.samples.batch import Batch, Labels
-from dogvane.samples.sample import batch_of_arrays, rows_of
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import batch_of_arrays
 from tests.support.feeds import FAULTS, NOW, Feed, payments, wandering
 from tests.support.models import make
 from tests.support.turning import Fraud

@@ -9,7 +9,8 @@ from benchmarks.harness.data import BLOCK_BYTES
 from dogvane.model.model import Model
 from dogvane.model.settings_checks import parse_settings
 from dogvane.samples.limits import Limits
-from dogvane.samples.sample import batch_of_arrays, rows_of
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import batch_of_arrays
 
 
 def in_blocks(values, labels):

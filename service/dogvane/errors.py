@@ -83,6 +83,6 @@ class BrokenModel(Conflict):
 
 
 def quoted(text: object, most: int = 60) -> str:
-    """Give a user's value as it should appear in a message: escaped, and shortened if it is long."""
+    """Give a user's value as it should appear in a message: escaped, and shortened."""
     shown = repr(text)
     return shown if len(shown) <= most else shown[: most - 1] + "…"

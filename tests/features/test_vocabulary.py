@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from dogvane.errors import InvalidSettings
+from dogvane.features.fields import MOST_LISTED
 from dogvane.features.schema import Schema
-from dogvane.features.unknown import MOST_LISTED
 from dogvane.features.vocabulary import Vocabulary
 from dogvane.samples.limits import Limits
 from dogvane.settings import Settings

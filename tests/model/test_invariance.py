@@ -13,8 +13,9 @@ from dogvane.formats.saved.models import export_model, import_model, pack_model,
 from dogvane.model.kernels import Kernels, kernels_of
 from dogvane.model.model import warm_up
 from dogvane.rules import registry
-from dogvane.samples.batch import Batch, Dense
-from dogvane.samples.sample import batch_of_arrays, cells_of_table, rows_of
+from dogvane.samples.batch import Batch, Dense, cells_of_table
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import batch_of_arrays
 from tests.support.models import (
     RULES,
     as_cells,

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from dogvane.formats.saved.models import pack_model, unpack_model
-from dogvane.samples.sample import batch_of_arrays, rows_of
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import batch_of_arrays
 from tests.support.models import (
     LINEAR_RULES,
     RULES,

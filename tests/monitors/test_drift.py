@@ -23,7 +23,8 @@ from dogvane.formats.saved.models import export_model, import_model, pack_model,
 from dogvane.monitors.drift import detector as drift
 from dogvane.monitors.drift import state as drift_state
 from dogvane.samples.limits import Limits
-from dogvane.samples.sample import batch_of_arrays, rows_of
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import batch_of_arrays
 from dogvane.settings import Patch
 
 CASES = MAIN_CASES | MORE_CASES

@@ -6,7 +6,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from dogvane.samples.sample import batch_of_arrays, rows_of
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import batch_of_arrays
 from tests.support.models import RULES, ask, batch, gaussian_batch, gaussians, make, patch, taught
 
 

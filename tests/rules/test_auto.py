@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from dogvane.samples.sample import batch_of_arrays, rows_of
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import batch_of_arrays
 from tests.support.models import gaussian_batch, gaussians, make, query, taught
 
 

@@ -10,7 +10,8 @@ import pytest
 from dogvane.errors import InvalidSample
 from dogvane.formats.saved.models import export_model, import_model, pack_model
 from dogvane.rules import registry
-from dogvane.samples.sample import batch_of_arrays, rows_of
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import batch_of_arrays
 from tests.support.models import (
     LINEAR_RULES,
     RULES,

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from dogvane.errors import InvalidInput, InvalidSample
 from dogvane.samples.batch import Cells, Dense, Joined
-from dogvane.samples.sample import Sample, batch_of, batch_of_arrays, rows_of
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import Sample, batch_of, batch_of_arrays
 from tests.support import strategies
 from tests.support.rows import features_in, labels_in, rows_in
 from tests.support.strategies import quick, rows_given

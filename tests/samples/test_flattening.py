@@ -9,7 +9,8 @@ from hypothesis import given
 
 from dogvane.errors import InvalidSample, TooLarge
 from dogvane.samples.nested import DEEPEST, LONGEST_LIST, flattened
-from dogvane.samples.sample import Sample, batch_of, rows_of
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import Sample, batch_of
 from tests.support import strategies
 from tests.support.models import assert_same, batch, make, taught
 from tests.support.rows import features_in

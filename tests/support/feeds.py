@@ -6,7 +6,8 @@ from dogvane.features.schema import Schema
 from dogvane.monitors.inputs.tally import Tally
 from dogvane.monitors.inputs.watch import Watch
 from dogvane.samples.limits import Limits
-from dogvane.samples.sample import Sample, batch_of, rows_of
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import Sample, batch_of
 from dogvane.settings import Settings
 
 NOW = "2026-01-01T00:00:00.000Z"

@@ -6,8 +6,9 @@ from dogvane.formats.saved.models import pack_model
 from dogvane.model.model import Model
 from dogvane.model.settings_checks import parse_patch, parse_settings
 from dogvane.rules import registry
+from dogvane.samples.batch import cells_of_table
 from dogvane.samples.limits import Limits
-from dogvane.samples.sample import Sample, batch_of, batch_of_arrays, cells_of_table
+from dogvane.samples.sample import Sample, batch_of, batch_of_arrays
 
 RULES = tuple(registry.RULES)
 LINEAR_RULES = tuple(rule for rule in RULES if registry.RULES[rule].load().linear)

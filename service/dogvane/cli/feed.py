@@ -113,7 +113,7 @@ class _Sender:
 
     def _send(self, batch: "Batch", progress: Callable[[int, int], None]) -> None:
         from dogvane.formats.bodies.encoder import encode_batch
-        from dogvane.samples.sample import rows_of
+        from dogvane.samples.rows import rows_of
         from dogvane_client import Conflict, NotLearnedYet, Overloaded, TooLarge
 
         start, stop = self._stored, self._stored + len(batch)

@@ -86,7 +86,7 @@ def _predictions(
 def _ask(
     client: "Client", model: str, batch: "Batch", explain: bool, ids: list[str]
 ) -> _Predictions:
-    from dogvane.samples.sample import rows_of
+    from dogvane.samples.rows import rows_of
     from dogvane_client import TooLarge
 
     try:
@@ -103,12 +103,12 @@ def _ask(
 def _body(batch: "Batch", ids: list[str]) -> tuple[bytes, str]:
     from dogvane.formats.bodies.encoder import encode_batch
     from dogvane.samples.batch import Batch, is_table
-    from dogvane.samples.rows import cells_in
+    from dogvane.samples.rows import as_cells
 
     if not ids:
         return encode_batch(batch)
     # Only JSON carries ids, and a table goes as JSON once its columns have no types.
-    cells = cells_in(batch.features)
+    cells = as_cells(batch.features)
     body, media_type = encode_batch(Batch(replace(cells, types=None) if is_table(cells) else cells))
     samples = [sample | {"id": given} for sample, given in zip(json.loads(body), ids, strict=True)]
     return json.dumps(samples).encode(), media_type

@@ -14,7 +14,7 @@ from dogvane.evaluation.history import History
 from dogvane.evaluation.label_runs import is_sorted
 from dogvane.formats.files.options import FileOptions
 from dogvane.samples.batch import Batch
-from dogvane.samples.rows import cells_in, joined
+from dogvane.samples.rows import as_cells, joined
 
 _CELLS_JUDGED = 500_000
 _FEWEST_ROWS = 5
@@ -47,11 +47,11 @@ def _leaks(history: History) -> Iterator[str]:
     size = 0
     for batch in history.file.batches():
         batches.append(batch)
-        if (size := size + len(cells_in(batch.features).field)) > _CELLS_JUDGED:
+        if (size := size + len(as_cells(batch.features).field)) > _CELLS_JUDGED:
             break
     first = joined(batches)
     assert first.labels is not None
-    cells, labels = cells_in(first.features), first.labels.codes
+    cells, labels = as_cells(first.features), first.labels.codes
     # Rows that lack a feature are one group, which can tell one class at most.
     second_most = np.sort(np.bincount(labels, minlength=2))[-2]
     if second_most < _FEWEST_ROWS:

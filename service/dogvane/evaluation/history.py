@@ -9,8 +9,7 @@ from dogvane.formats.files.reader import SampleFile
 from dogvane.formats.files.times import as_dates
 from dogvane.samples.batch import Batch
 from dogvane.samples.labels import class_key
-from dogvane.samples.rows import joined, reordered
-from dogvane.samples.sample import rows_of
+from dogvane.samples.rows import joined, reordered, rows_of
 
 _BATCH_ROWS = 16_384
 

@@ -8,7 +8,7 @@ from dogvane.evaluation.delays import Arrivals
 from dogvane.model.model import Model
 from dogvane.model.shapes import Prediction
 from dogvane.samples.batch import Batch
-from dogvane.samples.sample import rows_of
+from dogvane.samples.rows import rows_of
 
 _TURNS = 10_000
 """A turn from predicting to learning and back costs as much as a hundred rows. A history with more

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from dogvane.model.model import Model
 from dogvane.samples.batch import Batch
-from dogvane.samples.sample import rows_of
+from dogvane.samples.rows import rows_of
 
 T = TypeVar("T")
 

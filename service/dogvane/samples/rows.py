@@ -12,6 +12,8 @@ from dogvane.samples.labels import Label
 from dogvane.samples.layout import coded_labels, renumbered
 from dogvane.samples.values import MOST_LABELS
 
+_FEW_STRINGS = 16
+
 
 def rows_of(batch: Batch, start: int, stop: int, *, alone: bool = True) -> Batch:
     """Give the rows from `start` to `stop`. Dense rows are not copied.
@@ -67,6 +69,14 @@ def as_cells(rows: Dense | Cells) -> Cells:
     return cells
 
 
+def strings_at(strings: Sequence[str], places: NDArray[np.integer]) -> Sequence[str]:
+    """Give the strings at these indices. Many that are `Joined` stay so."""
+    if not isinstance(strings, Joined) or len(places) < _FEW_STRINGS:
+        return [strings[at] for at in places.tolist()]
+    characters, offsets = _ranges(strings.offsets, places)
+    return Joined(strings.points[characters].tobytes().decode("utf-32-le"), offsets)
+
+
 def _taken(
     batch: Batch,
     chosen: slice | NDArray[np.intp],
@@ -120,8 +130,7 @@ def _used_strings(
         offsets, string[given] = strings.offsets[first : last + 2], wanted - first
         return string, Joined(strings.text[offsets[0] : offsets[-1]], offsets - offsets[0])
     used, string[given] = np.unique(wanted, return_inverse=True)
-    characters, offsets = _ranges(strings.offsets, used)
-    return string, Joined(strings.points[characters].tobytes().decode("utf-32-le"), offsets)
+    return string, Joined.of(strings_at(strings, used))
 
 
 def _joined_features(parts: list[Dense | Cells]) -> Dense | Cells:

@@ -8,7 +8,8 @@ import pytest
 from dogvane.monitors.inputs.sums import WINDOW_ROWS
 from dogvane.monitors.inputs.tally import MOST_FEATURES, Tally
 from dogvane.monitors.inputs.watch import Watch
-from dogvane.samples.sample import batch_of_arrays, rows_of
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import batch_of_arrays
 from dogvane.settings import Settings
 from tests.support.feeds import FAULTS, Feed, payments, wandering
 from tests.support.models import as_cells

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss
 
-from dogvane.samples.sample import batch_of_arrays, rows_of
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import batch_of_arrays
 from tests.support.forests import SMALL_BYTES, accuracy, forest, probabilities, quadrants
 from tests.support.models import ask, batch, make, patch, query
 

@@ -10,7 +10,8 @@ import pytest
 from dogvane.errors import InvalidSettings, TooLarge, UnreadableModel
 from dogvane.formats.saved.models import export_model, import_model, pack_model, unpack_model
 from dogvane.samples.limits import Limits
-from dogvane.samples.sample import batch_of_arrays, rows_of
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import batch_of_arrays
 from tests.support.forests import SMALL_BYTES, accuracy, forest, probabilities, quadrants
 from tests.support.models import ask, assert_same, batch, patch, payments, query
 

@@ -9,7 +9,8 @@ import msgspec
 from dogvane.formats.bodies.blocks import encode_block
 from dogvane.formats.bodies.decoder import JSON, MSGPACK
 from dogvane.samples.batch import Batch, Cells, is_table
-from dogvane.samples.sample import Sample, Value, rows_of
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import Sample, Value
 
 
 def encode_batch(batch: Batch) -> tuple[bytes, str]:

@@ -36,9 +36,9 @@ from dogvane.formats.bodies.records import DECODE_ERRORS, MOST_BODY_VALUES
 from dogvane.jit.arrays import frozen
 from dogvane.samples.batch import Batch, Cells, Dense, Joined
 from dogvane.samples.labels import Label
-from dogvane.samples.layout import Field, coded, named_fields
+from dogvane.samples.layout import Field, coded, coded_labels, named_fields
 from dogvane.samples.nested import DEEPEST
-from dogvane.samples.sample import Value, coded_labels
+from dogvane.samples.sample import Value
 from dogvane.samples.values import (
     LONGEST_NAME,
     MOST_LABELS,

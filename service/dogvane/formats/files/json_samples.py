@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import quoted
+from dogvane.features.notes import ROWS_JUDGED, remarks
 from dogvane.features.registry import type_of_column, type_of_string
-from dogvane.features.remarks import ROWS_JUDGED, remarks
 from dogvane.formats.files.chunks import strings_of, tidy
 from dogvane.formats.files.json_objects import objects
 from dogvane.formats.files.label_column import LabelColumn
@@ -24,7 +24,7 @@ from dogvane.formats.files.task import Part, SampleFile, Task
 from dogvane.formats.files.times import seconds_of
 from dogvane.samples.batch import Cells, Dense, FeatureType, Labels
 from dogvane.samples.nested import flattened
-from dogvane.samples.rows import cells_in
+from dogvane.samples.rows import as_cells
 from dogvane.samples.sample import Sample, batch_of
 from dogvane.samples.values import label_fault
 
@@ -219,7 +219,7 @@ class SampleTypes:
         self._first_strings: dict[str, tuple[int, str]] = {}
 
     def take(self, features: Dense | Cells, lines: NDArray[np.int64]) -> None:
-        rows, kinds = cells_in(features), {"number": 0}
+        rows, kinds = as_cells(features), {"number": 0}
         of_strings = [kinds.setdefault(type_of_string(s), len(kinds)) for s in rows.strings]
         is_number = ~np.isnan(rows.number)
         cells = np.flatnonzero(is_number | (rows.string >= 0))

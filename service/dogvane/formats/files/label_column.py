@@ -11,7 +11,7 @@ from dogvane.formats.files.numbers import TRUTHS
 from dogvane.formats.files.options import FileOptions, InvalidLine
 from dogvane.samples.batch import Labels
 from dogvane.samples.labels import class_key
-from dogvane.samples.sample import coded_labels
+from dogvane.samples.layout import coded_labels
 from dogvane.samples.values import MOST_LABELS, label_fault
 
 _BINARY = {"1": 1, "0": 0, "-1": 0, **TRUTHS}

@@ -3,8 +3,8 @@
 from typing import get_args
 
 from dogvane.errors import quoted
+from dogvane.features.notes import look_alikes
 from dogvane.features.registry import type_of_strings
-from dogvane.features.remarks import look_alikes
 from dogvane.formats.files.columns import Column
 from dogvane.formats.files.label_column import LabelColumn
 from dogvane.formats.files.names import listed

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import quoted
-from dogvane.features.remarks import ROWS_JUDGED, remarks
+from dogvane.features.notes import ROWS_JUDGED, remarks
 from dogvane.formats.files.chunks import Chunk, Strings, Table, Words, distinct, tidy
 from dogvane.formats.files.columns import Column, Read, settle
 from dogvane.formats.files.delimited import Delimited
@@ -23,9 +23,9 @@ from dogvane.formats.files.roles import Roles
 from dogvane.formats.files.source import Source
 from dogvane.formats.files.task import Part, SampleFile, Task
 from dogvane.formats.files.times import seconds_of
-from dogvane.samples.batch import Batch, Cells, Dense, Labels
+from dogvane.samples.batch import Batch, Cells, Dense, Labels, cells_of_table
 from dogvane.samples.limits import LARGEST_VALUE
-from dogvane.samples.sample import Sample, batch_of, cells_of_table
+from dogvane.samples.sample import Sample, batch_of
 
 
 @dataclass

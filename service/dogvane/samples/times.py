@@ -1,0 +1,302 @@
+"""Reads times and durations. Features, clocks and label times are all read here, in the same way.
+
+Other spellings are first rewritten as ISO 8601, which the standard library then reads. Arrow reads
+long columns of plain ISO times, with the same results. No value's meaning depends on its
+neighbours: a date such as 3/2/2026 is read only if the caller gives the order of day and month.
+"""
+
+import contextlib
+import functools
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, date, datetime, timedelta
+from typing import TYPE_CHECKING, Literal
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dogvane.samples.batch import Batch, Dense, Joined
+from dogvane.samples.rows import strings_at
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+DateOrder = Literal["dmy", "mdy"]
+Floats = NDArray[np.float64]
+
+_ISO = re.compile(
+    r"\d{4}-\d\d-\d\d(?:[Tt ](?:[01]\d|2[0-3]):[0-5]\d(?::(?:[0-5]\d|60)(?:[.,]\d+)?)?"
+    r"(?: ?(?:[Zz]|UTC|[+-]\d\d(?::?\d\d)?))?(?:\[.*\])?)?",
+    re.ASCII | re.DOTALL,
+)
+_ZONE = r" ?(?:Z|UTC|GMT)?(?P<offset>[+-]\d\d(?::?\d\d)?)?(?: UTC)?(?P<place>\[[\w/+-]+\])?"
+_SPELLED = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
+    r"(?P<day>(?:\d{1,4}|[a-z]{3,9})(?P<mark>[-/. ])(?:\d\d?|[a-z]{3,9}),?(?P=mark)\d{1,4})"
+    r"(?:(?:,? +|[T:])(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?)(?: ?(?P<half>[AP])M)?"
+    rf"{_ZONE})?",
+    re.ASCII | re.IGNORECASE,
+)
+_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:T?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d{4})?)?", re.A)
+_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?", re.ASCII)
+_DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?|(-))?(\d\d?):([0-5]\d):([0-5]\d(?:\.\d+)?)")
+_ISO_DURATION = re.compile(
+    r"(-)?P(?=.)(?:(\d{1,9})D)?(?:T(?=.)(?:(\d{1,9})H)?(?:(\d{1,9})M)?(?:(\d{1,9}(?:\.\d+)?)S)?)?"
+)
+_PLAIN = (
+    r"^(19|20)\d\d-\d\d-\d\d"
+    r"([T ]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?(Z|[+-][01]\d(:?[0-5]\d)?)?)?$"
+)
+"""The ISO times that Arrow reads."""
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+)
+_FEW = 200
+"""Python reads fewer strings than this sooner than Arrow does."""
+_MOST_SECONDS = 1e11
+"""As seconds this is in the year 5138, and as milliseconds it is in 1973."""
+_UNITS = np.array([1, 1e3, 1e6, 1e9, np.nan])
+_FIRST_SECOND = -62_135_596_800
+"""The start of the year 1."""
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def is_iso(text: str) -> bool:
+    try:
+        return bool(_ISO.fullmatch(text) and date.fromisoformat(text[:10]))
+    except ValueError:
+        return False
+
+
+def is_time(text: str) -> bool:
+    """Whether a string is plainly a time. Bare digits and dates with slashes need a column."""
+    if is_iso(text):
+        return True
+    found = _SPELLED.fullmatch(text.strip())
+    if not found or _needs_order(found):
+        return False
+    return as_iso(text) is not None
+
+
+def as_iso(text: str, order: DateOrder | None = None) -> str | None:
+    """Rewrite a time as ISO 8601, in the zone in which it was written. Give None for no time."""
+    if is_iso(text := text.strip()):
+        return text
+    if (compact := _COMPACT.fullmatch(text)) and is_iso(iso := _expanded(*compact.groups())):
+        return iso
+    if _NUMBER.fullmatch(text):
+        seconds = float(_scaled(np.float64(text.replace(",", "."))))
+        return None if seconds != seconds else (_EPOCH + timedelta(0, seconds)).isoformat()
+    if not (found := _SPELLED.fullmatch(text)):
+        return None
+    if _needs_order(found):
+        days = {_day(found["day"], one) for one in ([order] if order else ["dmy", "mdy"])}
+    else:
+        days = {_day(found["day"], "dmy")} if found["mark"] != "." or _has_year(found) else {""}
+    if len(days := days - {""}) != 1:
+        return None
+    iso = days.pop()
+    if found["hour"]:
+        hour = int(found["hour"])
+        if found["half"] and hour <= 12:
+            hour = hour % 12 + 12 * (found["half"] in "Pp")
+        iso += f"T{hour:02}{found['rest']}{found['offset'] or ''}{found['place'] or ''}"
+    return iso if is_iso(iso) else None
+
+
+def is_ambiguous(text: str) -> bool:
+    """Whether a string is a time only once the order of its day and month is known."""
+    return as_iso(text) is None and as_iso(text, "dmy") is not None
+
+
+def date_order(strings: Iterable[str]) -> DateOrder | None:
+    """Give the order that a column's dates show by a day above 12. None if none do, or both."""
+    orders: set[DateOrder] = set()
+    for found in map(_SPELLED.fullmatch, map(str.strip, strings)):
+        if found and _needs_order(found):
+            day_first, month_first = _day(found["day"], "dmy"), _day(found["day"], "mdy")
+            if bool(day_first) != bool(month_first):
+                orders.add("dmy" if day_first else "mdy")
+    return orders.pop() if len(orders) == 1 else None
+
+
+def duration_seconds(text: str) -> float | None:
+    """Read 00:15:15, 73 days 06:28:00 or PT15M. Give None for anything else."""
+    if not text.isascii():
+        return None
+    if found := _DURATION.fullmatch(text):
+        days, minus, hours, minutes, seconds = found.groups("")
+    elif found := _ISO_DURATION.fullmatch(text):
+        minus, days, hours, minutes, seconds = found.groups("")
+    else:
+        return None
+    total = 86400 * int(days or 0) + 3600 * int(hours or 0) + 60 * int(minutes or 0)
+    return (total + float(seconds or 0)) * (-1 if minus else 1)
+
+
+def seconds_of_numbers(numbers: NDArray[np.number], *, column: bool = False) -> Floats:
+    """Give seconds since 1970, or NaN. The unit, from seconds to nanoseconds, follows the size.
+
+    A number such as 20260302 is that date. In a whole `column` it is so only if most are dates,
+    since a clock that counts seconds from 0 passes through such numbers too.
+    """
+    values = np.asarray(numbers, np.float64)
+    seconds, suspects = _scaled(values), np.flatnonzero(may_be_compact(values))
+    distinct, places = np.unique(values[suspects], return_inverse=True)
+    dates = np.array([_seconds(f"{number:.0f}", None) for number in distinct.tolist()])[places]
+    if not column or 2 * (dates != seconds[suspects]).sum() > (values == values).sum():
+        seconds[suspects] = dates
+    return seconds
+
+
+def seconds_of_strings(
+    strings: "Sequence[str] | pa.Array | pa.ChunkedArray", order: DateOrder | None = None
+) -> Floats:
+    """Give seconds since 1970, or NaN for what is no time. A time with no zone is in UTC."""
+    return _read_all(strings, functools.partial(_seconds, order=order), _arrow_seconds)
+
+
+def seconds_of_feature(batch: Batch, name: str) -> Floats:
+    """Give each row's time in seconds since 1970, or NaN if it has none under that name."""
+    rows, seconds = batch.features, np.full(len(batch), np.nan)
+    if isinstance(rows, Dense):
+        names = rows.names or ()
+        return seconds_of_numbers(rows.values[:, names.index(name)]) if name in names else seconds
+    cells = np.flatnonzero(np.array([one == name for one in rows.fields], bool).take(rows.field))
+    numbers, string = rows.number[cells], rows.string[cells]
+    found, spelled = seconds_of_numbers(numbers), (string >= 0) & (numbers != numbers)
+    found[spelled] = seconds_of_strings(strings_at(rows.strings, string[spelled]))
+    seconds[rows.starts.searchsorted(cells, side="right") - 1] = found
+    return seconds
+
+
+def clocks_of(
+    strings: Sequence[str], to_iso: Callable[[str], str | None]
+) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
+    """Give each time's weekday, from 0 for Monday, and its hour, as written; −1 if it has none."""
+
+    def read(text: str) -> float:
+        if (iso := to_iso(text)) is None:
+            return math.nan
+        return 100 * date.fromisoformat(iso[:10]).isoweekday() + int(iso[11:13] or -1) + 1
+
+    codes = _read_all(strings, read, _arrow_clocks)
+    codes[codes != codes] = 0
+    weekdays, hours = np.divmod(codes.astype(np.int16), 100)
+    return (weekdays - 1).astype(np.int8), (hours - 1).astype(np.int8)
+
+
+def may_be_compact(numbers: Floats) -> NDArray[np.bool_]:
+    """Which numbers are as long as a date (20260302), or a date with minutes or seconds."""
+    days = numbers / np.where(numbers < 1e11, 1, np.where(numbers < 1e13, 1e4, 1e6))
+    return (days >= 19e6) & (days < 21e6) & (numbers == np.floor(numbers))
+
+
+def _scaled(numbers: Floats | np.float64) -> Floats:
+    seconds = numbers / _UNITS[(_MOST_SECONDS * _UNITS[:-1]).searchsorted(abs(numbers), "right")]
+    return np.where(seconds >= _FIRST_SECOND, seconds, np.nan)
+
+
+def _expanded(
+    year: str, month: str, day: str, hour: str | None, minute: str, second: str, zone: str | None
+) -> str:
+    return f"{year}-{month}-{day}" + (f"T{hour}:{minute}:{second or '00'}{zone or ''}" * bool(hour))
+
+
+def _needs_order(found: re.Match[str]) -> bool:
+    return re.fullmatch(r"\d\d?[-/ ]\d\d?,?[-/ ]\d+", found["day"]) is not None
+
+
+def _has_year(found: re.Match[str]) -> bool:
+    """With points, only a full year tells a date from a version such as 1.10.12."""
+    return re.search(r"\d{4}", found["day"]) is not None
+
+
+@functools.lru_cache(maxsize=4096)
+def _day(text: str, order: DateOrder) -> str:
+    """Give a date of three parts as ISO 8601, or an empty string."""
+    first, second, third = map(_short_month, re.split(r",?[-/. ]", text))
+    year = "%Y" if len(third) > 2 else "%y"
+    if first.isalpha():
+        form = f"%b %d {year}"
+    elif len(first) == 4:
+        form = "%Y %b %d" if second.isalpha() else "%Y %m %d"
+    elif second.isalpha():
+        form = f"%d %b {year}"
+    else:
+        form = f"%d %m {year}" if order == "dmy" else f"%m %d {year}"
+    try:
+        return datetime.strptime(f"{first} {second} {third}", form).date().isoformat()
+    except ValueError:
+        return ""
+
+
+def _short_month(word: str) -> str:
+    is_month = any(name.startswith(word.lower()) for name in _MONTHS)
+    return word[:3] if is_month else word
+
+
+def _seconds(text: str, order: DateOrder | None) -> float:
+    if (iso := as_iso(text, order)) is None:
+        return math.nan
+    iso, _, place = iso.partition("[")
+    leap = iso[16:19] == ":60"
+    clock = (iso[11:17] + "59" + iso[19:] if leap else iso[11:]).upper().replace("UTC", "Z")
+    try:
+        time = datetime.fromisoformat(iso[:11] + clock.replace(" ", ""))
+        zone = time.tzinfo or (ZoneInfo(place[:-1]) if place else UTC)
+    except (ValueError, LookupError, OSError):
+        return math.nan
+    return (time.replace(tzinfo=zone) - _EPOCH).total_seconds() + leap
+
+
+def _read_all(
+    strings: "Sequence[str] | pa.Array | pa.ChunkedArray",
+    read_one: Callable[[str], float],
+    read_plain: Callable[["pa.Array"], NDArray[np.number]],
+) -> Floats:
+    if isinstance(strings, Sequence) and len(strings) < _FEW:
+        return np.array(list(map(read_one, strings)), np.float64)
+    # A command that reads no long column need not wait for Arrow to load.
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if isinstance(strings, Joined) and strings.text.isascii():
+        buffers = [None, pa.py_buffer(strings.offsets), pa.py_buffer(strings.text.encode())]
+        column = pa.Array.from_buffers(pa.large_string(), len(strings), buffers)
+    else:
+        column = pa.array(list(strings)) if isinstance(strings, Sequence) else strings
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    column = column.cast(pa.large_string()).fill_null("")
+    found, left = np.full(len(column), np.nan), np.ones(len(column), np.bool_)
+    plain = np.asarray(pc.match_substring_regex(column, _PLAIN))
+    # One impossible date, such as 2026-02-30, leaves the whole column to Python.
+    with contextlib.suppress(pa.ArrowInvalid):
+        found[plain], left = read_plain(column.filter(plain)), ~plain
+    others = column.filter(left).dictionary_encode()
+    found[left] = np.array(list(map(read_one, others.dictionary.to_pylist())))[others.indices]
+    return found
+
+
+def _arrow_seconds(column: "pa.Array") -> Floats:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    nanoseconds = np.empty(len(column), np.int64)
+    zoned = np.asarray(pc.match_substring_regex(column, r"^.{16,}[Z+-]"))
+    for chosen, zone in (zoned, "UTC"), (~zoned, None):
+        nanoseconds[chosen] = column.filter(chosen).cast(pa.timestamp("ns", zone)).cast(pa.int64())
+    return nanoseconds // 1000 / 1e6
+
+
+def _arrow_clocks(column: "pa.Array") -> NDArray[np.number]:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    hours = pc.utf8_slice_codeunits(column, 0, 13).cast(pa.timestamp("s"))
+    hour = np.where(np.asarray(pc.binary_length(column)) > 10, np.asarray(pc.hour(hours)) + 1, 0)
+    return 100 * (np.asarray(pc.day_of_week(hours)) + 1) + hour
