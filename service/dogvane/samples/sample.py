@@ -82,7 +82,7 @@ def batch_of_arrays(
     return batch
 
 
-def _labels_of(labels: Sequence[object]) -> Labels:
+def _labels_of(labels: Sequence[Any]) -> Labels:
     """Check the labels, and number them in order of first appearance."""
     # A dict takes 1, 1.0 and True for one key, but they can be the names of different classes.
     mixed = len(set(map(type, labels))) > 1

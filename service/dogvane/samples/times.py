@@ -192,7 +192,7 @@ def clocks_of(
 def may_be_compact(numbers: Floats) -> NDArray[np.bool_]:
     """Which numbers are as long as a date (20260302), or a date with minutes or seconds."""
     days = numbers / np.where(numbers < 1e11, 1, np.where(numbers < 1e13, 1e4, 1e6))
-    return (days >= 19e6) & (days < 21e6) & (numbers == np.floor(numbers))
+    return np.logical_and((days >= 19e6) & (days < 21e6), numbers == np.floor(numbers))
 
 
 def _scaled(numbers: Floats | np.float64) -> Floats:
@@ -299,4 +299,4 @@ def _arrow_clocks(column: "pa.Array") -> NDArray[np.number]:
 
     hours = pc.utf8_slice_codeunits(column, 0, 13).cast(pa.timestamp("s"))
     hour = np.where(np.asarray(pc.binary_length(column)) > 10, np.asarray(pc.hour(hours)) + 1, 0)
-    return 100 * (np.asarray(pc.day_of_week(hours)) + 1) + hour
+    return np.asarray(100 * (pc.day_of_week(hours).to_numpy() + 1) + hour)
