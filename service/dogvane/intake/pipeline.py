@@ -8,10 +8,8 @@ from typing import NamedTuple
 import msgspec
 
 from dogvane.errors import NotFound
-from dogvane.features.known import Growth
-from dogvane.features.notes import Newcomers, guesses, sprawl
-from dogvane.features.remarks import FEWEST_UNIQUE
-from dogvane.features.schema import Schema, settings_for
+from dogvane.features.notes import FEWEST_UNIQUE, Newcomers, guesses, sprawl
+from dogvane.features.schema import Growth, Schema, settings_for
 from dogvane.formats.bodies.blocks import is_block
 from dogvane.formats.bodies.decoder import (
     SMALL_BODY_BYTES,

@@ -192,7 +192,7 @@ def clocks_of(
 def may_be_compact(numbers: Floats) -> NDArray[np.bool_]:
     """Which numbers are as long as a date (20260302), or a date with minutes or seconds."""
     days = numbers / np.where(numbers < 1e11, 1, np.where(numbers < 1e13, 1e4, 1e6))
-    return np.logical_and((days >= 19e6) & (days < 21e6), numbers == np.floor(numbers))
+    return np.asarray((days >= 19e6) & (days < 21e6) & (numbers == np.floor(numbers)))
 
 
 def _scaled(numbers: Floats | np.float64) -> Floats:

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dogvane.features.fields import as_cells
 from dogvane.formats.bodies.json_scanner import scan_samples
 from dogvane.formats.bodies.records import RecordDecoder
 from dogvane.formats.saved.batches import pack_batch, unpack_batch
 from dogvane.samples.batch import Dense
 from dogvane.samples.nested import DEEPEST, LONGEST_LIST
+from dogvane.samples.rows import as_cells
 from dogvane.samples.sample import Sample, batch_of
 from tests.support import strategies
 from tests.support.models import assert_same, make, payments

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from dogvane.errors import InvalidInput, InvalidSample, quoted
 from dogvane.features.registry import type_of_strings
 from dogvane.formats.bodies.records import DECODE_ERRORS, cause_of
-from dogvane.samples.batch import Batch, Cells, Dense, FeatureType, Labels
+from dogvane.samples.batch import Batch, Cells, Dense, FeatureType, Labels, cells_of_table
 from dogvane.samples.labels import Label
-from dogvane.samples.sample import cells_of_table, coded_labels
+from dogvane.samples.layout import coded_labels
 from dogvane.samples.values import (
     MOST_LABELS,
     check_names,

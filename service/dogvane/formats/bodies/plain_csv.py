@@ -20,8 +20,7 @@ from dogvane.formats.files.delimited import TOTAL
 from dogvane.formats.files.header import MOST_COLUMNS_IN_A_BODY
 from dogvane.formats.files.label_column import LabelColumn
 from dogvane.formats.files.options import FileOptions, options_of_query
-from dogvane.samples.batch import Batch, Cells, Dense, Joined, Labels
-from dogvane.samples.layout import cells_of_table
+from dogvane.samples.batch import Batch, Cells, Dense, Joined, Labels, cells_of_table
 from dogvane.samples.limits import LARGEST_VALUE
 
 _MISSING = [

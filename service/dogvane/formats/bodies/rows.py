@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import msgspec
 
 from dogvane.samples.batch import Batch
-from dogvane.samples.sample import Sample, batch_of, rows_of
+from dogvane.samples.rows import rows_of
+from dogvane.samples.sample import Sample, batch_of
 
 
 class SentRow(msgspec.Struct, gc=False):
