@@ -185,7 +185,7 @@ export interface InputAlarm {
 
 export interface InputHealth {
   feature: string;
-  type: FeatureType;
+  type: FeatureType | null;
   armed: boolean;
   cause: string | null;
   missing: number | null;
@@ -231,6 +231,7 @@ export interface Receipt {
   /** `null` if there was nothing to send. */
   position: string | null;
   notes?: string[];
+  paused?: boolean;
   state?: State;
 }
 

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from dogvane.cli.output import alarm_line, print_json, print_state, print_table, state_lines
+from dogvane.cli.output import print_json, print_table
+from dogvane.cli.state_text import alarm_line, print_state, state_lines
 
 ALARM = {
     "number": 1,

@@ -1,7 +1,8 @@
-"""How an operation is written down, so that one text serves both clients.
+"""How a method is written once, for both the blocking and the asyncio client.
 
-An operation is a plan: a generator that yields calls, is sent each reply or thrown its error,
-and returns the result. It does no I/O. `Client` and `AsyncClient` only carry out its steps.
+Each method is a *plan*: a generator that yields a `Call` for each request that it needs. The
+client sends it the reply, or throws the error into it, and the plan returns the method's result.
+A plan does no network I/O itself, so either client can run it.
 """
 
 import functools
@@ -9,9 +10,9 @@ import inspect
 import json
 import re
 import uuid
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Coroutine, Generator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, get_args
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, get_args, overload
 from urllib.parse import quote
 
 from dogvane_client.errors import InvalidInput
@@ -19,6 +20,10 @@ from dogvane_client.values import builtin
 
 JSON = "application/json"
 MSGPACK = "application/msgpack"
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Plan = Generator["Call", Any, T]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,37 +36,73 @@ class Call:
     body: bytes | None = None
     content_type: str = JSON
     key: str | None = None
+    """The idempotency key, under which the server recognizes a repeat."""
     waits: bool = False
-    """A 202 means "stored, not yet applied", so the call is repeated until it is."""
+    """A 202 means "stored, not yet applied", so the call is repeated until it is applied."""
     raw: bool = False
-    """The reply is its bytes, not parsed JSON."""
+    """Give the reply as bytes, without parsing it as JSON."""
     once: bool = False
-    """A probe: its failure is the answer, so it is not retried."""
+    """Do not retry, because the caller wants to hear of a failure."""
     unless: str | None = None
     """An ETag. If it is still current, the reply is None."""
 
+    def reply(self, key: str | None = None) -> Plan[Any]:
+        """The plan that makes only this call, and returns the reply or one `key` of it."""
+        reply = yield self
+        return reply if key is None else reply[key]
 
-T = TypeVar("T")
-Plan = Generator[Call, Any, T]
-Method = TypeVar("Method", bound=Callable[..., Any])
+
+class _Blocking(Protocol):
+    def close(self) -> None: ...
 
 
-def as_method(method: Method, plan: Callable[..., Any]) -> Method:
-    """Give a method the name, the text and the arguments of its plan, for `help()`."""
-    functools.update_wrapper(method, plan)
-    signature = inspect.signature(plan)
-    own = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
-    method.__dict__["__signature__"] = signature.replace(
-        parameters=[own, *signature.parameters.values()],
-        return_annotation=get_args(signature.return_annotation)[-1],
-    )
-    return method
+class _Asynchronous(Protocol):
+    async def close(self) -> None: ...
+
+
+class operation(Generic[P, T]):
+    """Marks a plan as a method: a plain one on `Client`, and a coroutine on `AsyncClient`."""
+
+    def __init__(self, plan: Callable[Concatenate[Any, P], Plan[T]]) -> None:
+        self._plan = plan
+
+    @overload
+    def __get__(
+        self, client: _Asynchronous, owner: type
+    ) -> Callable[P, Coroutine[None, None, T]]: ...
+
+    @overload
+    def __get__(self, client: _Blocking, owner: type) -> Callable[P, T]: ...
+
+    def __get__(self, client: object, owner: type) -> object:
+        # The overloads are for type checkers. At run time each client replaces this by `method`.
+        return self
+
+    def method(self, asynchronous: bool) -> Callable[..., object]:
+        """A real function that runs the plan, so that `help()` and mocks see an ordinary method."""
+
+        def blocking(client: Any, /, *args: P.args, **kwargs: P.kwargs) -> object:
+            return client._run(self._plan(client, *args, **kwargs))
+
+        async def awaitable(client: Any, /, *args: P.args, **kwargs: P.kwargs) -> object:
+            return await client._run(self._plan(client, *args, **kwargs))
+
+        method = functools.wraps(self._plan)(awaitable if asynchronous else blocking)
+        signature = inspect.signature(self._plan)
+        result = get_args(signature.return_annotation)[-1]
+        vars(method)["__signature__"] = signature.replace(return_annotation=result)
+        return method
+
+
+def change(method: str, path: str, body: bytes | None = None) -> Plan[Any]:
+    """Ask for a change that takes its turn among the samples, and wait until it is applied."""
+    return Call(method, path, body=body, key=key_for(), waits=True).reply()
 
 
 def model_path(name: str, *rest: str) -> str:
     parts = (name, *rest)
     for part in parts:
-        # A URL drops such a part: deleting the snapshot ".." would delete its model.
+        # URLs resolve dots, so deleting a snapshot named ".." would delete its model.
         if not isinstance(part, str) or part in ("", ".", ".."):
             raise InvalidInput(f"{part!r} cannot be the name of a model or a snapshot")
     return "/v1/models/" + "/".join(quote(part, safe="", errors="replace") for part in parts)

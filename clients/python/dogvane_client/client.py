@@ -1,62 +1,33 @@
-"""The blocking client: carries out the steps of each plan."""
+"""The two clients. Only they touch the network; what to send, and when, is decided elsewhere."""
 
+import asyncio
+import contextlib
 import ssl
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, overload
+from collections.abc import AsyncGenerator, Generator, Iterable
+from typing import Any, Self, Unpack, cast, overload
 
 import httpx
 
-from dogvane_client import learning, routes
-from dogvane_client.calls import Plan, as_method
+from dogvane_client.calls import Plan, T
 from dogvane_client.events import Subscription
+from dogvane_client.models import ModelMethods
 from dogvane_client.network import transports
+from dogvane_client.samples import SampleMethods, predict
 from dogvane_client.scorer import Feed, Scorer
 from dogvane_client.session import Outcome, Session
 from dogvane_client.shapes import Event, Features, Prediction, PredictOptions
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
+class Client(ModelMethods, SampleMethods, Session, asynchronous=False):
+    """A connection to dogvane. Threads may share one.
 
-def _blocking(plan: Callable[P, Plan[T]]) -> Callable[Concatenate["Client", P], T]:
-    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self._run(plan(*args, **kwargs))
-
-    return as_method(method, plan)
-
-
-class Client(Session):
-    """A connection to dogvane. Threads may share one."""
-
-    create = _blocking(routes.create)
-    state = _blocking(routes.state)
-    models = _blocking(routes.models)
-    listing = _blocking(routes.listing)
-    patch = _blocking(routes.patch)
-    delete = _blocking(routes.delete)
-    weights = _blocking(routes.weights)
-    scorer_document = _blocking(routes.scorer_document)
-    schema = _blocking(routes.schema)
-    history = _blocking(routes.history)
-    inputs = _blocking(routes.inputs)
-    restart_inputs = _blocking(routes.restart_inputs)
-    rejected = _blocking(routes.rejected)
-    export = _blocking(routes.export)
-    import_ = _blocking(routes.import_)
-    snapshots = _blocking(routes.snapshots)
-    snapshot = _blocking(routes.snapshot)
-    restore = _blocking(routes.restore)
-    delete_snapshot = _blocking(routes.delete_snapshot)
-    alive = _blocking(routes.alive)
-    ready = _blocking(routes.ready)
-    metrics = _blocking(routes.metrics)
-    openapi = _blocking(routes.openapi)
-    feed = _blocking(learning.feed)
-    label = _blocking(learning.label)
-    send = _blocking(learning.send)
-    send_queries = _blocking(learning.send_queries)
+    In every method, `name` is the name of a model. Besides the errors that a method lists, it
+    raises `NotFound` for a model or snapshot that does not exist, `Unauthorized` or `Forbidden` if
+    the token does not allow the request, and `Unavailable` or `Overloaded` once the retries have
+    run out. A method that waits raises `NotLearnedYet` if the wait runs out.
+    """
 
     @overload
     def predict(
@@ -65,27 +36,31 @@ class Client(Session):
 
     @overload
     def predict(
-        self, name: str, features: Iterable[Any], **options: Unpack[PredictOptions]
+        self, name: str, features: Iterable[object], **options: Unpack[PredictOptions]
     ) -> list[Prediction]: ...
 
-    def predict(self, name: str, features: Any, **options: Unpack[PredictOptions]) -> Any:
-        """Predict one row (a dict, a list or a 1-D array), or give a list for many rows."""
-        return self._run(learning.predict(name, features, **options))
+    def predict(self, name: str, features: Any, **options: Unpack[PredictOptions]) -> object:
+        """Return the prediction for one row of `features`, or a list of them for many rows.
+
+        A row is a dict, a list or a 1-D array; many are an iterable of rows, a 2-D array or a data
+        frame. `PredictOptions` explains the `options`. Raises `InvalidSample` for a bad row.
+        """
+        return self._run(predict(name, features, **options))
 
     def watch(
         self, name: str, *, weights: int | None = None, retry_seconds: float | None = None
     ) -> Generator[Event, None, None]:
-        """Follow a model until it is deleted: its state now, then each change and alarm.
+        """Yield a model's state, and then each new state and alarm, until the model is deleted.
 
-        A state lists so many of the largest `weights`. A lost connection is made again, for ever
-        unless `retry_seconds` is given.
+        Each state lists the `weights` largest weights. A lost connection is made again for ever,
+        or for `retry_seconds`, after which it raises `Unavailable`.
         """
         subscription = Subscription(self, name, retry_seconds, weights)
         while True:
             outcome: Outcome | None = None
             try:
                 response = self._http.send(subscription.request(), stream=True)
-                try:
+                with contextlib.closing(response):
                     if subscription.accepts(response):
                         for chunk in response.iter_bytes():
                             yield from subscription.receive(chunk)
@@ -94,20 +69,18 @@ class Client(Session):
                     else:
                         response.read()
                         outcome = response
-                finally:
-                    response.close()
             except httpx.RequestError as error:
                 outcome = error
-            following = subscription.interrupted(outcome)
-            if isinstance(following, tuple):
+            if isinstance(following := subscription.interrupted(outcome), tuple):
                 yield following
                 return
             time.sleep(following)
 
     def scorer(self, name: str, *, follow: bool = True, every_seconds: float = 1.0) -> Scorer:
-        """A model's predictions in this process, with no network call.
+        """Return a `Scorer`, which gives a model's predictions with no network call.
 
-        To `follow` the model, a thread asks for a newer version `every_seconds`.
+        With `follow`, it asks for a newer version in the background `every_seconds`. Raises
+        `Conflict` for a forest, and `UnreadableModel` if the model needs a newer client.
         """
         scorer = Scorer(self.scorer_document(name))
         if follow:
@@ -117,6 +90,7 @@ class Client(Session):
         return scorer
 
     def close(self) -> None:
+        """Close the connections, and stop the scorers from following their models."""
         for feed in list(self._feeds):
             feed.close()
         self._http.close()
@@ -146,18 +120,114 @@ class Client(Session):
             self._feeds.discard(feed)
 
     def _run(self, plan: Plan[T]) -> T:
-        steps = self._steps(plan)
-        outcome: Outcome | None = None
+        steps, outcome = self._steps(plan), None
+        try:
+            while True:
+                if isinstance(step := steps.send(outcome), httpx.Request):
+                    outcome = self._send(step)
+                else:
+                    time.sleep(step)
+        except StopIteration as end:
+            return cast(T, end.value)
+
+    def _send(self, request: httpx.Request) -> Outcome:
+        try:
+            return self._http.send(request)
+        except httpx.RequestError as error:
+            return error
+
+
+class AsyncClient(ModelMethods, SampleMethods, Session, asynchronous=True):
+    """A connection to dogvane for asyncio, with the methods and errors of `Client`."""
+
+    @overload
+    async def predict(
+        self, name: str, features: Features, **options: Unpack[PredictOptions]
+    ) -> Prediction: ...
+
+    @overload
+    async def predict(
+        self, name: str, features: Iterable[object], **options: Unpack[PredictOptions]
+    ) -> list[Prediction]: ...
+
+    async def predict(self, name: str, features: Any, **options: Unpack[PredictOptions]) -> object:
+        """See `Client.predict`."""
+        return await self._run(predict(name, features, **options))
+
+    async def watch(
+        self, name: str, *, weights: int | None = None, retry_seconds: float | None = None
+    ) -> AsyncGenerator[Event, None]:
+        """See `Client.watch`."""
+        subscription = Subscription(self, name, retry_seconds, weights)
         while True:
+            outcome: Outcome | None = None
             try:
-                step = steps.send(outcome)
-            except StopIteration as end:
-                result: T = end.value
-                return result
-            if not isinstance(step, httpx.Request):
-                time.sleep(step)
-                continue
-            try:
-                outcome = self._http.send(step)
+                response = await self._http.send(subscription.request(), stream=True)
+                async with contextlib.aclosing(response):
+                    if subscription.accepts(response):
+                        async for chunk in response.aiter_bytes():
+                            for event in subscription.receive(chunk):
+                                yield event
+                            if subscription.ended:
+                                return
+                    else:
+                        await response.aread()
+                        outcome = response
             except httpx.RequestError as error:
                 outcome = error
+            if isinstance(following := subscription.interrupted(outcome), tuple):
+                yield following
+                return
+            await asyncio.sleep(following)
+
+    async def scorer(self, name: str, *, follow: bool = True, every_seconds: float = 1.0) -> Scorer:
+        """See `Client.scorer`."""
+        scorer = Scorer(await self.scorer_document(name))
+        if follow:
+            feed = Feed(scorer, name, every_seconds)
+            task = asyncio.create_task(self._follow(feed))
+            task.add_done_callback(lambda _: feed.close())
+            task.add_done_callback(self._following.discard)
+            self._following.add(task)
+        return scorer
+
+    async def close(self) -> None:
+        """See `Client.close`."""
+        for task in self._following:
+            task.cancel()
+        await asyncio.gather(*self._following, return_exceptions=True)
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    def _open(self, trust: ssl.SSLContext) -> None:
+        mounts = transports(httpx.AsyncHTTPTransport, self._urls, trust)
+        self._http = httpx.AsyncClient(mounts=mounts, verify=trust, trust_env=False)
+        self._following: set[asyncio.Task[None]] = set()
+
+    async def _follow(self, feed: Feed) -> None:
+        await asyncio.sleep(feed.seconds)
+        while feed.wanted:
+            await self._run(feed.update())
+            await asyncio.sleep(feed.seconds)
+
+    async def _run(self, plan: Plan[T]) -> T:
+        steps, outcome = self._steps(plan), None
+        try:
+            while True:
+                if isinstance(step := steps.send(outcome), httpx.Request):
+                    outcome = await self._send(step)
+                else:
+                    await asyncio.sleep(step)
+        except StopIteration as end:
+            return cast(T, end.value)
+
+    async def _send(self, request: httpx.Request) -> Outcome:
+        try:
+            return await self._http.send(request)
+        except httpx.RequestError as error:
+            return error

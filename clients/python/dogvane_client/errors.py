@@ -5,7 +5,7 @@ import re
 
 import httpx
 
-# A long name is cut short in a message, and is then left in the reason.
+# Matches "sample 3, feature 'age': ". A name that the server cut short stays in the reason.
 _PLACE = re.compile(
     r"sample (?P<number>\d+)"
     r"""(?:, feature (?P<feature>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?=:))?[:,]? ?"""
@@ -41,10 +41,14 @@ class InvalidSample(InvalidInput):
 
 
 class InvalidSettings(InvalidInput):
+    """A setting is unknown, out of range, or does not go with another."""
+
     code = "invalid_settings"
 
 
 class UnreadableModel(InvalidInput):
+    """An export or a scorer document is damaged, or too new to be read."""
+
     code = "unreadable_model"
 
 
@@ -61,22 +65,32 @@ class Forbidden(DogvaneError):
 
 
 class NotFound(DogvaneError):
+    """There is no such model or snapshot."""
+
     code = "not_found"
 
 
 class Conflict(DogvaneError):
+    """The request contradicts the model, or an earlier request under the same key."""
+
     code = "conflict"
 
 
 class BrokenModel(Conflict):
+    """The model has stopped learning. Its state's `problem` says why."""
+
     code = "broken_model"
 
 
 class TooLarge(DogvaneError):
+    """The request, or the model that it would make, is past one of the server's limits."""
+
     code = "too_large"
 
 
 class UnsupportedFormat(DogvaneError):
+    """The server does not read this media type or encoding."""
+
     code = "unsupported_format"
 
 
@@ -87,6 +101,8 @@ class Overloaded(DogvaneError):
 
 
 class BacklogFull(Overloaded):
+    """Too many of the model's samples are waiting to be learned."""
+
     code = "backlog_full"
 
 
@@ -97,6 +113,8 @@ class Unavailable(DogvaneError):
 
 
 class StoreUnavailable(Unavailable):
+    """The server cannot reach its Redis."""
+
     code = "store_unavailable"
 
 
@@ -153,7 +171,7 @@ def error_of(response: httpx.Response, server: str) -> DogvaneError:
         body = response.json()["error"]
         code, message = str(body["code"]), str(body["message"])
     except (ValueError, LookupError, TypeError):
-        # A stranger's 404 must not pass for "no such model".
+        # A 404 from some other server must not be taken to mean that the model is missing.
         kind = UnexpectedReply if status == 404 else kind
         code, message = kind.code, f"{server} answered {status} {response.reason_phrase}".strip()
     error = _BY_CODE.get(code, kind)(message)

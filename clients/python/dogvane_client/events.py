@@ -39,6 +39,7 @@ class Subscription:
         return self._attempts.request(self._call, headers, HEARTBEAT_SECONDS)
 
     def accepts(self, response: httpx.Response) -> bool:
+        """Whether the response is a stream of events, and not a refusal."""
         if not response.is_success:
             return False
         if not response.headers.get("Content-Type", "").startswith("text/event-stream"):
@@ -46,7 +47,7 @@ class Subscription:
         return True
 
     def receive(self, chunk: bytes) -> Iterator[Event]:
-        # Split as bytes: a feature's name may hold what str.splitlines takes for a line's end.
+        # str.splitlines would also split at characters that a feature's name may hold.
         *lines, self._unfinished = (self._unfinished + chunk).split(b"\n")
         for line in lines:
             field, _, value = line.removesuffix(b"\r").partition(b":")

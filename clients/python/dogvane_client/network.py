@@ -13,7 +13,7 @@ from dogvane_client.errors import InvalidInput
 
 DEFAULT_URL = "http://127.0.0.1:8421"
 
-# A call must never queue behind subscriptions, which keep their connections.
+# Each subscription holds a connection, so a limit could leave other calls waiting for ever.
 _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=32)
 
 Transport = TypeVar("Transport")
@@ -38,7 +38,7 @@ def shown(url: httpx.URL) -> str:
 def transports(
     kind: Callable[..., Transport], urls: Sequence[httpx.URL], trust: ssl.SSLContext
 ) -> dict[str, Transport]:
-    """httpx's `mounts`. Left to itself it opens every proxy of the environment, needed or not."""
+    """The `mounts` for httpx, which would otherwise set up even proxies that are not needed."""
     return {f"{url.scheme}://{url.netloc.decode()}": _transport(kind, url, trust) for url in urls}
 
 

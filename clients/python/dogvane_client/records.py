@@ -111,9 +111,9 @@ def _many(rows: Any) -> Iterable[Any]:
 
 
 def _record(row: Any, number: int, labelled: bool) -> Record:
-    """`labelled`: the row holds its own label."""
+    """One row as a request has it. `labelled` says that the row holds its own label."""
     if isinstance(row, dict | Mapping):
-        # An event may have a key "features" of its own, beside others that no sample has.
+        # A raw event may have a field named "features". Its other keys tell it from a sample.
         whole = _holds_values(row.get("features")) and (labelled or row.keys() <= _SAMPLE_KEYS)
         return row if whole else {"features": row}
     if not _holds_values(row):

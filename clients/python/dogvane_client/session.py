@@ -1,5 +1,6 @@
 """Where requests go and when they are tried again. Nothing here does I/O."""
 
+import inspect
 import os
 import random
 import re
@@ -7,11 +8,11 @@ import ssl
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 
-from dogvane_client.calls import Call, Plan
+from dogvane_client.calls import Call, Plan, T, operation
 from dogvane_client.errors import (
     DogvaneError,
     InvalidInput,
@@ -30,14 +31,18 @@ HOLD_SECONDS = 10
 FIRST_PAUSE_SECONDS = 0.05
 LONGEST_PAUSE_SECONDS = 2.0
 
-T = TypeVar("T")
 Outcome = httpx.Response | httpx.RequestError
 Steps = Generator[httpx.Request | float, Any, T]
 """Yields a request to send, and is sent its `Outcome`; or yields seconds to sleep."""
 
 
 class Session(ABC):
-    """The options and the shared state of a client."""
+    """What both clients have in common: the options, the replica in use, and the retries."""
+
+    def __init_subclass__(cls, asynchronous: bool | None = None) -> None:
+        if asynchronous is not None:
+            for name, member in inspect.getmembers(cls, lambda one: isinstance(one, operation)):
+                setattr(cls, name, member.method(asynchronous))
 
     def __init__(
         self,
@@ -51,15 +56,19 @@ class Session(ABC):
         wait_seconds: float = 600.0,
         on_retry: Callable[[DogvaneError, int], None] | None = None,
     ) -> None:
-        """
-        url: the server, or several replicas of one service. Default: DOGVANE_URL, else loopback.
-        token: a bearer token. Default: DOGVANE_TOKEN.
-        ca_file: PEM certificates to trust for HTTPS. Default: DOGVANE_CA_FILE, else the usual ones.
-        timeout_seconds: how long one request may stay silent.
-        retry_seconds: how long a failing request is tried again.
-        connect_seconds: the same, while no server has ever answered.
-        wait_seconds: how long a call waits for its input to be learned.
-        on_retry: called before each retry, with the error and the number of failures in a row.
+        """Make a client. Nothing is sent until a method is called.
+
+        Args:
+            url: The server, or several replicas of it. Default: DOGVANE_URL, else loopback.
+            token: A bearer token. Default: DOGVANE_TOKEN.
+            ca_file: PEM certificates to trust. Default: DOGVANE_CA_FILE, else the usual ones.
+            timeout_seconds: How long one request may stay silent.
+            retry_seconds: How long a failing request is tried again.
+            connect_seconds: The same, while no server has ever answered.
+            wait_seconds: How long a call waits for its input to be learned.
+            on_retry: Called before each retry, with the error and the number of failures in a row.
+
+        Raises `InvalidInput` if the URL, the token, the CA file or a proxy cannot be used.
         """
         given = url or os.environ.get("DOGVANE_URL") or DEFAULT_URL
         self._urls = [base_of(u) for u in (given.split(",") if isinstance(given, str) else given)]
@@ -86,6 +95,7 @@ class Session(ABC):
         return f"{type(self).__name__}({self.url!r})"
 
     def _steps(self, plan: Plan[T]) -> Steps[T]:
+        """Turn a plan's calls into the requests and pauses that carry them out."""
         try:
             call = next(plan)
             while True:
@@ -100,6 +110,7 @@ class Session(ABC):
             return result
 
     def _exchange(self, call: Call) -> Steps[Any]:
+        """Make a call and parse its reply. A call that waits is repeated until it is applied."""
         deadline = time.monotonic() + self._wait_seconds
         while True:
             response = yield from self._deliver(call)
@@ -122,22 +133,23 @@ class Session(ABC):
             yield FIRST_PAUSE_SECONDS
 
     def _deliver(self, call: Call) -> Steps[httpx.Response | None]:
+        """Send a request until it succeeds, or until its failure is final."""
         attempts = Attempts(self, 0.0 if call.once else self._retry_seconds)
-        in_doubt = False
+        may_have_arrived = False
         while True:
             outcome: Outcome = yield attempts.request(call)
             if isinstance(outcome, httpx.Response):
-                # httpx's own stream points back at its response. That cycle would keep each sent
-                # body until a collection, which a loop of large requests seldom brings on.
+                # httpx's stream points back at its response. Breaking that cycle frees the sent
+                # body now; the garbage collector runs too seldom in a loop of large requests.
                 outcome.stream = httpx.ByteStream(outcome.content)
                 if outcome.is_success or (call.unless and outcome.status_code == 304):
                     self._answered = True
                     return outcome
             error = attempts.error_of(outcome)
-            if in_doubt and call.method == "DELETE" and isinstance(error, NotFound):
+            if may_have_arrived and call.method == "DELETE" and isinstance(error, NotFound):
                 return None  # An earlier attempt did it, and its reply was lost.
-            in_doubt |= not isinstance(outcome, httpx.ConnectError | httpx.ConnectTimeout)
-            yield attempts.pause_after(error, patient=in_doubt and call.key is not None)
+            may_have_arrived |= not isinstance(outcome, httpx.ConnectError | httpx.ConnectTimeout)
+            yield attempts.pause_after(error, patient=may_have_arrived and call.key is not None)
 
 
 class Attempts:
@@ -149,7 +161,7 @@ class Attempts:
         self._replica = session._current
         self._failures = 0
         self._failing_since = 0.0
-        self._hopeless = False
+        self._untrusted = False
 
     def request(
         self, call: Call, headers: Mapping[str, str] = {}, silence_seconds: float = 0.0
@@ -186,7 +198,7 @@ class Attempts:
         while not isinstance(cause, ssl.SSLError) and (deeper := _cause_of(cause)) is not None:
             cause = deeper
         if isinstance(cause, ssl.SSLCertVerificationError):
-            self._hopeless = True
+            self._untrusted = True
             reason = f"its certificate is not trusted ({cause.verify_message})"
         elif isinstance(outcome, httpx.TimeoutException):
             reason = "it did not answer in time"
@@ -203,10 +215,10 @@ class Attempts:
     def pause_after(self, error: DogvaneError, patient: bool = False) -> float:
         """The seconds to sleep before the next try. Raises the error if there is to be none.
 
-        `patient`: a write may have arrived, so it deserves the whole budget on a first contact too.
+        If `patient`, a write may have arrived, so retries go on even if no server has answered yet.
         """
         session, now = self._session, time.monotonic()
-        if self._hopeless or not isinstance(error, Overloaded | Unavailable):
+        if self._untrusted or not isinstance(error, Overloaded | Unavailable):
             raise error
         if self._failures == 0:
             self._failing_since = now
@@ -235,7 +247,7 @@ class Attempts:
         self._failures = 0
 
 
-# A retry must not draw from the caller's seeded generator.
+# Using the global generator would disturb a program that has seeded it.
 _JITTER = random.SystemRandom()
 
 

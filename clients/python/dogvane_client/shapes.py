@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 Value = float | str | None
 Features = Mapping[str, object] | Sequence[Value]
 """An event by name, which may be nested and hold lists and times; or values by position."""
-Label = bool | int | str
+Label = bool | float | str
 FeatureType = Literal["number", "category", "text", "time"]
 
 
@@ -166,6 +166,7 @@ class Receipt(TypedDict):
     accepted: int
     position: str | None
     notes: NotRequired[list[str]]
+    paused: NotRequired[bool]
     state: NotRequired[State]
 
 
@@ -286,7 +287,7 @@ class InputAlarm(TypedDict):
 
 class InputHealth(TypedDict):
     feature: str
-    type: FeatureType
+    type: FeatureType | None
     armed: bool
     cause: str | None
     missing: float | None

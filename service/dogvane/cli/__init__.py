@@ -1,4 +1,8 @@
-"""The `dogvane` command. Each command's module is imported only when it is run."""
+"""The `dogvane` command line.
+
+`COMMANDS` says which module holds each command. A module is imported only when one of its commands
+runs, which keeps `--help` quick. settings.py is the simplest one to read first.
+"""
 
 import contextlib
 import gc
@@ -13,27 +17,27 @@ import click
 from dogvane.errors import DogvaneError
 
 COMMANDS = {
-    "demo": "Watch a model learn two Gaussians, on a throw-away store.",
-    "serve": "Run the service.",
-    "feed": "Send a file to a model, and wait until it is learned.",
-    "predict": "Print a prediction for each row of a file.",
-    "label": "Give the labels of earlier predictions.",
-    "watch": "Follow a model's updates.",
-    "inputs": "Print the health of the features that a model is asked to predict.",
-    "models": "List the models.",
-    "create": "Create a model.",
-    "show": "Print a model's state.",
-    "patch": "Change a model's settings while it learns.",
-    "pause": "Stop a model from learning, and keep what arrives.",
-    "resume": "Let a paused model learn again.",
-    "delete": "Delete a model and all that it stores.",
-    "export": "Write a whole model as JSON.",
-    "import": "Create or replace a model from an export.",
-    "snapshot": "Take or list a model's snapshots.",
-    "restore": "Roll a model back to a snapshot.",
-    "evaluate": "Test-then-train on a file, with no server.",
-    "fit": "Run online or batch passes over a finite set.",
-    "theory": "Compute the stationary law of the normalized perceptron.",
+    "demo": ("demo", "Watch a model learn two Gaussians, on a throw-away store."),
+    "serve": ("serve", "Run the service."),
+    "feed": ("feed", "Send a file to a model, and wait until it is learned."),
+    "predict": ("predict", "Print a prediction for each row of a file."),
+    "label": ("label", "Give the labels of earlier predictions."),
+    "watch": ("monitoring", "Follow a model's updates."),
+    "inputs": ("monitoring", "Print the health of the features in recent predictions."),
+    "models": ("models", "List the models."),
+    "create": ("settings", "Create a model."),
+    "show": ("show", "Print a model's state."),
+    "patch": ("settings", "Change a model's settings while it learns."),
+    "pause": ("settings", "Stop a model from learning, and keep what arrives."),
+    "resume": ("settings", "Let a paused model learn again."),
+    "delete": ("models", "Delete a model and all that it stores."),
+    "export": ("backups", "Write a whole model as JSON."),
+    "import": ("backups", "Create or replace a model from an export."),
+    "snapshot": ("backups", "Take or list a model's snapshots."),
+    "restore": ("backups", "Roll a model back to a snapshot."),
+    "evaluate": ("evaluate", "Test-then-train on a file, with no server."),
+    "fit": ("fit", "Run online or batch passes over a finite set."),
+    "theory": ("theory", "Compute the stationary law of the normalized perceptron."),
 }
 
 
@@ -43,13 +47,13 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = "import_" if cmd_name == "import" else cmd_name
-        command: click.Command = importlib.import_module(f"dogvane.cli.{module}").command
+        members = vars(importlib.import_module(f"dogvane.cli.{COMMANDS[cmd_name][0]}")).values()
+        command = next(c for c in members if isinstance(c, click.Command) and c.name == cmd_name)
         for option in command.params:
             if isinstance(option, click.Option):
                 flags = [flag[2:] for flag in option.opts if flag.startswith("--")]
@@ -81,7 +85,7 @@ def main() -> None:
 
 
 def _leave(status: int) -> NoReturn:
-    """A thread that is still compiling would crash as the libraries were unloaded under it."""
+    """Exit. If a thread is still compiling, skip the clean-up that would unload its libraries."""
     if any(thread.daemon for thread in threading.enumerate()):
         with contextlib.suppress(OSError):
             sys.stdout.flush()

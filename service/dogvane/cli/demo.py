@@ -8,7 +8,7 @@ import signal
 import socket
 import tempfile
 import time
-from collections.abc import AsyncIterator, Coroutine, Mapping
+from collections.abc import AsyncIterator, Coroutine
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,8 +18,9 @@ import uvloop
 
 from dogvane.cli.demo_stream import BAYES_ERROR, TurningGaussians
 from dogvane.cli.options import Failure, json_option
-from dogvane.cli.output import degrees, echo, encodable, percent, plain, print_state, styled
+from dogvane.cli.output import degrees, echo, encodable, percent, plain, styled
 from dogvane.cli.readout import Readout
+from dogvane.cli.state_text import alarm_line, print_state
 from dogvane.config import Config
 from dogvane.errors import DogvaneError
 from dogvane_client import AsyncClient, State
@@ -81,14 +82,14 @@ def command(
     This runs a real server on a throw-away store. Ctrl-C ends it and removes the store.
     """
     logging.basicConfig(handlers=[_Log()], format="%(message)s", level=logging.WARNING)
-    for reason_to_wait in ("dogvane.store.server_program", "dogvane.app"):
-        logging.getLogger(reason_to_wait).setLevel(logging.INFO)
+    for explains_a_slow_start in ("dogvane.store.server_program", "dogvane.app"):
+        logging.getLogger(explains_a_slow_start).setLevel(logging.INFO)
     endless = samples is None
     demo = _Demo(
         TurningGaussians(seed, turn_every),
         samples,
         rate or (1000 if endless else None),
-        # The readout is the result only if no final state is asked for.
+        # When a final state is asked for, stdout is kept for that.
         err=as_json or not endless,
     )
     try:
@@ -116,7 +117,7 @@ class _Demo:
         starting = True
 
         def interrupt() -> None:
-            # Only a start is cancelled, and only once, so that nothing cuts the clearing up short.
+            # Cancel only during the start, and only once, so that cleaning up is never cut short.
             if starting and main is not None and not stop.is_set():
                 main.cancel()
             stop.set()
@@ -131,7 +132,7 @@ class _Demo:
                 AsyncClient(server.url, token="") as client,
             ):
                 starting = False
-                await _first(self._show(client), stop.wait(), server.until_broken())
+                await _until_one_ends(self._show(client), stop.wait(), server.until_broken())
 
     async def _show(self, client: AsyncClient) -> None:
         self.state = await client.create(MODEL, rule="normalized", eta=0.05, bias=False)
@@ -143,7 +144,7 @@ class _Demo:
                     "The normalized perceptron is learning two overlapping Gaussians.\n"
                     f"No line can err less than {percent(BAYES_ERROR)}. Ctrl-C ends it."
                 )
-            await _first(self._follow(client, readout), self._feed(client, readout))
+            await _until_one_ends(self._follow(client, readout), self._feed(client, readout))
 
     async def _feed(self, client: AsyncClient, readout: Readout) -> None:
         stream, due = self.stream, time.monotonic()
@@ -157,7 +158,7 @@ class _Demo:
                 readout.note(styled(f"the classes turn to {to} at sample {turn:,}", fg="yellow"))
             values, labels = stream.draw(count)
             if self.samples is None:
-                # Only predictions are watched, so without some the page could not show the inputs.
+                # The page shows the health of the inputs only once there are predictions.
                 await client.predict(MODEL, values[:PREDICTED_ROWS])
             # Waiting keeps the stream short at any rate, and gives the state to end with.
             receipt = await client.feed(MODEL, values, labels, wait=True)
@@ -175,14 +176,14 @@ class _Demo:
                     self._keep(event.data)
                     readout.state(event.data, self._gauge(event.data))
                 elif event.type == "drift":
-                    readout.alarm(event.data)
+                    readout.note(alarm_line(event.data))
         raise Failure(f"the model {MODEL} was deleted")
 
     def _keep(self, state: State) -> None:
         if self.state is None or state["version"] >= self.state["version"]:
             self.state = state
 
-    def _gauge(self, state: Mapping[str, Any]) -> list[str]:
+    def _gauge(self, state: State) -> list[str]:
         """Where the weights point, above where the classes really lie."""
         line, dot, arrow = "─●▲" if encodable("─●▲", self.err) == "─●▲" else "-o^"
         at, truth = (
@@ -200,13 +201,13 @@ class _Demo:
         ]
 
 
-async def _first(*jobs: Coroutine[Any, Any, object]) -> None:
+async def _until_one_ends(*jobs: Coroutine[Any, Any, object]) -> None:
     """Run jobs until one of them ends, and raise its error if it has one."""
     tasks = [asyncio.create_task(job) for job in jobs]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        # Again and again, since on Python 3.11 a call with a timeout may swallow a cancellation.
+        # Cancel repeatedly, since on Python 3.11 a call with a timeout may swallow a cancellation.
         while running := [task for task in tasks if task.cancel()]:
             with contextlib.suppress(asyncio.CancelledError):
                 await asyncio.wait(running, timeout=2)

@@ -11,9 +11,10 @@ import msgspec
 
 from dogvane.cli.file_options import check_output, checked_file, file_options
 from dogvane.cli.options import Decorator, json_option
-from dogvane.cli.output import NOTHING, counted, echo, percent, print_state, print_table
+from dogvane.cli.output import NOTHING, counted, echo, percent, print_table
 from dogvane.cli.progress import progress_bar
 from dogvane.cli.setting_flags import settings_options_but
+from dogvane.cli.state_text import print_state
 from dogvane.errors import InvalidInput
 from dogvane.evaluation.delays import seconds_in
 from dogvane.formats.files.model_file import write_whole

@@ -2,29 +2,40 @@
 
 import re
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from dogvane.cli.connection import model_command, schema_of
 from dogvane.cli.file_options import checked_file, file_options
-from dogvane.cli.options import Failure, client_options, json_option
-from dogvane.cli.output import counted, print_state, warn
+from dogvane.cli.options import Failure
+from dogvane.cli.output import counted, warn
 from dogvane.cli.progress import progress_bar
 from dogvane.cli.setting_flags import settings_options_but
+from dogvane.cli.state_text import print_state
 from dogvane.formats.files.options import FileOptions
+from dogvane_client import (
+    Client,
+    Conflict,
+    DogvaneError,
+    NotFound,
+    NotLearnedYet,
+    Overloaded,
+    State,
+    TooLarge,
+    Unavailable,
+)
 
 if TYPE_CHECKING:
     from dogvane.formats.files.reader import SampleFile
     from dogvane.samples.batch import Batch
-    from dogvane_client import Client
 
 ROWS_A_REQUEST = 65_536
 BYTES_A_REQUEST = 2**20
 
 
-@click.command("feed")
-@click.argument("model")
+@model_command
 @click.argument("file")
 @file_options
 @click.option(
@@ -33,10 +44,8 @@ BYTES_A_REQUEST = 2**20
     help="Name this run. Repeating it with the same file sends only what is not yet stored.",
 )
 @settings_options_but("ignore")
-@json_option
-@client_options
-def command(
-    client: "Client",
+def feed(
+    client: Client,
     model: str,
     file: str,
     options: FileOptions,
@@ -50,9 +59,7 @@ def command(
     """
     if key is not None and not re.fullmatch(r"[!-~]{1,64}", key):
         raise click.BadParameter("use 1 to 64 visible ASCII characters", param_hint="--key")
-    from dogvane.cli.remote import schema_of
     from dogvane.formats.files.names import respelled
-    from dogvane_client import NotFound
 
     try:
         schema = schema_of(client, model)
@@ -80,10 +87,10 @@ def command(
 
 
 class _Sender:
-    """One request at a time keeps the order. The server learns each while the next is sent."""
+    """Sends a file one request at a time, which keeps its order."""
 
     def __init__(
-        self, client: "Client", model: str, file: "SampleFile", key: str | None, waits: bool
+        self, client: Client, model: str, file: "SampleFile", key: str | None, waits: bool
     ) -> None:
         self._client = client
         self._waits = waits
@@ -92,11 +99,10 @@ class _Sender:
         self._named = key is not None
         self._key = key or secrets.token_hex(6)
         self._stored = 0
-        self._state: Mapping[str, Any] = {}
+        self._state: State | None = None
 
-    def send(self) -> Mapping[str, Any]:
+    def send(self) -> State | None:
         from dogvane.formats.bodies.encoder import pieces
-        from dogvane_client import DogvaneError, Overloaded, Unavailable
 
         try:
             with progress_bar("sending") as progress:
@@ -114,7 +120,6 @@ class _Sender:
     def _send(self, batch: "Batch", progress: Callable[[int, int], None]) -> None:
         from dogvane.formats.bodies.encoder import encode_batch
         from dogvane.samples.rows import rows_of
-        from dogvane_client import Conflict, NotLearnedYet, Overloaded, TooLarge
 
         start, stop = self._stored, self._stored + len(batch)
         body, media_type = encode_batch(batch)
@@ -126,7 +131,7 @@ class _Sender:
                     body,
                     media_type,
                     wait=self._waits and stop == self._file.rows,
-                    # Not by its end too, or a file that had grown would send its old rows again.
+                    # The key names only the first row, so a file that has grown cannot resend it.
                     key=f"{self._key}:{start}",
                 )
                 break
@@ -146,11 +151,11 @@ class _Sender:
                 self._send(rows_of(batch, len(batch) // 2, len(batch)), progress)
                 return
             except (Overloaded, NotLearnedYet):
-                # The client's patience has run out. Ours lasts while the model is learning.
+                # The client has given up, but waiting is worthwhile while the model learns.
                 before, version = version, self._client.state(self._model)["version"]
                 if version == before:
                     raise
-        self._stored, self._state = stop, receipt.get("state", {})
+        self._stored, self._state = stop, receipt.get("state")
         progress(stop, self._file.rows)
 
     def _stopped(self, cause: str) -> Failure:

@@ -1,28 +1,22 @@
 """`dogvane label`: give the labels of earlier predictions."""
 
-from typing import TYPE_CHECKING
-
 import click
 
+from dogvane.cli.connection import model_command, schema_of
 from dogvane.cli.file_options import label_file_options
-from dogvane.cli.options import Failure, client_options, json_option
+from dogvane.cli.options import Failure
 from dogvane.cli.output import counted, echo, listed, print_json
 from dogvane.formats.files.options import FileOptions
-
-if TYPE_CHECKING:
-    from dogvane_client import Client, LabelReceipt
+from dogvane_client import Client, LabelReceipt
 
 
-@click.command("label")
-@click.argument("model")
+@model_command
 @click.argument("source", metavar="FILE|ID")
 @click.argument("label", required=False)
 @click.option("--amend", is_flag=True, help="Replace labels that are still held.")
 @label_file_options
-@json_option
-@client_options
-def command(
-    client: "Client",
+def label(
+    client: Client,
     model: str,
     source: str,
     label: str | None,
@@ -35,7 +29,6 @@ def command(
     FILE has a column of ids and one of labels, and may be - for stdin. The first label of an id
     wins, so a file may be sent twice. It is a failure if the model knows none of the ids.
     """
-    from dogvane.cli.remote import schema_of
     from dogvane.formats.files.late_labels import read_labels
 
     if label is None:
@@ -51,7 +44,7 @@ def command(
         raise Failure("no prediction waits under any of these ids")
 
 
-def _print(receipt: "LabelReceipt", amend: bool) -> None:
+def _print(receipt: LabelReceipt, amend: bool) -> None:
     held = receipt.get("held", 0)
     waiting = f"; {held:,} held until earlier predictions are settled" if held else ""
     echo(f"Accepted {counted(receipt['accepted'], 'label')}{waiting}.")

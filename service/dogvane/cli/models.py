@@ -1,20 +1,16 @@
-"""`dogvane models`: list the models."""
+"""The commands `models` and `delete`."""
 
-from typing import TYPE_CHECKING
+import sys
 
 import click
 
-from dogvane.cli.options import client_options, json_option
-from dogvane.cli.output import degrees, echo, percent, print_json, print_table, warn
-
-if TYPE_CHECKING:
-    from dogvane_client import Client, Summary
+from dogvane.cli.connection import model_command, server_command
+from dogvane.cli.output import counted, degrees, echo, percent, print_json, print_table, warn
+from dogvane_client import Client, Summary
 
 
-@click.command("models")
-@json_option
-@client_options
-def command(client: "Client", as_json: bool) -> None:
+@server_command
+def models(client: Client, as_json: bool) -> None:
     """List the models, each with its rolling error, angles, drift alarms and queues."""
     listing = client.listing()
     models = listing["models"]
@@ -47,9 +43,23 @@ def command(client: "Client", as_json: bool) -> None:
             warn(f"{model['name']}: {problem}")
 
 
-def _status(model: "Summary") -> str:
+def _status(model: Summary) -> str:
     if model.get("problem"):
         return "stopped"
     if model["settings"].get("paused"):
         return "paused"
     return "warning" if model["warnings"] else "ok"
+
+
+@model_command
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+def delete(client: Client, model: str, yes: bool, as_json: bool) -> None:
+    """Delete MODEL, with its snapshots and all else that it stores. On a terminal, ask first."""
+    if not yes and sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty():
+        learned = counted(client.state(model)["samples"], "sample")
+        click.confirm(f"Delete {model}, which has learned {learned}?", abort=True, err=True)
+    client.delete(model)
+    if as_json:
+        print_json({"deleted": model})
+    else:
+        echo(f"Deleted {model}.")

@@ -4,40 +4,36 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
+from dogvane.cli.connection import model_command, schema_of
 from dogvane.cli.file_options import checked_file, query_file_options
-from dogvane.cli.options import client_options, json_option
 from dogvane.cli.output import counted, echo, warn
 from dogvane.formats.files.names import listed
 from dogvane.formats.files.options import FileOptions, InvalidLine
 from dogvane.formats.files.predictions import cells, csv_lines, header
 from dogvane.samples.values import id_fault
+from dogvane_client import Client, Prediction, TooLarge
 
 if TYPE_CHECKING:
     from dogvane.formats.files.reader import SampleFile
     from dogvane.samples.batch import Batch
-    from dogvane_client import Client
 
 ROWS_A_REQUEST = 4096
 BYTES_A_REQUEST = 2**19
 
 _MOST_UNKNOWN = 1000
-_Predictions = list[dict[str, Any]]
 
 
-@click.command("predict")
-@click.argument("model")
+@model_command
 @click.argument("file")
 @query_file_options
 @click.option("--explain", is_flag=True, help="Add the features that counted most.")
 @click.option("--keep", is_flag=True, help="Have each prediction wait for its label, by --id.")
-@json_option
-@client_options
-def command(
-    client: "Client",
+def predict(
+    client: Client,
     model: str,
     file: str,
     options: FileOptions,
@@ -51,7 +47,6 @@ def command(
     """
     if keep and options.id is None:
         raise click.UsageError("--keep needs --id COLUMN")
-    from dogvane.cli.remote import schema_of
 
     with checked_file(file, options, schema=schema_of(client, model), labelled=False) as rows:
         if keep:
@@ -71,8 +66,8 @@ def _check_ids(file: "SampleFile") -> None:
 
 
 def _predictions(
-    client: "Client", model: str, file: "SampleFile", explain: bool, keep: bool
-) -> Iterator[_Predictions]:
+    client: Client, model: str, file: "SampleFile", explain: bool, keep: bool
+) -> Iterator[list[Prediction]]:
     from dogvane.formats.bodies.encoder import pieces
 
     for part in file.parts():
@@ -84,13 +79,12 @@ def _predictions(
 
 
 def _ask(
-    client: "Client", model: str, batch: "Batch", explain: bool, ids: list[str]
-) -> _Predictions:
+    client: Client, model: str, batch: "Batch", explain: bool, ids: list[str]
+) -> list[Prediction]:
     from dogvane.samples.rows import rows_of
-    from dogvane_client import TooLarge
 
     try:
-        return [dict(p) for p in client.send_queries(model, *_body(batch, ids), explain=explain)]
+        return client.send_queries(model, *_body(batch, ids), explain=explain)
     except TooLarge:
         # The server may have a smaller limit on bodies than the default.
         if len(batch) == 1:
@@ -114,7 +108,7 @@ def _body(batch: "Batch", ids: list[str]) -> tuple[bytes, str]:
     return json.dumps(samples).encode(), media_type
 
 
-def _print_json(groups: Iterator[_Predictions]) -> None:
+def _print_json(groups: Iterator[list[Prediction]]) -> None:
     before = "[\n"
     for group in groups:
         click.echo(before + ",\n".join(map(json.dumps, group)), nl=False)
@@ -122,7 +116,7 @@ def _print_json(groups: Iterator[_Predictions]) -> None:
     click.echo("\n]")
 
 
-def _print_csv(groups: Iterator[_Predictions], id_column: str | None) -> None:
+def _print_csv(groups: Iterator[list[Prediction]], id_column: str | None) -> None:
     classes: list[str] | None = None
     unknown: dict[str, None] = {}
     unstored = 0
@@ -143,8 +137,8 @@ def _print_csv(groups: Iterator[_Predictions], id_column: str | None) -> None:
         warn(f"{counted(unstored, 'prediction')} could not be stored, and will take no label")
 
 
-def _row(prediction: dict[str, Any], classes: list[str]) -> list[object]:
-    row = ([prediction["id"]] if "id" in prediction else []) + cells(prediction, classes)
+def _row(prediction: Prediction, classes: list[str]) -> list[object]:
+    row = [*([prediction["id"]] if "id" in prediction else []), *cells(prediction, classes)]
     if "contributions" in prediction:
         shown = (f"{c['feature']} {c['contribution']:+.3g}" for c in prediction["contributions"])
         row.append("; ".join(shown))

@@ -2,24 +2,16 @@
 
 import sys
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
 
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from dogvane.cli.output import (
-    alarm_line,
-    echo,
-    encodable,
-    plain,
-    state_lines,
-    styled,
-    update_line,
-    warn,
-    warnings_of,
-)
+from dogvane.cli.output import echo, encodable, plain, styled, warn
+from dogvane.cli.state_text import state_lines, update_line, warnings_of
+from dogvane_client import State
 
 
 class Readout:
@@ -54,7 +46,7 @@ class Readout:
         if self._live is not None:
             self._live.stop()
 
-    def state(self, state: Mapping[str, Any], footer: Sequence[str] = ()) -> None:
+    def state(self, state: State, footer: Sequence[str] = ()) -> None:
         warnings = warnings_of(state)
         if self._live is not None:
             notes = [f"  {styled(plain(sentence), fg='yellow')}" for sentence in warnings]
@@ -64,13 +56,10 @@ class Readout:
             return
         self._logged_at = time.monotonic()
         echo(update_line(state), self._err)
-        # A warning's figures change with every state, so it is given once for each spell.
+        # A warning's figures change with every state, so it is printed only when it first appears.
         for sentence in () if self._warned else warnings:
             warn(sentence)
         self._warned = bool(warnings)
-
-    def alarm(self, alarm: Mapping[str, Any]) -> None:
-        self.note(alarm_line(alarm))
 
     def note(self, line: str) -> None:
         """Print a line that stays."""

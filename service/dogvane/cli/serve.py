@@ -16,7 +16,7 @@ log = logging.getLogger("dogvane")
 def _option(field: dataclasses.Field[Any]) -> click.Option:
     flag, facts = "--" + field.name.replace("_", "-"), field.metadata
     common = {"help": facts["help"], "show_default": bool(field.default)}
-    # A default of 0 that the flag may not be given stands for one that Config works out.
+    # Where the flag does not accept 0, a default of 0 means that Config computes the value.
     common["default"] = None if field.default == 0 and "least" not in facts else field.default
     if field.type is bool:
         negative = "--no-" + flag[2:]
@@ -32,7 +32,7 @@ def _option(field: dataclasses.Field[Any]) -> click.Option:
     return click.Option([flag], type=kind, multiple=field.type == tuple[str, ...], **common)
 
 
-@click.command(params=[_option(field) for field in dataclasses.fields(Config)])
+@click.command("serve", params=[_option(field) for field in dataclasses.fields(Config)])
 def command(**flags: Any) -> None:
     """Run the service.
 

@@ -19,7 +19,7 @@ from dogvane.settings import CHANGES, SETTINGS, Declared, Settings
 
 _ALIASES = {"types": ["--type"]}
 _OFF = object()
-"""Stands for null, since to click None is a flag that was not given."""
+"""The value of `--flag off`. None cannot serve, since click uses it for a flag left out."""
 
 
 def _number(text: str) -> float:
@@ -58,7 +58,7 @@ def _read(text: str, kind: inspect.Type) -> Any:
             )
             return {key: _number(one) for key, one in given.items()}
         case inspect.UnionType(members):
-            # A word of its own comes first, then plain text, which a label may be.
+            # Try fixed words such as "open" first, and text before numbers, so labels stay text.
             first = (inspect.LiteralType, inspect.StrType)
             for member in sorted(members, key=lambda one: not isinstance(one, first)):
                 with contextlib.suppress(ValueError):
@@ -103,7 +103,7 @@ def _containers(kind: inspect.Type) -> tuple[type, ...]:
 
 
 def _words(kind: inspect.Type) -> list[str]:
-    """The fixed words that it takes, as its value or as the values of its pairs."""
+    """The fixed words that a setting takes, either as its value or as the values of its pairs."""
     found = [one.value_type if isinstance(one, inspect.DictType) else one for one in _members(kind)]
     return [str(v) for one in found if isinstance(one, inspect.LiteralType) for v in one.values]
 
@@ -170,7 +170,7 @@ def settings_options(command: Command) -> Command:
 
 
 def settings_options_but(*keys: str) -> Decorator:
-    """The same without these, for a command that has a flag of its own by such a name."""
+    """The same without `keys`, for a command that has flags of its own by those names."""
     table = {key: declared for key, declared in SETTINGS.items() if key not in keys}
     return lambda command: _with_flags(command, "settings", table)
 

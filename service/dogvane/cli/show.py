@@ -2,38 +2,24 @@
 
 import json
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import click
 
-from dogvane.cli.options import client_options, json_option, top_option
-from dogvane.cli.output import (
-    NOTHING,
-    alarm_line,
-    degrees,
-    echo,
-    percent,
-    plain,
-    print_json,
-    print_state,
-    print_table,
-)
-
-if TYPE_CHECKING:
-    from dogvane_client import Client
+from dogvane.cli.connection import model_command
+from dogvane.cli.options import top_option
+from dogvane.cli.output import NOTHING, degrees, echo, percent, plain, print_json, print_table
+from dogvane.cli.state_text import alarm_line, print_state
+from dogvane_client import Client
 
 
-@click.command("show")
-@click.argument("model")
+@model_command
 @click.option("--weights", is_flag=True, help="Print every weight instead, largest first.")
 @click.option("--history", is_flag=True, help="Print the past error, angle and alarms instead.")
 @click.option("--rejected", is_flag=True, help="Print the entries that were set aside instead.")
 @click.option("--curves", is_flag=True, help="Print each number's curve instead.")
 @click.option("--schema", is_flag=True, help="Print the features and their types instead.")
 @top_option
-@json_option
-@client_options
-def command(client: "Client", model: str, top: int | None, as_json: bool, **parts: bool) -> None:
+def show(client: Client, model: str, top: int | None, as_json: bool, **parts: bool) -> None:
     """Print MODEL's state."""
     chosen = [part for part, wanted in parts.items() if wanted]
     if len(chosen) + (top is not None) > 1:
@@ -44,7 +30,7 @@ def command(client: "Client", model: str, top: int | None, as_json: bool, **part
         print_state(client.state(model, weights=top), as_json, top)
 
 
-def _weights(client: "Client", model: str, as_json: bool) -> None:
+def _weights(client: Client, model: str, as_json: bool) -> None:
     reply = client.weights(model)
     if as_json:
         print_json(reply)
@@ -64,7 +50,7 @@ def _weights(client: "Client", model: str, as_json: bool) -> None:
         print_table(["weight", "feature"], rows, "><")
 
 
-def _history(client: "Client", model: str, as_json: bool) -> None:
+def _history(client: Client, model: str, as_json: bool) -> None:
     reply = client.history(model)
     if as_json:
         print_json(reply)
@@ -82,7 +68,7 @@ def _history(client: "Client", model: str, as_json: bool) -> None:
         echo(alarm_line(alarm))
 
 
-def _rejected(client: "Client", model: str, as_json: bool) -> None:
+def _rejected(client: Client, model: str, as_json: bool) -> None:
     entries = client.rejected(model)
     if as_json:
         print_json({"rejected": entries})
@@ -93,7 +79,7 @@ def _rejected(client: "Client", model: str, as_json: bool) -> None:
         print_table(["position", "reason", "entry"], rows, "<<<")
 
 
-def _curves(client: "Client", model: str, as_json: bool) -> None:
+def _curves(client: Client, model: str, as_json: bool) -> None:
     reply = client.weights(model)
     each = {name: part.get("curves", {}) for name, part in reply.get("classes", {}).items()}
     if as_json:
@@ -115,7 +101,7 @@ def _curves(client: "Client", model: str, as_json: bool) -> None:
         print_table(["feature", "from", "to", "weight"], rows, "<>>>")
 
 
-def _schema(client: "Client", model: str, as_json: bool) -> None:
+def _schema(client: Client, model: str, as_json: bool) -> None:
     reply = client.schema(model)
     if as_json:
         print_json(reply)

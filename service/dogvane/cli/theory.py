@@ -26,7 +26,7 @@ def _checked(check: Callable[[Any], None]) -> Callable[[click.Context, click.Par
     return callback
 
 
-@click.command()
+@click.command("theory")
 @click.option(
     "--separation",
     type=float,
