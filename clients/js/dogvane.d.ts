@@ -1,28 +1,12 @@
-import type {
-  Changes,
-  Features,
-  History,
-  Id,
-  Inputs,
-  LabelReceipt,
-  LateLabel,
-  Listing,
-  ModelEvent,
-  OneOrMany,
-  Prediction,
-  Query,
-  Receipt,
-  Rejected,
-  Sample,
-  Schema,
-  Settings,
-  Snapshot,
-  State,
-  Summary,
-  Weights,
-} from "./shapes.js";
+// The types and the documentation of dogvane.js.
+
+import type * as shapes from "./shapes.js";
+import type { Features, Id, OneOrMany, Prediction, Query, State } from "./shapes.js";
 
 export * from "./shapes.js";
+
+type Row = Features | Query;
+type StateAfterWait<Options> = Options extends { wait: true } ? { state: State } : unknown;
 
 /** Called before each retry, with the number of failures in a row. */
 export type OnRetry = (error: DogvaneError, failures: number) => void;
@@ -104,12 +88,14 @@ export class Scorer {
   readonly stale: boolean;
   /** Why the last try at an update failed, if it did. */
   readonly error: Error | null;
-  predict(rows: readonly (Features | Query)[]): Prediction[];
-  predict(row: Features | Query): Prediction;
+  /** Predict many rows, or one. Throws `invalid_sample` for a bad row. */
+  predict(rows: readonly Row[]): Prediction[];
+  predict(row: Row): Prediction;
   /** Stop following. */
   close(): void;
 }
 
+/** Every failure of the client. Its message is one sentence that names the cause. */
 export class DogvaneError extends Error {
   constructor(code: string, message: string);
   /** The server's error code; or `unreachable`, `not_learned_yet` or `unexpected_reply`. */
@@ -126,6 +112,14 @@ export class DogvaneError extends Error {
   retryAfterSeconds?: number;
 }
 
+/**
+ * A connection to dogvane. In every method, `name` is the name of a model.
+ *
+ * A failure is a `DogvaneError`. Besides the codes that a method lists, it may be `not_found` for a
+ * model or snapshot that does not exist, `unauthorized` or `forbidden` if the token does not allow
+ * the request, and `unreachable`, `unavailable` or `overloaded` once the retries have run out. A
+ * method that waits fails with `not_learned_yet` if the wait runs out.
+ */
 export class Client {
   /** The default `url` is the page's origin, else http://127.0.0.1:8421. */
   constructor(url?: string | URL, options?: ClientOptions);
@@ -133,56 +127,67 @@ export class Client {
   /** May be changed at any time. */
   token: string | undefined;
 
-  /** Send samples in order, each to be learned exactly once. */
-  feed(
+  /**
+   * Send samples in order, each to be learned exactly once, and return how many were taken. Fails
+   * with `invalid_sample` for a bad row, or `conflict` if `key` was used for other samples.
+   */
+  feed<Options extends WriteOptions = {}>(
     name: string,
-    samples: OneOrMany<Sample>,
-    options: WriteOptions & { wait: true },
-  ): Promise<Receipt & { state: State }>;
-  feed(name: string, samples: OneOrMany<Sample>, options?: WriteOptions): Promise<Receipt>;
-
-  /** Give the labels of predictions that were made with an id. */
-  label(
+    samples: OneOrMany<shapes.Sample>,
+    options?: Options,
+  ): Promise<shapes.Receipt & StateAfterWait<Options>>;
+  /** Label predictions that were made with an id, and return what became of the labels. */
+  label<Options extends LabelOptions = {}>(
     name: string,
-    labels: OneOrMany<LateLabel>,
-    options: LabelOptions & { wait: true },
-  ): Promise<LabelReceipt & { state: State }>;
-  label(name: string, labels: OneOrMany<LateLabel>, options?: LabelOptions): Promise<LabelReceipt>;
+    labels: OneOrMany<shapes.LateLabel>,
+    options?: Options,
+  ): Promise<shapes.LabelReceipt & StateAfterWait<Options>>;
+  /** Return a prediction for each row. Fails with `invalid_sample` for a bad row. */
+  predict(name: string, rows: readonly Row[], options?: PredictOptions): Promise<Prediction[]>;
+  /** Return the prediction for one row. With an `id`, it is kept until its label comes. */
+  predict(name: string, row: Row, options?: PredictOptions & { id?: Id }): Promise<Prediction>;
+  /** Yield the state, then each new state and alarm, until the model is deleted or `signal` aborts. */
+  subscribe(name: string, options?: SubscribeOptions): AsyncGenerator<shapes.ModelEvent, void>;
 
-  predict(
-    name: string,
-    rows: readonly (Features | Query)[],
-    options?: PredictOptions,
-  ): Promise<Prediction[]>;
-  predict(
-    name: string,
-    row: Features | Query,
-    options?: PredictOptions & { id?: Id },
-  ): Promise<Prediction>;
-
-  /** The state now, then each change and alarm, until the model is deleted or `signal` aborts. */
-  subscribe(name: string, options?: SubscribeOptions): AsyncGenerator<ModelEvent, void, undefined>;
-
-  models(options?: CallOptions): Promise<Summary[]>;
-  listing(options?: CallOptions): Promise<Listing>;
-  create(name: string, settings?: Settings, options?: CallOptions): Promise<State>;
+  /** Return every model's state, without its weights. */
+  models(options?: CallOptions): Promise<shapes.Summary[]>;
+  /** Return the same under `models`, and the models that cannot be read under `unreadable`. */
+  listing(options?: CallOptions): Promise<shapes.Listing>;
+  /** Create a model unless it exists. Fails with `invalid_settings`, or `conflict` if it differs. */
+  create(name: string, settings?: shapes.Settings, options?: CallOptions): Promise<State>;
+  /** Return a model's state. */
   state(name: string, options?: StateOptions): Promise<State>;
-  patch(name: string, changes: Changes, options?: CallOptions): Promise<State>;
+  /** Change settings, and return the state once they apply. Fails with `invalid_settings`. */
+  patch(name: string, changes: shapes.Changes, options?: CallOptions): Promise<State>;
+  /** Delete a model, with everything that it stores. */
   delete(name: string, options?: CallOptions): Promise<void>;
-  weights(name: string, options?: StateOptions): Promise<Weights>;
-  schema(name: string, options?: CallOptions): Promise<Schema>;
-  history(name: string, options?: CallOptions): Promise<History>;
-  inputs(name: string, options?: CallOptions): Promise<Inputs>;
+  /** Return a model's curves and weights. */
+  weights(name: string, options?: StateOptions): Promise<shapes.Weights>;
+  /** Return what samples are checked against: the features, their types and the classes. */
+  schema(name: string, options?: CallOptions): Promise<shapes.Schema>;
+  /** Return a thinned record of a model's angle and error, and its drift alarms. */
+  history(name: string, options?: CallOptions): Promise<shapes.History>;
+  /** Return the health of each feature in recent predictions, and the active input alarms. */
+  inputs(name: string, options?: CallOptions): Promise<shapes.Inputs>;
+  /** Clear a model's input alarms, and accept the inputs as they now are as normal. */
   restartInputs(name: string, options?: CallOptions): Promise<void>;
+  /** Return a `Scorer`. Fails with `conflict` for a forest, or `unreadable_model` if too new. */
   scorer(name: string, options?: ScorerOptions): Promise<Scorer>;
+  /** Return the plain JSON that a `Scorer` is made from. */
   scorerDocument(name: string, options?: CallOptions): Promise<ScorerDocument>;
-  rejected(name: string, options?: CallOptions): Promise<Rejected[]>;
+  /** Return the newest stream entries that could not be learned, each with its reason. */
+  rejected(name: string, options?: CallOptions): Promise<shapes.Rejected[]>;
 
-  /** The whole model as JSON text. */
+  /** Return the whole model as JSON text. */
   export(name: string, options?: CallOptions): Promise<string>;
+  /** Create or replace a model from an export. Fails with `unreadable_model` if that is damaged. */
   import(name: string, exported: string, options?: CallOptions): Promise<State>;
-  snapshots(name: string, options?: CallOptions): Promise<Snapshot[]>;
-  snapshot(name: string, tag: string, options?: CallOptions): Promise<Snapshot>;
+  /** Return a description of each of a model's snapshots. */
+  snapshots(name: string, options?: CallOptions): Promise<shapes.Snapshot[]>;
+  /** Take a snapshot named `tag` after the samples sent so far, and return its description. */
+  snapshot(name: string, tag: string, options?: CallOptions): Promise<shapes.Snapshot>;
+  /** Roll a model back to the snapshot `tag`, and return its state once that is done. */
   restore(name: string, tag: string, options?: CallOptions): Promise<State>;
+  /** Delete a model's snapshot `tag`. */
   deleteSnapshot(name: string, tag: string, options?: CallOptions): Promise<void>;
 }

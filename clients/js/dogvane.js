@@ -10,7 +10,7 @@ import { eventsOf, now, sleep, Watchdog } from "./lib/waiting.js";
 export { DogvaneError, Scorer };
 
 const BODY_CHARACTERS = 1_000_000;
-// The server orders the labels of one request by their predictions, so it gets many at a time.
+// Requests of labels are large, since the server sorts each into the order of the predictions.
 const LABEL_CHARACTERS = 4_000_000;
 const HOLD_SECONDS = 10;
 const HEARTBEAT_SECONDS = 10;
@@ -288,7 +288,7 @@ export class Client {
     const message = `cannot reach ${this.url}: ${reason}`;
     const error = refused ? failure : new DogvaneError("unreachable", message, { cause: failure });
     if (attempts.failures++ === 0) attempts.since = now();
-    // A write that may have arrived deserves the whole budget, on a first contact too.
+    // If a write may have arrived, retries go on even though no server has answered yet.
     attempts.patient ||= attempts.key && (LOST.has(reason) || failure.name === "TimeoutError");
     const patience = this.#answered || attempts.patient ? Infinity : this.#options.connectSeconds;
     const left = attempts.since + Math.min(attempts.retrySeconds, patience ?? 1) - now();

@@ -1,4 +1,4 @@
-// What is sent and received.
+// What is sent and received. A test checks these types against the server's /openapi.json.
 
 /** `null` is a missing value. */
 export type Value = number | string | boolean | null | undefined;

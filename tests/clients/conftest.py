@@ -6,9 +6,10 @@ import pytest
 
 from dogvane_client import Client
 from tests.clients.relay import Nobody, Relay, Reply
-from tests.support.checkout import ROOT, program
+from tests.support.checkout import ROOT, lacking, program
 from tests.support.servers import Server
 
+TYPESCRIPT = "typescript@5.9.3"
 PRELUDE = """
 import assert from "node:assert/strict";
 import { Client, DogvaneError, Scorer } from "dogvane-client";
@@ -59,6 +60,26 @@ def project(tmp_path):
     """A folder in which the package is installed."""
     shutil.copytree(ROOT / "clients/js", tmp_path / "node_modules/dogvane-client")
     return tmp_path
+
+
+@pytest.fixture
+def check_typescript(project):
+    """Type-check a module that imports the client."""
+    tsc = [program("npx"), "--yes", "--prefer-offline", "--fetch-retries=0", "-p", TYPESCRIPT]
+    flags = "--noEmit --skipDefaultLibCheck --strict --target es2022 --module nodenext"
+
+    def run(*arguments):
+        command = [*tsc, "tsc", *arguments]
+        return subprocess.run(command, cwd=project, capture_output=True, text=True)
+
+    def check(source):
+        (project / "usage.mts").write_text(source)
+        checked = run(*flags.split(), "--pretty", "usage.mts")
+        if checked.returncode and run("--version").returncode:
+            lacking(f"{TYPESCRIPT}, from npm")
+        assert checked.returncode == 0, checked.stdout
+
+    return check
 
 
 @pytest.fixture

@@ -14,7 +14,6 @@ from tests.support.checkout import ROOT, examples, lacking, program
 from tests.support.servers import clean_environment
 
 SOURCE = ROOT / "clients/js"
-TYPESCRIPT = "typescript@5.9.3"
 PAPER = {"rule": "normalized", "bias": False}
 STORED = answer({"accepted": 1, "position": "1-0"}, 202)
 
@@ -243,10 +242,10 @@ def test_a_page_on_an_allowed_origin_feeds_and_subscribes_with_a_token(start_ser
         assert page.evaluate(script, [own.url, "t" * 20]) == ["unauthorized", 1, 1]
 
 
-def test_the_types_fit_the_module_its_use_and_the_servers_replies(node, project, client, name):
+def test_the_types_fit_the_module_its_use_and_the_replies(node, check_typescript, client, name):
     methods = node("print(Object.getOwnPropertyNames(Client.prototype))")[0]
     declared = (SOURCE / "dogvane.d.ts").read_text().partition("export class Client")[2]
-    assert set(re.findall(r"^  (\w+)\(", declared, re.M)) == set(methods)
+    assert set(re.findall(r"^  (\w+)[(<]", declared, re.M)) == set(methods)
 
     X, y = gaussians(2000)
     replies = {
@@ -265,31 +264,7 @@ def test_the_types_fit_the_module_its_use_and_the_servers_replies(node, project,
         for shape, reply in replies.items()
     )
     usage = Path(__file__).with_name("usage.mts").read_text()
-    (project / "usage.mts").write_text(usage + literals)
-    tsc = [
-        program("npx"),
-        "--yes",
-        "--prefer-offline",
-        "--fetch-retries=0",
-        "-p",
-        TYPESCRIPT,
-        "tsc",
-    ]
-    flags = [
-        "--noEmit",
-        "--skipDefaultLibCheck",
-        "--strict",
-        "--target",
-        "es2022",
-        "--module",
-        "nodenext",
-        "usage.mts",
-    ]
-    checked = subprocess.run([*tsc, *flags], cwd=project, capture_output=True, text=True)
-    version = [*tsc, "--version"]
-    if checked.returncode and subprocess.run(version, cwd=project, capture_output=True).returncode:
-        lacking(f"{TYPESCRIPT}, from npm")
-    assert checked.returncode == 0, checked.stdout
+    check_typescript(usage + literals)
 
 
 def test_the_manuals_example_runs(project, server, name):

@@ -15,7 +15,7 @@ export const pathOf = (name, route = "") => `/v1/models/${segmentOf(name, "model
 export const snapshotPathOf = (name, tag) =>
   pathOf(name, `/snapshots/${segmentOf(tag, "snapshot")}`);
 
-// A URL resolves dots, so that the tag ".." would stand for the model itself.
+// URLs resolve dots, so deleting a snapshot named ".." would delete its model.
 function segmentOf(name, kind) {
   if (typeof name === "string" && !/^\.{0,2}$/.test(name)) return encodeURIComponent(name);
   throw invalid(`'${name}' cannot be the name of a ${kind}`);

@@ -36,7 +36,7 @@ class Client(ModelMethods, SampleMethods, Session, asynchronous=False):
 
     @overload
     def predict(
-        self, name: str, features: Iterable[object], **options: Unpack[PredictOptions]
+        self, name: str, features: Iterable[Any], **options: Unpack[PredictOptions]
     ) -> list[Prediction]: ...
 
     def predict(self, name: str, features: Any, **options: Unpack[PredictOptions]) -> object:
@@ -147,7 +147,7 @@ class AsyncClient(ModelMethods, SampleMethods, Session, asynchronous=True):
 
     @overload
     async def predict(
-        self, name: str, features: Iterable[object], **options: Unpack[PredictOptions]
+        self, name: str, features: Iterable[Any], **options: Unpack[PredictOptions]
     ) -> list[Prediction]: ...
 
     async def predict(self, name: str, features: Any, **options: Unpack[PredictOptions]) -> object:

@@ -58,7 +58,7 @@ class ModelMethods:
 
     @operation
     def schema(self, name: str) -> Plan[shapes.Schema]:
-        """Return what new samples are checked against: the features, their types and the classes."""
+        """Return what samples are checked against: the features, their types and the classes."""
         return Call("GET", model_path(name, "schema")).reply()
 
     @operation

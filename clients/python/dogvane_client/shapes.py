@@ -1,4 +1,7 @@
-"""The types of what is sent and received. At run time they are plain dicts and tuples."""
+"""The types of what is sent and received. At run time they are plain dicts and tuples.
+
+The server's /openapi.json explains each key, and a test checks these types against it.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict

@@ -125,8 +125,8 @@ def _settings(settings: "Settings") -> str:
         parts.append(f"pace {plain(settings['pace'])}")
     if settings.get("label_order") == "prediction":
         parts.append("labels in the order of predictions")
-    if settings.get("ignore"):
-        parts.append(f"ignores {listed(settings['ignore'], 3)}")
+    if ignored := settings.get("ignore"):
+        parts.append(f"ignores {listed(ignored, 3)}")
     if settings.get("paused"):
         parts.append(styled("paused", fg="yellow", bold=True))
     return ", ".join(parts)
