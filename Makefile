@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 FLOORS := .venv/floors
+KERNEL_TESTS := $(addprefix tests/,features formats/bodies jit model monitors rules)
 export OPENBLAS_NUM_THREADS ?= 1
 # The tests start hundreds of processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve test lint bench faults experiments lock floors
+.PHONY: demo serve quick test bounds lint bench faults experiments lock floors
 
 demo: .venv/.base ## Watch a model learn
 	@$(BIN)/dogvane demo
@@ -13,9 +14,18 @@ demo: .venv/.base ## Watch a model learn
 serve: .venv/.base ## Run the service
 	@$(BIN)/dogvane serve
 
+quick: .venv/.dev ## Run the tests that are fast and need no server
+	$(BIN)/python -m dogvane.precompile
+	$(BIN)/pytest -n 2 --dist worksteal -m 'not server and not slow'
+
 test: .venv/.dev ## Run the tests. The kernels are compiled first, once for all workers.
 	$(BIN)/python -m dogvane.precompile
 	$(BIN)/pytest -n 3 --dist worksteal
+
+bounds: export NUMBA_BOUNDSCHECK = 1
+bounds: .venv/.dev ## Run the kernels' quick tests with every array index checked
+	$(BIN)/python -m dogvane.precompile
+	$(BIN)/pytest -n 2 --dist worksteal -m 'not server and not slow' $(KERNEL_TESTS)
 
 lint: .venv/.dev ## Check style, types and the order of imports
 	$(BIN)/ruff check .

@@ -3,7 +3,10 @@ import os
 # As the command does. It must come before NumPy is imported.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import functools
+import inspect
 import itertools
+import re
 import secrets
 import signal
 
@@ -18,6 +21,20 @@ def pytest_configure():
     # A shell's background job ignores SIGINT, and so would the commands that tests interrupt.
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark as `server` each test that uses, directly or not, a fixture that starts a server."""
+    for item in items:
+        definitions = item._fixtureinfo.name2fixturedefs.values()
+        if any(_starts_a_server(fixture.func) for found in definitions for fixture in found):
+            item.add_marker("server")
+
+
+@functools.cache
+def _starts_a_server(fixture):
+    return re.search(r"\b(Server|Node|chromium)\(", inspect.getsource(fixture)) is not None
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from dogvane.formats.state import State
 from dogvane.settings import Settings
 from tests.support.checkout import ROOT, examples
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def example(page, language, holding, server):

@@ -235,7 +235,7 @@ export interface Receipt {
   state?: State;
 }
 
-export interface LabelReceipt extends Receipt {
+export interface LabelReceipt extends Omit<Receipt, "notes"> {
   held?: number;
   duplicate: string[];
   unknown: string[];

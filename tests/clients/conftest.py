@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 
@@ -74,10 +75,12 @@ def check_typescript(project):
 
     def check(source):
         (project / "usage.mts").write_text(source)
-        checked = run(*flags.split(), "--pretty", "usage.mts")
+        checked = run(*flags.split(), "usage.mts")
         if checked.returncode and run("--version").returncode:
             lacking(f"{TYPESCRIPT}, from npm")
-        assert checked.returncode == 0, checked.stdout
+        lines = source.split("\n")
+        quoted = re.sub(r"usage.mts\((\d+),\d+\)", lambda at: lines[int(at[1]) - 1], checked.stdout)
+        assert checked.returncode == 0, quoted
 
     return check
 

@@ -242,7 +242,7 @@ def test_a_page_on_an_allowed_origin_feeds_and_subscribes_with_a_token(start_ser
         assert page.evaluate(script, [own.url, "t" * 20]) == ["unauthorized", 1, 1]
 
 
-def test_the_types_fit_the_module_its_use_and_the_replies(node, check_typescript, client, name):
+def test_the_typescript_types_fit_the_module_and_its_use(node, check_typescript, client, name):
     methods = node("print(Object.getOwnPropertyNames(Client.prototype))")[0]
     declared = (SOURCE / "dogvane.d.ts").read_text().partition("export class Client")[2]
     assert set(re.findall(r"^  (\w+)[(<]", declared, re.M)) == set(methods)

@@ -163,17 +163,20 @@ class Listing(TypedDict):
     unreadable: list[Unreadable]
 
 
-class Receipt(TypedDict):
+class _Stored(TypedDict):
     """`position` is None if there was nothing to send. `state` is there after a wait."""
 
     accepted: int
     position: str | None
-    notes: NotRequired[list[str]]
     paused: NotRequired[bool]
     state: NotRequired[State]
 
 
-class LabelReceipt(Receipt):
+class Receipt(_Stored):
+    notes: NotRequired[list[str]]
+
+
+class LabelReceipt(_Stored):
     held: NotRequired[int]
     duplicate: list[str]
     unknown: list[str]
