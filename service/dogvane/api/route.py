@@ -17,7 +17,7 @@ from dogvane.api.subscribers import Subscriber
 from dogvane.api.traffic import Traffic
 from dogvane.config import Config
 from dogvane.errors import DogvaneError, InvalidInput, quoted
-from dogvane.formats.bodies.decoder import Body
+from dogvane.formats.bodies.rows import Body
 from dogvane.replica.replica import Replica
 from dogvane.store.stream import Key
 from dogvane.telemetry import Telemetry

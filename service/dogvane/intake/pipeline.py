@@ -1,6 +1,5 @@
 """The steps from a request's body to a durable stream entry: decode, merge, check, append."""
 
-import contextlib
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
@@ -11,14 +10,8 @@ from dogvane.errors import NotFound
 from dogvane.features.notes import FEWEST_UNIQUE, Newcomers, guesses, sprawl
 from dogvane.features.schema import Growth, Schema, settings_for
 from dogvane.formats.bodies.blocks import is_block
-from dogvane.formats.bodies.decoder import (
-    SMALL_BODY_BYTES,
-    Body,
-    decode_rows,
-    is_table,
-    scan_rows,
-)
-from dogvane.formats.bodies.rows import Rows
+from dogvane.formats.bodies.decoder import SMALL_BODY_BYTES, decode_rows, is_table, scan_rows
+from dogvane.formats.bodies.rows import Body, Rows
 from dogvane.formats.saved import entries
 from dogvane.formats.saved.batches import pack_batch
 from dogvane.formats.saved.entries import Kind
@@ -39,6 +32,13 @@ _QUICK_BLOCK_BYTES = 1 << 21
 """A block is only checked and copied, which up to this size is quicker than a trip to a thread."""
 _MOST_WATCHED = 1024
 """The limit on new features that are watched, over all models. The oldest are dropped first."""
+
+
+class _OutdatedError(Exception):
+    """A table was read by the types of a model that has since been changed or replaced."""
+
+    def __init__(self, body: Body) -> None:
+        self.body = body
 
 
 class Stored(NamedTuple):
@@ -81,10 +81,14 @@ class Intake:
         predicting = self._predictions.high
         if labelled:
             await self._journal.shelf.let_catch_up(name, predicting=predicting)
+        record = self._journal.cached(name)
+        schema = predictor.schema if predictor else record.schema if record else None
         quick = len(body.data) <= _QUICK_SCAN_BYTES and not predicting
-        if quick and (rows := scan_rows(body, labelled, on_loop=True)):
+        if quick and (rows := scan_rows(body, labelled, schema, on_loop=True)):
+            rows.read_from = (body, schema) if table and schema else None
             return rows
-        schema = predictor.schema if predictor else await self._schema(name, newest=table)
+        if table and labelled:
+            schema = await self._newest_schema(name)
         most = max(self._journal.config.max_features, schema.limits.max_features if schema else 0)
         decode = partial(decode_rows, body, labelled=labelled, schema=schema, most_features=most)
         rows = await compute(decode, long=(slow := is_slow(body)))
@@ -98,7 +102,10 @@ class Intake:
         `awaited` says that the sender waits until the samples are learned.
         """
         if key is not None or rows.laid_out is not None:
-            return await self._append(name, rows, key, awaited)
+            try:
+                return await self._append(name, rows, key, awaited)
+            except _OutdatedError as error:
+                return await self.append(name, await self.decode(name, error.body), key, awaited)
         pooled = None if awaited else self._pool.offer(name, rows)
         if pooled is not None and (position := await pooled) is not None:
             return Stored(position, self._watch(name, rows))
@@ -116,6 +123,8 @@ class Intake:
 
         async def checked(record: Record) -> Addition:
             nonlocal new_features
+            if rows.read_from and rows.read_from[1] is not record.schema:
+                raise _OutdatedError(rows.read_from[0])
             notes: list[str] = []
             growth, new_features = await _check(record.schema, batch), None
             if growth and growth.fields:
@@ -129,6 +138,8 @@ class Intake:
         try:
             receipt = await self._journal.append(name, checked, key, awaited=awaited, batch=batch)
         except Missing:
+            if rows.read_from:
+                raise _OutdatedError(rows.read_from[0]) from None
             if not self._journal.config.auto_create:
                 raise
             limits = self._journal.config.limits
@@ -141,12 +152,12 @@ class Intake:
             notes += self._watch(name, rows, new_features)
         return Stored(receipt.position, notes)
 
-    async def _schema(self, name: str, *, newest: bool) -> Schema | None:
-        """A table needs the newest schema, whose types say how to read its cells."""
-        with contextlib.suppress(NotFound):
-            record = await self._journal.record(name) if newest else self._journal.cached(name)
-            return record.schema if record else None
-        return None
+    async def _newest_schema(self, name: str) -> Schema | None:
+        """A table's cells are all text, so the types that the model knows say how to read them."""
+        try:
+            return (await self._journal.record(name)).schema
+        except NotFound:
+            return None
 
     def _watch(self, name: str, rows: Rows, new: Newcomers | None = None) -> list[str]:
         """Show stored rows to the features that are being watched, and start watching `new`."""

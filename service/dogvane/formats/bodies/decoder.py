@@ -4,6 +4,7 @@ Whatever the bytes, these functions return or raise a DogvaneError.
 """
 
 import re
+import threading
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import TypeVar
@@ -21,7 +22,7 @@ from dogvane.formats.bodies.records import (
     cause_of,
     utf8_of,
 )
-from dogvane.formats.bodies.rows import Rows
+from dogvane.formats.bodies.rows import Body, Rows
 from dogvane.formats.bodies.tokens import json_exceeds
 from dogvane.samples.labels import Label
 from dogvane.samples.layout import MOST_VALUES
@@ -72,15 +73,6 @@ _MOST_CONTAINERS = 100_000
 _MOST_FEATURES = Limits().max_features
 
 
-class Body(msgspec.Struct, gc=False):
-    """A request's body, and what says how to read it."""
-
-    data: bytes
-    media_type: str = JSON
-    query: Mapping[str, str] = {}
-    """The query parameters, of which only tables make use."""
-
-
 class LateLabel(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     id: str | int
     label: Label
@@ -91,6 +83,7 @@ class LateLabel(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 _samples = RecordDecoder(Sample)
 _late_labels = RecordDecoder(LateLabel)
+_csv_reader_loaded = threading.Event()
 T = TypeVar("T", bound=msgspec.Struct)
 
 
@@ -108,13 +101,18 @@ def decode_rows(
     """Decode samples, or rows to predict. `schema` says how a table's cells are read."""
     data = body.data
     form = _format(body.media_type, JSON, NDJSON, CSV, MSGPACK, PARQUET, ARROW)
-    if form == CSV:
-        return _table(body, schema, labelled)
     if form == MSGPACK and is_block(data):
         return Rows(labelled, laid_out=decode_block(data, labelled))
-    large = len(data) > SMALL_BODY_BYTES
-    if large and (rows := scan_rows(body, labelled, on_loop=len(data) <= _LOOP_BYTES)):
+    large, on_loop = len(data) > SMALL_BODY_BYTES, len(data) <= _LOOP_BYTES and form != CSV
+    if (large or form == CSV) and (rows := scan_rows(body, labelled, schema, on_loop=on_loop)):
         return rows
+    if form == CSV:
+        # Imported here because pyarrow is slow to load, and most servers never see a table.
+        from dogvane.formats.files.reader import decode_table
+
+        charset = _CHARSET.search(body.media_type)
+        batch, notes = decode_table(data, body.query, schema, labelled, charset and charset[1])
+        return Rows(labelled, laid_out=batch, notes=notes)
     found = _records(_samples, data, form, "samples", most_features)
     single = isinstance(found, Sample)
     rows = Rows(labelled, [found] if isinstance(found, Sample) else found, single=single)
@@ -123,28 +121,24 @@ def decode_rows(
     return rows
 
 
-def scan_rows(body: Body, labelled: bool, *, on_loop: bool) -> Rows | None:
-    """The fast way to decode JSON or NDJSON. None if the body needs `decode_rows`."""
-    form = _known_format(body.media_type)
-    if form not in (JSON, NDJSON):
-        return None
-    # Imported here because it loads numba, which the commands that only send must not wait for.
-    from dogvane.formats.bodies.json_scanner import scan_samples
+def scan_rows(body: Body, labelled: bool, schema: Schema | None, *, on_loop: bool) -> Rows | None:
+    """The fast way to decode JSON, NDJSON and plain CSV. None if the body needs `decode_rows`.
 
-    batch = scan_samples(body.data, lines=form == NDJSON, labelled=labelled, on_loop=on_loop)
+    The readers are imported here because they are slow to load, which must not happen `on_loop`.
+    """
+    form, batch = _known_format(body.media_type), None
+    if form in (JSON, NDJSON):
+        from dogvane.formats.bodies.json_scanner import scan_samples
+
+        batch = scan_samples(body.data, lines=form == NDJSON, labelled=labelled, on_loop=on_loop)
+    elif form == CSV and schema and not _CHARSET.search(body.media_type):
+        if on_loop and not _csv_reader_loaded.is_set():
+            return None
+        from dogvane.formats.bodies.plain_csv import read_plain_csv
+
+        if batch := read_plain_csv(body.data, body.query, schema, labelled):
+            _csv_reader_loaded.set()
     return None if batch is None else Rows(labelled, laid_out=batch)
-
-
-def _table(body: Body, schema: Schema | None, labelled: bool) -> Rows:
-    # Imported here because pyarrow is slow to load, and most servers never see a table.
-    from dogvane.formats.bodies.plain_csv import read_plain_csv
-    from dogvane.formats.files.reader import decode_table
-
-    data, query, charset = body.data, body.query, _CHARSET.search(body.media_type)
-    if schema and not charset and (batch := read_plain_csv(data, query, schema, labelled)):
-        return Rows(labelled, laid_out=batch)
-    batch, notes = decode_table(data, query, schema, labelled, charset and charset[1])
-    return Rows(labelled, laid_out=batch, notes=notes)
 
 
 def decode_labels(

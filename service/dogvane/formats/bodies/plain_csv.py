@@ -15,7 +15,7 @@ import pyarrow.csv as arrow_csv
 
 from dogvane.errors import InvalidInput
 from dogvane.features.schema import Schema
-from dogvane.formats.files.chunks import distinct, numpy_of, tidied
+from dogvane.formats.files.chunks import distinct, tidied
 from dogvane.formats.files.delimited import TOTAL
 from dogvane.formats.files.header import MOST_COLUMNS_IN_A_BODY
 from dogvane.formats.files.label_column import LabelColumn
@@ -38,7 +38,7 @@ _NUMBER_CELL = re.compile(rb'(?:^|,)"?[-+.\d][-+.\deE]*"?(?=[,\r\n])', re.M)
 _TOTALS_ROW = re.compile(rf'[\s,"]*(?:{TOTAL.pattern})'.encode(), re.I)
 _LONGEST_HEADER_BYTES = 2**16
 _READING = arrow_csv.ReadOptions(use_threads=False, block_size=2**30)
-_PARSING = arrow_csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
+_PARSING = arrow_csv.ParseOptions(newlines_in_values=True)
 
 
 def read_plain_csv(
@@ -54,6 +54,9 @@ def read_plain_csv(
     if not features or (b'"' in body and not _SOUND_QUOTES.fullmatch(body)):
         return None
     types = {n: pa.float64() if schema.types[n] == "number" else pa.string() for n in features}
+    # Arrow refuses a second header only if it has to read one of its names as a number.
+    if pa.float64() not in types.values() and body.count(body[: body.index(b",") + 1]) > 1:
+        return None
     types |= {label: pa.string()} if labelled else {}
     converting = arrow_csv.ConvertOptions(
         column_types=types,
@@ -63,7 +66,8 @@ def read_plain_csv(
     )
     try:
         body.isascii() or body.decode()
-        table = arrow_csv.read_csv(pa.BufferReader(body), _READING, _PARSING, converting)
+        pool = pa.system_memory_pool()
+        table = arrow_csv.read_csv(pa.BufferReader(body), _READING, _PARSING, converting, pool)
         (columns,) = table.to_batches()
         rows = _features(columns, features, schema)
         labels = _labels(columns[label], label, options, schema) if labelled else None
@@ -87,46 +91,41 @@ def _known_features(
 
 
 def _may_have_other_rows(body: bytes, start: int) -> bool:
-    """Whether there may be an empty line, a second header, a row of units or one of totals."""
+    """Whether the first row may hold units, or the last one totals."""
     second = body.find(b"\n", start) + 1
     third = body.find(b"\n", second) + 1
-    return bool(
-        body.count(b"\n") > body.count(b",")
-        or body.find(b"\n" + body[: body.index(b",") + 1], start - 1) >= 0
-        or (
-            not _NUMBER_CELL.search(body, start, second)
-            and _NUMBER_CELL.search(body, second, third)
-        )
-        or _TOTALS_ROW.match(body, body.rfind(b"\n", 0, -1))
-    )
+    last = body.rfind(b"\n", 0, -1)
+    if not body[last:].strip() or _TOTALS_ROW.match(body, last):
+        return True
+    numbers_follow = _NUMBER_CELL.search(body, second, third) or 0 < third - second <= 2
+    return bool(numbers_follow and not _NUMBER_CELL.search(body, start, second))
 
 
 def _features(columns: pa.RecordBatch, names: list[str], schema: Schema) -> Dense | Cells | None:
     types = [schema.types[name] for name in names]
-    number = np.full((len(columns), len(names)), np.nan)
-    worded, given = [], 0
-    for place, kind in enumerate(types):
-        column = columns[place]
-        if kind == "number":
-            number[:, place] = numpy_of(column, np.float64, np.nan)
-            given += len(column) - column.null_count
-        else:
-            worded.append(place)
+    numeric = [place for place, kind in enumerate(types) if kind == "number"]
+    worded = [place for place, kind in enumerate(types) if kind != "number"]
+    values = np.empty((len(columns), 0))
+    if numeric:
+        values = np.asarray(columns.select(numeric).to_tensor(null_to_nan=True))
     # Arrow also reads "inf" and "-nan" as numbers.
-    is_given = np.abs(number) <= LARGEST_VALUE
-    if np.count_nonzero(is_given) != given:
+    is_given = np.abs(values) <= LARGEST_VALUE
+    if is_given.size - np.count_nonzero(is_given) != sum(columns[at].null_count for at in numeric):
         return None
     if not worded:
-        return Dense(number, tuple(names)) if is_given.any(axis=1).all() else None
+        return Dense(values, tuple(names)) if is_given.any(axis=1).all() else None
     cells = pa.concat_arrays([columns[place] for place in worded])
     _, offsets, data = cells.buffers()
     ends = np.frombuffer(offsets, np.int32, len(cells) + 1)
     filled = np.diff(ends) > 0
-    string = np.full(number.shape, -1, np.int32)
-    string[:, worded] = np.where(filled, filled.cumsum() - 1, -1).reshape(len(worded), -1).T
     strings = _strings(data.to_pybytes()[: ends[-1]], np.append(0, ends[1:][filled]))
-    if strings is None or not (is_given | (string >= 0)).any(axis=1).all():
+    has_word = filled.reshape(len(worded), -1).any(axis=0)
+    if strings is None or not (has_word.all() or (has_word | is_given.any(axis=1)).all()):
         return None
+    number = np.full((len(columns), len(names)), np.nan)
+    string = np.full(number.shape, -1, np.int32)
+    number[:, numeric] = values
+    string[:, worded] = np.where(filled, filled.cumsum() - 1, -1).reshape(len(worded), -1).T
     return cells_of_table(names, number, string, strings, types)
 
 

@@ -1,12 +1,22 @@
 """The one value that every body of samples, or of rows to predict, is decoded to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
+from dogvane.features.schema import Schema
 from dogvane.samples.batch import Batch
 from dogvane.samples.rows import rows_of
 from dogvane.samples.sample import Sample, batch_of
+
+
+class Body(msgspec.Struct, gc=False):
+    """A request's body, and what says how to read it."""
+
+    data: bytes
+    media_type: str = "application/json"
+    query: Mapping[str, str] = {}
+    """The query parameters, of which only tables make use."""
 
 
 class SentRow(msgspec.Struct, gc=False):
@@ -33,6 +43,8 @@ class Rows(msgspec.Struct, gc=False):
     """For the sender of a table: how it was read."""
     slow: bool = False
     """Whether work on the rows should be kept off the event loop."""
+    read_from: tuple[Body, Schema] | None = None
+    """Set for a table that was read by a cached schema, in case that turns out to be outdated."""
 
     @staticmethod
     def merged(parts: Sequence["Rows"]) -> "Rows":
