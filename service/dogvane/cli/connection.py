@@ -37,7 +37,7 @@ def server_command(function: Callable[..., None]) -> click.Command:
             raise Failure(str(error)) from None
 
     command = click.command(function.__name__.rstrip("_"))(connected)
-    for option in (json_option, *_CONNECTION_OPTIONS):
+    for option in (json_option, *CONNECTION_OPTIONS):
         option(command)
     return command
 
@@ -72,7 +72,7 @@ def _report_retry(error: Exception, failures: int) -> None:
         echo(f"dogvane: still trying: {plain(error)}", err=True)
 
 
-_CONNECTION_OPTIONS = [
+CONNECTION_OPTIONS = [
     click.option(
         "--url",
         default=DEFAULT_URL,
