@@ -117,6 +117,24 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
             repeats=True,
         ),
     ] = None
+    time: Annotated[
+        str | None,
+        About(
+            "The feature that says when an event happened. Without it, the time of arrival.",
+            "NAME",
+            True,
+        ),
+    ] = None
+    entities: Annotated[
+        list[str] | None,
+        About(
+            "Features whose values have a history, such as a customer. A+B is the pair."
+            " A patch replaces the list.",
+            "NAME,...",
+            True,
+            repeats=True,
+        ),
+    ] = None
     label_ttl_seconds: Annotated[
         Seconds, About("How long a prediction with an id waits for its label.", "SECONDS", True)
     ] = 7 * 24 * 3600.0
@@ -149,9 +167,21 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         """Whether each class has weights of its own."""
         return self.classes == "open" or len(self.classes or ()) > 2
 
+    @property
+    def implied_types(self) -> dict[str, FeatureType]:
+        """The types that `time` and `entities` give to features which `types` does not name."""
+        types: dict[str, FeatureType] = {} if self.time is None else {self.time: "time"}
+        parts = (part for entity in self.entities or () for part in entity_parts(entity))
+        return types | dict.fromkeys(parts, "category")
+
     def shown(self) -> dict[str, Any]:
         """The settings in force, as JSON values, without those that are unset."""
         return {key: value for key, value in msgspec.to_builtins(self).items() if value is not None}
+
+
+def entity_parts(entity: str) -> list[str]:
+    """The features whose values make up an entity: one, or those that are joined by +."""
+    return entity.split("+")
 
 
 class Declared(NamedTuple):

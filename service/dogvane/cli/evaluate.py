@@ -93,7 +93,7 @@ def _limit(flag: str, default: int, most: int) -> Decorator:
 @_limit("--max-classes", Limits().max_classes, MOST_CLASSES)
 @_limit("--max-features", Limits().max_features, 2**28)
 @_limit("--max-model-bytes", Limits().max_bytes, 2**40)
-@settings_options_but("ignore", "rule")
+@settings_options_but("ignore", "rule", "time")
 @json_option
 def command(
     file: str,

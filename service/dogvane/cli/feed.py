@@ -43,7 +43,7 @@ BYTES_A_REQUEST = 2**20
     metavar="NAME",
     help="Name this run. Repeating it with the same file sends only what is not yet stored.",
 )
-@settings_options_but("ignore")
+@settings_options_but("ignore", "time")
 def feed(
     client: Client,
     model: str,

@@ -25,7 +25,7 @@ class SchemaState:
         self.width: int | None = None
         self.names: list[str] = []
         self.index: dict[str, int] = {}
-        self.declared: dict[str, FeatureType] = dict(settings.types or {})
+        self.declared: dict[str, FeatureType] = settings.implied_types | (settings.types or {})
         self.types: dict[str, FeatureType] = dict(self.declared)
         self.classes: list[str] = []
         self._class_index: dict[str, int] = {}

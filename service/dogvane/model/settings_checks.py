@@ -10,7 +10,9 @@ from dogvane.rules.registry import RULES
 from dogvane.samples.labels import class_key
 from dogvane.samples.limits import MOST_CLASSES, Limits
 from dogvane.samples.values import LONGEST_NAME
-from dogvane.settings import Patch, Settings
+from dogvane.settings import Patch, Settings, entity_parts
+
+MOST_ENTITY_FEATURES = 16
 
 _UNSAID = Settings()
 
@@ -105,6 +107,25 @@ def _check(settings: Settings, limits: Limits) -> None:
     if names is not None and (not names or len(set(names)) < len(names)):
         raise InvalidSettings("'feature_names' must list at least one name, and none twice")
     _check_classes(settings, limits)
+    _check_entities(settings)
+
+
+def _check_entities(settings: Settings) -> None:
+    entities = [entity_parts(entity) for entity in settings.entities or ()]
+    if len(entities) > MOST_ENTITY_FEATURES:
+        raise InvalidSettings(f"'entities' may list at most {MOST_ENTITY_FEATURES} names")
+    if settings.time is not None and not 0 < len(settings.time) <= LONGEST_NAME:
+        raise InvalidSettings(f"'time' must name a feature, in 1 to {LONGEST_NAME} characters")
+    for entity, parts in zip(settings.entities or (), entities, strict=True):
+        if "" in parts or len(set(parts)) < len(parts) or len(entity) > LONGEST_NAME:
+            raise InvalidSettings(
+                f"'entities' has {quoted(entity)}; give a feature's name, or different names"
+                f" joined by +, in at most {LONGEST_NAME} characters"
+            )
+        if settings.time in parts:
+            raise InvalidSettings(f"{quoted(settings.time)} cannot be both 'time' and an entity")
+    if len(set(map(frozenset, entities))) < len(entities):
+        raise InvalidSettings("'entities' lists an entity twice")
 
 
 def _check_classes(settings: Settings, limits: Limits) -> None:

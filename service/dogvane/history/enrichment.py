@@ -1,0 +1,160 @@
+"""Deriving a batch's features from its entities' records, and working out what it adds to them."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dogvane.history import record as r
+from dogvane.history.derived import Derived
+from dogvane.history.events import Events
+from dogvane.history.kernels import derive, revise
+from dogvane.history.sums import (
+    Layout,
+    Sums,
+    Verdict,
+    distinct_of,
+    empty_overall,
+    empty_records,
+)
+from dogvane.jit.arrays import Floats
+from dogvane.samples.batch import Labels
+from dogvane.settings import Settings
+
+DAYS_FROM_EVENT = ":days_from_event"
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, slots=True)
+class Enrichment:
+    derived: Derived
+    added: Sums
+    """To be added to history in the same step that stores the rows."""
+    seen: Floats
+    """[rows, entities, columns]: the record that each row saw. Empty unless it was asked for."""
+
+
+def enrich(
+    events: Events,
+    labels: Labels | None,
+    found: Sums,
+    settings: Settings,
+    arrival: float,
+    counted: bool | Mask = True,
+    explain: bool = False,
+) -> Enrichment:
+    """Give each row the features of the history `found`, and of the counted rows before it.
+
+    `arrival` is the time now, in seconds since 1970. The arrays of `found` are used up.
+    """
+    size, entities = len(events.times), events.distinct.entities
+    counts = np.full(size, counted, np.bool_)
+    verdicts, codes = _verdicts(labels, settings, size)
+    layout = _with_numbers(found.layout, events, counts, settings).with_classes(verdicts, settings)
+    names = feature_names(entities, layout, settings.many)
+    values = np.full((size, len(entities), len(names) // len(entities)), np.nan, np.float32)
+    times, overall, added = events.times.copy(), found.overall, empty_records(len(found.records))
+    before, seen = overall.copy(), np.zeros((size * explain, len(entities), r.WIDTH))
+    derive(
+        events.places,
+        times,
+        events.numbers_of(layout.numbers),
+        layout.outcomes(verdicts, settings)[codes],
+        counts,
+        float(arrival),
+        settings.many,
+        found.records,
+        overall,
+        added,
+        values,
+        seen,
+        np.empty((2, r.WIDTH)),
+    )
+    overall[r.ALL_LABELS :] -= before[r.ALL_LABELS :]
+    derived = _derived(events, names, values.reshape(size, len(names)), times)
+    return Enrichment(derived, Sums(layout, overall, events.distinct, added), seen)
+
+
+def without_history(events: Events) -> Derived:
+    """Only the features that need no history. A later label will not reach any entity."""
+    size = len(events.times)
+    return _derived(events, (), np.empty((size, 0), np.float32), np.full(size, np.nan))
+
+
+def revision(
+    derived: Derived,
+    before: Sequence[Verdict],
+    after: Sequence[Verdict],
+    layout: Layout,
+    settings: Settings,
+    erased: Events | None = None,
+) -> Sums:
+    """What to add to history when cases' verdicts change. The `erased` events are taken back."""
+    layout, overall = layout.with_classes(dict.fromkeys(after), settings), empty_overall()
+    distinct, places = distinct_of(derived.entities, np.ascontiguousarray(derived.keys))
+    added, overall[r.LEAPS] = empty_records(len(distinct.keys)), -1
+    revise(
+        places,
+        np.ascontiguousarray(derived.times),
+        np.empty((len(derived), 0)) if erased is None else erased.numbers_of(layout.numbers),
+        layout.outcomes(before, settings),
+        layout.outcomes(after, settings),
+        0.0 if erased is None else -1.0,
+        overall,
+        added,
+        np.empty(r.WIDTH),
+    )
+    return Sums(layout, overall, distinct, added)
+
+
+@functools.lru_cache(maxsize=256)
+def feature_names(entities: tuple[str, ...], layout: Layout, many: bool) -> tuple[str, ...]:
+    """The names of the derived features, entity by entity, in the order of their columns."""
+    first = layout.classes[0] if many and layout.classes else "label"
+    endings = [
+        *(f"events_{span}" for span in r.SPANS),
+        *(f"{first}_rate_{span}" for span in r.SPANS),
+        "since_last",
+        *(f"{number}_vs_usual" for number in layout.numbers),
+        *(f"{name}_rate_{r.SPANS[r.LONGEST]}" for name in layout.classes[1:]),
+    ]
+    return tuple(f"{entity}:{ending}" for entity in entities for ending in endings)
+
+
+def _derived(
+    events: Events, names: tuple[str, ...], values: NDArray[np.float32], times: Floats
+) -> Derived:
+    if events.other_times:
+        days = [(other - events.times) / 86_400 for other in events.other_times.values()]
+        values = np.column_stack([values, *np.arcsinh(days).astype(np.float32)])
+        names = (*names, *(name + DAYS_FROM_EVENT for name in events.other_times))
+    return Derived(names, values, times, events.distinct.entities, events.keys)
+
+
+def _verdicts(
+    labels: Labels | None, settings: Settings, size: int
+) -> tuple[list[Verdict], NDArray[np.intp]]:
+    """The rows' distinct verdicts in the order of their first rows, and each row's among them."""
+    if labels is None:
+        return [None], np.zeros(size, np.intp)
+    listed = settings.classes if isinstance(settings.classes, list) else range(256)
+    met, places = list(dict.fromkeys(labels.codes.tobytes())), np.zeros(256, np.intp)
+    places[met] = range(len(met))
+    return [(labels.values or listed)[code] for code in met], places[labels.codes]
+
+
+def _with_numbers(layout: Layout, events: Events, counted: Mask, settings: Settings) -> Layout:
+    """Give the free places to new numbers, in an order that no batching or format can change."""
+    most = r.MOST_NUMBERS_WITH_CLASSES if settings.many else r.MOST_NUMBERS
+    if len(layout.numbers) >= most or set(events.number_names) <= set(layout.numbers):
+        return layout
+    given = ~np.isnan(events.numbers) & counted[:, None]
+    listed = {name: at for at, name in enumerate(settings.feature_names or ())}
+    new = sorted(
+        (int(given[:, column].argmax()), listed.get(name, len(listed)), name.casefold(), name)
+        for column, name in enumerate(events.number_names)
+        if name not in layout.numbers and given[:, column].any()
+    )
+    return Layout((*layout.numbers, *(name for *_, name in new))[:most], layout.classes)
