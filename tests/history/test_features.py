@@ -163,7 +163,7 @@ def test_lists_are_enriched_by_their_names(rows):
     stream = Stream(time=None, feature_names=["customer", "amount"])
     batch = batch_of([Sample(row, 1) for row in rows])
     derived = stream.history.enrich(batch, stream.schema, NOW)
-    stream.model.learn(with_derived(batch, derived, stream.schema))
+    stream.model.learn(with_derived(batch, derived))
     assert derived.shown(1)["customer:events_1h"] == close(math.log(2))
     assert stream.schema.names[:3] == ["customer", "amount", "customer:events_1h"]
 
@@ -172,7 +172,7 @@ def test_an_event_cannot_bring_its_own_history():
     stream = Stream()
     batch = batch_of([Sample(event(0, **{"customer:events_1h": 99}), 1)])
     derived = stream.history.enrich(batch, stream.schema, NOW)
-    assert 99 not in with_derived(batch, derived, stream.schema).features.number
+    assert 99 not in with_derived(batch, derived).features.number
 
 
 @pytest.mark.parametrize("entities", [[""], ["a+"], ["a+a"], ["a+b", "b+a"], ["time"]])

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import UnreadableModel
-from dogvane.features.schema import Schema
 from dogvane.history.events import with_names
 from dogvane.history.kernels import Keys
 from dogvane.jit.arrays import Floats
@@ -21,6 +20,7 @@ class _Packed(msgspec.Struct, array_like=True):
     times: bytes
     entities: tuple[str, ...]
     keys: bytes
+    list_names: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,13 +35,15 @@ class Derived:
     entities: tuple[str, ...]
     keys: Keys
     """[rows, entities], with 0 where a row has no such entity."""
+    list_names: tuple[str, ...] = ()
+    """The names of the values of rows that came as lists."""
 
     def __len__(self) -> int:
         return len(self.times)
 
     def take(self, places: NDArray[np.intp] | slice) -> "Derived":
         values, times, keys = self.values[places], self.times[places], self.keys[places]
-        return Derived(self.names, values, times, self.entities, keys)
+        return Derived(self.names, values, times, self.entities, keys, self.list_names)
 
     def shown(self, row: int) -> dict[str, float]:
         """One row's values by name, without those that are missing."""
@@ -51,7 +53,8 @@ class Derived:
     def packed(self) -> bytes:
         """The values go column by column, which compresses best."""
         values, times, keys = self.values.T.tobytes(), self.times.tobytes(), self.keys.tobytes()
-        return msgspec.msgpack.encode(_Packed(self.names, values, times, self.entities, keys))
+        packed = _Packed(self.names, values, times, self.entities, keys, self.list_names)
+        return msgspec.msgpack.encode(packed)
 
     @staticmethod
     def unpacked(data: bytes) -> "Derived":
@@ -62,7 +65,11 @@ class Derived:
             keys = np.frombuffer(found.keys, np.uint64).reshape(len(times), len(found.entities))
         except (ValueError, msgspec.DecodeError) as error:
             raise UnreadableModel(f"stored history features are corrupt: {error}") from None
-        return Derived(found.names, values.T.copy(), times, found.entities, keys.copy())
+        if np.isinf(values).any() or np.isinf(times).any():
+            raise UnreadableModel("stored history features are corrupt: a value is infinite")
+        return Derived(
+            found.names, values.T.copy(), times, found.entities, keys.copy(), found.list_names
+        )
 
 
 def joined_derived(parts: Sequence[Derived | int]) -> Derived | None:
@@ -82,18 +89,19 @@ def joined_derived(parts: Sequence[Derived | int]) -> Derived | None:
             values[rows, _columns(part.names, names)] = part.values
             keys[rows, _columns(part.entities, entities)] = part.keys
             times[rows] = part.times
-    return Derived(names, values, times, entities, keys)
+    list_names = max((part.list_names for part in given), key=len)
+    return Derived(names, values, times, entities, keys, list_names)
 
 
 def _columns(names: tuple[str, ...], among: tuple[str, ...]) -> slice | list[int]:
     return slice(None) if names == among else [among.index(name) for name in names]
 
 
-def with_derived(batch: Batch, derived: Derived | None, schema: Schema) -> Batch:
+def with_derived(batch: Batch, derived: Derived | None) -> Batch:
     """The batch that the model learns or scores: each row's own features, then the derived ones."""
     if derived is None or not derived.names:
         return batch
-    rows = with_names(batch.features, schema)
+    rows = with_names(batch.features, derived.list_names)
     if isinstance(rows, Cells):
         return replace(batch, features=_extended(rows, derived))
     names = rows.names or ()

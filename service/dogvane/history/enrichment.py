@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dogvane.history import record as r
 from dogvane.history.derived import Derived
 from dogvane.history.events import Events
-from dogvane.history.kernels import derive, revise
+from dogvane.history.kernels import Places, derive, revise
 from dogvane.history.sums import (
     Layout,
     Sums,
@@ -29,11 +29,30 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True, slots=True)
 class Enrichment:
+    """A batch's derived features, and what is needed to add its rows to history."""
+
     derived: Derived
-    added: Sums
-    """To be added to history in the same step that stores the rows."""
+    layout: Layout
     seen: Floats
     """[rows, entities, columns]: the record that each row saw. Empty unless it was asked for."""
+    events: Events
+    numbers: Floats
+    outcomes: Places
+    overall: Floats
+    """The overall record, as it is after the batch."""
+
+    def addition(self, rows: Sequence[int] | None = None) -> Sums:
+        """What these rows add to history, or all of them. It is stored in one step with them."""
+        times, numbers, outcomes = self.derived.times, self.numbers, self.outcomes
+        distinct, places = self.events.distinct, self.events.places
+        if rows is not None and len(rows) < len(times):
+            times, numbers, outcomes = times[rows], numbers[rows], outcomes[rows]
+            distinct, places = distinct_of(distinct.entities, self.events.keys[rows])
+        overall, added = np.zeros(r.OVERALL_WIDTH), empty_records(len(distinct.keys))
+        overall[: r.ALL_LABELS] = self.overall[: r.ALL_LABELS]
+        before = np.full(len(times), r.NO_OUTCOME, np.int64)
+        revise(places, times, numbers, before, outcomes, 1.0, overall, added, np.empty(r.WIDTH))
+        return Sums(self.layout, overall, distinct, added)
 
 
 def enrich(
@@ -55,26 +74,29 @@ def enrich(
     layout = _with_numbers(found.layout, events, counts, settings).with_classes(verdicts, settings)
     names = feature_names(entities, layout, settings.many)
     values = np.full((size, len(entities), len(names) // len(entities)), np.nan, np.float32)
-    times, overall, added = events.times.copy(), found.overall, empty_records(len(found.records))
-    before, seen = overall.copy(), np.zeros((size * explain, len(entities), r.WIDTH))
+    times, seen = events.times.copy(), np.zeros((size * explain, len(entities), r.WIDTH))
+    numbers, outcomes = (
+        events.numbers_of(layout.numbers),
+        layout.outcomes(verdicts, settings)[codes],
+    )
     derive(
         events.places,
         times,
-        events.numbers_of(layout.numbers),
-        layout.outcomes(verdicts, settings)[codes],
+        numbers,
+        outcomes,
         counts,
         float(arrival),
         settings.many,
         found.records,
-        overall,
-        added,
+        found.overall,
         values,
         seen,
         np.empty((2, r.WIDTH)),
     )
-    overall[r.ALL_LABELS :] -= before[r.ALL_LABELS :]
+    if counted is not True:
+        times[~counts] = np.nan
     derived = _derived(events, names, values.reshape(size, len(names)), times)
-    return Enrichment(derived, Sums(layout, overall, events.distinct, added), seen)
+    return Enrichment(derived, layout, seen, events, numbers, outcomes, found.overall)
 
 
 def without_history(events: Events) -> Derived:
@@ -130,7 +152,7 @@ def _derived(
         days = [(other - events.times) / 86_400 for other in events.other_times.values()]
         values = np.column_stack([values, *np.arcsinh(days).astype(np.float32)])
         names = (*names, *(name + DAYS_FROM_EVENT for name in events.other_times))
-    return Derived(names, values, times, events.distinct.entities, events.keys)
+    return Derived(names, values, times, events.distinct.entities, events.keys, events.list_names)
 
 
 def _verdicts(

@@ -34,6 +34,8 @@ class Events:
     number_names: tuple[str, ...]
     numbers: Floats
     """[rows, number names]"""
+    list_names: tuple[str, ...]
+    """The names of the values of rows that came as lists."""
 
     def numbers_of(self, names: tuple[str, ...]) -> Floats:
         """The columns with these names, which are NaN where the batch has none."""
@@ -48,7 +50,8 @@ class Events:
 
 def read_events(batch: Batch, schema: Schema, entities: tuple[str, ...] | None = None) -> Events:
     """Raises InvalidSample for a time that cannot be read. `entities` overrides the setting."""
-    settings, rows = schema.settings, as_cells(with_names(batch.features, schema))
+    settings, list_names = schema.settings, _list_names(batch.features, schema)
+    rows = as_cells(with_names(batch.features, list_names))
     entities = tuple(settings.entities or ()) if entities is None else entities
     named, types = Batch(rows), _types_of(rows, batch, schema)
     parts = {part for entity in entities for part in entity_parts(entity)}
@@ -61,7 +64,8 @@ def read_events(batch: Batch, schema: Schema, entities: tuple[str, ...] | None =
         _check_times(rows, settings.time, times)
         others = sorted(name for name in usable if types[name] == "time")
         other_times = {name: seconds_of_feature(named, name) for name in others}
-    return Events(keys, *distinct_of(entities, keys), times, other_times, number_names, numbers)
+    distinct, places = distinct_of(entities, keys)
+    return Events(keys, distinct, places, times, other_times, number_names, numbers, list_names)
 
 
 def key_of(values: Sequence[str]) -> int:
@@ -72,18 +76,28 @@ def key_of(values: Sequence[str]) -> int:
     return int(_gathered(rows, ("+".join(names),), ())[0][0, 0])
 
 
-def with_names(rows: Dense | Cells, schema: Schema) -> Dense | Cells:
-    """The rows as objects. The values of a list take the names that the model gives them."""
-
-    def name_at(position: int) -> str:
-        return schema.names[position] if position < len(schema.names) else f"x{position}"
-
-    if isinstance(rows, Dense):
-        return Dense(rows.values, rows.names or tuple(map(name_at, range(rows.values.shape[1]))))
-    if int not in map(type, rows.fields):
+def with_names(rows: Dense | Cells, list_names: tuple[str, ...]) -> Dense | Cells:
+    """The rows as objects, so that more features can be added to them."""
+    if not (width := _list_width(rows)):
         return rows
-    fields = tuple(name_at(field) if isinstance(field, int) else field for field in rows.fields)
+    names = (*list_names[:width], *(f"x{at}" for at in range(len(list_names), width)))
+    if isinstance(rows, Dense):
+        return Dense(rows.values, names)
+    fields = tuple(names[field] if isinstance(field, int) else field for field in rows.fields)
     return replace(rows, fields=fields, widths=np.full_like(rows.widths, -1))
+
+
+def _list_width(rows: Dense | Cells) -> int:
+    if isinstance(rows, Dense):
+        return 0 if rows.names else int(rows.values.shape[1])
+    return max([field + 1 for field in rows.fields if isinstance(field, int)], default=0)
+
+
+def _list_names(rows: Dense | Cells, schema: Schema) -> tuple[str, ...]:
+    if not (width := _list_width(rows)):
+        return ()
+    schema.check(Batch(rows))  # Once the values have names, a list's wrong length would not show.
+    return tuple(schema.names[:width])
 
 
 def _types_of(rows: Cells, batch: Batch, schema: Schema) -> Mapping[str, FeatureType | None]:

@@ -265,12 +265,11 @@ def derive(
     named: bool,
     records: Floats,
     overall: Floats,
-    added: Floats,
     features: NDArray[np.float32],
     seen_by_rows: Floats,
     scratch: Floats,
 ) -> None:
-    """Give each row its features, and then add it to `records`, `overall` and `added`.
+    """Give each row its features, and then add it to `records` and `overall`.
 
     `times` become the believed times. `seen_by_rows`, unless it is empty, gets the records that
     the features were made from. `scratch` is room for two records.
@@ -292,12 +291,11 @@ def derive(
             for column in range(r.WIDTH if len(seen_by_rows) else 0):
                 seen_by_rows[row, entity, column] = seen[column]
             if counted[row]:
+                _write_event(event, time, numbers[row], 1.0)
+                _count_outcome(event, outcomes[row], 1.0)
                 for column in range(r.WIDTH):
                     record[column] = seen[column]
-                for total in (record, added[place]):
-                    _write_event(event, time, numbers[row], 1.0)
-                    _count_outcome(event, outcomes[row], 1.0)
-                    _add(total, event)
+                _add(record, event)
         if counted[row] and not math.isnan(time):
             _count_overall(overall, outcomes[row], 1.0)
 

@@ -80,7 +80,7 @@ class MemoryHistory:
             return without_history(events)
         made = self.look_up(events, batch.labels, settings, now, counted)
         if counted is not False:
-            self.add(made.added)
+            self.add(made.addition())
         return made.derived
 
     def look_up(

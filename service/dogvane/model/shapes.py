@@ -92,6 +92,8 @@ class Report(Struct, frozen=True, kw_only=True):
 class Contribution(Struct, frozen=True):
     feature: str
     contribution: float
+    note: str | UnsetType = UNSET
+    """What a feature that was derived from history says, in a plain sentence."""
 
 
 class Prediction(Struct, kw_only=True):
@@ -104,6 +106,8 @@ class Prediction(Struct, kw_only=True):
     contributions: list[Contribution] | UnsetType = UNSET
     unknown: list[str] | UnsetType = UNSET
     """Names and values that the model has never seen, if there are any."""
+    history: bool | UnsetType = UNSET
+    """False if the store was away, so that the row was scored without its entities' history."""
     id: str | UnsetType = UNSET
     stored: bool | UnsetType = UNSET
 
