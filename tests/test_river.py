@@ -8,6 +8,7 @@ from dogvane.errors import InvalidSample
 from dogvane.river import DogvaneClassifier
 
 
+@pytest.mark.slow
 def test_it_passes_rivers_checks():
     checks.check_estimator(DogvaneClassifier())
 

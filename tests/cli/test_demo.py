@@ -19,6 +19,8 @@ from tests.cli.terminals import Running
 from tests.support.api import essence
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def demo(tmp_path):

@@ -41,6 +41,7 @@ def test_promtool_passes_the_rules_and_the_configurations():
         assert not promtool("check", "config", "--syntax-only", folder / file)
 
 
+@pytest.mark.slow
 def test_the_alerts_fire_when_they_should_and_not_otherwise():
     assert not promtool("test", "rules", UNIT_TESTS)
 

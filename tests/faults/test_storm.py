@@ -2,6 +2,8 @@ import pytest
 
 from tests.faults.storm import Storm
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("kind", "faults"), [("single", 9), ("sentinel", 5)])
 def test_a_short_storm_loses_nothing_and_learns_nothing_twice(tmp_path, kind, faults):

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from dogvane.jit import cache
 
 PROGRAM = """
@@ -13,6 +15,7 @@ print(twice(21), sum(twice.stats.cache_hits.values()))
 """
 
 
+@pytest.mark.slow
 def test_an_empty_file_in_the_cache_is_made_again(tmp_path):
     (program := tmp_path / "program.py").write_text(PROGRAM)
     env = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}

@@ -51,6 +51,7 @@ def one_in_time(found):
 
 
 @pytest.mark.parametrize("title", MAIN_CASES)
+@pytest.mark.slow
 def test_two_million_steady_rows_raise_at_most_one_alarm(title, rng):
     assert false_alarms(CASES[title], rng, 2_000_000)["dogvane"] <= 1
 

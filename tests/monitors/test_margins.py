@@ -18,6 +18,7 @@ def rng():
 
 
 @pytest.mark.parametrize("title", HARD_CASES)
+@pytest.mark.slow
 def test_a_small_rare_or_slow_turn_is_caught_once(title, rng):
     case, *turn = HARD_CASES[title]
     runs = 20 if isinstance(case.stream, Fraud) else 2

@@ -6,6 +6,8 @@ import sys
 import tarfile
 import zipfile
 
+import pytest
+
 from dogvane.api.routes import page
 from tests.support.checkout import ROOT
 
@@ -50,6 +52,7 @@ def test_the_page_uses_the_javascript_client_itself(server):
     assert server.http.get("/static/dogvane.js").content == CLIENT
 
 
+@pytest.mark.slow
 def test_a_wheel_built_from_the_sdist_holds_the_whole_page(tmp_path):
     def build(target, source):
         command = [sys.executable, "-m", "hatchling", "build", "-t", target, "-d", tmp_path]

@@ -9,6 +9,8 @@ from PIL import Image
 
 from tests.support.checkout import ROOT
 
+pytestmark = pytest.mark.slow
+
 DOCS = ROOT / "docs"
 PAGE = (DOCS / "experiments.md").read_text()
 

@@ -40,6 +40,7 @@ def test_runs_are_followed_where_they_are_usual_but_not_at_a_steady_pace():
     assert quick.report().error.rolling > 0.1
 
 
+@pytest.mark.slow
 def test_what_will_be_stale_when_it_is_used_is_not_trusted_before_any_label_can_show_it():
     # A few shops are all fraud for a while, and honest again before the labels come.
     random, count, delay = np.random.default_rng(0), 40_000, 20_000

@@ -17,6 +17,8 @@ from tests.support.api import Remote, block_of, gaussians, ok, refused
 from tests.support.stores import connect, program
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 ISOLATED = ["unshare", "--map-root-user", "--mount"]
 
 

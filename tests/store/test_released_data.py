@@ -22,6 +22,8 @@ from tests.support.servers import Server, free_port
 from tests.support.stores import private_redis
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 GOLDEN = sorted((Path(__file__).parent.parent / "golden").glob("data-v*.tar.gz"))
 COUNTS = ("version", "samples", "mistakes", "rejected", "pending", "feature_names")
 

@@ -9,6 +9,8 @@ from dogvane.plots.simulation import simulate
 from dogvane.theory import stationary_law
 from tests.support.api import block_of, gaussians
 
+pytestmark = pytest.mark.slow
+
 
 def fits(angles, eta):
     """Kolmogorov–Smirnov tests at 1%: of the angle, and of its size, which is keener on η."""

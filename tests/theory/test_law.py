@@ -12,6 +12,8 @@ from dogvane.theory import distance_to_law, jump_density, largest_eta, limit_ang
 from dogvane.theory.circle import Chain
 from dogvane.theory.sphere import Diffusion
 
+pytestmark = pytest.mark.slow
+
 NAN, INF = math.nan, math.inf
 MANUAL = Path(__file__).parents[2] / "docs" / "theory.md"
 

@@ -131,6 +131,7 @@ def test_features_by_position_are_not_nested():
     ("rows", "nested", "message"),
     [(1, False, "sample 1 has over 4,000"), (1, True, "sample 1 has"), (2000, True, "4,000 diff")],
 )
+@pytest.mark.slow
 def test_a_body_of_distinct_keys_is_refused_before_it_is_built(media_type, rows, nested, message):
     events = [{f"k{row}-{n}": 1 for n in range(100_000 // rows)} for row in range(rows)]
     body = ENCODERS[media_type]([{"features": {"in": e} if nested else e} for e in events])
@@ -214,6 +215,7 @@ SIZE = 2**20
     ids=lambda value: ascii(value[:16]),
 )
 @pytest.mark.parametrize("decode", [ingest, decode_labels, decode_object])
+@pytest.mark.slow
 def test_bombs_and_lying_lengths_are_refused_in_bounded_memory(body, media_type, decode):
     json_scanner.warm_up()
     tracemalloc.start()

@@ -149,6 +149,7 @@ def assert_finite(value):
 
 
 @pytest.mark.parametrize("rule", RULES)
+@pytest.mark.slow
 def test_a_tampered_export_is_refused_or_works(rule):
     original, luck = json.loads(exported(rule)), random.Random(0)
     numbers = [
