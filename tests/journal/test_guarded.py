@@ -40,7 +40,7 @@ async def test_slices_of_scanned_events_that_add_no_feature_change_no_bit(most_f
         return usual | {f"rare{n // 150}": [n, "x"][n // 150 % 2]} if n % 3 else {}
 
     rows = [{"features": event(n), "label": "abc"[n // 50 % 3]} for n in range(900)]
-    batch = scan_samples(json.dumps(rows).encode(), lines=False, labelled=True, on_loop=False)
+    batch = scan_samples(json.dumps(rows).encode(), lines=False, labelled=True, on_loop=False).batch
     whole, sliced = (
         Model(Settings(classes="open"), Limits(max_features=most_features)) for _ in range(2)
     )

@@ -3,6 +3,8 @@
 import time
 from itertools import accumulate, pairwise
 
+import msgspec
+
 from dogvane.cases import labels
 from dogvane.errors import TooLarge
 from dogvane.formats.bodies.rows import Rows
@@ -13,6 +15,7 @@ from dogvane.journal.journal import Journal
 from dogvane.model.model import Model
 from dogvane.model.shapes import Prediction
 from dogvane.samples.batch import Batch, is_heavy
+from dogvane.samples.sample import Sample
 
 MOST_SCORES = 1 << 24
 """The limit on rows times classes in one request. Their reply takes about 500 MB."""
@@ -78,7 +81,10 @@ class Predictor:
             self.demand.note()
             predictions, served = await found.glance(score)
         if has_ids:
-            await labels.hold(self._journal, name, rows.samples, predictions, served)
+            samples = [Sample({})] * len(batch)
+            for one in rows.with_ids(found.model.schema):
+                samples[one.row] = Sample(msgspec.json.decode(one.features), id=one.id)
+            await labels.hold(self._journal, name, samples, predictions, served)
         return predictions
 
 

@@ -28,6 +28,7 @@ from dogvane.formats.bodies.rows import SentRow
 from dogvane.formats.saved.batches import pack_batch, unpack_batch
 from dogvane.samples.sample import Sample, batch_of
 from tests.support import strategies
+from tests.support.models import make
 from tests.support.rows import rows_in
 from tests.support.strategies import quick, rows_given
 
@@ -289,8 +290,22 @@ def test_one_query_is_told_from_a_list_of_one():
     one = b'{"features": [1], "id": "a"}'
     rows = decode_rows(Body(one), labelled=False)
     assert (rows.samples, rows.single) == ([Sample([1], id="a")], True)
-    assert rows.with_ids() == [SentRow(0, "a", b"[1]")]
+    assert rows.with_ids(make().schema) == [SentRow(0, "a", b"[1]")]
     assert decode_rows(Body(b"[%b]" % one), labelled=False).single is False
+
+
+@pytest.mark.parametrize("media_type", ENCODERS)
+@pytest.mark.parametrize("count", [2, 200, 4000])
+@pytest.mark.parametrize("more", [{}, {"a.b": 1}], ids=["scanned", "left to the library"])
+def test_rows_with_ids_keep_their_features_as_sent_less_the_ignored(media_type, count, more):
+    event = {"a": {"b": [1.5, "x"], "mail": "me@example.com"}}
+    given = [{"features": more}, *({"id": n, "features": event} for n in range(1, count))]
+    rows = decode_rows(Body(ENCODERS[media_type](given), media_type), labelled=False)
+    for ignore, kept in ([], event), (["a.mail"], {"a": {"b": [1.5, "x"]}}):
+        found = rows.with_ids(make(ignore=ignore).schema)
+        assert [(one.row, one.id, json.loads(one.features)) for one in found] == [
+            (n, str(n), kept) for n in range(1, count)
+        ]
 
 
 def test_late_labels_keep_0_and_false_and_spell_their_ids():

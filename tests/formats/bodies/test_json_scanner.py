@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from dogvane.formats.bodies.json_scanner import scan_samples
 from dogvane.formats.bodies.records import RecordDecoder
+from dogvane.formats.bodies.rows import SentRow
 from dogvane.formats.saved.batches import pack_batch, unpack_batch
 from dogvane.samples.batch import Dense
 from dogvane.samples.nested import DEEPEST, LONGEST_LIST
@@ -23,7 +24,8 @@ LIBRARY = RecordDecoder(Sample)
 
 
 def scan(body, lines=False, labelled=True):
-    return scan_samples(body, lines=lines, labelled=labelled, on_loop=False)
+    rows = scan_samples(body, lines=lines, labelled=labelled, on_loop=False)
+    return rows and rows.batch
 
 
 def spelled_out(batch):
@@ -39,11 +41,16 @@ def spelled_out(batch):
 
 def scanned_alike(body, lines=False):
     """Whether it was scanned at all. If so, the library must accept it and agree."""
-    scanned = scan(body, lines)
+    scanned = scan_samples(body, lines=lines, labelled=True, on_loop=False)
     if scanned is not None:
         samples = LIBRARY.decode(body, "NDJSON" if lines else "JSON", 65_536)
-        stored = unpack_batch(pack_batch(scanned))
+        stored = unpack_batch(pack_batch(scanned.batch))
         assert spelled_out(stored) == spelled_out(batch_of(samples)), body[:300]
+        assert [(one.row, one.id, json.loads(one.features)) for one in scanned.sent] == [
+            (row, str(one.id), one.features)
+            for row, one in enumerate(samples)
+            if one.id is not None
+        ]
     return scanned is not None
 
 
@@ -120,9 +127,14 @@ def test_what_is_wrong_or_given_twice_is_left_to_the_library(value):
     assert scan(holding('"' + "room " * 20_000 + '"', value)) is None
 
 
-def test_rows_to_predict_are_scanned_unless_they_have_ids():
+def test_rows_to_predict_are_scanned_with_their_ids_and_the_text_of_their_features():
     assert scan(b'[{"features":[1]},{"features":[2],"label":0}]', labelled=False).labels is None
-    assert scan(b'[{"features":[1]},{"features":[2],"id":0}]', labelled=False) is None
+    body = b'[{"features":[1]},{"features": { "a": [2.50] } ,"id":0},{"id":"b","features":{}}]'
+    rows = scan_samples(body, lines=False, labelled=False, on_loop=False)
+    assert rows.sent == [SentRow(1, "0", b'{ "a": [2.50] }'), SentRow(2, "b", b"{}")]
+    assert rows.part(2, 3).sent == [SentRow(0, "b", b"{}")]
+    for bad in (b'""', b"true", b"1.5", b'"%b"' % (b"x" * 257)):
+        assert scan(body.replace(b'"b"', bad), labelled=False) is None
     assert scan(b'[{"features":[1],"label":0},{"features":[2]}]') is None
 
 

@@ -22,7 +22,7 @@ from dogvane.formats.bodies.records import (
     cause_of,
     utf8_of,
 )
-from dogvane.formats.bodies.rows import Body, Rows
+from dogvane.formats.bodies.rows import Body, Rows, SentRow
 from dogvane.formats.bodies.tokens import json_exceeds
 from dogvane.samples.labels import Label
 from dogvane.samples.layout import MOST_VALUES
@@ -113,9 +113,11 @@ def decode_rows(
         charset = _CHARSET.search(body.media_type)
         batch, notes = decode_table(data, body.query, schema, labelled, charset and charset[1])
         return Rows(labelled, laid_out=batch, notes=notes)
-    found = _records(_samples, data, form, "samples", most_features)
+    sent: list[SentRow] = []
+    found = _records(_samples, data, form, "samples", most_features, sent)
     single = isinstance(found, Sample)
     rows = Rows(labelled, [found] if isinstance(found, Sample) else found, single=single)
+    rows.sent = sent or None
     if large:
         rows.laid_out = rows.batch  # Now, while the caller has this off the event loop.
     return rows
@@ -126,19 +128,20 @@ def scan_rows(body: Body, labelled: bool, schema: Schema | None, *, on_loop: boo
 
     The readers are imported here because they are slow to load, which must not happen `on_loop`.
     """
-    form, batch = _known_format(body.media_type), None
+    form = _known_format(body.media_type)
     if form in (JSON, NDJSON):
         from dogvane.formats.bodies.json_scanner import scan_samples
 
-        batch = scan_samples(body.data, lines=form == NDJSON, labelled=labelled, on_loop=on_loop)
-    elif form == CSV and schema and not _CHARSET.search(body.media_type):
+        return scan_samples(body.data, lines=form == NDJSON, labelled=labelled, on_loop=on_loop)
+    if form == CSV and schema and not _CHARSET.search(body.media_type):
         if on_loop and not _csv_reader_loaded.is_set():
             return None
         from dogvane.formats.bodies.plain_csv import read_plain_csv
 
         if batch := read_plain_csv(body.data, body.query, schema, labelled):
             _csv_reader_loaded.set()
-    return None if batch is None else Rows(labelled, laid_out=batch)
+            return Rows(labelled, laid_out=batch)
+    return None
 
 
 def decode_labels(
@@ -219,10 +222,15 @@ def _outside_label(given: bytes) -> Label:
 
 
 def _records(
-    decoder: RecordDecoder[T], body: bytes, form: str, what: str, most_features: int
+    decoder: RecordDecoder[T],
+    body: bytes,
+    form: str,
+    what: str,
+    most_features: int,
+    sent: list[SentRow] | None = None,
 ) -> T | list[T]:
     # A model with a low limit hashes the features beyond it, so it takes bodies of the usual size.
-    decoded = decoder.decode(body, _SYNTAXES[form], max(most_features, _MOST_FEATURES))
+    decoded = decoder.decode(body, _SYNTAXES[form], max(most_features, _MOST_FEATURES), sent)
     if isinstance(decoded, list) and not decoded:
         raise InvalidInput(f"the body has no {what}")
     return decoded

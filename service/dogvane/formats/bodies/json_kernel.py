@@ -26,8 +26,9 @@ PADDING = bytes(8) + b'"features""label""weight""id"' + bytes(8)
 # The columns of a node. The parent of a label or a member is ~node. An item of a list has no token,
 # and its length is ~position.
 PARENT, START, LENGTH, NEXT, ROW, USED = range(6)
-# The columns of a row. Its width is that of its list of features, or −1 for an object.
-FIRST_CELL, WIDTH, LABEL_NODE = range(3)
+# The columns of a row. Its width is that of its list of features, or −1 for an object. The
+# last two say where its features stand in the body.
+FIRST_CELL, WIDTH, LABEL_NODE, FEATURES_START, FEATURES_END = range(5)
 
 _MOST_PROBES = 64
 _QUOTE, _BACKSLASH, _COLON, _COMMA, _BRACE, _BRACKET = b'"\\:,{['
@@ -158,13 +159,15 @@ def scan(data: Bytes, at: int, lines: bool, found: Buffers) -> tuple[int, int, i
                 at = _past_space(data, at + 1)
                 first = byte_at(data, at)
         else:
-            rows[row, WIDTH], rows[row, LABEL_NODE] = -1, 0
+            rows[row, LABEL_NODE] = 0
             if first != _BRACE:
                 return given_up
 
         if first | 32 == _BRACE:
             if LABEL <= node <= ID or depth > DEEPEST or (parent == FEATURES and position >= 0):
                 return given_up
+            if node == FEATURES:
+                rows[row, FEATURES_START] = at
             stack[depth, 0], stack[depth, 1], depth = parent, position, depth + 1
             parent, position, at = node, 0 if first == _BRACKET else -1, _past_space(data, at + 1)
             if byte_at(data, at) != first + 2:
@@ -220,8 +223,8 @@ def scan(data: Bytes, at: int, lines: bool, found: Buffers) -> tuple[int, int, i
         while depth and byte_at(data, at) != _COMMA:
             if byte_at(data, at) != (_BRACE if position < 0 else _BRACKET) + 2:
                 return given_up
-            if parent == FEATURES and position >= 0:
-                rows[row, WIDTH] = position + 1
+            if parent == FEATURES:
+                rows[row, WIDTH], rows[row, FEATURES_END] = position + (position >= 0), at + 1
             depth, at = depth - 1, _past_space(data, at + 1)
             parent, position = widened(stack[depth, 0]), widened(stack[depth, 1])
         if depth:

@@ -21,6 +21,8 @@ from dogvane.features.cell_order import in_order
 from dogvane.formats.bodies import json_kernel
 from dogvane.formats.bodies.json_kernel import (
     FEATURES,
+    FEATURES_END,
+    FEATURES_START,
     FIRST_CELL,
     ID,
     LABEL,
@@ -33,6 +35,7 @@ from dogvane.formats.bodies.json_kernel import (
     Buffers,
 )
 from dogvane.formats.bodies.records import DECODE_ERRORS, MOST_BODY_VALUES
+from dogvane.formats.bodies.rows import Rows, SentRow
 from dogvane.jit.arrays import frozen
 from dogvane.samples.batch import Batch, Cells, Dense, Joined
 from dogvane.samples.labels import Label
@@ -66,7 +69,7 @@ class _UnsureError(Exception):
     """The library must read this body, if only to say what is wrong with it."""
 
 
-def scan_samples(body: bytes, *, lines: bool, labelled: bool, on_loop: bool) -> Batch | None:
+def scan_samples(body: bytes, *, lines: bool, labelled: bool, on_loop: bool) -> Rows | None:
     """Read a JSON list of samples, or one a line. None if the library must read the body.
 
     The first caller that is not `on_loop` compiles the kernel, and others get None meanwhile. A
@@ -77,14 +80,14 @@ def scan_samples(body: bytes, *, lines: bool, labelled: bool, on_loop: bool) -> 
             return None
         warm_up()
     try:
-        return _batch(body, lines, labelled, on_loop)
+        return _rows(body, lines, labelled, on_loop)
     except (_UnsureError, InvalidInput, *DECODE_ERRORS):
         return None
 
 
 def warm_up() -> None:
     with _compiling:
-        _batch(b'{"features":[0],"label":0}', True, True, False)
+        _rows(b'{"features":[0],"label":0}', True, True, False)
         _compiled.set()
 
 
@@ -99,7 +102,7 @@ def _buffers_for(size: int) -> Buffers:
     return Buffers(
         nodes=np.empty((nodes, USED + 1), np.int32),
         places=np.zeros((2 << nodes.bit_length()) + 1, np.int32),
-        rows=np.empty((size // len(_SHORTEST_SAMPLE) + 2, 3), np.int32),
+        rows=np.empty((size // len(_SHORTEST_SAMPLE) + 2, FEATURES_END + 1), np.int32),
         node=np.empty(cells, np.int32),
         number=np.empty(cells),
         string=np.empty(cells, np.int32),
@@ -111,7 +114,7 @@ def _buffers_for(size: int) -> Buffers:
     )
 
 
-def _batch(body: bytes, lines: bool, labelled: bool, on_loop: bool) -> Batch:
+def _rows(body: bytes, lines: bool, labelled: bool, on_loop: bool) -> Rows:
     opening = _OPENING.match(body)
     if opening is None or bool(opening[1]) == lines or len(body) > _LONGEST_BODY_BYTES:
         raise _UnsureError
@@ -121,12 +124,15 @@ def _batch(body: bytes, lines: bool, labelled: bool, on_loop: bool) -> Batch:
     _require(not on_loop or unread + _NODE_COST * found.places[0] <= _MOST_UNREAD_ON_LOOP)
     offsets = found.offsets[: string_count + 1]
     strings, weights = Joined(str(found.text[: offsets[-1]].data, "ascii"), offsets), None
+    sent: list[SentRow] = []
     if unread:
         listed = b"[%b]" % found.unread[: unread_bytes - 1].tobytes()
         values = np.array(_decode_values(listed), np.object_)
         _require(len(values) == unread)
         owners = found.owners[:unread]
-        weights = _weights_among(values[owners < 0], ~owners[owners < 0], rows, labelled)
+        is_id, is_weight = (owners < 0) & (~owners & 1 == 1), (owners < 0) & (~owners & 1 == 0)
+        weights = _weights(values[is_weight], ~owners[is_weight] >> 1, rows)
+        sent = _with_ids(body, found, values[is_id].tolist(), ~owners[is_id] >> 1)
         cells = owners[owners >= 0]
         found.number[cells], string, more = coded(values[owners >= 0].tolist(), lambda _: (0, ""))
         found.string[cells] = np.where(string < 0, -1, string + len(strings))
@@ -134,11 +140,12 @@ def _batch(body: bytes, lines: bool, labelled: bool, on_loop: bool) -> Batch:
     tree = _tree_of(body, found.nodes[: found.places[0]])
     features = _features(found, rows, tree, strings)
     if not labelled:
-        return Batch(features)
+        return Rows(labelled, laid_out=Batch(features), sent=sent)
     codes = tree.label_codes.take(found.rows[:rows, LABEL_NODE])
     _require(codes.min() >= 0 and len(tree.labels) <= MOST_LABELS)
     _require(not any(map(label_fault, tree.labels)))
-    return Batch(features, coded_labels(codes.astype(np.uint8), tree.labels), weights)
+    labels = coded_labels(codes.astype(np.uint8), tree.labels)
+    return Rows(labelled, laid_out=Batch(features, labels, weights), sent=sent)
 
 
 def _tree_of(body: bytes, nodes: NDArray[np.int32]) -> "_Tree":
@@ -215,17 +222,30 @@ def _features(found: Buffers, rows: int, tree: _Tree, strings: Joined) -> Dense 
     return Cells(tree.fields, widths, starts, field, number, string, strings, tree.types)
 
 
-def _weights_among(
-    values: NDArray[Any], owners: NDArray[np.int32], rows: int, labelled: bool
+def _weights(
+    values: NDArray[np.object_], rows: NDArray[np.int32], count: int
 ) -> NDArray[np.float64] | None:
-    """The rows' weights, from the unread values that are weights or ids. The ids are checked."""
-    is_id = (owners & 1).astype(np.bool_)
-    ids = [one for one in values[is_id].tolist() if one is not None]
-    _require(not ids or (labelled and not any(map(id_fault, ids))))
-    _require({*map(type, values[~is_id].tolist())} <= {int, float})
-    weights = np.ones(rows)
-    weights[owners[~is_id] >> 1] = values[~is_id]
+    _require({*map(type, values.tolist())} <= {int, float})
+    weights = np.ones(count)
+    weights[rows] = values
     return checked_weights(weights)
+
+
+def _with_ids(
+    body: bytes, found: Buffers, ids: list[Any], rows: NDArray[np.int32]
+) -> list[SentRow]:
+    """The rows that have ids, each with its features as the bytes that were sent."""
+    usual = {*map(type, ids)} == {str} and all(ids) and max(map(len, ids)) <= LONGEST_NAME
+    _require(usual or not any(id_fault(one) for one in ids if one is not None))
+    starts, ends = (
+        found.rows[rows, FEATURES_START].tolist(),
+        found.rows[rows, FEATURES_END].tolist(),
+    )
+    return [
+        SentRow(row, str(id_), body[start:end])
+        for row, id_, start, end in zip(rows.tolist(), ids, starts, ends, strict=True)
+        if id_ is not None
+    ]
 
 
 def _extended(strings: Joined, more: list[str]) -> Joined:

@@ -17,6 +17,7 @@ import msgspec
 
 from dogvane.errors import InvalidInput, InvalidSample, TooLarge, quoted
 from dogvane.formats.bodies import tokens
+from dogvane.formats.bodies.rows import SentRow
 from dogvane.samples.nested import DEEPEST, flattened, is_flat
 from dogvane.samples.sample import Features
 from dogvane.samples.values import LONGEST_NAME, SampleTooLarge, name_fault, value_fault
@@ -77,18 +78,21 @@ class RecordDecoder(Generic[T]):
         self._json_features = msgspec.json.Decoder(shape).decode
         self._msgpack_features = msgspec.msgpack.Decoder(shape).decode
 
-    def decode(self, body: bytes, syntax: Syntax, most_features: int) -> T | list[T]:
+    def decode(
+        self, body: bytes, syntax: Syntax, most_features: int, sent: list[SentRow] | None = None
+    ) -> T | list[T]:
+        """A large body's features are flattened. Those of records with ids also go to `sent`."""
         large = len(body) > _WHOLE_BYTES
         try:
             found: T | list[T] = (self._outline if large else self._whole)[syntax](body)
         except DECODE_ERRORS as error:
             if syntax != "msgpack" and (text := utf8_of(body)) is not body:
-                return self.decode(text, syntax, most_features)
+                return self.decode(text, syntax, most_features, sent)
             if not body.strip():
                 raise InvalidInput("the body is empty") from None
             self._find_fault(body, syntax, most_features)
             raise InvalidInput(_not_valid(body, syntax, error)) from None
-        return self._filled(found, syntax, len(body), most_features) if large else found
+        return self._filled(found, syntax, len(body), most_features, sent) if large else found
 
     def features(self, given: bytes, syntax: Syntax, most_features: int, row: int) -> Features:
         """Decode the value of one record's `features`."""
@@ -103,14 +107,21 @@ class RecordDecoder(Generic[T]):
             raise InvalidSample(f"'features' is not valid {name}: {cause_of(error)}", row) from None
         return features
 
-    def _filled(self, found: Any, syntax: Syntax, size: int, most_features: int) -> T | list[T]:
+    def _filled(
+        self, found: Any, syntax: Syntax, size: int, most_features: int, sent: list[SentRow] | None
+    ) -> T | list[T]:
         """Turn outlines, whose features are still bytes, into records with flattened features."""
         names: dict[str, str] = {}
         records, values, nested = [], 0, 0
         for row, outline in enumerate(found if isinstance(found, list) else [found]):
             features = outline.features
             if features is not None:
-                features = self.features(bytes(features), syntax, most_features, row)
+                features = self.features(text := bytes(features), syntax, most_features, row)
+                if sent is not None and outline.id is not None:
+                    # What JSON cannot hold is refused when the batch is made.
+                    with contextlib.suppress(TypeError):
+                        text = msgspec.json.encode(features) if syntax == "msgpack" else text
+                    sent.append(SentRow(row, str(outline.id), text))
             if type(features) is dict and not is_flat(features):
                 flat = flattened(features, row)
                 features = dict(zip(map(names.setdefault, flat, flat), flat.values(), strict=True))

@@ -1,13 +1,18 @@
 """The one value that every body of samples, or of rows to predict, is decoded to."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 import msgspec
 
+from dogvane.features.ignored import json_without_ignored, without_ignored
 from dogvane.features.schema import Schema
 from dogvane.samples.batch import Batch
 from dogvane.samples.rows import rows_of
 from dogvane.samples.sample import Sample, batch_of
+
+_encode = msgspec.json.Encoder().encode
 
 
 class Body(msgspec.Struct, gc=False):
@@ -34,9 +39,11 @@ class Rows(msgspec.Struct, gc=False):
 
     labelled: bool
     samples: Sequence[Sample] = ()
-    """The rows as they were sent. A block, a table or a scanned body has none."""
+    """The rows as objects. A block, a table or a scanned body has none: see `with_ids`."""
     laid_out: Batch | None = None
     """None until `batch` is first read. Small requests are merged before that, which is cheaper."""
+    sent: Sequence[SentRow] | None = None
+    """The rows that have ids, where `samples` does not hold them as they were sent."""
     single: bool = False
     """Whether the body was one object and no list, so that the reply is one object too."""
     notes: Sequence[str] = ()
@@ -60,19 +67,30 @@ class Rows(msgspec.Struct, gc=False):
 
     @property
     def has_ids(self) -> bool:
-        return any(sample.id is not None for sample in self.samples)
+        return bool(self.sent) or any(sample.id is not None for sample in self.samples)
 
-    def with_ids(self) -> list[SentRow]:
-        return [
-            SentRow(row, str(sample.id), msgspec.json.encode(sample.features))
-            for row, sample in enumerate(self.samples)
-            if sample.id is not None
-        ]
+    def with_ids(self, schema: Schema) -> Sequence[SentRow]:
+        """The rows that have ids, without the features that the schema ignores."""
+        if self.sent is None:
+            return [
+                SentRow(row, str(sample.id), _encode(without_ignored(sample.features, schema)))
+                for row, sample in enumerate(self.samples)
+                if sample.id is not None
+            ]
+        if not schema.ignored:
+            return self.sent
+        return [SentRow(s.row, s.id, json_without_ignored(s.features, schema)) for s in self.sent]
 
     def part(self, start: int, stop: int) -> "Rows":
         if start == 0 and stop >= len(self):
             return self
-        return Rows(self.labelled, self.samples[start:stop], rows_of(self.batch, start, stop))
+        part = Rows(self.labelled, self.samples[start:stop], rows_of(self.batch, start, stop))
+        if self.sent is not None:
+            first, last = (
+                bisect_left(self.sent, at, key=attrgetter("row")) for at in (start, stop)
+            )
+            part.sent = [SentRow(s.row - start, s.id, s.features) for s in self.sent[first:last]]
+        return part
 
     def __len__(self) -> int:
         return len(self.samples or self.batch)
