@@ -62,6 +62,7 @@ class Target(NamedTuple):
     """The next row, the count of `news`, and the sizes that `seen` and `keys` must allow for."""
     starts: Integers
     slots: Slots
+    owners: Slots
     values: Floats
     extents: Slots
     news: NDArray[np.int32]
@@ -138,6 +139,7 @@ def look_up(table: Table, source: Source, target: Target, learning: bool) -> boo
                     target.slots[unsigned(out)] = table.field_slots[unsigned(place)]
                     target.values[unsigned(out)], out, previous = value, out + 1, place
                     continue
+            owner = table.field_slots[unsigned(place)] if 0 <= place < sizes.fields else -1
             # A number with no slot of its own is one term, whose key is that of its name.
             while term < end + numeric:
                 key = mixed(source.seeds[field]) if numeric else terms[unsigned(term), KEY]
@@ -167,6 +169,7 @@ def look_up(table: Table, source: Source, target: Target, learning: bool) -> boo
                 if _is_new(target.seen, salt, row, slot):
                     slot = table.spare if slot >= _UNSEEN else slot
                     target.slots[unsigned(out)] = slot if scaled else ~slot
+                    target.owners[unsigned(out)] = owner
                     target.values[unsigned(out)], out = value, out + 1
                 term += 1 + former
         target.starts[row + 1], target.extents[row] = out, sizes.slots

@@ -26,6 +26,8 @@ class Rows(NamedTuple):
     starts: NDArray[np.int64]
     slots: Slots
     """~slot for a value that is not to be scaled. Those of dense rows end with −1."""
+    owners: Slots
+    """For each value that is not to be scaled, the slot of its feature, or −1 if that has none."""
     extents: Slots
     """How many slots exist once each sparse row, or the first dense one, has been seen."""
     places: Slots

@@ -41,7 +41,7 @@ class _Columns(NamedTuple):
     order: NDArray[np.intp] | None
     """The columns to take, if not all of them as they stand."""
     leading: bool
-    tail: tuple[NDArray[np.int64], Slots, Slots, Slots, Floats]
+    tail: tuple[NDArray[np.int64], Slots, Slots, Slots, Slots, Floats]
     """The last fields of their `Rows`."""
 
 
@@ -163,7 +163,7 @@ class Vocabulary:
         order = None if whole else np.array(taken)[np.argsort(slots)]
         ordered = np.append(np.sort(slots), -1).astype(np.int32)
         extents, room = np.array([len(self.names)], np.int32), len(taken) + WIDTH
-        tail = (_NO_STARTS, ordered, extents, np.empty(room, np.int32), np.empty(room))
+        tail = (_NO_STARTS, ordered, ordered, extents, np.empty(room, np.int32), np.empty(room))
         columns = _Columns(order, int(slots.max()) < len(taken), tail)
         _remember(self._columns, layout, columns)
         return columns
@@ -182,7 +182,7 @@ class Vocabulary:
             self._name(self._new_names(source, target, fields, split, schema))
             self.admit(schema)
         values, room = frozen(target.values, np.float64), target.progress[0]["longest"] + 1 + WIDTH
-        parts = (target.starts, target.slots, target.extents)
+        parts = (target.starts, target.slots, target.owners, target.extents)
         scratch = (np.empty(room, np.int32), np.empty(room))
         rows = Rows(len(cells.widths), -1, False, values, _NO_SINGLES, *parts, *scratch)
         return rows, (source, target, fields, split)
@@ -195,6 +195,7 @@ class Vocabulary:
         target = Target(
             np.zeros(1, lookup.PROGRESS),
             np.zeros(rows + 1, np.int64),
+            np.empty(most + WIDTH, np.int32),
             np.empty(most + WIDTH, np.int32),
             np.empty(most + WIDTH),
             np.empty(rows, np.int32),
