@@ -22,8 +22,6 @@ services:
     environment:
       DOGVANE_REDIS_URL_FILE: /run/secrets/redis-url
       DOGVANE_REDIS_WAIT_SECONDS: "120"
-      # Behind Sentinel or a cluster: every replica of a primary.
-      DOGVANE_MIN_REPLICAS: "0"
       DOGVANE_TOKEN_FILE: /run/secrets/token
       DOGVANE_READ_TOKEN_FILE: /run/secrets/read-token
     secrets: [redis-url, token, read-token]
@@ -36,10 +34,10 @@ services:
     image: valkey/valkey:9.1
     user: "999:999"
     command:
-      - valkey-server
-      - /run/secrets/valkey.conf
-      - --dir
+      - sh
+      - /scripts/start-valkey
       - /data
+      - /run/secrets/valkey.conf
       - --appendonly
       - "yes"
       - --appendfsync
@@ -51,7 +49,9 @@ services:
       - --maxmemory-policy
       - noeviction
     secrets: [valkey.conf]
-    volumes: ["valkey:/data"]
+    volumes:
+      - ./kubernetes/start-valkey:/scripts/start-valkey:ro
+      - valkey:/data
     networks: [store]
 
   prometheus:

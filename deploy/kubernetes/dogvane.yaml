@@ -6,10 +6,9 @@ metadata:
     app.kubernetes.io/name: dogvane
 spec:
   replicas: 2
+  # Two releases must never run together: the older refuses every model that the newer has owned.
   strategy:
-    rollingUpdate:
-      maxUnavailable: 0
-      maxSurge: 1
+    type: Recreate
   selector:
     matchLabels:
       app.kubernetes.io/name: dogvane
@@ -43,10 +42,6 @@ spec:
               value: /etc/dogvane/redis-url
             - name: DOGVANE_REDIS_WAIT_SECONDS
               value: "120"
-            # Behind Sentinel or a cluster: every replica of a primary. With fewer, a partition or
-            # a forced failover can lose acknowledged samples.
-            - name: DOGVANE_MIN_REPLICAS
-              value: "0"
             - name: DOGVANE_TOKEN_FILE
               value: /etc/dogvane/token
             - name: DOGVANE_READ_TOKEN_FILE

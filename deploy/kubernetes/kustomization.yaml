@@ -5,6 +5,9 @@ resources:
   - namespace.yaml
   - valkey.yaml
   - dogvane.yaml
+configMapGenerator:
+  - name: valkey-scripts
+    files: [start-valkey]
 images:
   # Set newName to where you pushed the image that you built.
   - name: dogvane

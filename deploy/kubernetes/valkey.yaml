@@ -29,10 +29,10 @@ spec:
         - name: valkey
           image: valkey/valkey:9.1
           command:
-            - valkey-server
-            - /etc/dogvane/valkey.conf
-            - --dir
+            - sh
+            - /scripts/start-valkey
             - /data
+            - /etc/dogvane/valkey.conf
             - --appendonly
             - "yes"
             - --appendfsync
@@ -49,6 +49,12 @@ spec:
           ports:
             - name: valkey
               containerPort: 6379
+          # The log is checked before Valkey listens.
+          startupProbe:
+            tcpSocket:
+              port: valkey
+            periodSeconds: 2
+            failureThreshold: 300
           readinessProbe:
             tcpSocket:
               port: valkey
@@ -75,12 +81,18 @@ spec:
               readOnly: true
             - name: data
               mountPath: /data
+            - name: scripts
+              mountPath: /scripts
+              readOnly: true
       volumes:
         - name: secrets
           secret:
             secretName: dogvane
             items:
               - { key: valkey.conf, path: valkey.conf }
+        - name: scripts
+          configMap:
+            name: valkey-scripts
   volumeClaimTemplates:
     - metadata:
         name: data

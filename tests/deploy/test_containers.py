@@ -1,16 +1,22 @@
 """The containers' own commands, variables and secrets, run as plain processes."""
 
+import contextlib
+import os
 import shutil
 import stat
 import subprocess
+from pathlib import Path
 
+import hiredis
 import pytest
 import redis
 
 from tests.deploy.files import DEPLOY, load, pod
 from tests.support.api import ok
+from tests.support.checkout import lacking
 from tests.support.servers import clean_environment, free_port
 from tests.support.stores import connect, program
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -43,6 +49,8 @@ def from_compose():
         f"/run/secrets/{name}": compose["secrets"][name]["file"].removeprefix("secrets/")
         for name in valkey["secrets"] + dogvane["secrets"]
     }
+    for source, target, *_ in (volume.split(":") for volume in valkey["volumes"]):
+        mounted[target] = DEPLOY / source if source.startswith(".") else "../data"
     return valkey["command"], dogvane["environment"], mounted
 
 
@@ -53,41 +61,126 @@ def from_kubernetes():
         for one in pods
         for item in one["volumes"][0]["secret"]["items"]
     }
+    places = {one["name"]: one["mountPath"] for one in valkey["containers"][0]["volumeMounts"]}
+    (scripts,) = load("kubernetes/kustomization.yaml")["configMapGenerator"]
+    assert {"name": "scripts", "configMap": {"name": scripts["name"]}} in valkey["volumes"]
+    mounted |= {f"{places['scripts']}/{f}": DEPLOY / "kubernetes" / f for f in scripts["files"]}
+    mounted[places["data"]] = "../data"
     variables = {one["name"]: one["value"] for one in dogvane["containers"][0]["env"]}
     return valkey["containers"][0]["command"], variables, mounted
 
 
-@pytest.mark.parametrize("source", [from_compose, from_kubernetes])
+class Containers:
+    """What one deployment runs, with each mounted path replaced by a local one."""
+
+    def __init__(self, source, secrets):
+        command, variables, mounted = source()
+        self.data, self.port = secrets.with_name("data"), free_port()
+        self.data.mkdir()
+        here = {path: str(secrets / name) for path, name in mounted.items()}
+        self.variables = {name: here.get(value, value) for name, value in variables.items()}
+        self._command = [here.get(word, word) for word in command]
+        self._command += ["--bind", "127.0.0.1", "--port", str(self.port)]
+        self._password = (secrets / "valkey.conf").read_text().split()[1]
+        tools = Path(program()).parent
+        if not (tools / "valkey-check-aof").exists():
+            lacking("Valkey, which the containers run")
+        self._env = os.environ | {"PATH": f"{tools}:{os.environ['PATH']}"}
+
+    @contextlib.contextmanager
+    def valkey(self):
+        """A connection to the store, which is killed afterwards."""
+        store = connect(host="127.0.0.1", port=self.port, password=self._password)
+        pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(self._command, env=self._env, **pipes) as process:
+
+            def answers():
+                if process.poll() is not None:
+                    raise ChildProcessError(process.stderr.read())
+                with contextlib.suppress(redis.RedisError):
+                    return store.ping()
+
+            try:
+                eventually(answers)
+                yield store
+            finally:
+                process.kill()
+
+    def written(self, tail):
+        """Acknowledge a write before a rewrite of the log and one after it. Then add `tail`."""
+        with self.valkey() as store:
+            store.rpush("values", "first")
+            store.bgrewriteaof()
+            eventually(lambda: list(self.data.glob("*/*.2.base.rdb")))
+            eventually(lambda: not store.info()["aof_rewrite_in_progress"])
+            store.pipeline().rpush("values", "second").incr("count").execute()
+        (log,) = self.data.glob("*/*.2.incr.aof")
+        log.write_bytes(log.read_bytes() + tail)
+        return log
+
+
+@pytest.fixture(params=[from_compose, from_kubernetes])
+def containers(request, secrets):
+    return Containers(request.param, secrets)
+
+
+def transaction(value):
+    commands = [("MULTI",), ("RPUSH", "values", value), ("INCR", "count"), ("EXEC",)]
+    return b"".join(map(hiredis.pack_command, commands))
+
+
 def test_the_server_starts_on_a_store_it_finds_safe_and_asks_for_tokens(
-    source, secrets, launch, start_server, tmp_path
+    containers, secrets, launch, start_server
 ):
-    (_, *flags), variables, mounted = source()
-    here = {path: str(secrets / name) for path, name in mounted.items()} | {"/data": str(tmp_path)}
-    variables = {name: here.get(value, value) for name, value in variables.items()}
-    port = free_port()
-    url = launch("printf %s $DOGVANE_REDIS_URL", **variables).stdout
+    url = launch("printf %s $DOGVANE_REDIS_URL", **containers.variables).stdout
     assert url.endswith("@valkey:6379")
-    variables["DOGVANE_REDIS_URL"] = url.replace("valkey:6379", f"127.0.0.1:{port}")
+    url = url.replace("valkey:6379", f"127.0.0.1:{containers.port}")
+    with containers.valkey():
+        server = start_server(env=containers.variables | {"DOGVANE_REDIS_URL": url})
+        assert "WARNING" not in server.log
 
-    flags = [*(here.get(flag, flag) for flag in flags), "--bind", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen([program(), *flags], stdout=subprocess.DEVNULL) as valkey:
-        try:
-            server = start_server(env=variables)
-            assert "WARNING" not in server.log
+        def post(token):
+            headers = {"Authorization": f"Bearer {token}"}
+            sample = {"features": [1, 2], "label": 1}
+            return server.http.post("/v1/models/m/samples", json=sample, headers=headers)
 
-            def post(token):
-                headers = {"Authorization": f"Bearer {token}"}
-                sample = {"features": [1, 2], "label": 1}
-                return server.http.post("/v1/models/m/samples", json=sample, headers=headers)
+        ok(post("guess"), 401)
+        ok(post((secrets / "read-token").read_text()), 403)
+        ok(post((secrets / "token").read_text()), 202)
+        with pytest.raises(redis.AuthenticationError):
+            connect(host="127.0.0.1", port=containers.port).ping()
+        server.stop()
 
-            ok(post("guess"), 401)
-            ok(post((secrets / "read-token").read_text()), 403)
-            ok(post((secrets / "token").read_text()), 202)
-            with pytest.raises(redis.AuthenticationError):
-                connect(host="127.0.0.1", port=port).ping()
-            server.stop()
-        finally:
-            valkey.kill()
+
+TORN = {
+    "zeros": bytes(4096),
+    "stray": bytes(4096) + b"\x9f stray",
+    "in-a-header": transaction("torn")[:2],
+    "no-exec": transaction("torn")[:-14],
+    "half-an-exec": transaction("torn")[:-4],
+    "in-a-value": transaction("x" * 5000)[:1000] + bytes(8192),
+    "hole": transaction("torn")[:40] + bytes(4096) + transaction("later"),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tail", TORN.values(), ids=TORN)
+def test_the_store_comes_back_by_itself_after_a_torn_write(containers, tail):
+    containers.written(tail)
+    with containers.valkey() as store:
+        store.pipeline().rpush("values", "third").execute()
+    with containers.valkey() as store:
+        assert store.lrange("values", 0, -1) == [b"first", b"second", b"third"]
+    assert [copy.read_bytes() for copy in containers.data.glob("torn-*")] == [tail]
+
+
+@pytest.mark.slow
+def test_damage_before_whole_writes_is_named_and_left_alone(containers):
+    log = containers.written(b"?" + transaction("spoiled")[1:] + transaction("acknowledged"))
+    before = log.read_bytes()
+    with pytest.raises(ChildProcessError, match="is damaged"), containers.valkey():
+        pass
+    assert log.read_bytes() == before
 
 
 def test_secrets_are_random_private_and_kept(secrets):

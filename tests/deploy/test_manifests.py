@@ -25,7 +25,9 @@ def test_the_compose_file_fits_the_compose_specification():
 
 
 def test_every_manifest_fits_the_kubernetes_schemas():
-    listed = {*load("kubernetes/kustomization.yaml")["resources"], "kustomization.yaml"}
+    kustomization = load("kubernetes/kustomization.yaml")
+    (scripts,) = kustomization["configMapGenerator"]
+    listed = {*kustomization["resources"], *scripts["files"], "kustomization.yaml"}
     assert listed == {path.name for path in (DEPLOY / "kubernetes").iterdir()}
     for one in manifests().values():
         kubernetes_validate.validate(one, OLDEST_KUBERNETES, strict=True)
@@ -73,14 +75,17 @@ def test_each_probe_asks_the_servers_port_for_a_route_that_needs_no_token():
         assert ports[request["port"]] == Config().port
 
 
-def test_a_write_waits_for_every_replica_of_the_store():
-    (container,) = pod("Deployment", "dogvane")["containers"]
-    variables = {one["name"]: one["value"] for one in container["env"]}
-    stores = manifests()["StatefulSet", "valkey"]["spec"]["replicas"]
-    assert int(variables["DOGVANE_MIN_REPLICAS"]) == stores - 1
-    services = load("compose.yaml")["services"]
-    stores = sum(service["image"].startswith("valkey/") for service in services.values())
-    assert int(services["dogvane"]["environment"]["DOGVANE_MIN_REPLICAS"]) == stores - 1
+def test_two_releases_never_run_together():
+    assert manifests()["Deployment", "dogvane"]["spec"]["strategy"] == {"type": "Recreate"}
+
+
+def test_no_file_lowers_the_stores_safety():
+    for file in ("image/Dockerfile", "compose.yaml", "kubernetes/dogvane.yaml"):
+        assert not re.search("MIN_REPLICAS|ACCEPT_LOSS", (DEPLOY / file).read_text())
+
+
+def test_the_image_has_the_older_names_of_time_zones():
+    assert re.search(r"apt-get install .*tzdata-legacy", (DEPLOY / "image/Dockerfile").read_text())
 
 
 def test_compose_publishes_on_loopback_alone_and_never_the_store():
