@@ -187,8 +187,37 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "Replica {{ $labels.instance }} cannot reach Redis: it refuses writes, and predicts from old weights."
+          summary: "Replica {{ $labels.instance }} cannot reach a Redis primary: it refuses writes, and predicts from old weights."
           action: "Check Redis, its disk and the network to it. dogvane resumes by itself."
+
+      - alert: DogvaneStoreUnsafe
+        expr: |
+          max by (job, setting) (dogvane_store_unsafe and on (job, instance) dogvane_accept_loss == 0)
+        labels:
+          severity: critical
+        annotations:
+          summary: "Writes are refused, because the setting {{ $labels.setting }} lets Redis lose them."
+          action: "Run the CONFIG SET command from the replicas' logs, and put the same setting in Redis's configuration file. dogvane resumes by itself."
+
+      - alert: DogvaneLossAccepted
+        expr: |
+          max by (job, setting) (dogvane_store_unsafe and on (job, instance) dogvane_accept_loss == 1)
+        labels:
+          severity: warning
+        annotations:
+          summary: "The setting {{ $labels.setting }} lets Redis lose acknowledged samples, and --accept-loss allows it."
+          action: "Run the CONFIG SET command from the replicas' logs and drop --accept-loss, or silence this alert if the data can be sent again."
+
+      - alert: DogvaneStoreReplicaLost
+        expr: |
+          min by (job) (dogvane_store_awaited_replicas)
+            < max by (job) (max_over_time(dogvane_store_awaited_replicas[1d]))
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A Redis primary has fewer replicas in sync than it had."
+          action: "Bring the replica back. Writes no longer wait for it, so it must catch up before it may be promoted."
 
       - alert: DogvaneDataLost
         # The second part catches a loss that a replica found before it was first scraped.
@@ -200,7 +229,7 @@ groups:
           severity: critical
         annotations:
           summary: "Replica {{ $labels.instance }} found that Redis has lost data."
-          action: "Its log names the models; send their recent samples again. See that Redis has appendfsync always and noeviction, and that --min-replicas counts every replica if it can fail over."
+          action: "Its log names the models; send their recent samples again. See that the server runs without --accept-loss and --min-replicas, and that nobody restored or flushed Redis."
 
       - alert: DogvaneRequestsRefused
         expr: |

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import gc
-import logging
 import signal
 import time
 from collections.abc import AsyncIterator, Callable
@@ -23,13 +22,10 @@ from dogvane.process import log_loop_error, tune_process, worker_threads
 from dogvane.replica.replica import Replica
 from dogvane.store import roster
 from dogvane.store.address import Address, parse_address
-from dogvane.store.inspection import inspect
 from dogvane.store.lane import LoginRefused
 from dogvane.store.link import Link
 from dogvane.store.private import private_server
 from dogvane.telemetry import Telemetry
-
-log = logging.getLogger(__name__)
 
 _HANDOVER_SECONDS = 1.5
 
@@ -60,12 +56,13 @@ async def running(config: Config) -> AsyncIterator[Running]:
 
     Raises:
         Unavailable: The port is taken, or the store cannot be started or reached.
-        InvalidInput: A token file, a certificate or the store's address cannot be used.
+        InvalidInput: A token file, a certificate or the store's address cannot be used, or the
+            store can lose what it acknowledges and `accept_loss` is off.
     """
     compiled = in_background(_warm_up_intake, "the intake")
     async with contextlib.AsyncExitStack() as stack:
         address = await _address(config, stack)
-        link = Link(address, config.redis_timeout_seconds, config.min_replicas)
+        link = Link(address, config.redis_timeout_seconds, config.min_replicas, config.accept_loss)
         stack.push_async_callback(link.close)
         telemetry = Telemetry()
         replica = Replica(link, config, telemetry)
@@ -125,15 +122,11 @@ async def _reach(link: Link, config: Config) -> None:
     deadline = time.monotonic() + config.redis_wait_seconds
     while True:
         try:
-            await link.open()
-            warnings = await inspect(link)
-            break
+            return await link.open()
         except StoreUnavailable as error:
             if isinstance(error, LoginRefused) or time.monotonic() > deadline:
                 raise
         await asyncio.sleep(0.1)
-    for warning in warnings:
-        log.warning("%s", warning)
 
 
 def _warm_up_intake() -> None:

@@ -43,8 +43,14 @@ class Config:
         None, "Let the private Valkey listen on this loopback port too.", most=65535
     )
     download: bool = flag(True, "Do not install Valkey if no server is on PATH.")
-    min_replicas: int = flag(
-        0, "Acknowledge and publish only what has reached this many Redis replicas.", least=0
+    accept_loss: bool = flag(
+        False, "Use a Redis even if its settings let it lose samples that it has acknowledged."
+    )
+    min_replicas: int | None = flag(
+        None,
+        "Acknowledge and publish only what has reached this many Redis replicas. By default,"
+        " every replica that is up.",
+        least=0,
     )
     redis_timeout_seconds: float = flag(3.0, "How long Redis may take to answer.")
     redis_wait_seconds: float = flag(15.0, "How long to wait for Redis at start.")

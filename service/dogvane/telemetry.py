@@ -62,6 +62,21 @@ class Telemetry:
         self.store_up = Gauge(
             "dogvane_store_up", "1 while every Redis primary answers.", registry=registry
         )
+        self.store_unsafe = Gauge(
+            "dogvane_store_unsafe",
+            "1 for each setting with which Redis can lose what it has acknowledged.",
+            ["setting"],
+            registry=registry,
+        )
+        self.accept_loss = Gauge(
+            "dogvane_accept_loss", "1 if started with --accept-loss.", registry=registry
+        )
+        self.awaited_replicas = Gauge(
+            "dogvane_store_awaited_replicas",
+            "Redis replicas that a write to this primary must reach.",
+            ["primary"],
+            registry=registry,
+        )
         self.models = Gauge("dogvane_models", "Models in the store.", registry=registry)
         self.owned_models = Gauge(
             "dogvane_owned_models", "Models that this replica learns.", registry=registry

@@ -243,6 +243,36 @@ tests:
           - { labels: '{alertname="DogvaneStoreDown", instance="a"}', value: 1 }
       - { expr: *firing, eval_time: 7m, exp_samples: [] }
 
+  - name: an unsafe store is critical unless its loss was accepted
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_accept_loss{job="dogvane", instance="a"}', values: 0x9 }
+      - { series: 'dogvane_store_unsafe{job="dogvane", instance="a", setting="appendfsync"}', values: _ 1 stale }
+      - { series: 'dogvane_accept_loss{job="dogvane", instance="b"}', values: 1x9 }
+      - { series: 'dogvane_store_unsafe{job="dogvane", instance="b", setting="appendonly"}', values: _ 1 stale }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1m
+        exp_samples:
+          - { labels: '{alertname="DogvaneStoreUnsafe", setting="appendfsync"}', value: 1 }
+          - { labels: '{alertname="DogvaneLossAccepted", setting="appendonly"}', value: 1 }
+      - { expr: *firing, eval_time: 3m, exp_samples: [] }
+
+  - name: a Redis replica that stays away is missed, also after a failover
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_store_awaited_replicas{job="dogvane", instance="a", primary="old"}', values: 1 0 1x8 stale }
+      - { series: 'dogvane_store_awaited_replicas{job="dogvane", instance="a", primary="new"}', values: _x11 0x9 1x9 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 9m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 18m
+        exp_samples:
+          - { labels: '{alertname="DogvaneStoreReplicaLost"}', value: 1 }
+      - { expr: *firing, eval_time: 23m, exp_samples: [] }
+
   - name: a loss fires for an hour, also if it came before the first scrape
     interval: 1m
     input_series:

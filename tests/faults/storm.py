@@ -62,7 +62,7 @@ class Storm:
         self.kind, self.samples, self.faults, self.seed = kind, samples, faults, seed
         self.store = STORES[kind](directory)
         flags = ["--redis-url", self.store.url, "--checkpoint-seconds", 0.7]
-        flags += ["--lease-seconds", _LEASE_SECONDS, "--min-replicas", int(kind != "single")]
+        flags += ["--lease-seconds", _LEASE_SECONDS]
         self.servers = [Server(directory / f"replica{number}", *flags) for number in range(2)]
         self.producers = [Producer(self, "auto"), Large(self), Pausing(self), Labelling(self)]
         self.names = [producer.name for producer in self.producers]

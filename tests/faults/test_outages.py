@@ -100,7 +100,7 @@ def test_min_replicas_holds_back_what_no_replica_has(start_server, start_redis):
 
 
 def test_a_store_that_went_back_in_time_starts_a_new_generation(start_server, start_redis):
-    """As after a failover without --min-replicas, or a restore from a backup."""
+    """As after a failover with --min-replicas 0, or a restore from a backup."""
     node = start_redis()
     server = start_server("--redis-url", node.url, "--checkpoint-seconds", NEVER)
     model = Remote(server, "m")
@@ -131,7 +131,7 @@ def test_a_state_that_the_store_lost_is_published_again(start_server, start_redi
     assert (state["generation"], state["backlog"]) == (generation, 0)
 
 
-@pytest.mark.parametrize(("awaited", "how"), [(2, []), (1, ["COORDINATED"])])
+@pytest.mark.parametrize(("awaited", "how"), [(None, []), (1, ["COORDINATED"])])
 def test_a_planned_failover_loses_nothing_if_coordinated_or_all_replicas_are_awaited(
     start_server, tmp_path, awaited, how
 ):
@@ -140,8 +140,9 @@ def test_a_planned_failover_loses_nothing_if_coordinated_or_all_replicas_are_awa
         first = group.primary_of("m")
         if how and int(first.redis.info().get("valkey_version", "0").partition(".")[0]) < 9:
             pytest.skip("only Valkey 9 and later have a coordinated failover")
-        server = start_server("--redis-url", group.url, "--min-replicas", awaited)
-        assert ("can lose acknowledged samples" in server.log) == (awaited < 2)
+        flags = ["--min-replicas", awaited] if awaited else []
+        server = start_server("--redis-url", group.url, *flags)
+        assert ("can lose acknowledged samples" in server.log) == (awaited == 1)
         model, sent = Remote(server, "m"), 1
         generation = model.learn_at_last(BLOCK, key="first")["generation"]
         group.hand_over("m", *how)

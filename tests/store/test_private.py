@@ -93,6 +93,13 @@ def test_a_log_cut_anywhere_keeps_just_its_whole_transactions(tmp_path):
         assert not torn_log.mend(tmp_path)
 
 
+def test_other_users_cannot_read_the_samples_in_an_open_directory(tmp_path):
+    tmp_path.chmod(0o755)
+    log = written(tmp_path, bytes(600))
+    with_store(tmp_path, lambda store: None)
+    assert [path.stat().st_mode & 0o077 for path in (log, *tmp_path.glob("torn-*"))] == [0, 0]
+
+
 def test_valkeys_own_log_outlives_a_restart_and_is_bounded(tmp_path):
     log = tmp_path / "valkey.log"
     log.write_text("why it stopped\n")

@@ -19,7 +19,7 @@ BLOCK = block_of(*gaussians(1000))
 
 
 def failure(*flags, **env):
-    """The one sentence with which `serve` gives up."""
+    """The last line with which `serve` gives up."""
     command = [*DOGVANE, "serve", "--port=0", *map(str, flags)]
     result = subprocess.run(
         command, capture_output=True, text=True, env=clean_environment(**env), timeout=120
@@ -108,12 +108,10 @@ def test_no_download_says_what_to_install(tmp_path):
     )
 
 
-def test_unsafe_settings_of_an_outside_redis_are_pointed_out(start_server, start_redis):
+def test_a_redis_that_can_lose_samples_is_refused(start_redis):
     node = start_redis("appendfsync everysec", "maxmemory-policy allkeys-lru")
-    log = start_server("--redis-url", node.url).log
-    assert "appendfsync everysec" in log
-    assert "maxmemory-policy allkeys-lru" in log
-    assert "appendonly" not in log
+    assert "--accept-loss" in failure("--redis-url", node.url)
+    assert not node.redis.keys()
 
 
 def test_an_acl_user_needs_only_dogvanes_keys_and_channels(start_server, start_redis):

@@ -7,7 +7,7 @@ import threading
 
 class LossyProxy:
     def __init__(self, target_port):
-        self._target_port = target_port
+        self.target_port = target_port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         self._trigger = None
@@ -45,7 +45,7 @@ class LossyProxy:
 
         with (
             contextlib.suppress(OSError),
-            socket.create_connection(("127.0.0.1", self._target_port)) as target,
+            socket.create_connection(("127.0.0.1", self.target_port)) as target,
         ):
             for end in (client, target):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import redis
 from redis.backoff import NoBackoff
@@ -19,8 +20,8 @@ from tests.support.waiting import eventually
 @functools.cache
 def program():
     """The server that `dogvane serve` would use."""
-    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-        return str(runner.run(server_program(download=True)))
+    with ThreadPoolExecutor(1) as thread:  # The caller may have an event loop of its own.
+        return str(thread.submit(asyncio.run, server_program(download=True)).result())
 
 
 def connect(**where):
@@ -53,6 +54,7 @@ class Node:
         self.directory.mkdir(parents=True)
         self.sentinel = sentinel
         durable = ["appendonly yes", "appendfsync always", 'save ""', "repl-diskless-sync-delay 0"]
+        durable += ["aof-load-truncated no"]
         login = [f'requirepass "{password}"', *([] if sentinel else [f'masterauth "{password}"'])]
         settings = [f"port {self.port}", "bind 127.0.0.1", f"dir {self.directory}"]
         settings += ([] if sentinel else durable) + (login if password else []) + list(lines)

@@ -19,8 +19,9 @@ def _option(field: dataclasses.Field[Any]) -> click.Option:
     # Where the flag does not accept 0, a default of 0 means that Config computes the value.
     common["default"] = None if field.default == 0 and "least" not in facts else field.default
     if field.type is bool:
-        negative = "--no-" + flag[2:]
-        return click.Option([negative], is_flag=True, help=facts["help"])
+        return click.Option(
+            ["--no-" + flag[2:] if field.default else flag], is_flag=True, help=facts["help"]
+        )
     kind: Any = click.STRING
     if field.type in (int, int | None):
         kind = click.IntRange(facts.get("least", 1), facts.get("most"))

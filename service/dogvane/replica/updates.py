@@ -22,6 +22,7 @@ from dogvane.replica.listed_weights import with_weights
 from dogvane.replica.model_copies import ModelCopies
 from dogvane.store import inputs, models
 from dogvane.store.calls import Missing
+from dogvane.store.durability import risk_in_brief
 from dogvane.store.keys import updates_channel
 from dogvane.store.link import Link
 from dogvane.store.pubsub import Listener
@@ -46,7 +47,19 @@ async def fetch(link: Link, name: str) -> tuple[State, list[Alarm]]:
         "unstored": head.waiting.unstored,
         "problem": head.problem or msgspec.UNSET,
     }
-    return msgspec.structs.replace(state, **now), alarms
+    return _with_store_warning(msgspec.structs.replace(state, **now), link), alarms
+
+
+def _with_store_warning(state: State, link: Link) -> State:
+    """The warning is added on the way out, so that it is never stored and never out of date."""
+    if not (unsafe := link.unsafe) or "unsafe_store" in state.warning_codes:
+        return state
+    outcome = "The server runs with --accept-loss" if link.accept_loss else "Writes are refused"
+    return msgspec.structs.replace(
+        state,
+        warnings=[*state.warnings, f"Redis {risk_in_brief(unsafe)}. {outcome}."],
+        warning_codes=[*state.warning_codes, "unsafe_store"],
+    )
 
 
 class Topic:
@@ -238,7 +251,7 @@ class Updates:
             rank, known_rank = _rank(state), _rank(known)
             if rank < known_rank or (rank == known_rank and state.problem == known.problem):
                 return
-        topic.state, topic.alarms = state, alarms
+        topic.state, topic.alarms = _with_store_warning(state, self._link), alarms
         for waker, holds in topic.waiters.items():
             if state.problem or holds(state):
                 waker.wake()

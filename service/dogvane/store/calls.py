@@ -8,7 +8,8 @@ import msgspec
 from dogvane.errors import BrokenModel, NotFound, StoreUnavailable, quoted
 from dogvane.store.keys import keys_of
 from dogvane.store.lane import Argument, Command
-from dogvane.store.link import Link, Purpose
+from dogvane.store.link import Link
+from dogvane.store.node import Purpose
 from dogvane.store.scripts import script
 
 

@@ -5,7 +5,7 @@ Nothing is ever sent twice here. After an error, a command may or may not have b
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import hiredis
@@ -38,14 +38,18 @@ class Lane:
         where: str,
         timeout_seconds: float,
         *,
-        min_replicas: int = 0,
+        before_write: Callable[[bool], Awaitable[int]] | None = None,
         on_error: Callable[[StoreUnavailable], None] | None = None,
         diagnose: Callable[[], str | None] = lambda: None,
     ) -> None:
+        """`before_write` is awaited before each round trip, and told whether the connection is
+        new. It returns the number of replicas to wait for, or raises `StoreUnavailable`.
+        """
         self._connection = connection
         self._where = where
         self._timeout_seconds = timeout_seconds
-        self._min_replicas = min_replicas
+        self._before_write = before_write
+        self._must_reconnect = False
         self._on_error = on_error
         self._diagnose = diagnose
         self._queue: list[_Job] = []
@@ -59,6 +63,9 @@ class Lane:
             self._task = asyncio.create_task(self._drain())
         return future
 
+    def reconnect_before_next_use(self) -> None:
+        self._must_reconnect = True
+
     async def close(self) -> None:
         await stop(self._task)
         await self._connection.disconnect(nowait=True)
@@ -69,7 +76,10 @@ class Lane:
         try:
             while self._queue:
                 jobs, self._queue = self._queue, []
-                await self._exchange(jobs)
+                try:
+                    await self._exchange(jobs)
+                except StoreUnavailable as refusal:
+                    _fail(jobs, refusal)
         except CONNECTION_ERRORS as error:
             await self._connection.disconnect(nowait=True)
             failure = self._explain(error)
@@ -82,19 +92,19 @@ class Lane:
     async def _exchange(self, jobs: list[_Job]) -> None:
         connection = self._connection
         commands = [command for job, _ in jobs for command in job]
-        if self._min_replicas:
-            # WAIT covers the writes of its own connection only, so it travels with them.
-            commands.append(("WAIT", self._min_replicas, int(self._timeout_seconds * 500) or 1))
         packed = [piece for command in commands for piece in self._pack(command)]
         allowed = self._timeout_seconds + sum(map(len, packed)) / _SLOWEST_BYTES_PER_SECOND
         allowed += sum(map(len, commands)) / _SLOWEST_ARGUMENTS_PER_SECOND
         async with asyncio.timeout(allowed):
-            await self._connect()
+            reconnected = await self._connect()
+            replicas = await self._before_write(reconnected) if self._before_write else 0
+            if replicas:
+                # WAIT covers the writes of its own connection only, so it travels with them.
+                packed += self._pack(("WAIT", replicas, int(self._timeout_seconds * 500) or 1))
             await connection.send_packed_command(packed, check_health=False)
             replies = [await self._reply() for _ in commands]
-        if self._min_replicas and (failure := self._unreplicated(replies[-1])):
-            _fail(jobs, failure)
-            return
+            if replicas:
+                self._require_replicated(await self._reply(), replicas)
         start = 0
         for job, future in jobs:
             if not future.done():
@@ -107,15 +117,18 @@ class Lane:
         # redis-py would encode each argument in Python first, and a script has some twenty.
         return [hiredis.pack_command(tuple(command))]  # type: ignore[arg-type]
 
-    async def _connect(self) -> None:
-        """Replace a connection that the server closed while it was idle, before using it."""
+    async def _connect(self) -> bool:
+        """Connect, unless a connection is open and may be kept. Return whether it is new."""
         connection = self._connection
+        must_reconnect, self._must_reconnect = self._must_reconnect, False
         if connection.is_connected:
             with contextlib.suppress(RedisError):
-                if not await connection.can_read():
-                    return
+                # An idle connection is readable only if the server has closed it.
+                if not must_reconnect and not await connection.can_read():
+                    return False
             await connection.disconnect(nowait=True)
         await connection.connect()  # type: ignore[no-untyped-call]
+        return True
 
     async def _reply(self) -> Any:
         try:
@@ -123,15 +136,16 @@ class Lane:
         except ResponseError as error:
             return error
 
-    def _unreplicated(self, reached: int | ResponseError) -> StoreUnavailable | None:
+    def _require_replicated(self, reached: int | ResponseError, wanted: int) -> None:
         if isinstance(reached, ResponseError):
-            return StoreUnavailable(f"Redis at {self._where} is no longer a primary")
-        if reached < self._min_replicas:
-            return StoreUnavailable(
-                f"the write reached {reached} Redis replicas, not {self._min_replicas}"
+            raise StoreUnavailable(
+                f"Redis at {self._where} cannot wait for its replicas (--min-replicas): {reached}"
+            )
+        if reached < wanted:
+            raise StoreUnavailable(
+                f"the write reached {reached} Redis replicas, not {wanted}"
                 " (--min-replicas); send it again with the same Idempotency-Key"
             )
-        return None
 
     def _explain(self, error: Exception) -> StoreUnavailable:
         if isinstance(error, AuthenticationError):

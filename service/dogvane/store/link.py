@@ -10,97 +10,64 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, Literal, get_args
+from typing import Any
 
 from redis.crc import key_slot
 from redis.exceptions import (
     AskError,
+    ClusterDownError,
     MovedError,
     NoScriptError,
     OutOfMemoryError,
-    ReadOnlyError,
     ResponseError,
 )
 
-from dogvane.errors import StoreUnavailable
+from dogvane.errors import InvalidInput, StoreUnavailable
 from dogvane.loops import Waker, stop
+from dogvane.store import durability, keys
 from dogvane.store.address import Address, Endpoint, shown
-from dogvane.store.discovery import Discovery, Layout
+from dogvane.store.discovery import Discovery
 from dogvane.store.lane import Argument, Command, Lane
+from dogvane.store.node import Node, Purpose, Terms
 from dogvane.store.scripts import Script
 
 log = logging.getLogger(__name__)
 
 _SCRIPT_PLACE = re.compile(r" script: (?:[0-9a-f]{40}|on @).*")
 
-Purpose = Literal["quick", "durable", "bulk"]
-"""Each has its own connection, so large values and waits for replicas delay no heartbeat."""
-
 
 class OutOfMemory(StoreUnavailable):
     """Redis has reached its `maxmemory`."""
 
 
-class Node:
-    """One primary. After a connection error, calls fail at once until it answers a PING again."""
-
-    def __init__(self, link: "Link", endpoint: Endpoint) -> None:
-        self.endpoint = endpoint
-        self.failure: StoreUnavailable | None = None
-        self._link = link
-        self._probe: asyncio.Task[None] | None = None
-        self.lanes = {
-            purpose: Lane(
-                link.address.connection(endpoint),
-                shown(endpoint),
-                link.timeout_seconds,
-                min_replicas=link.min_replicas if purpose == "durable" else 0,
-                on_error=self._failed,
-                diagnose=link.address.diagnose,
-            )
-            for purpose in get_args(Purpose)
-        }
-
-    async def send(self, commands: Sequence[Command], purpose: Purpose = "quick") -> list[Any]:
-        if self.failure is not None:
-            raise type(self.failure)(*self.failure.args)
-        return await self.lanes[purpose].send(commands)
-
-    async def close(self) -> None:
-        self.failure = StoreUnavailable(f"Redis at {shown(self.endpoint)} is no longer in use")
-        await stop(self._probe)
-        await asyncio.gather(*(lane.close() for lane in self.lanes.values()))
-
-    def _failed(self, failure: StoreUnavailable) -> None:
-        if self.failure is None:
-            log.warning("%s", failure)
-            self._probe = asyncio.create_task(self._await_return())
-        self.failure = failure
-        self._link.layout_in_doubt.wake()
-
-    async def _await_return(self) -> None:
-        while self.failure is not None:
-            try:
-                await self.lanes["quick"].send([("PING",)])
-            except StoreUnavailable:
-                await asyncio.sleep(0.1)
-            else:
-                log.info("Redis at %s answers again", shown(self.endpoint))
-                self.failure = None
-                self._link.disturbances += 1
-
-
 class Link:
-    def __init__(self, address: Address, timeout_seconds: float, min_replicas: int = 0) -> None:
+    """The connections to the store.
+
+    Args:
+        address: Where Redis, its Sentinels or its cluster are.
+        timeout_seconds: How long Redis may take to answer.
+        min_replicas: How many replicas a durable write must reach. None means all that are up.
+        accept_loss: Whether to write to a server whose settings let it lose writes.
+    """
+
+    def __init__(
+        self,
+        address: Address,
+        timeout_seconds: float,
+        min_replicas: int | None = None,
+        accept_loss: bool = False,
+    ) -> None:
         self.address = address
         self.timeout_seconds = timeout_seconds
-        self.min_replicas = min_replicas
+        self.accept_loss = accept_loss
         self.nodes: dict[Endpoint, Node] = {}
         self.disturbances = 0
         """Counts the times that a primary came back or was replaced, and so may have lost data."""
+        self._terms = Terms(address, timeout_seconds, min_replicas, accept_loss)
         self._discovery = Discovery(address)
-        self._layout: Layout = []
-        self.layout_in_doubt = Waker()
+        self._ranges: list[tuple[int, Endpoint]] = []
+        self._sharded = address.kind == "cluster"
+        self._layout_in_doubt = Waker()
         self._refreshing = asyncio.Lock()
         self._watcher: asyncio.Task[None] | None = None
 
@@ -108,10 +75,42 @@ class Link:
     def up(self) -> bool:
         return bool(self.nodes) and all(node.failure is None for node in self.nodes.values())
 
+    @property
+    def min_replicas(self) -> int:
+        """The most replicas that a durable write waits for now, on any primary."""
+        return max((node.awaited_replicas for node in self.nodes.values()), default=0)
+
+    @property
+    def unsafe(self) -> dict[str, str]:
+        """The settings with which some primary can lose writes, and their values."""
+        return {k: v for node in self.nodes.values() for k, v in node.health.unsafe.items()}
+
+    @property
+    def evicted_keys(self) -> int:
+        return sum(node.health.evicted_keys for node in self.nodes.values())
+
     async def open(self) -> None:
+        """Connect, and check the store. After `StoreUnavailable` it may be called again.
+
+        Raises:
+            InvalidInput: The store cannot do the job, or can lose writes without `accept_loss`.
+        """
         await self._refresh_layout()
         if self.address.kind != "single" and self._watcher is None:
             self._watcher = asyncio.create_task(self._watch_layout())
+        nodes = list(self.nodes.values())
+        servers = {node.where: await node.inspect() for node in nodes}
+        await self._probe()
+        # A replica's settings matter from the moment that it is promoted.
+        replicas = [replica for node in nodes for replica in node.replicas.endpoints]
+        found = await asyncio.gather(*map(self._health_of_replica, replicas))
+        servers.update(zip(map(shown, replicas), found, strict=True))
+        unsafe = {where: health.unsafe for where, health in servers.items() if health.unsafe}
+        if unsafe and not self.accept_loss:
+            raise InvalidInput(durability.refusal_to_start(unsafe))
+        for node in nodes:
+            node.log_safety()
+            node.log_doubts()
 
     async def close(self) -> None:
         await stop(self._watcher)
@@ -120,13 +119,13 @@ class Link:
 
     def slot(self, key: str) -> int:
         """Return the key's hash slot. All the keys of one command must have the same slot."""
-        return key_slot(key.encode()) if self.address.kind == "cluster" else 0
+        return key_slot(key.encode()) if self._sharded else 0
 
     def node(self, slot: int) -> Node:
-        if not self._layout:
+        if not self._ranges:
             raise StoreUnavailable("Redis has not been reached yet")
-        index = bisect.bisect_left(self._layout, (slot,))
-        return self.nodes[self._layout[min(index, len(self._layout) - 1)][1]]
+        index = bisect.bisect_left(self._ranges, (slot,))
+        return self.nodes[self._ranges[min(index, len(self._ranges) - 1)][1]]
 
     async def call(self, key: str, *commands: Command, purpose: Purpose = "quick") -> list[Any]:
         """Run commands on the primary that holds `key`."""
@@ -147,8 +146,31 @@ class Link:
             replies = await self._routed(keys[0], [*first, ("EVAL", script.text, *tail)], purpose)
         return self._raise_errors(replies)[-1]
 
-    async def scatter(self, commands: Sequence[tuple[int, Command]]) -> list[Any]:
-        """Run reads, each paired with its slot. The reply of a failed read is its exception."""
+    async def run_each(
+        self, script: Script, calls: Sequence[tuple[Sequence[str], Sequence[Argument]]]
+    ) -> list[Any]:
+        """Run a script durably for each pair of keys and arguments, in one trip to each primary.
+
+        The reply of a call that failed is its exception.
+        """
+
+        async def send(head: Command, places: Sequence[int]) -> list[Any]:
+            commands = [
+                (self.slot(used[0]), (*head, len(used), *used, *arguments))
+                for used, arguments in map(calls.__getitem__, places)
+            ]
+            return await self.scatter(commands, "durable")
+
+        replies = await send(("EVALSHA", script.sha), range(len(calls)))
+        if again := [n for n, reply in enumerate(replies) if isinstance(reply, NoScriptError)]:
+            for place, reply in zip(again, await send(("EVAL", script.text), again), strict=True):
+                replies[place] = reply
+        return replies
+
+    async def scatter(
+        self, commands: Sequence[tuple[int, Command]], purpose: Purpose = "quick"
+    ) -> list[Any]:
+        """Run commands, each paired with its slot. The reply of one that fails is its exception."""
         shares: defaultdict[Node, list[int]] = defaultdict(list)
         for index, (slot, _) in enumerate(commands):
             shares[self.node(slot)].append(index)
@@ -156,7 +178,7 @@ class Link:
 
         async def ask(node: Node, share: list[int]) -> None:
             try:
-                answers = await node.send([commands[index][1] for index in share])
+                answers = await node.send([commands[index][1] for index in share], purpose)
             except StoreUnavailable as error:
                 answers = [error] * len(share)
             for index, answer in zip(share, answers, strict=True):
@@ -177,30 +199,71 @@ class Link:
         for reply in replies:
             if isinstance(reply, OutOfMemoryError):
                 raise OutOfMemory("Redis is out of memory (its maxmemory setting)")
-            if isinstance(reply, AskError | ReadOnlyError):
-                self.layout_in_doubt.wake()
-                raise StoreUnavailable("Redis is changing its primary, or this one is a replica")
+            if isinstance(reply, AskError):
+                self._layout_in_doubt.wake()
+                raise StoreUnavailable("Redis is moving this model to another shard")
             if isinstance(reply, ResponseError):
                 raise StoreUnavailable(f"Redis refused: {_SCRIPT_PLACE.sub('', str(reply))}")
         return replies
 
+    async def _probe(self) -> None:
+        """Try the newest feature in use, and see whether one command may span hash slots."""
+        node = self.node(self.slot(keys.MODELS))
+        if self.address.kind == "single" and node.health.in_cluster:
+            raise InvalidInput(
+                f"Redis at {node.where} is part of a cluster: begin the URL with redis+cluster://"
+            )
+        streams = keys.model_key("_a", "probe"), keys.model_key("_b", "probe")
+        # Version numbers say little: Valkey gives Redis 7.2.4. Some services want a key in EVAL.
+        scripted, spanning = await node.send(
+            [
+                ("EVAL", "#!lua flags=no-writes\nreturn 1", 1, keys.MODELS),
+                ("XREAD", "STREAMS", *streams, 0, 0),
+            ]
+        )
+        passing = isinstance(scripted, ClusterDownError | MovedError | AskError)
+        if isinstance(scripted, ResponseError) and not passing:
+            raise InvalidInput(
+                f"Redis at {node.where} cannot run the scripts; 7.0 or later is needed ({scripted})"
+            )
+        self._sharded |= isinstance(spanning, ResponseError)
+
+    async def _health_of_replica(self, endpoint: Endpoint) -> durability.Health:
+        """A replica that cannot be reached, or shows nothing, is checked when it is promoted."""
+        lane = Lane(self.address.connection(endpoint), shown(endpoint), self.timeout_seconds)
+        try:
+            return durability.health_of(*await lane.send([("INFO",), durability.READ_SETTINGS]))
+        except StoreUnavailable:
+            return durability.Health()
+        finally:
+            await lane.close()
+
+    def _count_disturbance(self) -> None:
+        self.disturbances += 1
+
     async def _refresh_layout(self) -> None:
         async with self._refreshing:
-            layout = await self._discovery.layout()
-            if layout == self._layout:
+            ranges, primaries = await self._discovery.layout()
+            for endpoint in primaries.keys() & self.nodes.keys():
+                self.nodes[endpoint].replicas = primaries[endpoint]
+            if ranges == self._ranges:
                 return
-            primaries = {endpoint for _, endpoint in layout}
             retired = [node for node in self.nodes.values() if node.endpoint not in primaries]
-            self.nodes = {at: self.nodes.get(at) or Node(self, at) for at in primaries}
-            self._layout = layout
-            self.disturbances += 1
+            callbacks = self._layout_in_doubt.wake, self._count_disturbance
+            self.nodes = {
+                endpoint: self.nodes.get(endpoint)
+                or Node(self._terms, endpoint, listed, *callbacks)
+                for endpoint, listed in primaries.items()
+            }
+            self._ranges = ranges
+            self._count_disturbance()
             if self.address.kind != "single":
                 log.info("Redis primaries: %s", ", ".join(sorted(map(shown, primaries))))
             await asyncio.gather(*(node.close() for node in retired))
 
     async def _watch_layout(self) -> None:
         while True:
-            if await self.layout_in_doubt.wait(1.0):
+            if await self._layout_in_doubt.wait(1.0):
                 self._discovery.rotate()
             try:
                 await self._refresh_layout()

@@ -179,6 +179,7 @@ class _Server:
                 env=os.environ | {"LC_ALL": "C"},  # It refuses a locale that is not installed.
                 pass_fds=[self._lock],
                 process_group=0,
+                umask=0o077,  # Its files hold raw samples, and the directory may be open to all.
             )
         while not await asyncio.to_thread(self._answers):
             if process.poll() is not None:

@@ -13,7 +13,8 @@ from redis.asyncio.connection import AbstractConnection
 from dogvane.errors import StoreUnavailable
 from dogvane.loops import Waker
 from dogvane.store.lane import CONNECTION_ERRORS
-from dogvane.store.link import Link, Node
+from dogvane.store.link import Link
+from dogvane.store.node import Node
 
 log = logging.getLogger(__name__)
 
@@ -59,10 +60,13 @@ class Listener:
     async def _stay_subscribed(self, connection: AbstractConnection, node: Node) -> None:
         async with asyncio.timeout(self._link.timeout_seconds):
             await connection.connect()  # type: ignore[no-untyped-call]
-        self._changed = set(self._handlers)
+        self._changed, disturbances = set(self._handlers), self._link.disturbances
         async with asyncio.TaskGroup() as group:
             group.create_task(self._receive(connection))
-            while node.failure is None and connection.is_connected:
+            # After a disturbance, this connection may lead to a server that is no longer in use.
+            while connection.is_connected and self._link.disturbances == disturbances:
+                if node.failure is not None:
+                    break
                 changed, self._changed = self._changed, set()
                 commands = [
                     ("SUBSCRIBE" if channel in self._handlers else "UNSUBSCRIBE", channel)

@@ -14,7 +14,8 @@ from dogvane.store import pieces
 from dogvane.store.calls import run
 from dogvane.store.keys import keys_of, updates_channel
 from dogvane.store.lane import Command
-from dogvane.store.link import Link, Purpose
+from dogvane.store.link import Link
+from dogvane.store.node import Purpose
 from dogvane.store.waiting import Summary
 
 START = "0-0"
@@ -182,7 +183,7 @@ class Tenure:
         await run(self.link, "report", self.name, {"tenure": self._id, "problem": problem})
 
     async def read(self, cursor: Cursor) -> Page:
-        """The next entries. With --min-replicas, they have reached the replicas."""
+        """The next entries. They have reached the replicas that writes wait for."""
         barrier = self.link.min_replicas > 0
         named = {
             "tenure": self._id,

@@ -39,6 +39,7 @@ def mend(directory: Path) -> bool:
             )
     copy = directory / f"torn-{time.strftime('%Y%m%dT%H%M%S')}-{size}.aof"
     try:
+        copy.touch(mode=0o600)
         shutil.copyfile(path, copy)
         with open(copy, "rb") as file:
             os.fsync(file.fileno())

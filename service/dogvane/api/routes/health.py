@@ -12,6 +12,8 @@ from dogvane.api.access import Right
 from dogvane.api.openapi import describe
 from dogvane.api.route import Call, NoQuery, Route, reply
 from dogvane.replica.model_status import model_statuses, refresh
+from dogvane.store.link import Link
+from dogvane.telemetry import Telemetry
 
 
 class Liveness(msgspec.Struct):
@@ -39,7 +41,7 @@ async def metrics(call: Call[NoQuery]) -> web.Response:
     """This replica's Prometheus series, and those of the models that it owns."""
     telemetry, fleet = call.api.telemetry, call.replica.fleet
     telemetry.subscribers.set(len(call.api.subscribers))
-    telemetry.store_up.set(call.replica.link.up)
+    _measure_store(telemetry, call.replica.link)
     telemetry.models.set(fleet.listed)
     telemetry.owned_models.set(len(fleet.owners))
     models = call.api.model_series.scrape(every := model_statuses(fleet))
@@ -48,6 +50,17 @@ async def metrics(call: Call[NoQuery]) -> web.Response:
     collectors: tuple[Collector, ...] = (models, call.api.traffic, telemetry.registry)
     body = await asyncio.to_thread(lambda: b"".join(map(generate_latest, collectors)))
     return web.Response(body=body, headers={hdrs.CONTENT_TYPE: CONTENT_TYPE_PLAIN_0_0_4})
+
+
+def _measure_store(telemetry: Telemetry, link: Link) -> None:
+    telemetry.store_up.set(link.up)
+    telemetry.accept_loss.set(link.accept_loss)
+    telemetry.store_unsafe.clear()
+    for setting in link.unsafe:
+        telemetry.store_unsafe.labels(setting).set(1)
+    telemetry.awaited_replicas.clear()
+    for node in link.nodes.values():
+        telemetry.awaited_replicas.labels(node.where).set(node.awaited_replicas)
 
 
 async def describe_api(call: Call[NoQuery]) -> web.Response:
