@@ -15,7 +15,7 @@ from dogvane.errors import BrokenModel, StoreUnavailable
 from dogvane.loops import Waker, stop
 from dogvane.owner.owner import Owner
 from dogvane.owner.session import Surroundings
-from dogvane.store import models, roster
+from dogvane.store import audit, models, roster
 from dogvane.store.calls import Fenced, Missing
 from dogvane.store.link import Link
 from dogvane.store.tenure import Tenure, tenures_of, with_news
@@ -48,7 +48,7 @@ class Fleet:
         self._roster = roster.Roster(True, {replica: 0}, b"")
         self._names: set[str] = set()
         self._revision: bytes | None = None
-        self._disturbances = link.disturbances
+        self._store_events = link.disturbances, link.evicted_keys
         self._lease_until = 0.0
         self._grace_until = 0.0
         self._beat_now = Waker()
@@ -193,7 +193,7 @@ class Fleet:
         for name, tenure in tenures.items():
             replica = (tenure or "").partition(":")[0]
             if tenure is None:
-                await models.reconcile(self._link, name)
+                await self._unlist(name)
             elif replica == self._replica:
                 # The reply to a claim was lost, or a release was.
                 ours.append((name, tenure))
@@ -209,6 +209,12 @@ class Fleet:
         if any(name not in self.owners for name, _ in wanted) and self._link.up:
             self.hurry()
 
+    async def _unlist(self, name: str) -> None:
+        if await audit.is_lost(self._link, name):
+            log.error("model %s: the store lost it while it had no owner; import an export", name)
+            self._context.telemetry.losses.inc()
+        await models.reconcile(self._link, name)
+
     async def _release(self, owners: list[Owner], seconds: float) -> None:
         for owner in owners:
             owner.stop()
@@ -220,8 +226,8 @@ class Fleet:
         turn = 0
         while True:
             await asyncio.sleep(min(0.5, 0.05 + len(self.owners) / 2000))
-            if self._disturbances != self._link.disturbances:
-                self._disturbances = self._link.disturbances
+            if (events := (self._link.disturbances, self._link.evicted_keys)) != self._store_events:
+                self._store_events = events
                 self._recheck_all()
                 self.hurry()
             positions = {

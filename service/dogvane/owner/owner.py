@@ -7,10 +7,12 @@ import math
 import time
 
 from dogvane.errors import BrokenModel, DogvaneError, StoreUnavailable
+from dogvane.journal.journal import first_change
 from dogvane.loops import Waker
 from dogvane.owner.session import Session, Surroundings
+from dogvane.store.audit import Audit
 from dogvane.store.calls import Diverged, Fenced, Missing
-from dogvane.store.tenure import Tenure
+from dogvane.store.tenure import Cursor, Page, Tenure
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +20,7 @@ _RETRY_SECONDS = 0.5
 _REPAIR_SECONDS = 5.0
 """How often a broken model is tried again, in case someone has repaired it."""
 _IN_USE_SECONDS = 1.0
+_AUDIT_SECONDS = 2.0
 
 
 class Owner:
@@ -40,6 +43,8 @@ class Owner:
         self._store_down_since = math.inf
         self._stopping = False
         self._reported: str | None = None
+        self._audit = Audit(tenure.link, tenure.name)
+        self._audit_at = 0.0
 
     def wake(self) -> None:
         """Read the stream now, unless the model is broken."""
@@ -74,6 +79,7 @@ class Owner:
 
     def recheck(self) -> None:
         """Look at the store now, even if the model is broken."""
+        self._audit_at = 0.0
         self._waker.wake()
 
     def checkpoint_soon(self, *, urged: bool) -> None:
@@ -107,7 +113,7 @@ class Owner:
         """Take one step, and return the seconds to wait before the next."""
         self.resting = False
         try:
-            seconds = await self._step_or_recover()
+            seconds = await self._step_or_write_back()
             self._store_down_since = math.inf
             return seconds
         except (Fenced, Missing):
@@ -121,18 +127,26 @@ class Owner:
             await self._give_up(error)
             return _REPAIR_SECONDS
 
-    async def _step_or_recover(self) -> float:
+    async def _step_or_write_back(self) -> float:
         try:
-            if self.session is None:
-                self.session = await Session.load(self._tenure, self._context)
-            seconds = await self.session.step()
-        except Diverged as diverged:
-            await self._rejoin(diverged)
-            return 0
+            return await self._step()
         except Missing as missing:
             if missing.deleted or self.session is None:
                 raise
             await self._write_back(self.session)
+            return 0
+
+    async def _step(self) -> float:
+        try:
+            if self.session is None:
+                self.session = await Session.load(self._tenure, self._context)
+            seconds = await self.session.step()
+            # What is still to be read may change the settings from which a record is written.
+            audit_is_due = not self.session.behind and time.monotonic() >= self._audit_at
+            if audit_is_due and await self._restore_lost_keys(self.session):
+                return 0
+        except Diverged as diverged:
+            await self._rejoin(diverged)
             return 0
         if self.session.state is not None:
             self.problem = None
@@ -141,28 +155,42 @@ class Owner:
         self.resting = True
         return seconds
 
+    async def _restore_lost_keys(self, session: Session) -> list[str]:
+        """Report the keys that the store has lost, and write back what the model can replace."""
+        lost = await self._audit.lost_keys()
+        self._audit_at = time.monotonic() + _AUDIT_SECONDS
+        fold, progress = session.fold, session.progress
+        if lost:
+            reason = f"the store lost these keys of the model: {', '.join(lost)}"
+            # This also asks for a checkpoint.
+            await fold.use(lambda _: fold.lose(progress.cursor.position, reason), long=False)
+            progress.advance(progress.place, time.monotonic())
+        if "record" in lost:
+            change = await fold.use(lambda model: first_change(model.schema), long=True)
+            await self._audit.write_record(change)
+        return lost
+
     async def _rejoin(self, diverged: Diverged) -> None:
         """Recover from a stream that a failover has set back, or that someone has replaced."""
-        if self.session is None:
+        if (session := self.session) is None:
             return
-        saved = await Session.load(self._tenure, self._context)
-        try:
-            await self._tenure.read(saved.progress.place.furthest)
-            set_back = diverged.added > 0
-        except Diverged:
-            set_back = False
-        if set_back:
-            reason = "the store lost entries that were learned, so the model went back with it"
-            saved.fold.lose(self.session.progress.cursor.position, reason)
-            self.session = saved
-        else:
-            self.session.restart("the stream was deleted, with any entries not yet learned")
+        # Without a checkpoint, the model in memory is the only one.
+        if diverged.added and "checkpoint" not in await self._restore_lost_keys(session):
+            saved = await Session.load(self._tenure, self._context)
+            with contextlib.suppress(Diverged):
+                page = await self._tenure.read(saved.progress.place.furthest)
+                if not _begins_after(page, session.progress.cursor):
+                    reason = "the store lost entries that were learned, so the model went back"
+                    saved.fold.lose(session.progress.cursor.position, f"{reason} with it")
+                    self.session = saved
+                    return
+        session.restart("the stream was deleted, with any entries not yet learned")
 
     async def _write_back(self, session: Session) -> None:
         """Write the model in memory back to a store that has lost it."""
         reason = (
-            "the store lost the model, with any entries not yet learned, its snapshots and its"
-            " waiting predictions; its owner put the weights back"
+            "the store lost the model, and perhaps its snapshots, its cases and entries not yet"
+            " learned; its owner wrote it back"
         )
         fold = session.fold
         if reason not in fold.losses:
@@ -171,9 +199,10 @@ class Owner:
             )
             log.error("model %s: %s", self.name, reason)
             self._context.telemetry.losses.inc()
+        await self._audit.drop_learned(session.progress.cursor)
         if not await self._context.journal.create(self.name, fold.model, list(fold.rejections)):
             raise Fenced
-        self.session = None
+        self.session, self._audit = None, Audit(self._tenure.link, self.name)
         await self._tenure.claim("")
 
     async def _give_up(self, error: Exception) -> None:
@@ -201,3 +230,9 @@ class Owner:
         self.session = None
         with contextlib.suppress(DogvaneError):
             await self._tenure.release()
+
+
+def _begins_after(page: Page, cursor: Cursor) -> bool:
+    """Whether the page's first entry was appended after all that was read up to `cursor`."""
+    offset = page.entries[0][1].get(b"offset", b"")[:20] if page.entries else b""
+    return offset.isdigit() and int(offset) > cursor.offset

@@ -19,7 +19,7 @@ class Roster(NamedTuple):
 async def heartbeat(link: Link, replica: str, lease_seconds: float, owned: int) -> Roster:
     known, live, revision = await link.run(
         script("heartbeat"),
-        (keys.REPLICAS, keys.MODELS_REVISION),
+        (keys.REPLICAS, keys.MODELS_REVISION, keys.MODELS),
         replica,
         int(lease_seconds * 1000),
         owned,

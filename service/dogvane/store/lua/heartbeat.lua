@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- Renew a replica's lease by the store's clock, and list the replicas whose leases hold.
 -- ARGV: the replica, the lease in milliseconds, the number of its models.
-local replicas, revision = unpack(KEYS)
+local replicas, revision, models = unpack(KEYS)
 local time = redis.call('TIME')
 local now_ms = time[1] * 1000 + math.floor(time[2] / 1000)
 
@@ -26,4 +26,5 @@ for i = 1, #all, 2 do
   end
 end
 lease(unpack(ARGV))
-return {unbroken, live, redis.call('GET', revision) or ''}
+-- The count changes if the list of models is evicted, and the owners then write it again.
+return {unbroken, live, (redis.call('GET', revision) or '') .. ':' .. redis.call('ZCARD', models)}
