@@ -67,9 +67,10 @@ class Classifier:
 
         Args:
             features: One sample (a dict, which may be nested, a list or a 1-D array) or many (an
-                iterable of those, a 2-D array or a data frame). None and NaN are missing values.
+                iterable of those, a 2-D array, a sparse matrix or a data frame). None and NaN
+                are missing values.
             labels: A label for each sample: 0 or 1, a boolean, or the name of a class.
-            weights: How much each sample counts. The default is 1.
+            weights: How much each sample counts. The default is 1, and 0 teaches nothing.
 
         Raises:
             InvalidInput: The input cannot be used, and none of it was learned. If one sample is
@@ -239,9 +240,9 @@ def _rows_of(features: Any) -> tuple[Any, bool]:
     """The samples as a list, an array or a data frame, and whether one was given alone."""
     if isinstance(features, Mapping):
         return [features], True
-    if isinstance(features, np.ndarray):
-        return (features[None], True) if features.ndim == 1 else (features, False)
-    if hasattr(features, "columns"):
+    if isinstance(features, np.ndarray) and features.ndim == 1 and not features.dtype.names:
+        return features[None], True
+    if _is_table(features):
         return features, False
     if hasattr(features, "to_dict"):
         return [features.to_dict()], True
@@ -254,26 +255,34 @@ def _rows_of(features: Any) -> tuple[Any, bool]:
     return rows, False
 
 
+def _is_table(features: Any) -> bool:
+    return isinstance(features, np.ndarray) or any(
+        hasattr(features, a) for a in ("columns", "tocsr")
+    )
+
+
 def _listed(given: Any, what: str) -> Any:
     if given is None and what == "weights":
         return None
     if hasattr(given, "__array__") and np.ndim(given):
-        return np.asarray(given)
+        values = columns.array_of(given)
+        return values.tolist() if values.dtype == object else values
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
         raise InvalidInput(f"many samples need as many {what}, in a list or an array")
     return list(given)
 
 
 def _batch_of(rows: Any, labels: Any, weights: Any) -> Batch | None:
+    count = rows.shape[0] if hasattr(rows, "tocsr") else len(rows)
     for given, what in ((labels, "labels"), (weights, "weights")):
-        if given is not None and len(given) != len(rows):
-            raise InvalidInput(f"there are {len(rows)} samples, but {len(given)} {what}")
-    if not len(rows):
+        if given is not None and len(given) != count:
+            raise InvalidInput(f"there are {count} samples, but {len(given)} {what}")
+    if not count:
         return None
-    if hasattr(rows, "columns"):
-        return _batch_of_frame(rows, labels, weights)
-    if isinstance(rows, np.ndarray) and (rows.dtype.kind in "biuf" or rows.ndim != 2):
+    if type(rows) is np.ndarray and rows.dtype.kind == "f":
         return batch_of_arrays(rows, labels, weights)
+    if _is_table(rows):
+        return _batch_of_table(rows, labels, weights)
     if not _are_plain_dicts(rows):
         rows = [_with_none_for_nan(row, number) for number, row in enumerate(rows)]
     given = (_plain(values) for values in (labels, weights) if values is not None)
@@ -281,18 +290,19 @@ def _batch_of(rows: Any, labels: Any, weights: Any) -> Batch | None:
     return batch_of(samples, labelled=labels is not None)
 
 
-def _batch_of_frame(frame: Any, labels: Any, weights: Any) -> Batch | None:
+def _batch_of_table(given: Any, labels: Any, weights: Any) -> Batch | None:
     """The client reads the columns, so that a frame means the same here as sent to a server."""
     try:
-        table, _ = columns.split(frame)
+        table, _ = columns.split(given)
     except ClientInvalidInput as error:
         if isinstance(error, ClientInvalidSample) and error.row is not None:
             raise InvalidSample(error.reason, error.row, error.feature) from None
         raise InvalidInput(str(error)) from None
-    if table.matrix is not None:
-        return _batch_of(table.matrix, labels, weights)
-    if table.nested:
+    if not tables.fits_a_block(table):
         return _batch_of(list(tables.rows_of(table)), labels, weights)
+    if (matrix := table.matrix) is not None:
+        dense = matrix.toarray() if hasattr(matrix, "toarray") else matrix
+        return batch_of_arrays(dense, labels, weights)
     names, cells = list(table.columns), table.columns.items()
     strings = {name: column.tolist() for name, column in cells if column.dtype == object}
     gaps = np.full(table.rows, np.nan, np.float32)

@@ -1,9 +1,8 @@
 """`dogvane.Classifier` as a River classifier. It needs the `river` extra."""
 
+from collections import deque
 from collections.abc import Hashable, Mapping
 from typing import Any
-
-import numpy as np
 
 from dogvane.classifier import Classifier
 from dogvane.samples.limits import MOST_CLASSES
@@ -14,6 +13,8 @@ except ModuleNotFoundError as error:
     error.add_note('dogvane.river needs River: pip install ".[river]"')
     raise
 
+_EVENTS_KEPT = 1000
+
 
 class DogvaneClassifier(base.Classifier):
     """Takes events as they are, with no scaler or encoder before it.
@@ -23,8 +24,9 @@ class DogvaneClassifier(base.Classifier):
         settings: Any other settings, by name.
 
     Attributes:
-        model: The `dogvane.Classifier`, or None before the first label. It is binary if that
-            label is a boolean. Otherwise its classes are numbered in the order they were met.
+        model: The `dogvane.Classifier`, or None before the first label. It is binary while the
+            labels are booleans, or 0 and 1. Any other label replaces it by a model of open classes,
+            numbered in the order they were met, which first learns the last 1,000 events.
 
     An event or a setting that cannot be used raises `dogvane.errors.InvalidInput`.
 
@@ -34,6 +36,9 @@ class DogvaneClassifier(base.Classifier):
     >>> model.predict_one({"country": "XX"})
     True
     """
+
+    _recent: deque[tuple[dict[str, Any], int, float]] | None = None
+    """The latest events, labels and weights, for as long as the model is binary."""
 
     def __init__(
         self,
@@ -61,10 +66,20 @@ class DogvaneClassifier(base.Classifier):
 
     def learn_one(self, x: Mapping[Hashable, Any], y: Any, w: float = 1.0) -> None:
         """Learn the event `x` with the label `y` and the weight `w`."""
-        model, labels = (self.model, self._labels) if self.model else self._new_model(y)
+        model, labels, recent, event = self.model, self._labels, self._recent, _named(x)
+        if model is None and y in (0, 1) and "classes" not in (self.settings or {}):
+            model, labels = self._new_model(), [type(y)(0), type(y)(1)]
+            recent = deque(maxlen=_EVENTS_KEPT)
+        elif model is None or (recent is not None and y not in labels):
+            model = self._new_model(classes="open", max_classes=MOST_CLASSES)
+            for earlier in recent or ():
+                model.learn(*earlier)
+            recent = None
         labels = labels if y in labels else [*labels, y]
-        model.learn(_named(x), labels.index(y), w)
-        self.model, self._labels = model, labels
+        model.learn(event, labels.index(y), w)
+        if recent is not None:
+            recent.append((event, labels.index(y), w))
+        self.model, self._labels, self._recent = model, labels, recent
 
     def predict_one(self, x: Mapping[Hashable, Any], **kwargs: Any) -> Any:
         """Return the predicted label, or None if nothing has been learned."""
@@ -80,16 +95,13 @@ class DogvaneClassifier(base.Classifier):
         if made.probability is None:
             return {y: float(n == int(made.label)) for n, y in enumerate(self._labels)}
         if not made.probabilities:
-            return {False: 1 - made.probability, True: made.probability}
+            return dict(zip(self._labels, (1 - made.probability, made.probability), strict=False))
         return {self._labels[int(name)]: p for name, p in made.probabilities.items()}
 
-    def _new_model(self, first_label: Any) -> tuple[Classifier, list[Any]]:
+    def _new_model(self, **settings: Any) -> Classifier:
         given = {key: value for key, value in self._get_params().items() if value is not None}
-        is_binary = isinstance(first_label, bool | np.bool_)
-        if not is_binary:
-            given |= {"classes": "open", "max_classes": MOST_CLASSES}
         more = given.pop("settings", {})
-        return Classifier(**given | more), [False, True] if is_binary else []
+        return Classifier(**given | settings | more)
 
 
 def _named(x: Mapping[Hashable, Any]) -> dict[str, Any]:

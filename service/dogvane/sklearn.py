@@ -5,12 +5,14 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from dogvane.classifier import Classifier
-from dogvane.errors import InvalidInput
+from dogvane.errors import InvalidInput, InvalidSample
 from dogvane.evaluation.label_runs import is_sorted
 from dogvane.rules.registry import RULES
 from dogvane.samples.limits import MOST_CLASSES
+from dogvane_client import columns, tables
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -57,6 +59,9 @@ class DogvaneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     >>> DogvaneClassifier().fit(X, y).predict([{"country": "XX"}]).tolist()
     ['fraud']
     """
+
+    _stays_sparse = False
+    """Whether the model was fitted on a sparse matrix too wide to be made dense."""
 
     def __init__(
         self,
@@ -121,7 +126,9 @@ class DogvaneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _learn(self, X: Any, y: Any, classes: Any, weights: Any, shuffle: object) -> Self:
         is_new = not hasattr(self, "model_")
-        X, y = self._rows(X, reset=is_new), column_or_1d(y, warn=True)
+        X, y = self._rows(X, reset=is_new), _labels(y)
+        if is_new:
+            self._stays_sparse = tables.stays_sparse(X)
         check_classification_targets(y)
         weights = np.ones(len(y)) if weights is None else _weights(weights)
         check_consistent_length(X, y, weights)
@@ -134,7 +141,7 @@ class DogvaneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         labels, rows = np.searchsorted(known, y), np.flatnonzero(weights)
         if shuffle is True or (shuffle == "auto" and is_sorted(labels)):
             rows = np.random.default_rng(0).permutation(rows)
-        for some, features in _pieces(X, rows):
+        for some, features in self._pieces(X, rows):
             model.learn(features, labels[some], weights[some])
         self.classes_: NDArray[Any] = known
         self.model_: Classifier = model
@@ -151,8 +158,18 @@ class DogvaneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _predictions(self, X: Any) -> list[Any]:
         check_is_fitted(self)
         X = self._rows(X, reset=False)
-        pieces = _pieces(X, np.arange(len(X) if isinstance(X, list) else X.shape[0]))
+        pieces = self._pieces(X, np.arange(len(X) if isinstance(X, list) else X.shape[0]))
         return [made for _, features in pieces for made in self.model_.predict(features)]
+
+    def _pieces(self, X: Any, rows: NDArray[np.intp]) -> Iterator[tuple[NDArray[np.intp], Any]]:
+        """These rows of `X`, sparse or dense as the model first saw them, in pieces that fit."""
+        if self._stays_sparse:
+            yield rows, csr_array(X)[rows]
+        elif not hasattr(X, "toarray"):
+            yield rows, _safe_indexing(X, rows)
+        else:
+            for some in np.array_split(rows, len(rows) * X.shape[1] // _DENSE_CELLS + 1):
+                yield some, X[some].toarray()
 
     def _rows(self, X: Any, reset: bool) -> Any:
         is_sequence = isinstance(X, list) or getattr(X, "ndim", None) == 1
@@ -184,10 +201,12 @@ def _weights(given: Any) -> NDArray[np.float64]:
     return np.asarray(weights)
 
 
-def _pieces(X: Any, rows: NDArray[np.intp]) -> Iterator[tuple[NDArray[np.intp], Any]]:
-    """In a sparse matrix a gap is 0, which a model would take for a missing value."""
-    if not hasattr(X, "toarray"):
-        yield rows, _safe_indexing(X, rows)
-        return
-    for some in np.array_split(rows, len(rows) * X.shape[1] // _DENSE_CELLS + 1):
-        yield some, X[some].toarray()
+def _labels(given: Any) -> NDArray[Any]:
+    values = columns.array_of(given) if hasattr(given, "__array__") else given
+    labels: NDArray[Any] = column_or_1d(values, warn=True)
+    if labels.dtype != object:
+        return labels
+    for row, label in enumerate(labels):
+        if columns.is_missing(label):
+            raise InvalidSample("the label is missing", row)
+    return column_or_1d(given)  # type: ignore[no-any-return]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, time, timedelta
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,11 @@ from dogvane_client.values import builtin, is_absent
 Column = NDArray[Any]
 """Numbers, where NaN is missing; or objects, each a string or None unless its table is `nested`."""
 
-_RICH_TYPES = ("date", "timestamp", "struct", "list", "large_list", "fixed_size_list", "array")
+_RICH_TYPES = ("date", "timestamp", "struct", "list", "large_list", "fixed_size", "array", "map")
+_CATEGORY_TYPES = ("categor", "enum", "dictionary")
+_TEMPORAL = (date, time, timedelta, np.datetime64, np.timedelta64)
+_LARGEST_EXACT = 2**53
+"""Beyond this, a float cannot tell neighbouring integers apart."""
 
 
 @dataclass(slots=True)
@@ -58,12 +62,16 @@ def split(given: Any, **roles: str | Iterable[Any] | None) -> tuple[Table, dict[
 
 
 def array_of(given: Any) -> NDArray[Any]:
-    """Like `np.asarray`, but masked values and nulls in an Arrow dictionary become None."""
+    """Like `np.asarray`, but a masked or null value stays missing, and an integer stays exact."""
     if isinstance(given, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(given), np.array(None), given.data)
-    if str(getattr(given, "type", "")).startswith("dictionary<") and hasattr(given, "to_pylist"):
-        return np.array(given.to_pylist(), object)
-    return np.asarray(given)
+    if _type_name(given).startswith("dictionary"):
+        return _cells_of(given)
+    values = np.asarray(given)
+    # NumPy makes floats of a column of integers that has a gap.
+    if values.ndim == 1 and values.dtype.kind == "f" and _is_beyond_exact(values):
+        return values if isinstance(given, np.ndarray) else _cells_of(given)
+    return values
 
 
 def is_missing(cell: object) -> bool:
@@ -91,6 +99,11 @@ def _matrix(given: Any) -> Any:
         raise InvalidInput(f"an array must have rows and columns, not the shape {matrix.shape}")
     if matrix.dtype.kind not in "biufOUT":
         raise InvalidInput(f"an array must hold numbers or strings, not {matrix.dtype}")
+    if hasattr(matrix, "tocsr"):
+        return matrix
+    may_hold_integers = matrix.dtype.kind in "iu" or hasattr(given, "dtypes")
+    if may_hold_integers and matrix.dtype.kind in "iuf" and _is_beyond_exact(matrix):
+        return np.asarray(given.astype(object))
     return matrix
 
 
@@ -108,22 +121,56 @@ def _one_a_row(source: Any, rows: int, role: str) -> NDArray[Any]:
 
 
 def _add_column(table: Table, name: str, column: Any) -> None:
-    dtype = str(column.dtype if hasattr(column, "dtype") else column.type).lower()
+    dtype = _type_name(column)
     values = _cells_of(column) if dtype.startswith(_RICH_TYPES) else array_of(column)
+    if values.dtype.kind == "m":
+        values = values / np.timedelta64(1, "s")
     kinds = set(map(type, values)) if values.dtype == object else set()
-    if dtype.startswith(("categor", "enum", "dictionary")):
+    if any(issubclass(kind, Mapping | list | tuple | Set | np.ndarray) for kind in kinds):
+        keys = object if "map<" in dtype else str
+        table.columns[name] = np.fromiter((_with_maps(cell, keys) for cell in values), object)
+        table.nested = True
+    elif dtype.startswith(_CATEGORY_TYPES) or _holds_long_ids(values, kinds):
         cells = [None if is_missing(cell) else _spelled(cell) for cell in values.tolist()]
         table.columns[name], table.types[name] = np.array(cells, object), "category"
-    elif any(issubclass(kind, Mapping | list | tuple | Set | np.ndarray) for kind in kinds):
-        table.columns[name], table.nested = values, True
     else:
-        timed = any(issubclass(kind, date | np.datetime64) for kind in kinds)
-        if timed:
-            times = (builtin(c) if isinstance(c, date | np.datetime64) else c for c in values)
-            values = np.fromiter(times, object)
+        if any(issubclass(kind, _TEMPORAL) for kind in kinds):
+            values = np.fromiter(
+                (builtin(c) if isinstance(c, _TEMPORAL) else c for c in values), object
+            )
         table.columns[name] = _typed(name, values)
         if table.columns[name].dtype == object:
+            timed = any(issubclass(kind, date | np.datetime64) for kind in kinds)
             table.types[name] = "time" if timed else "infer"
+
+
+def _type_name(column: Any) -> str:
+    return str(getattr(column, "dtype", getattr(column, "type", ""))).lower()
+
+
+def _is_beyond_exact(numbers: NDArray[Any]) -> bool:
+    return bool(((numbers >= _LARGEST_EXACT) | (numbers <= -_LARGEST_EXACT)).any())
+
+
+def _holds_long_ids(values: NDArray[Any], kinds: set[type]) -> bool:
+    """Whether a column has integers too long for a float. Those are ids, not quantities."""
+    if any(issubclass(kind, Integral | Decimal) for kind in kinds):
+        digits = [str(cell).removeprefix("-") for cell in values if not is_missing(cell)]
+        return (
+            all(map(str.isdecimal, digits)) and max(map(int, digits), default=0) >= _LARGEST_EXACT
+        )
+    return values.dtype.kind in "iu" and _is_beyond_exact(values)
+
+
+def _with_maps(cell: Any, keys: type) -> Any:
+    """Turn maps into dicts. Arrow gives a map, also to pandas, as a list of pairs."""
+    if isinstance(cell, dict):
+        return {key: _with_maps(value, keys) for key, value in cell.items()}
+    if not (isinstance(cell, list) and cell and isinstance(cell[0], tuple | dict | list)):
+        return cell
+    if all(type(pair) is tuple and len(pair) == 2 and isinstance(pair[0], keys) for pair in cell):
+        return {str(key): _with_maps(value, keys) for key, value in cell}
+    return [_with_maps(item, keys) for item in cell]
 
 
 def _cells_of(column: Any) -> NDArray[np.object_]:

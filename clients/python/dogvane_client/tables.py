@@ -1,6 +1,7 @@
 """Packs arrays and data frames into msgpack blocks, with no Python loop over rows of numbers."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import msgpack
@@ -13,6 +14,10 @@ from dogvane_client.errors import InvalidInput, invalid_sample
 from dogvane_client.records import BODY_BYTES, Packed
 
 MOST_LABELS = 255
+WIDEST_DENSE = 1024
+"""A sparse matrix with more columns than this is sent without its zeros."""
+
+_LARGEST_SET = 4096
 
 
 def labelled(
@@ -22,7 +27,7 @@ def labelled(
     most_rows: int | None,
 ) -> Iterator[Packed]:
     table, others = split(given, labels="label" if labels is None else labels, weights=weights)
-    if not _fits_a_block(table):
+    if not fits_a_block(table):
         samples = records.samples(rows_of(table), others["labels"], others.get("weights"))
         yield from records.packed(samples, most_rows)
         return
@@ -37,22 +42,36 @@ def labelled(
 
 def unlabelled(given: Any, ids: str | Iterable[Any] | None, most_rows: int) -> Iterator[Packed]:
     table, others = split(given, ids=ids)
-    if ids is not None or not _fits_a_block(table):
+    if ids is not None or not fits_a_block(table):
         yield from records.packed(records.queries(rows_of(table), others.get("ids")), most_rows)
         return
     for part in _parts(table, most_rows, extra_bytes=0):
         yield _packed(part, _block(table, part))
 
 
-def late_labels(given: Any) -> Iterator[tuple[Any, Any]]:
+def late_labels(given: Any) -> Iterator[dict[str, Any]]:
+    """The rows of a table of labels. A gap in it never withdraws a label."""
     columns = named_columns(given) or {}
     if not columns.keys() >= {"id", "label"}:
         raise InvalidInput("a table of labels needs the columns 'id' and 'label'")
-    return zip(array_of(columns["id"]).tolist(), array_of(columns["label"]).tolist(), strict=True)
+    ids, labels = (array_of(columns[name]).tolist() for name in ("id", "label"))
+    voids = array_of(columns["void"]).tolist() if "void" in columns else [False] * len(ids)
+    voids = [not is_missing(void) and void == 1 for void in voids]
+    for row, (label, void) in enumerate(zip(labels, voids, strict=True)):
+        if is_missing(label) and not void:
+            raise invalid_sample("the label is missing", row)
+    for case, label, void in zip(ids, labels, voids, strict=True):
+        yield {"id": case, "void": True} if void else {"id": case, "label": label}
 
 
-def _fits_a_block(table: Table) -> bool:
-    return not table.nested and (table.matrix is None or table.matrix.dtype.kind in "biuf")
+def stays_sparse(matrix: Any) -> bool:
+    return hasattr(matrix, "tocsr") and matrix.shape[1] > WIDEST_DENSE
+
+
+def fits_a_block(table: Table) -> bool:
+    if table.matrix is None:
+        return not table.nested
+    return table.matrix.dtype.kind in "biuf" and not stays_sparse(table.matrix)
 
 
 def _parts(table: Table, most_rows: int | None, extra_bytes: int) -> Iterator[slice]:
@@ -116,6 +135,9 @@ def _packed(part: slice, block: dict[str, Any]) -> Packed:
 
 def rows_of(table: Table) -> Iterator[Any]:
     """The rows as dicts or lists, for what a block cannot carry."""
+    if stays_sparse(table.matrix):
+        yield from _sparse_rows(table.matrix)
+        return
     for part in _parts(table, None, extra_bytes=0):
         if table.matrix is not None:
             rows = _matrix_part(table, part).tolist()
@@ -124,6 +146,23 @@ def rows_of(table: Table) -> Iterator[Any]:
         for row in rows:
             cells = [None if is_missing(cell) else cell for cell in row]
             yield dict(zip(table.columns, cells, strict=True)) if table.columns else cells
+
+
+def _sparse_rows(matrix: Any) -> Iterator[dict[str, Any]]:
+    """Each row as its values that are not zero, named `x12`, and sets of their columns' numbers.
+
+    A model takes an absent number for missing, not for zero, so the sets tell it which is which.
+    """
+    matrix = matrix.copy()
+    matrix.sum_duplicates()
+    for start, stop in pairwise(matrix.indptr.tolist()):
+        row: dict[str, Any] = {}
+        cells = matrix.indices[start:stop].tolist(), matrix.data[start:stop].tolist()
+        for column, value in zip(*cells, strict=True):
+            if value and not is_missing(value):
+                row[f"x{column}"] = value
+                row.setdefault(f"nonzero{column // _LARGEST_SET}", []).append(str(column))
+        yield row
 
 
 def _coded(labels: NDArray[Any]) -> tuple[NDArray[np.uint8], list[Any]]:

@@ -1,7 +1,7 @@
 """Turns the values of NumPy and of data frames into Python's own, without importing either."""
 
 from collections.abc import Mapping, Sequence, Set
-from datetime import date
+from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -12,8 +12,8 @@ DEEPEST = 32
 
 
 def is_absent(value: object) -> bool:
-    """Whether a value is None, or the marker that pandas has for it."""
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
+    """Whether a value is None, or a marker that pandas or NumPy has for it."""
+    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
 def builtin(value: Any) -> Any:
@@ -22,12 +22,14 @@ def builtin(value: Any) -> Any:
         return None
     if isinstance(value, int):
         raise ValueError("an integer beyond 64 bits must be given as a float or a string")
-    if isinstance(value, date):
+    if isinstance(value, date | time):
         return value.isoformat()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
     # NumPy would turn either into a count of nanoseconds without a word.
     kind = getattr(getattr(value, "dtype", None), "kind", None)
     if kind == "m":
-        raise TypeError("a duration must be given as a number, such as of seconds")
+        return list(value) if value.ndim else _or_none(float(value / type(value)(1, "s")))
     if kind == "M":
         return list(value) if value.ndim else _spelled_time(value)
     if isinstance(value, Integral):
@@ -76,9 +78,9 @@ def plain_features(features: Any, row: int) -> Any:
     return plain(features, None, 1)
 
 
-def _spelled_time(time: Any) -> str | None:
+def _spelled_time(at: Any) -> str | None:
     """A datetime64 in ISO form. One that counts in hours would be written without its minutes."""
-    return None if time != time else str(time.astype("M8[m]") if time.dtype == "M8[h]" else time)
+    return None if at != at else str(at.astype("M8[m]") if at.dtype == "M8[h]" else at)
 
 
 def _or_none(cell: object) -> object:
