@@ -39,3 +39,22 @@ def test_labels_and_names_keep_their_types(rule):
         model.learn_one({7: float("inf")}, "never learned")
     assert [model.predict_one({7: f"was {label}"}) for label in labels] == labels
     assert list(model.predict_proba_one({7: "was a"})) == labels
+
+
+def test_labels_of_0_and_1_make_a_binary_model():
+    adapter, own = DogvaneClassifier(threshold=0.8), Classifier()
+    for x, y in datasets.Phishing().take(50):
+        adapter.learn_one(x, int(y))
+        own.learn(x, int(y))
+    chance = own.predict(x).probability
+    assert adapter.predict_proba_one(x) == {0: 1 - chance, 1: chance}
+    assert type(adapter.predict_one(x)) is int
+
+
+def test_a_third_label_keeps_what_a_binary_model_learned():
+    adapter, own = DogvaneClassifier(), Classifier(classes="open", max_classes=255)
+    for label in [0, 1] * 20 + [2]:
+        adapter.learn_one({"kind": f"k{label}"}, label)
+        own.learn({"kind": f"k{label}"}, label)
+    expected = own.predict({"kind": "k1"}).probabilities
+    assert list(adapter.predict_proba_one({"kind": "k1"}).values()) == list(expected.values())

@@ -266,7 +266,8 @@ def _listed(given: Any, what: str) -> Any:
         return None
     if hasattr(given, "__array__") and np.ndim(given):
         values = columns.array_of(given)
-        return values.tolist() if values.dtype == object else values
+        has_gaps = values.dtype == object or (values.dtype.kind == "f" and np.isnan(values).any())
+        return _with_none_for_nan(values.tolist(), 0) if has_gaps else values
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
         raise InvalidInput(f"many samples need as many {what}, in a list or an array")
     return list(given)

@@ -203,10 +203,7 @@ def _weights(given: Any) -> NDArray[np.float64]:
 
 def _labels(given: Any) -> NDArray[Any]:
     values = columns.array_of(given) if hasattr(given, "__array__") else given
-    labels: NDArray[Any] = column_or_1d(values, warn=True)
-    if labels.dtype != object:
-        return labels
-    for row, label in enumerate(labels):
-        if columns.is_missing(label):
+    if getattr(values, "ndim", 0) == 1 and values.dtype.kind in "Of":
+        for row in np.flatnonzero(list(map(columns.is_missing, values))).tolist():
             raise InvalidSample("the label is missing", row)
-    return column_or_1d(given)  # type: ignore[no-any-return]
+    return np.asarray(column_or_1d(given, warn=True))

@@ -160,7 +160,6 @@ def test_feeding_nothing_is_no_error(client, name):
 
 
 GOOD = {"a": 1.0, "label": 1}
-NOW = datetime.datetime(2026, 1, 1)
 
 
 @pytest.mark.parametrize(
@@ -181,10 +180,10 @@ NOW = datetime.datetime(2026, 1, 1)
         ((X.astype(complex), Y), "numbers or strings, not complex"),
         (([GOOD, {"a": 1.0}],), "sample 2: it has no 'label'"),
         (([GOOD, GOOD | {"a": 2j}],), "sample 2, feature 'a': a complex is neither"),
-        (([GOOD | {"a": np.timedelta64(1, "ns")}],), "sample 1, feature 'a': a duration"),
+        ((X[:2], np.ma.masked_array([1, 0], [False, True])), "sample 2: the label is missing"),
         (([GOOD | {"a": 10**400}],), "sample 1, feature 'a': an integer beyond 64 bits"),
         (([GOOD | {"a": "\ud800"}],), "sample 1, feature 'a': the text is not valid Unicode"),
-        ((pd.DataFrame([GOOD | {"a": NOW - NOW}]),), "the column 'a' holds timedelta64"),
+        ((pd.DataFrame([GOOD | {"a": 2j}]),), "the column 'a' holds complex128"),
         ((pd.DataFrame([GOOD, GOOD | {"a": "n/a"}]),), "sample 2, feature 'a': 'n/a' stands in"),
         ((pd.DataFrame([[1, 2]], columns=["a", "a"]), [1]), "two columns have the name 'a'"),
         ((pd.DataFrame({"a": ["b", "\ud800"]}, dtype=object), [0, 1]), "sample 2, feature 'a'"),

@@ -29,6 +29,9 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "weight": {"metavar": "COLUMN", "help": "The column of sample weights."},
     "skip_unlabelled": {"is_flag": True, "help": "Leave out the rows that have no label."},
     "id": {"metavar": "COLUMN", "help": "The column of ids, which is no feature."},
+    "time": {"metavar": "COLUMN", "help": "When each row happened. It stays a feature."},
+    "label_time": {"metavar": "COLUMN", "help": "When each row's label came; empty if none did."},
+    "dates": {"metavar": "day-first|month-first", "help": "How to read a date such as 3/2/2026."},
     "delimiter": {"metavar": "NAME", "help": "comma, semicolon, tab, space, or one character."},
     "decimal": {"metavar": "point|comma", "help": "The decimal mark."},
     "encoding": {"metavar": "NAME", "help": "The file's encoding, such as cp1251."},
@@ -53,17 +56,22 @@ _FLAGS: dict[str, dict[str, Any]] = {
 
 def file_options(command: Command) -> Command:
     """Add the flags for a file to learn from. The command gets them as `options: FileOptions`."""
-    return _with_flags(command, [name for name in _FLAGS if name != "id"])
+    return _with_flags(command, "id", "time", "label_time")
+
+
+def replay_file_options(command: Command) -> Command:
+    """The same, with the flags for a history: its ids, its times and the times of its labels."""
+    return _with_flags(command)
 
 
 def query_file_options(command: Command) -> Command:
     """The same, for a file of rows to predict."""
-    return _with_flags(command, [n for n in _FLAGS if n not in ("weight", "skip_unlabelled")])
+    return _with_flags(command, "weight", "skip_unlabelled", "time", "label_time")
 
 
 def label_file_options(command: Command) -> Command:
     """The same, for a file of ids and their late labels."""
-    return _with_flags(command, [name for name in _FLAGS if name != "ignore"])
+    return _with_flags(command, "ignore", "time", "label_time", "dates")
 
 
 def check_output(flag: str, path: Path | None, samples: str | None = None) -> None:
@@ -111,7 +119,9 @@ def checked_file(
         yield file
 
 
-def _with_flags(command: Command, names: list[str]) -> Command:
+def _with_flags(command: Command, *left_out: str) -> Command:
+    names = [name for name in _FLAGS if name not in left_out]
+
     @functools.wraps(command)
     def run(*args: Any, **given: Any) -> Any:
         chosen = {name: given.pop(f"file_{name}") for name in names}

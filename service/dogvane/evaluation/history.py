@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.formats.files.reader import SampleFile
-from dogvane.formats.files.times import as_dates
 from dogvane.samples.batch import Batch
 from dogvane.samples.labels import class_key
 from dogvane.samples.rows import joined, reordered, rows_of
@@ -37,9 +36,6 @@ class History:
         """0 or 1, or an index into `classes`."""
         self.times: NDArray[np.float64] | None = np.concatenate(times) if times else None
         self.notes: list[str] = []
-        if self.times is not None and (dates := as_dates(self.times)) is not None:
-            self.notes.append(f"times such as {self.times[0]:.0f} are read as dates, not seconds")
-            self.times = dates
         self._order = np.arange(file.rows)
         if self.times is not None and (back := np.diff(self.times) < 0).any():
             self.notes.append(

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from dogvane.formats.files import delimited
@@ -15,8 +16,20 @@ class Read:
         self.labels = [v for batch in batches for v in labels_in(batch)] if labelled else None
         self.lines = [line for part in file.parts() for line in part.lines.tolist()]
         self.batches = batches
+        self.parts = list(file.parts())
         self.types, self.settings = file.types, file.settings
         self.summary, self.notes = "\n".join(file.summary), "\n".join(file.notes)
+
+    def each(self, key):
+        """The rows' `ids`, `times` or `label_times`, with None for NaN."""
+        return [v if v == v else None for part in self.parts for v in getattr(part, key)]
+
+    @property
+    def has_label(self):
+        masks = (
+            np.ones(len(p.lines), bool) if p.has_label is None else p.has_label for p in self.parts
+        )
+        return np.concatenate(list(masks)).tolist()
 
     def column(self, name):
         return [row[name] for row in self.features]

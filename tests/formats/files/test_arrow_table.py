@@ -1,4 +1,4 @@
-"""Parquet and Arrow give what the same table gives as CSV."""
+"""Parquet and Arrow give what the same table gives as CSV, but their declared types win."""
 
 import contextlib
 import gzip
@@ -33,14 +33,14 @@ WRITERS = {
 FRAME = pd.DataFrame(
     {
         "amount": [0.1, None, 1e22, 1.25],
-        "small": np.array([0.1, 0.2, 0.3, 0.4], np.float32),
+        "small": np.array([0.5, 0.25, 0.75, 4], np.float32),
         "count": pd.array([1, None, 3, 4], "Int64"),
         "price": [Decimal("1.250")] * 4,
         "member": [True, False, True, True],
         "zip": ["02134", "94110", None, "94110"],
         "city": pd.Categorical(["Zürich", None, "Oslo", "Oslo"]),
         "day": [date(2026, 3, 2)] * 4,
-        "due": pd.to_datetime(["2026-03-02", None, "2026-03-04", "2026-03-05"]),
+        "took": pd.to_timedelta(["3 days 06:28:00", None, "15min", "1.5s"]),
         "opens": [time(9, 30)] * 4,
         "label": ["a", "b", "a", "b"],
     },
@@ -117,3 +117,67 @@ def test_a_long_file_is_read_in_parts(read, monkeypatch):
     parquet.write_table(table, sink := io.BytesIO())
     file = read(sink.getvalue())
     assert (len(file.batches), file.column("x"), file.lines[-1]) == (3, list(range(3000)), 3000)
+
+
+def from_file_and_body(read, table, form):
+    data = saved(table, form)
+    file, body = read(data), decode_rows(Body(data, PARQUET)).batch
+    assert (features_in(body), list(body.features.types)) == (file.features, [*file.types.values()])
+    return file
+
+
+@pytest.mark.parametrize("form", WRITERS)
+@pytest.mark.parametrize("encode", [pa.array, lambda cells: pa.array(cells).dictionary_encode()])
+def test_strings_stay_strings(read, form, encode):
+    zips, places = ["60601", "94110", None], ["NA", "null", "[1]"]
+    table = {"zip": encode(zips), "place": encode(places), "label": encode(["NA", "EU", "NA"])}
+    file = from_file_and_body(read, table, form)
+    assert file.types == {"zip": "category", "place": "category"}
+    assert (file.column("zip"), file.column("place")) == (zips, places)
+    assert file.labels == ["NA", "EU", "NA"]
+
+
+def test_a_flag_beats_the_type_in_the_file(read):
+    data = saved({"s": ["1.50", "NA"], "n": [7, 8], "c": ["NA", "x"], "label": [0, 1]})
+    file = read(data, types={"s": "number", "n": "category"}, missing=("NA",))
+    assert file.features == [{"s": 1.5, "n": "7", "c": None}, {"s": None, "n": "8", "c": "x"}]
+
+
+@pytest.mark.parametrize("form", WRITERS)
+def test_a_category_of_numbers_is_a_category_and_sentences_are_text(read, form):
+    frame = pd.DataFrame({"shop": pd.Categorical([4, 9]), "note": "call me back today", "label": 1})
+    file = from_file_and_body(read, frame, form)
+    assert (file.types, file.column("shop")) == ({"shop": "category", "note": "text"}, ["4", "9"])
+
+
+def test_a_time_does_not_depend_on_its_neighbours(read):
+    at = pd.to_datetime(["2026-05-04 00:00", "2026-05-05 00:00", "2026-05-05 09:00"]).as_unit("ms")
+    frame = pd.DataFrame({"at": at, "label": 1})
+    assert read(saved(frame[:2])).features == read(saved(frame)).features[:2]
+    assert read(saved(frame), time="at").each("times") == [time.timestamp() for time in at]
+
+
+@pytest.mark.parametrize("kind", [pa.int64(), pa.uint64(), pa.decimal128(38, 0)], ids=str)
+def test_long_ids_stay_exact(read, kind):
+    ids = [3, None, 2**62, 2**62 + 1]
+    table = {"user": pa.array(ids, kind), "row": pa.array(ids, kind), "x": [0.5] * 4}
+    file = read(saved(table | {"label": [0, 1, 0, 1]}), id="row")
+    assert file.column("user") == [None if one is None else str(one) for one in ids]
+    assert file.each("ids") == [str(one or "") for one in ids]
+
+
+@pytest.mark.parametrize("form", WRITERS)
+@pytest.mark.parametrize(
+    "labels", [pa.array(["a", None]).dictionary_encode(), [1.0, np.nan], [True, None]]
+)
+def test_a_null_label_is_refused_at_its_row(read, form, labels):
+    with pytest.raises(InvalidInput, match=r"^row 2, column 'label': the label is missing"):
+        read(saved({"x": [1, 2], "label": labels}, form))
+
+
+def test_a_map_is_an_object(read):
+    cells = pa.array([[("a", 1.5), ("b", 2)], [("b", 3)]], pa.map_(pa.string(), pa.float64()))
+    assert read(saved({"m": cells, "label": [0, 1]})).features == [
+        {"m.a": 1.5, "m.b": 2},
+        {"m.b": 3},
+    ]

@@ -29,6 +29,9 @@ chunked = pytest.mark.usefixtures("any_chunks")
         ["60601", "10001", "30301", "EC1A 1BB"],
         ["428", "250.01", "427", "V57", "414.01", "E909"],
         ["3", "12", "12a", "140", "7b"],
+        ["9007199254740993", "9007199254740992", "12"],
+        ["-7340032118805504001", "7340032118805504001"],
+        ["89014103211118510720", "89014103211118510721"],
         ["+64211234567", "+4915112345678"],
         [*map(str, range(536_000, 536_200)), "C536200"],
     ],
@@ -44,6 +47,7 @@ def test_codes_are_categories_as_they_are_spelled(read, cells, delimiter):
     ("cells", "values"),
     [
         (["007.50", "012.25"], [7.5, 12.25]),
+        (["5", "250000000000000000000"], [5, 2.5e20]),
         (["0", "10", "0"], [0, 10, 0]),
         (["+5", "+12"], [5, 12]),
         ([*map(str, range(200)), "07"], [*range(200), 7]),
@@ -197,7 +201,7 @@ def test_brackets_that_are_text_stay_text(read):
 def test_iso_times_are_a_time_and_a_declared_one_takes_seconds(read):
     assert read(column("2026-03-02 22:15:00", "2026-03-03", "never")).types == {"x": "time"}
     file = read(column(1772489700), settings={"types": {"x": "time"}})
-    assert (file.types, file.column("x")) == ({"x": "time"}, [1772489700])
+    assert (file.types, file.column("x")) == ({"x": "time"}, ["2026-03-02T22:15:00"])
 
 
 @pytest.mark.parametrize(
@@ -211,7 +215,7 @@ def test_iso_times_are_a_time_and_a_declared_one_takes_seconds(read):
     ],
 )
 def test_a_column_of_times_may_be_written_as_a_spreadsheet_does(read, cell):
-    assert "--type x=time" in read(column(f'"{cell}"')).notes
+    assert read(column(f'"{cell}"')).column("x") == ["2026-03-02T09:05"]
     file = read(column(f'"{cell}"'), settings={"types": {"x": "time"}})
     assert file.column("x") == ["2026-03-02T09:05"]
 
@@ -225,7 +229,9 @@ def test_hours_without_their_zero_are_hours_among_other_times(read):
 def test_dates_that_a_spreadsheet_has_respelled_are_pointed_out(read):
     known = schema()
     known.extend(known.check(read(column("2026-03-02")).batches[0]))
-    assert "'02/03/2026' is learned as a category" in read(column("02/03/2026"), schema=known).notes
+    assert "'46083' is learned as a category" in read(column(46083), schema=known).notes
+    with pytest.raises(InvalidInput, match="--dates day-first"):
+        read(column("02/03/2026"), schema=known)
 
 
 def test_a_whole_number_with_a_point_is_the_same_category(read):

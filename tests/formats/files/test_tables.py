@@ -198,6 +198,34 @@ def test_labels_are_binary_or_named_by_the_whole_file(read, given, labels):
     assert labels_in(body(labelled(*given))) == labels
 
 
+@chunked
+@pytest.mark.parametrize(
+    ("word", "default", "labels"),
+    [
+        ("1", 0, [0, 1, 0]),
+        ("Y", 0, [0, 1, 0]),
+        ("yes", "no", [0, 1, 0]),
+        ("bad", "ok", ["ok", "bad", "ok"]),
+    ],
+)
+def test_an_empty_label_takes_the_default(read, word, default, labels):
+    text, settings = labelled("", word, "NA"), {"default_label": default}
+    file = read(text, settings=settings)
+    assert (file.labels, file.has_label) == (labels, [False, True, False])
+    assert file.settings["default_label"] == labels[0]
+    assert read(text, settings=settings, skip_unlabelled=True).labels == labels[1:2]
+    with pytest.raises(InvalidInput, match=r"line 2, column 'label'.*--default-label"):
+        read(text)
+
+
+def test_many_columns_with_the_same_remark_give_one_note(read):
+    names = [f"c{number}" for number in range(20)]
+    rows = [",".join([f"0{row}"] * 20) + ",1\n" for row in range(3)]
+    (note,) = read(",".join(names) + ",label\n" + "".join(rows)).notes.splitlines()
+    assert "'c0'" in note
+    assert "12 more" in note
+
+
 def test_a_models_classes_decide_what_labels_mean(read):
     assert read(labelled("yes", "no"), schema=schema(classes="open")).labels == ["yes", "no"]
     assert read(labelled("yes"), settings={"positive": "yes"}).settings["classes"] == "open"
@@ -282,7 +310,7 @@ def test_a_models_features_show_the_header_of_a_file_with_no_labels(read):
     assert file.column("note") == ["yes, do", "no, thanks", "well, then"]
 
 
-def test_ids_dates_codes_and_look_alikes_are_pointed_out(read):
+def test_ids_codes_and_look_alikes_are_pointed_out(read):
     rows = [
         f"{n},u{n * 7919},{n % 28 + 1}/01/2026,{n % 9 + 1}10,{n % 5},{'US' if n else 'us'},1"
         for n in range(30)
@@ -291,12 +319,12 @@ def test_ids_dates_codes_and_look_alikes_are_pointed_out(read):
     for said in (
         "--ignore row",
         "--ignore user",
-        "'day' looks like a date",
         "shop_id=category",
         "'us'",
     ):
         assert said in notes
     assert "size" not in notes
+    assert "day" not in notes
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):

@@ -1,9 +1,12 @@
-"""Parquet and Arrow tables as chunks of cells, spelled as they would be in a CSV file."""
+"""Parquet and Arrow tables as chunks of cells. The types that they declare are kept.
+
+Numbers stay Arrow arrays of numbers. Times become ISO strings, which is how a batch holds them.
+"""
 
 import json
 import re
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 import numpy as np
@@ -12,7 +15,7 @@ import pyarrow.compute as pc
 from pyarrow import ipc, parquet
 
 from dogvane.errors import InvalidInput, TooLarge, quoted
-from dogvane.formats.files.chunks import Chunk, Strings, strings_of, tidy
+from dogvane.formats.files.chunks import Chunk, Stored, strings_of, tidy
 from dogvane.formats.files.header import check_width
 from dogvane.formats.files.options import FileOptions
 from dogvane.formats.files.source import Source
@@ -23,6 +26,13 @@ MOST_UNPACKED_BYTES = 2**27
 number of rows."""
 
 _CELL_BYTES = 16
+_TYPES: dict[Stored, tuple[str, ...]] = {
+    "number": ("int", "uint", "halffloat", "float", "double", "decimal", "bool", "duration"),
+    "string": ("string", "binary", "extension<arrow.uuid>"),
+    "category": ("dictionary",),
+    "time": ("timestamp", "date"),
+}
+"""How the names of Arrow's types begin."""
 _INDEX = re.compile(r"__index_level_\d+__")
 _UNPACKED_BUFFER = re.compile(rb"(.{8})(?:\x04\x22\x4d\x18|\x28\xb5\x2f\xfd)", re.S)
 """In an Arrow file, an LZ4 or zstd frame follows its unpacked size."""
@@ -40,15 +50,14 @@ class ArrowTable:
             flat = _flat(pa.Table.from_batches([], schema)).schema
         check_width(len(flat), options)
         self.names = list(map(tidy, flat.names))
-        self.strings = frozenset(
-            place
-            for place, field in enumerate(flat)
-            if field.name not in schema.names and "string" in str(field.type)
-        )
+        self.stored = {p: kind for p, field in enumerate(flat) if (kind := _stored(field.type))}
+        # Parquet keeps a category of numbers only in the notes that pandas leaves.
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            for column in (schema.pandas_metadata or {}).get("columns", ()):
+                if column["pandas_type"] == "categorical":
+                    self.stored[flat.names.index(column["field_name"])] = "category"
         if any(map(_INDEX.fullmatch, schema.names)):
             self.notes.append("the data frame's index has no name, and is left out")
-        # pandas keeps dates as times, and writes them to CSV as dates if all are at midnight.
-        self._dates = self._midnights(flat) if b"pandas" in (schema.metadata or ()) else set()
 
     def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
         first = 1
@@ -56,7 +65,7 @@ class ArrowTable:
             for table in self._tables(batches):
                 blank = pa.nulls(len(table), pa.string())
                 columns = [
-                    blank if place in unread else self._spelled(column.chunk(0), place)
+                    blank if place in unread else self._cells(column.chunk(0), place)
                     for place, column in enumerate(table.columns)
                 ]
                 yield Chunk(columns, np.arange(first, first := first + len(table)))
@@ -69,15 +78,6 @@ class ArrowTable:
                 _check_size(size := size + sum(map(_spelled_bytes, batch.columns)))
             for start in range(0, len(batch), step):
                 yield _flat(pa.Table.from_batches([batch.slice(start, step)]))
-
-    def _midnights(self, flat: Any) -> set[int]:
-        """The places of the columns whose times all begin a day."""
-        places = {p for p, t in enumerate(flat.types) if pa.types.is_timestamp(t) and not t.tz}
-        with self._open() as (_, batches):
-            tables = self._tables(batches)
-            while places and (table := next(tables, None)) is not None:
-                places = {p for p in places if pc.floor_temporal(table[p], 1, "day") == table[p]}
-        return places
 
     @contextmanager
     def _open(self) -> Iterator[tuple[Any, Iterator[Any]]]:
@@ -119,7 +119,7 @@ class ArrowTable:
             for group in range(layout.num_row_groups)
             for batch in file.iter_batches(rows, [group], use_threads=False)
         )
-        return file.schema_arrow, batches
+        return parquet.ParquetFile(stream, metadata=layout).schema_arrow, batches
 
     def _arrow(self, stream: IO[bytes]) -> tuple[Any, Iterator[Any]]:
         if self._options.over_http:
@@ -134,11 +134,9 @@ class ArrowTable:
         file = ipc.open_file(stream)
         return file.schema, map(file.get_batch, range(file.num_record_batches))
 
-    def _spelled(self, column: Any, place: int) -> Strings:
+    def _cells(self, column: Any, place: int) -> Any:
         if pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
-        if place in self._dates:
-            column = column.cast(pa.date32())
         kind = column.type
         try:
             if pa.types.is_nested(kind):
@@ -155,18 +153,23 @@ class ArrowTable:
                 return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+$", "")
             if pa.types.is_duration(kind):
                 per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
-                column = pc.divide(
-                    column.cast(pa.int64()).cast(pa.float64(), safe=False), per_second
-                )
+                return pc.divide(column.cast(pa.int64()).cast(pa.float64(), safe=False), per_second)
             if isinstance(kind, pa.UuidType):
                 return strings_of([str(value or "") for value in column.to_pylist()])
-            return column.cast(pa.string())
+            # A decimal is rounded correctly, and a long one stays exact, only by way of its digits.
+            is_native = _stored(kind) == "number" and not pa.types.is_decimal(kind)
+            return column if is_native else column.cast(pa.string())
         except (pa.ArrowException, TypeError, ValueError, OverflowError):
             name = self.names[place] or str(place + 1)
             raise InvalidInput(
                 f"the column {quoted(name)} holds {quoted(str(kind))}, which is not read; turn it"
                 f" into numbers or text, or pass {self._options.flag('ignore', name)}"
             ) from None
+
+
+def _stored(kind: Any) -> Stored | None:
+    name = str(kind).removeprefix("large_")
+    return next((stored for stored, names in _TYPES.items() if name.startswith(names)), None)
 
 
 def _flat(table: Any) -> Any:

@@ -7,13 +7,19 @@ reading most files. So these helpers go through buffers instead.
 import re
 import unicodedata
 from collections.abc import Generator, Sequence
-from typing import Any, NamedTuple, Protocol
+from contextlib import suppress
+from itertools import compress
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dogvane.samples.sample import Sample
+
+Stored = Literal["number", "string", "category", "time"]
+"""The type that a Parquet or Arrow file declares for a column."""
 Strings = Any
 """A pyarrow.StringArray. A null is a missing value."""
 
@@ -21,15 +27,19 @@ Strings = Any
 class Chunk(NamedTuple):
     """Some rows of a table."""
 
-    columns: list[Strings]
+    columns: list[Any]
+    """Arrow arrays of strings or, from a typed format, of numbers."""
     lines: NDArray[np.int64]
     """The line on which each row starts."""
+    samples: list[Sample] | None = None
+    """The rows' features, if they come as JSON events and not as columns."""
 
     def row(self, row: int) -> list[str]:
         return [tidy(column[row].as_py() or "") for column in self.columns]
 
     def only(self, mask: NDArray[np.bool_]) -> "Chunk":
-        return Chunk([chosen(column, mask) for column in self.columns], self.lines[mask])
+        columns = [chosen(column, mask) for column in self.columns]
+        return Chunk(columns, self.lines[mask], self.samples and list(compress(self.samples, mask)))
 
 
 class Words(NamedTuple):
@@ -40,6 +50,10 @@ class Words(NamedTuple):
     """An index into `values`, or −1 for a missing value."""
     nested: list[Any] | None = None
     """For each value, the list or object that it spells."""
+
+    def first(self, index: int, lines: NDArray[np.int64]) -> tuple[int, str]:
+        """The first line that has one of the values, and that value."""
+        return int(lines[(self.codes == index).argmax()]), self.values[index]
 
 
 class Table(Protocol):
@@ -54,8 +68,8 @@ class Table(Protocol):
     """The format as messages name it, such as `semicolon-separated`."""
     writes_points: bool
     """Whether 1.234 is normally a fraction in this format."""
-    strings: frozenset[int]
-    """The places of an object's members that are strings, and so never numbers, as in JSON."""
+    stored: dict[int, Stored]
+    """The types that the format declares, by place."""
     notes: list[str]
 
     def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
@@ -68,6 +82,14 @@ def strings_of(values: Sequence[str]) -> Strings:
     offsets = np.zeros(len(values) + 1, np.int32)
     np.cumsum(np.fromiter(sizes, np.int32, len(values)), out=offsets[1:])
     return pa.StringArray.from_buffers(len(values), pa.py_buffer(offsets), pa.py_buffer(data))
+
+
+def as_strings(cells: Any) -> Strings:
+    """Cells of any type as text. A whole number is written in full, even if it is a float."""
+    if pa.types.is_floating(cells.type):
+        with suppress(pa.ArrowInvalid):
+            cells = cells.cast(pa.int64())
+    return cells if cells.type == pa.string() else cells.cast(pa.string())
 
 
 def arrow_of(indices: NDArray[np.intp]) -> Any:
@@ -117,7 +139,7 @@ def any_indented(strings: Strings) -> bool:
 
 def distinct(strings: Strings) -> tuple[list[str], NDArray[np.int32]]:
     """The tidied values, and each cell's index into them. The last value, "", is for nulls."""
-    encoded = pc.dictionary_encode(strings)
+    encoded = pc.dictionary_encode(as_strings(strings))
     values = [*tidied(encoded.dictionary.to_pylist()), ""]
     return values, numpy_of(encoded.indices, np.int32, len(values) - 1)
 

@@ -1,4 +1,4 @@
-"""Decides what a column of text holds: numbers, times, categories or text.
+"""Decides what a column holds: numbers, times, categories or text.
 
 Each chunk is converted under the best guess so far. When the whole file has been seen, `settle`
 makes the decision or refuses the column, and `misread` says whether an earlier guess was wrong.
@@ -6,13 +6,24 @@ makes the decision or refuses the column, and `misread` says whether an earlier 
 
 from collections import Counter
 from itertools import compress, islice
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from dogvane.errors import quoted
 from dogvane.features.registry import type_of_column, type_of_string
-from dogvane.formats.files.chunks import Strings, Words, contains, distinct, first_match, strings_of
+from dogvane.formats.files.chunks import (
+    Stored,
+    Words,
+    as_strings,
+    contains,
+    distinct,
+    first_match,
+    numpy_of,
+    strings_of,
+)
 from dogvane.formats.files.nested_cells import Nesting
 from dogvane.formats.files.numbers import (
     SHOWS_MARK,
@@ -24,10 +35,11 @@ from dogvane.formats.files.numbers import (
     without,
 )
 from dogvane.formats.files.options import FileOptions, InvalidLine
-from dogvane.formats.files.times import as_iso
+from dogvane.formats.files.times import DateOrder, looks_like_time, words_of_numbers
 from dogvane.samples.batch import FeatureType
 from dogvane.samples.limits import LARGEST_VALUE
-from dogvane.samples.values import surely_within
+from dogvane.samples.times import duration_seconds
+from dogvane.samples.values import LARGEST_EXACT, surely_within
 
 _VARIETY = 5
 """How many different numbers, and different words, are remembered to compare their variety."""
@@ -42,8 +54,11 @@ def settle(columns: list["Column"], writes_points: bool) -> None:
     for column in columns:
         column.codes.writes_points = writes_points
     marks = set().union(*(column.shown_marks for column in columns))
+    orders = {column.dates.order for column in columns if column.kind == "time"} - {None}
     faults = []
     for column in columns:
+        if column.dates.order is None and len(orders) == 1:
+            (column.dates.given,) = orders
         try:
             column.settle(marks, writes_points)
         except InvalidLine as fault:
@@ -54,29 +69,37 @@ def settle(columns: list["Column"], writes_points: bool) -> None:
 
 class Column:
     def __init__(
-        self, name: str, known: FeatureType | None, options: FileOptions, declared: bool = False
+        self,
+        name: str,
+        known: FeatureType | None,
+        options: FileOptions,
+        declared: bool = False,
+        stored: Stored | None = None,
     ) -> None:
+        """`known` is the model's type, or one that the user `declared`. It beats `stored`."""
+        known = known or (stored if stored == "category" or stored == "time" else None)
+        if stored in ("string", "category") and known not in ("number", "time"):
+            options = options.verbatim
         self.name = name
         self.known = known
-        self.only_words = False
         self.unit: str | None = None
-        self.mark = options.decimal
+        self.mark = "." if stored == "number" else options.decimal
+        self.dates = DateOrder(options)
         self.counts: Counter[str] = Counter()
-        """How many cells are a `number`, a `truth` such as yes, a `word` or `missing`."""
+        """How many cells are a `number`, a `truth`, a `duration`, a `word` or `missing`."""
         self.codes = Codes(options.decimal)
         self._options = options
-        self._declared = declared
+        self._declared, self._stored = declared, stored
         self._word_types: Counter[FeatureType] = Counter()
         self._first: dict[str, tuple[int, str]] = {}
         """The line and cell of the first `word`, the first `huge` number, the first mark that
         must be decimal (`.` or `,`) and the first that may be (`either.` or `either,`)."""
-        self._guesses: set[str] = set()
+        self._guesses: set[str | None] = set()
         self._numbers: set[float] = set()
         self._words: set[str] = set()
         """Some of the different numbers, and of the different words."""
-        self._nesting = Nesting(
-            known is None or (known == "category" and not declared), bool(known)
-        )
+        may_nest = known is None or (known == "category" and not declared)
+        self._nesting = Nesting(may_nest and stored is None, bool(known))
         self._spells_gaps = False
         self._number_is_missing = any(c.isdigit() for word in options.missing for c in word)
 
@@ -112,27 +135,34 @@ class Column:
 
     @property
     def misread(self) -> bool:
-        words = "time" if self.kind == "time" else "words"
-        return not self._guesses <= ({"number", self.mark} if self.kind == "number" else {words})
+        if self.kind == "time":
+            return not self._guesses <= {"time", self.mark or ".", self.dates.order or "day-first"}
+        return not self._guesses <= ({"number", self.mark} if self.kind == "number" else {"words"})
 
-    def take(self, cells: Strings, lines: NDArray[np.int64]) -> Read:
-        # Only a declared time takes seconds.
-        numeric = self.kind == "number" or (self.known == "time" and self._declared)
-        if (
-            numeric
-            and not self.only_words
-            and (numbers := self._read_bare_numbers(cells, lines)) is not None
-        ):
-            return numbers
+    def take(self, cells: Any, lines: NDArray[np.int64]) -> Read:
+        only_words = self._stored == "string" and self.known is None
+        if self.kind == "number" and not only_words:
+            if (numbers := self._read_bare_numbers(cells, lines)) is not None:
+                self._guesses.add("number")
+                return numbers
+        elif self.known == "time" and self._declared:
+            numbers = self._read_bare_numbers(cells, lines)
+            if numbers is not None and (times := words_of_numbers(numbers)):
+                return times
         values, codes = distinct(cells)
         lowered = list(map(str.lower, values))
         given = ~np.fromiter(map(self._options.missing_words.__contains__, lowered), bool)
+        # pandas writes a missing time as NaT. In another case, it may be a name.
+        if self.known not in ("category", "text") and not only_words and "NaT" in values:
+            given &= np.array(values, object) != "NaT"
         tally = np.bincount(codes, minlength=len(values))
         self.counts["missing"] += int(tally[~given].sum())
         places = np.where(given, np.cumsum(given) - 1, -1).astype(np.int32)
         words = Words(list(compress(values, given.tolist())), places[codes])
         words = self._nesting.take(words, lines)
-        if self.only_words:
+        if self.known in (None, "time"):
+            self.dates.take(words, lines)
+        if only_words:
             self._count_words(values, given, tally)
         elif self.known in (None, "number"):
             truths = np.array([TRUTHS.get(value, np.nan) for value in lowered])
@@ -140,12 +170,19 @@ class Column:
             if self.kind == "number":
                 self._guesses.add("number")
                 return numbers[codes]
-        self._guesses.add("time" if (is_time := self.kind == "time") else "words")
-        return words._replace(values=list(map(as_iso, words.values))) if is_time else words
+        if self.kind != "time":
+            self._guesses.add("words")
+            return words
+        if self.known:
+            self.dates.check(self.name, is_final=False)
+        self._guesses |= {"time", self.dates.order or "day-first"} if self.dates.first else {"time"}
+        return words._replace(values=[self._as_time(value) or value for value in words.values])
 
     def settle(self, marks_elsewhere: set[str], writes_points: bool) -> None:
         """Fix the decimal mark, or raise InvalidLine for the first cell that cannot be read."""
         self._nesting.settle(self.name, self._options)
+        if self.kind == "time":
+            self.dates.check(self.name, is_final=True)
         if self.kind != "number":
             return
         if "word" in self._first:
@@ -178,17 +215,25 @@ class Column:
 
     def settled(self) -> "Column":
         """A column that reads the same cells again, and this time needs no guess."""
-        again = Column(self.name, self.kind, self._options, self._declared)
+        again = Column(self.name, self.kind, self._options, self._declared, self._stored)
+        again.dates.given = self.dates.order
         again.mark, again.unit, again._nesting = self.mark, self.unit, self._nesting.settled()
         return again
 
     def _read_bare_numbers(
-        self, cells: Strings, lines: NDArray[np.int64]
+        self, cells: Any, lines: NDArray[np.int64]
     ) -> NDArray[np.float64] | None:
         """The usual case, with no loop in Python: every cell is a bare number or a null."""
         mark = self._likely_mark()
         if self._number_is_missing:
             return None
+        if cells.type != pa.string():
+            floats = numpy_of(cells.cast(pa.float64(), safe=False), np.float64, np.nan)
+            if (np.abs(floats) >= LARGEST_EXACT).any():
+                return self._read_bare_numbers(as_strings(cells), lines)  # Ids, or out of range.
+            self.counts["missing"] += (missing := int(np.isnan(floats).sum()))
+            self.counts["number"] += len(floats) - missing
+            return floats
         if (numbers := None if self._spells_gaps else plain_numbers(cells, mark)) is None:
             self._spells_gaps, cells = True, without(cells, self._options.missing_spellings)
             numbers = plain_numbers(cells, mark)
@@ -208,7 +253,6 @@ class Column:
         self.codes.has_comma |= mark == "," and contains(cells, b",")
         self.counts["number"] += len(cells) - cells.null_count
         self.counts["missing"] += cells.null_count
-        self._guesses.add("number")
         return numbers
 
     def _read_numbers(
@@ -225,6 +269,10 @@ class Column:
             some = [values[index] for index in np.flatnonzero(given)[:200]]
             self.unit = unit_of(some, expected=self.known == "number")
         read = read_both_ways(values, self.unit or "")
+        if not self.unit and any(":" in value or "P" in value for value in values):
+            seconds = np.array(list(map(duration_seconds, values)), np.float64)
+            self.counts["duration"] += int(tally[seconds == seconds].sum())
+            read = {mark: np.fmax(numbers, seconds) for mark, numbers in read.items()}
         point, comma = (given & ~np.isnan(read[mark]) for mark in _MARKS)
         truth = given & ~np.isnan(truths)
         word = given & ~(point | comma | truth)
@@ -260,7 +308,8 @@ class Column:
     ) -> None:
         self.counts["word"] += int(tally[word].sum())
         for index in np.flatnonzero(word).tolist() if self.known is None else ():
-            self._word_types[type_of_string(values[index])] += int(tally[index])
+            kind = "time" if looks_like_time(values[index]) else type_of_string(values[index])
+            self._word_types[kind] += int(tally[index])
 
     def _remember_some(self, numbers: NDArray[np.float64], words: list[str]) -> None:
         if len(self._numbers) < _VARIETY:
@@ -268,6 +317,11 @@ class Column:
             self._numbers = set(islice(self._numbers, _VARIETY))
         if len(self._words) < _VARIETY:
             self._words.update(word[:64] for word in words)
+
+    def _as_time(self, value: str) -> str | None:
+        """A stray number such as 0 is a time only in a column that is declared to hold times."""
+        is_number = len(value) < 8 and value.strip("-.").replace(".", "").isdigit()
+        return None if is_number and not self._declared else self.dates.as_iso(value)
 
     def _likely_mark(self) -> str:
         return self.mark or ("," if "," in self._first else ".")

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from dogvane.formats.files.chunks import (
     Chunk,
+    Stored,
     any_indented,
     arrow_of,
     contains,
@@ -37,10 +38,9 @@ _LINE_ENDS = "\n+"
 class Delimited:
     """A `Table` of delimited text."""
 
-    strings = frozenset[int]()
-
     def __init__(self, source: Source, options: FileOptions, known: Sequence[str]) -> None:
         self._source = source
+        self.stored: dict[int, Stored] = {}
         self._options = options
         with source.text() as text:
             self._header = header = find_header(text, options, known)

@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Callable, Generator, Iterator
 from itertools import islice
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 
 from dogvane.errors import InvalidInput
-from dogvane.formats.files.chunks import Chunk, strings_of, tidy
+from dogvane.formats.files.chunks import Chunk, Stored, strings_of, tidy
 from dogvane.formats.files.names import respelled
 from dogvane.formats.files.options import InvalidLine
 from dogvane.formats.files.source import LONGEST_RECORD, Source
@@ -20,6 +20,7 @@ MOST_KEYS = 4096
 
 _BETWEEN = re.compile(r"(?:[\s,\ufeff\x1e]+|(?://|```)[^\n]*\n)*+")
 _READ_CHARACTERS = 2**18
+T = TypeVar("T")
 
 
 def objects(text: IO[str], decoder: json.JSONDecoder) -> Iterator[tuple[dict[str, Any], int, int]]:
@@ -72,6 +73,18 @@ def objects(text: IO[str], decoder: json.JSONDecoder) -> Iterator[tuple[dict[str
         at, needed = end, _READ_CHARACTERS // 2
 
 
+def in_groups(sized: Iterator[tuple[T, int]], most: int) -> Iterator[list[T]]:
+    """Group items that come with their sizes. A group ends once it is larger than `most`."""
+    group, total = [], 0
+    for item, size in sized:
+        group.append(item)
+        if (total := total + size) > most:
+            yield group
+            group, total = [], 0
+    if group:
+        yield group
+
+
 def holds_samples(source: Source) -> bool:
     """Whether the objects have their features under `features`, as the HTTP API takes them."""
     with source.text() as text:
@@ -85,10 +98,10 @@ class JsonTable:
 
     form = "JSON"
     writes_points = has_header = True
-    strings = frozenset[int]()
 
     def __init__(self, source: Source, advance: Callable[[], None]) -> None:
         self._source = source
+        self.stored: dict[int, Stored] = {}
         # Numbers keep their spelling, and are read like any other cell.
         self._decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
         self._places: dict[str, int] = {}
@@ -110,26 +123,19 @@ class JsonTable:
             raise InvalidInput("the file has no rows")
 
     def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
-        rows: list[list[Any]] = []
-        lines: list[int] = []
-        size = 0
         with self._source.text() as text:
-            for record, line, length in objects(text, self._decoder):
-                if not record:
-                    continue
-                row = [""] * len(self.names)
-                for key, value in record.items():
-                    if key not in self._places:
-                        raise InvalidLine("the file changed while it was being read", line)
-                    row[self._places[key]] = value
-                rows.append(row)
-                lines.append(line)
-                size += length + len(row)
-                if size > 2**20:
-                    yield self._chunk(rows, lines, unread)
-                    rows, lines, size = [], [], 0
-        if rows:
-            yield self._chunk(rows, lines, unread)
+            records = objects(text, self._decoder)
+            rows = (((self._row(r, n), n), size + len(self.names)) for r, n, size in records if r)
+            for group in in_groups(rows, 2**20):
+                yield self._chunk([row for row, _ in group], [line for _, line in group], unread)
+
+    def _row(self, record: dict[str, Any], line: int) -> list[Any]:
+        row = [""] * len(self.names)
+        for key, value in record.items():
+            if key not in self._places:
+                raise InvalidLine("the file changed while it was being read", line)
+            row[self._places[key]] = value
+        return row
 
     def _meet(self, keys: list[str], line: int) -> None:
         for key, name in zip(keys, respelled(list(map(tidy, keys)), self.names), strict=True):

@@ -2,127 +2,82 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Generator
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import quoted
-from dogvane.features.notes import ROWS_JUDGED, remarks
 from dogvane.features.registry import type_of_column, type_of_string
-from dogvane.formats.files.chunks import strings_of, tidy
-from dogvane.formats.files.json_objects import objects
-from dogvane.formats.files.label_column import LabelColumn
+from dogvane.formats.files.chunks import Chunk, Stored, strings_of
+from dogvane.formats.files.json_objects import in_groups, objects
 from dogvane.formats.files.names import name_key, respelled
 from dogvane.formats.files.nested_cells import without_nan
 from dogvane.formats.files.options import InvalidLine, by_lines
+from dogvane.formats.files.roles import Roles
 from dogvane.formats.files.source import Source
-from dogvane.formats.files.task import Part, SampleFile, Task
-from dogvane.formats.files.times import seconds_of
-from dogvane.samples.batch import Cells, Dense, FeatureType, Labels
+from dogvane.formats.files.task import Task
+from dogvane.samples.batch import Cells, Dense, FeatureType
 from dogvane.samples.nested import flattened
 from dogvane.samples.rows import as_cells
-from dogvane.samples.sample import Sample, batch_of
+from dogvane.samples.sample import Sample
 from dogvane.samples.values import label_fault
 
-_Record = tuple[dict[str, Any], int]
+_CHUNK_CHARACTERS = 2**19
 Types = dict[str, FeatureType]
 
-
-class _Row(NamedTuple):
-    sample: Sample
-    label: Any
-    id: Any
-    time: Any
+_DECODER = json.JSONDecoder(parse_constant=without_nan)
+_TIME = 2
+"""The place of the column of times."""
 
 
-def read_samples(source: Source, task: Task, wrapped: bool) -> SampleFile:
-    """`wrapped` objects have their features under `features`; others have them beside the label."""
-    reader = _Reader(task, wrapped)
-    for records in _groups(source):
-        task.advance()
-        reader.take(records)
-    return reader.findings()
+class JsonSamples:
+    """A `Table` whose chunks carry samples. Its columns are only the label, the id and the times.
 
+    `wrapped` objects have their features under `features`; others have them beside the label.
+    """
 
-def _groups(source: Source) -> Iterator[list[_Record]]:
-    records: list[_Record] = []
-    size = 0
-    with source.text() as text:
-        for record, line, length in objects(text, json.JSONDecoder(parse_constant=without_nan)):
-            records.append((record, line))
-            size += length
-            if size > 2**19:
-                yield records
-                records, size = [], 0
-    if records:
-        yield records
+    form = "JSON"
+    writes_points = has_header = True
+    header_line = 0
 
-
-class _Reader:
-    def __init__(self, task: Task, wrapped: bool) -> None:
-        self._task, self._wrapped = task, wrapped
+    def __init__(self, source: Source, task: Task, wrapped: bool) -> None:
+        self._source, self._task, self._wrapped = source, task, wrapped
         self._options = options = task.options
         self._label = options.label or "label"
         self._weight = options.weight or ("weight" if wrapped else None)
-        self._keys = {"features", self._label, self._weight, "id", options.id, options.time}
-        self._keys.update(options.ignore)
+        given = [self._label, options.id, options.time, options.label_time]
+        self.names = [name or "" for name in given]
+        self.stored: dict[int, Stored] = {}
+        self.notes: list[str] = []
+        label, id_, time, label_time = (place if name else None for place, name in enumerate(given))
+        self.roles = Roles(
+            label=label if task.labelled else None, id=id_, time=time, label_time=label_time
+        )
+        has_default = task.schema.settings.default_label is not None
+        self._may_lack_label = options.may_lack_labels or has_default
+        self._keys = {"features", "id", "time", "label_time", self._weight, *given, *options.ignore}
         typed = [name for given in options.ignore for name in (given, *given.split(","))]
         self._ignored = set(map(name_key, typed))
-        roles = [options.time] if wrapped else [options.time, self._label, self._weight, options.id]
+        with source.text() as text:
+            first, line, _ = next(objects(text, _DECODER))
+        roles = [n for n in given[_TIME:] if n not in first] if wrapped else [*given, self._weight]
         self._roles = {name_key(name): name for name in roles if name is not None}
         self._role_of = lru_cache(4096)(self._find_role)
-        self._left_out: dict[str, None] = {}
         self._known = {name_key(name): name for name in task.known_names}
-        self._labels = LabelColumn(self._label, options) if task.labelled else None
-        self._types = SampleTypes(task)
-        self._first_cells: dict[str, list[str]] = {}
+        self._row(first, line)  # This finds out whether the time is among the features.
 
-    def take(self, records: list[_Record]) -> None:
-        lines = np.array([line for _, line in records], np.int64)
-        rows = [self._row(record, line) for record, line in records]
-        coded = ids = times = None
-        if self._labels is not None:
-            places: dict[str, int] = {}
-            spelled = map(self._spelled, rows, lines.tolist())
-            local = np.array([places.setdefault(s, len(places)) for s in spelled], np.int32)
-            codes = self._labels.take(list(places), local, lines)
-            rows = [row for row, code in zip(rows, codes, strict=True) if code >= 0]
-            lines, coded = lines[codes >= 0], Labels(codes[codes >= 0].astype(np.uint8))
-        if not rows:
-            return
-        with by_lines(lines):
-            batch = batch_of([row.sample for row in rows], self._task.labelled)
-        self._types.take(batch.features, lines)
-        if not self._task.spool.rows:
-            self._keep_first_cells(rows)
-        if self._options.id is not None:
-            ids = [_as_cell(row.id) for row in rows]
-        if (name := self._options.time) is not None:
-            times = seconds_of(strings_of([_as_cell(row.time) for row in rows]), lines, name)
-        self._task.spool.add(Part(replace(batch, labels=coded), lines, ids, times))
+    def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
+        with self._source.text() as text:
+            rows = ((self._row(one, line), size) for one, line, size in objects(text, _DECODER))
+            for group in in_groups(rows, _CHUNK_CHARACTERS):
+                samples, cells, lines = zip(*group, strict=True)
+                columns = list(map(strings_of, zip(*cells, strict=True)))
+                yield Chunk(columns, np.array(lines, np.int64), list(samples))
 
-    def findings(self) -> SampleFile:
-        types, declare = self._types.settle()
-        notes: list[str] = []
-        for name, cells in self._first_cells.items():
-            if name in types and self._task.schema.type_of(name) is None:
-                notes += remarks(name, types[name], cells, self._options.flag)
-        return SampleFile(
-            self._task.spool,
-            "JSON",
-            types,
-            self._labels,
-            notes,
-            False,
-            list(self._left_out),
-            declare,
-        )
-
-    def _row(self, record: dict[str, Any], line: int) -> _Row:
+    def _row(self, record: dict[str, Any], line: int) -> tuple[Sample, list[str], int]:
         features, missing = self._features(record, line), self._options.missing
         roles = record if self._wrapped else {}
         if isinstance(features, dict):
@@ -131,8 +86,11 @@ class _Reader:
             roles = among | roles
         elif missing and isinstance(features, list):
             features = [None if value in missing else value for value in features]
-        if self._labels and not (
-            self._wrapped or self._label in roles or self._options.skip_unlabelled
+        if self._task.labelled and (label := roles.get(self._label)) not in (None, ""):
+            if fault := label_fault(label):
+                raise InvalidLine(fault, line, self._label)
+        elif self._task.labelled and not (
+            self._wrapped or self._label in roles or self._may_lack_label
         ):
             raise InvalidLine(
                 f"there is no key {quoted(self._label)} for the label; name it with"
@@ -140,10 +98,7 @@ class _Reader:
                 line,
             )
         sample = Sample(features, 0, roles.get(self._weight or "", 1.0))
-        others = (
-            roles.get(key or "") for key in (self._label, self._options.id, self._options.time)
-        )
-        return _Row(sample, *others)
+        return sample, [_as_cell(roles.get(name)) if name else "" for name in self.names], line
 
     def _features(self, record: dict[str, Any], line: int) -> Any:
         if not self._wrapped:
@@ -168,6 +123,8 @@ class _Reader:
             for name in [name for name in features if self._role_of(name) is not None]:
                 if role := self._role_of(name):
                     roles[role] = features[name]
+                if role == self._options.time and not self._is_ignored(name):
+                    self.roles.features.setdefault(_TIME, self._known.get(name_key(name), name))
                 del features[name]
         if missing := self._options.missing:
             features = {k: None if v in missing else v for k, v in features.items()}
@@ -179,29 +136,15 @@ class _Reader:
 
     def _find_role(self, name: str) -> str | None:
         """The option's spelling if a name has a role, "" if it is ignored, and else None."""
-        if (role := self._roles.get(name_key(name))) is not None:
-            return role
+        return self._roles.get(name_key(name), "" if self._is_ignored(name) else None)
+
+    def _is_ignored(self, name: str) -> bool:
         parts = name.split(".") if self._ignored else []
         for parent in (".".join(parts[: depth + 1]) for depth in range(min(len(parts), 64))):
             if name_key(parent) in self._ignored:
-                self._left_out[parent] = None
-                return ""
-        return None
-
-    def _spelled(self, row: _Row, line: int) -> str:
-        label = row.label
-        if label is None or isinstance(label, bool):
-            return "" if label is None else str(label).lower()
-        if label != "" and (fault := label_fault(label)):
-            raise InvalidLine(fault, line, self._label)
-        return tidy(str(label))
-
-    def _keep_first_cells(self, rows: list[_Row]) -> None:
-        for row in rows[:ROWS_JUDGED]:
-            if isinstance(row.sample.features, dict):
-                for name, value in row.sample.features.items():
-                    if value is not None and not isinstance(value, list):
-                        self._first_cells.setdefault(name, []).append(str(value))
+                self.roles.ignored += [parent] * (parent not in self.roles.ignored)
+                return True
+        return False
 
 
 def _as_cell(value: object) -> str:
@@ -214,7 +157,7 @@ class SampleTypes:
 
     def __init__(self, task: Task) -> None:
         self._task = task
-        self._counts: dict[str, Counter[FeatureType]] = defaultdict(Counter)
+        self.counts: dict[str, Counter[FeatureType]] = defaultdict(Counter)
         """For each feature, how many values have each type, in the order first met."""
         self._first_strings: dict[str, tuple[int, str]] = {}
 
@@ -231,11 +174,11 @@ class SampleTypes:
             cell, field = cells[first], rows.field[cells[first]]
             name = self._name(rows.fields[field])
             # A model hashes the features beyond its limit.
-            full = len(self._counts) >= self._task.schema.limits.max_features
-            if (full and name not in self._counts) or self._task.schema.ignores(name):
+            full = len(self.counts) >= self._task.schema.limits.max_features
+            if (full and name not in self.counts) or self._task.schema.ignores(name):
                 continue
             hint = rows.types[field] if rows.types else None
-            self._counts[name][hint or names[kind[first]]] += count
+            self.counts[name][hint or names[kind[first]]] += count
             if kind[first] and name not in self._first_strings:
                 row = np.searchsorted(rows.starts, cell, side="right") - 1
                 self._first_strings[name] = int(lines[row]), rows.strings[rows.string[cell]][:100]
@@ -243,7 +186,7 @@ class SampleTypes:
     def settle(self) -> tuple[Types, Types]:
         """Each feature's type, and the types that differ from those of the first values."""
         types, declare = {}, {}
-        for name, counts in self._counts.items():
+        for name, counts in self.counts.items():
             kind, first = self._task.schema.type_of(name), next(iter(counts))
             if kind is None:
                 strings = counts.copy()
@@ -260,7 +203,7 @@ class SampleTypes:
     def _stray(self, name: str) -> InvalidLine:
         (line, string), flag = self._first_strings[name], self._task.options.flag
         return InvalidLine(
-            f"{quoted(string)} is a string, though {self._counts[name]['number']:,} values of the"
+            f"{quoted(string)} is a string, though {self.counts[name]['number']:,} values of the"
             f" feature are numbers; mend it, or pass {flag('missing', string)} if it marks"
             f" a missing value, or {flag('type', f'{name}=category')}",
             line,

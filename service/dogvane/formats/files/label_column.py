@@ -10,7 +10,7 @@ from dogvane.errors import quoted
 from dogvane.formats.files.numbers import TRUTHS
 from dogvane.formats.files.options import FileOptions, InvalidLine
 from dogvane.samples.batch import Labels
-from dogvane.samples.labels import class_key
+from dogvane.samples.labels import Label, class_key
 from dogvane.samples.layout import coded_labels
 from dogvane.samples.values import MOST_LABELS, label_fault
 
@@ -20,12 +20,17 @@ _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.A)
 
 
 class LabelColumn:
-    def __init__(self, name: str, options: FileOptions) -> None:
+    def __init__(self, name: str, options: FileOptions, default: Label | None = None) -> None:
+        """A row without a label takes the `default`, if there is one."""
         self.name = name
+        self.default = None if default is None or options.skip_unlabelled else _whole(str(default))
+        self.filler = 0
+        """The code that stands in for a missing label: that of the default, if there is one."""
+        self._optional = options.may_lack_labels or default is not None
         self.values: list[str] = []
         """Each label as it was first spelled."""
         self.counts = np.zeros(MOST_LABELS, np.int64)
-        self.skipped = 0
+        self.unlabelled = 0
         self.binary: NDArray[np.uint8] | None = None
         """Once settled as binary, what each of `values` stands for."""
         self._options = options
@@ -40,22 +45,22 @@ class LabelColumn:
         `codes` index `values`, which are this chunk's labels in order of first appearance.
         """
         places = np.full(len(values), -1, np.int16)
-        for index, given in enumerate(values):
-            if given.lower() in self._options.missing_words:
-                continue
-            value = _whole(given)
-            if class_key(value) not in self._codes:
-                self._add(value, int(lines[(codes == index).argmax()]))
-            places[index] = self._codes[class_key(value)]
+        for index in np.flatnonzero(np.bincount(codes)).tolist():
+            if values[index].lower() not in self._options.missing_words:
+                line = int(lines[(codes == index).argmax()])
+                places[index] = self._code_of(_whole(values[index]), line)
         coded = places.take(codes)
         tally = np.bincount(coded + 1, minlength=MOST_LABELS + 1)
         self.counts += tally[1:]
-        self.skipped += int(tally[0])
-        if tally[0] and not self._options.skip_unlabelled:
+        self.unlabelled += int(tally[0])
+        if tally[0] and self.default is not None:
+            self.filler = self._code_of(self.default, int(lines[coded.argmin()]))
+            self.counts[self.filler] += tally[0]
+        if tally[0] and not self._optional:
             raise InvalidLine(
-                f"the label is missing; pass {self._options.flag('skip_unlabelled')} to leave"
-                f" such rows out, or {self._options.flag('not_missing', 'WORD')} if a word such"
-                " as NA is a class",
+                "the label is missing; if such rows have one class, give the model that"
+                f" --default-label, or else pass {self._options.flag('skip_unlabelled')} to leave"
+                f" them out, or {self._options.flag('not_missing', 'WORD')} if NA is a class",
                 int(lines[coded.argmin()]),
                 self.name,
             )
@@ -66,7 +71,8 @@ class LabelColumn:
         if named:
             return
         keys = list(self._codes)
-        meanings = next((pair for pair in _LETTERS if pair.keys() >= set(keys)), _BINARY)
+        written = set(keys) - ({class_key(self.default or "")} & _BINARY.keys())
+        meanings = _BINARY | next((pair for pair in _LETTERS if pair.keys() >= written), {})
         strays = [code for code, key in enumerate(keys) if key not in meanings]
         three = named is None and {"-1", "0", "1"} <= set(keys)
         if not strays and not three:
@@ -85,7 +91,9 @@ class LabelColumn:
             return Labels(self.binary.take(codes))
         return coded_labels(codes, self.values)
 
-    def _add(self, value: str, line: int) -> None:
+    def _code_of(self, value: str, line: int) -> int:
+        if class_key(value) in self._codes:
+            return self._codes[class_key(value)]
         fault = label_fault(value)
         if len(self.values) == MOST_LABELS:
             fault = (
@@ -97,6 +105,7 @@ class LabelColumn:
         self._codes[class_key(value)] = len(self.values)
         self.values.append(value)
         self._lines.append(line)
+        return len(self.values) - 1
 
     def _refuse_strays(self) -> None:
         """Refuse a stray word among numbers, or among yes and no, lest it become a class."""

@@ -4,14 +4,13 @@ from typing import get_args
 
 from dogvane.errors import quoted
 from dogvane.features.notes import look_alikes
-from dogvane.features.registry import type_of_strings
 from dogvane.formats.files.columns import Column
 from dogvane.formats.files.label_column import LabelColumn
 from dogvane.formats.files.names import listed
 from dogvane.formats.files.options import FileOptions
 from dogvane.formats.files.source import Source
 from dogvane.formats.files.task import SampleFile, Task
-from dogvane.formats.files.times import as_iso
+from dogvane.formats.files.times import looks_like_time
 from dogvane.samples.batch import FeatureType
 from dogvane.samples.labels import class_key
 
@@ -50,8 +49,12 @@ def _classes(labels: LabelColumn) -> str:
 
 def _of_labels(task: Task, labels: LabelColumn) -> list[str]:
     notes, schema = [], task.schema
-    if labels.skipped:
-        notes.append(f"rows left out for want of a label: {labels.skipped:,}")
+    if labels.unlabelled:
+        fate = (
+            "are not learned" if labels.default is None else f"take the default, {labels.default}"
+        )
+        fate = "are left out" if task.options.skip_unlabelled else fate
+        notes.append(f"rows without a label {fate}: {labels.unlabelled:,}")
     if pair := look_alikes(labels.values):
         notes.append(f"the labels {quoted(pair[0])} and {quoted(pair[1])} are two classes")
     known = set(map(class_key, schema.classes))
@@ -82,19 +85,20 @@ def how_read(columns: list[Column], rows: int, options: FileOptions) -> list[str
         notes.append(f"the decimal mark is a comma in {listed(commas)}")
     if truths := [column.name for column in numbers if column.counts["truth"]]:
         notes.append(f"true and yes are 1, and false and no are 0, in {listed(truths)}")
-    for column in columns:
-        name, counts = quoted(column.name), column.counts
-        if column.kind == "number":
-            if column.unit:
-                notes.append(f"{name} is read without its unit, {quoted(column.unit)}")
-        elif column.is_nested:
-            continue
-        elif code := column.code:
-            as_number = options.flag("type", f"{column.name}=number")
-            hint = "" if counts["word"] else f"; if they are quantities, pass {as_number}"
-            notes.append(f"{name} holds codes such as {quoted(code)}, and so is a category{hint}")
-        elif counts["number"] > counts["word"] / 10:
-            notes.append(f"{name} mixes numbers with words; all are read as words")
+    if durations := [column.name for column in numbers if column.counts["duration"]]:
+        notes.append(f"durations are read as seconds in {listed(durations)}")
+    if with_units := [column for column in numbers if column.unit]:
+        units = listed(list(dict.fromkeys(column.unit for column in with_units)))
+        notes.append(f"the unit {units} is dropped in {listed([c.name for c in with_units])}")
+    words = [column for column in columns if column.kind != "number" and not column.is_nested]
+    if codes := [column for column in words if column.code]:
+        as_number = options.flag("type", f"{codes[0].name}=number")
+        hint = "" if codes[0].counts["word"] else f"; if they are quantities, pass {as_number}"
+        names = listed([column.name for column in codes])
+        notes.append(f"codes such as {quoted(codes[0].code)} are categories in {names}{hint}")
+    guessed = [column for column in words if not (column.known or column.code)]
+    if mixed := [c.name for c in guessed if c.counts["number"] > c.counts["word"] / 10]:
+        notes.append(f"numbers are mixed with words, and read as words, in {listed(mixed)}")
     if options.over_http:
         return notes  # Missing values differ in every body, so they are not worth a note.
     if empty := [column.name for column in columns if rows and column.counts["missing"] == rows]:
@@ -106,20 +110,9 @@ def how_read(columns: list[Column], rows: int, options: FileOptions) -> list[str
     return notes
 
 
-def other_times(name: str, cells: list[str], options: FileOptions) -> list[str]:
-    """A note on a new column of times that would be read as such only if its type were given."""
-    others = [cell for cell in dict.fromkeys(cells) if as_iso(cell) != cell]
-    if not others or type_of_strings(map(as_iso, cells)) != "time":
-        return []
-    return [
-        f"{quoted(name)} looks like a date, but {quoted(others[0])} is not learned as one; pass"
-        f" {options.flag('type', f'{name}=time')}, or see {options.flag('ignore', name)}"
-    ]
-
-
 def not_times(name: str, cells: list[str]) -> list[str]:
     """A note on a column that is a time to the model, but whose cells are not times."""
-    if not cells or type_of_strings(map(as_iso, cells)) == "time":
+    if 2 * sum(map(looks_like_time, cells)) >= len(cells):
         return []
     return [
         f"{quoted(name)} is a time to the model, but {quoted(cells[0])} is learned as a category"

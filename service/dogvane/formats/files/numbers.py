@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dogvane.formats.files.chunks import Strings, chosen, contains, matching, numpy_of, strings_of
+from dogvane.samples.values import LARGEST_EXACT
 
 TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0}
 
@@ -149,6 +150,8 @@ class Codes:
         """Whether all the cells that can be read as numbers have each of these forms."""
         self._lengths: set[int] = set()
         """The numbers of digits in the shortest and in the longest whole number."""
+        self._has_fractions = False
+        self._largest = 0.0
         self._counts: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
 
@@ -160,6 +163,13 @@ class Codes:
         even = self._all_whole and len(self._lengths) == 1 and max(self._lengths) >= _LEAST_LENGTH
         if self._all_whole and counts["padded"] >= (1 if even else few):
             return self._examples["padded"]
+        # Longer numbers of varied lengths are amounts in a tiny unit.
+        if (
+            counts["long"]
+            and not (self._has_fractions or words)
+            and (even or self._largest <= 2**64)
+        ):
+            return self._examples["long"]
         if counts["phone"] > numbers / 2:
             return self._examples["phone"]
         grouped = self.has_comma or not (self._all_addresses or self.writes_points or words)
@@ -175,6 +185,7 @@ class Codes:
         if cells.null_count == len(cells):
             return
         self._all_dotted = self._all_addresses = False
+        self._take_long(cells, numbers)
         if self._all_whole and any(contains(cells, mark) for mark in (b".", b",", b"-")):
             self._all_whole = (
                 np.count_nonzero(matching(cells, _WHOLE)) == len(cells) - cells.null_count
@@ -199,6 +210,7 @@ class Codes:
             self._count("joined", values, is_word & matching(values, _JOINED), tally)
         if not is_number.any():
             return
+        self._take_long(values, numbers)
         self._count("grouped", values, is_number & dotted, tally)
         self.has_comma |= bool(matching(values, ",")[is_number].any())
         self._all_whole &= bool(matching(values, _WHOLE)[is_number].all())
@@ -206,6 +218,17 @@ class Codes:
         self._all_addresses &= bool(matching(values, _ADDRESS)[is_number].all())
         if self._all_whole:
             self._take_whole(values, numbers, tally)
+
+    def _take_long(self, cells: Strings, numbers: NDArray[np.float64]) -> None:
+        """Whole numbers too long for a float are ids, and must stay exact."""
+        if self._has_fractions:
+            return
+        sizes = np.abs(numbers)
+        self._has_fractions = bool((sizes > np.floor(sizes)).any())
+        self._largest = np.fmax.reduce(sizes, initial=self._largest)
+        if self._largest >= LARGEST_EXACT:
+            long = (sizes >= LARGEST_EXACT) & matching(cells, r"^\s*-?\d+\s*$")
+            self._count("long", cells, long, np.ones(len(cells), np.intp))
 
     def _take_whole(
         self, cells: Strings, numbers: NDArray[np.float64], tally: NDArray[np.intp]

@@ -4,7 +4,7 @@ import codecs
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, get_args
 from urllib.parse import quote
@@ -17,6 +17,8 @@ from dogvane.samples.batch import FeatureType
 from dogvane.samples.values import SampleTooLarge
 
 MISSING_WORDS = ("", "NA", "N/A", "NaN", "null", "?", "#N/A", "<NA>", "\\N")
+
+DATE_ORDERS = ("day-first", "month-first")
 
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 _DECIMALS = {"point": ".", ".": ".", "comma": ",", ",": ","}
@@ -67,7 +69,11 @@ class FileOptions:
     id: str | None = None
     """A column that is no feature, and is handed back beside each row."""
     time: str | None = None
-    """A column that is no feature, and says when each row happened."""
+    """A column that says when each row happened. It is a feature too."""
+    label_time: str | None = None
+    """A column that is no feature, and says when each row's label came."""
+    dates: str | None = None
+    """How to read a date such as 3/2/2026: `day-first` or `month-first`."""
     ignore: tuple[str, ...] = ()
     delimiter: str | None = None
     decimal: str | None = None
@@ -78,6 +84,8 @@ class FileOptions:
     not_missing: tuple[str, ...] = ()
     quotes: bool = True
     skip_unlabelled: bool = False
+    keep_unlabelled: bool = False
+    """Whether a row may lack its label even with no default label and no label time."""
     types: Mapping[str, FeatureType] = field(default_factory=dict)
     over_http: bool = False
     """Whether messages should name query parameters in place of flags."""
@@ -92,6 +100,8 @@ class FileOptions:
             if self.decimal.lower() not in _DECIMALS:
                 raise self._refuse("decimal", "point or comma")
             object.__setattr__(self, "decimal", _DECIMALS[self.decimal.lower()])
+        if self.dates not in (None, *DATE_ORDERS):
+            raise self._refuse("dates", " or ".join(DATE_ORDERS))
         if self.encoding is not None and not _is_encoding(self.encoding):
             raise self._refuse("encoding", "the name of an encoding, such as utf-8 or cp1252")
 
@@ -109,6 +119,16 @@ class FileOptions:
         """The commonest ways to write `missing_words`."""
         usual = (*MISSING_WORDS, "nan", "NULL", *self.missing)
         return [word for word in usual if word.lower() in self.missing_words]
+
+    @cached_property
+    def verbatim(self) -> "FileOptions":
+        """These options for a column of declared strings, in which a word such as NA is a value."""
+        usual = (word for word in MISSING_WORDS if word.lower() not in map(str.lower, self.missing))
+        return replace(self, not_missing=(*self.not_missing, *usual))
+
+    @property
+    def may_lack_labels(self) -> bool:
+        return self.skip_unlabelled or self.keep_unlabelled or self.label_time is not None
 
     @property
     def subject(self) -> str:
@@ -130,7 +150,7 @@ def options_of_query(query: Mapping[str, str], charset: str | None = None) -> Fi
     """The options in a request's query, where a key may repeat. Other keys are ignored."""
     given: dict[str, Any] = {"over_http": True, "types": {}, "encoding": charset}
     for key, value in query.items():
-        if key in ("label", "weight", "delimiter", "decimal", "encoding"):
+        if key in ("label", "weight", "delimiter", "decimal", "dates", "encoding"):
             given[key] = value
         elif key in ("ignore", "missing", "not_missing"):
             given[key] = (*given.get(key, ()), value)

@@ -15,11 +15,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from dogvane.errors import InvalidInput
+import numpy as np
+
+from dogvane.errors import InvalidInput, InvalidSample
 from dogvane.features.notes import sprawl
 from dogvane.features.schema import Schema
 from dogvane.formats.files.json_objects import JsonTable, holds_samples
-from dogvane.formats.files.json_samples import read_samples
+from dogvane.formats.files.json_samples import JsonSamples
 from dogvane.formats.files.names import name_key
 from dogvane.formats.files.notes import describe
 from dogvane.formats.files.options import FileOptions, by_lines, options_of_query
@@ -99,14 +101,19 @@ def _new_schema(settings: dict[str, Any], limits: Limits) -> Schema:
 def _read(source: Source, task: Task, settings: dict[str, Any], is_new: bool) -> SampleFile:
     """Read every row, and add to `settings` those that the file calls for."""
     file = _read_rows(source, task)
-    if not task.spool.rows:
-        what = "rows with a label" if file.labels and file.labels.skipped else "rows"
+    if not task.spool.rows or (file.labels and not file.labels.values):
+        what = "rows with a label" if file.labels and file.labels.unlabelled else "rows"
         raise InvalidInput(f"the {task.options.subject} has no {what}")
     if file.labels is not None:
         named = task.schema.settings.classes is not None
         file.labels.settle(None if is_new and not named else named)
         if file.labels.binary is None:
             settings.setdefault("classes", "open")
+        elif file.labels.unlabelled and file.labels.default is not None:
+            # A binary model takes 0 as its default, but not the file's word for that, such as no.
+            settings["default_label"] = int(file.labels.binary[file.labels.filler])
+    if file.time is not None and file.types.get(file.time) == "time":
+        settings["time"] = file.time
     if file.declare:
         settings["types"] = {**file.declare, **(settings.get("types") or {})}
     if file.ignored:
@@ -117,14 +124,14 @@ def _read(source: Source, task: Task, settings: dict[str, Any], is_new: bool) ->
 
 
 def _read_rows(source: Source, task: Task) -> SampleFile:
-    if source.format == "JSON" and holds_samples(source):
-        return read_samples(source, task, wrapped=True)
-    table = table_of(source, task.options, task.schema.names, task.advance)
-    if isinstance(table, JsonTable):
-        ignored = set(map(name_key, task.options.ignore))
-        if any(name_key(key) not in ignored for key in table.nested):
-            return read_samples(source, task, wrapped=False)
-    return read_table(table, task, roles_of(table, task))
+    wrapped = source.format == "JSON" and holds_samples(source)
+    if not wrapped:
+        table = table_of(source, task.options, task.schema.names, task.advance)
+        nested = table.nested if isinstance(table, JsonTable) else ()
+        if set(map(name_key, nested)) <= set(map(name_key, task.options.ignore)):
+            return read_table(table, task, roles_of(table, task))
+    samples = JsonSamples(source, task, wrapped)
+    return read_table(samples, task, samples.roles)
 
 
 def _check(file: SampleFile, schema: Schema | None, limits: Limits) -> None:
@@ -136,6 +143,9 @@ def _check(file: SampleFile, schema: Schema | None, limits: Limits) -> None:
         schema.declare(file.declare)
     for part in file.parts():
         with by_lines(part.lines):
+            if part.times is not None and part.label_times is not None:
+                for row in np.flatnonzero(part.label_times < part.times).tolist():
+                    raise InvalidSample("the label's time is before the time of its event", row)
             growth = schema.check(part.batch)
         if growth is not None:
             file.notes += sprawl(growth, schema, part.batch)

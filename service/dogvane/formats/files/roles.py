@@ -21,12 +21,14 @@ class Roles:
     weight: int | None = None
     id: int | None = None
     time: int | None = None
+    label_time: int | None = None
     ignored: list[str] = field(default_factory=list)
     """The columns that the option `ignore` named, as the table spells them."""
     notes: list[str] = field(default_factory=list)
 
     def unread(self, width: int) -> frozenset[int]:
-        read = {*self.features, *self.unnamed, self.label, self.weight, self.id, self.time}
+        read = {self.label, self.weight, self.id, self.time, self.label_time}
+        read.update(self.features, self.unnamed)
         return frozenset(place for place in range(width) if place not in read)
 
 
@@ -44,14 +46,15 @@ def roles_of(table: Table, task: Task) -> Roles:
         label = given(options.label or "label", "label", task.labelled)
     weight = given(options.weight, "weight", task.labelled)
     id_, time = given(options.id, "id"), given(options.time, "time")
+    label_time = given(options.label_time, "label_time")
     if not table.has_header:
         # An ignored column is also known by the name that it would have had as a feature.
-        rest = [p for p in range(len(names)) if p not in (label, weight, id_, time)]
+        rest = [p for p in range(len(names)) if p not in (label, weight, id_, label_time)]
         unused = dict(zip(_by_place(len(rest), ()), rest, strict=True))
         asked = [str(unused[name] + 1) if name in unused else name for name in options.ignore]
         task = replace(task, options=replace(options, ignore=tuple(asked)))
     left_out, ignored = _ignored(names, table, task)
-    taken = {label, weight, id_, time, *left_out}
+    taken = {label, weight, id_, label_time, *left_out}
     if not task.labelled and options.label is None and "label" in schema.index:
         taken.discard(label)
     places = [place for place in range(len(names)) if place not in taken]
@@ -71,7 +74,8 @@ def roles_of(table: Table, task: Task) -> Roles:
         features = _known_only(features, task, notes)
     if not task.labelled:
         label = weight = None
-    return Roles(features, [p for p in unnamed if p], label, weight, id_, time, ignored, notes)
+    unnamed = [place for place in unnamed if place and place != time]
+    return Roles(features, unnamed, label, weight, id_, time, label_time, ignored, notes)
 
 
 def _by_place(count: int, known: Sequence[str]) -> list[str]:

@@ -3,29 +3,33 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import quoted
 from dogvane.features.notes import ROWS_JUDGED, remarks
-from dogvane.formats.files.chunks import Chunk, Strings, Table, Words, distinct, tidy
+from dogvane.formats.files.chunks import Chunk, Table, Words, as_strings, distinct, tidy
 from dogvane.formats.files.columns import Column, Read, settle
 from dogvane.formats.files.delimited import Delimited
 from dogvane.formats.files.json_objects import JsonTable
 from dogvane.formats.files.json_samples import SampleTypes
 from dogvane.formats.files.label_column import LabelColumn
 from dogvane.formats.files.names import respelled
-from dogvane.formats.files.notes import how_read, not_times, other_times
+from dogvane.formats.files.notes import how_read, not_times
 from dogvane.formats.files.options import FileOptions, InvalidLine, by_lines
 from dogvane.formats.files.roles import Roles
 from dogvane.formats.files.source import Source
 from dogvane.formats.files.task import Part, SampleFile, Task
-from dogvane.formats.files.times import seconds_of
-from dogvane.samples.batch import Batch, Cells, Dense, Labels, cells_of_table
-from dogvane.samples.limits import LARGEST_VALUE
+from dogvane.samples.batch import Batch, Cells, Dense, FeatureType, Labels, cells_of_table
 from dogvane.samples.sample import Sample, batch_of
+from dogvane.samples.times import seconds_of_strings
+from dogvane.samples.values import checked_weights
+
+_DAY = 86_400
+_Key = tuple[int, FeatureType | None]
+"""A place, and the type that it is read as. One column may be read twice, in two roles."""
+_Columns = dict[_Key, Column]
 
 
 @dataclass
@@ -33,9 +37,9 @@ class _Pass:
     """What one pass over the table finds out."""
 
     labels: LabelColumn | None
-    first_cells: dict[int, list[str]]
+    first_cells: dict[str, list[str]]
     types: SampleTypes
-    """Used only if cells hold lists or objects, in which case the rows become samples."""
+    """Used only if the rows are samples, or have lists or objects in their cells."""
 
 
 def table_of(
@@ -57,84 +61,152 @@ def table_of(
 
 def read_table(table: Table, task: Task, roles: Roles) -> SampleFile:
     """Fill the spool. The file is read again if a late cell shows that an early guess was wrong."""
-    options, schema = task.options, task.schema
-    names = list(roles.features.values())
+    options, schema, names = task.options, task.schema, list(roles.features.values())
     asked = dict(zip(respelled(list(options.types), names), options.types.values(), strict=True))
-    columns = {}
-    for place, name in roles.features.items():
+    if roles.time in roles.features:
+        asked.setdefault(roles.features[roles.time], "time")
+    keys = {
+        name: (p, schema.type_of(name) or asked.get(name)) for p, name in roles.features.items()
+    }
+    columns: _Columns = {}
+    for name, (place, known) in keys.items():
         declared = name in asked or name in schema.declared
-        known = schema.type_of(name) or asked.get(name)
-        columns[place] = Column(name, known, options, declared)
-        columns[place].only_words = known is None and place in table.strings
-    if roles.weight is not None:
-        columns[roles.weight] = Column(table.names[roles.weight], "number", options)
-    read = _read(table, task, roles, columns, is_final=False)
+        columns[place, known] = Column(name, known, options, declared, table.stored.get(place))
+    others: list[tuple[int | None, FeatureType]]
+    others = [(roles.weight, "number"), (roles.time, "time"), (roles.label_time, "time")]
+    for at, kind in others:
+        if at is not None and (at, kind) not in columns:
+            columns[at, kind] = Column(table.names[at], kind, options, True, table.stored.get(at))
+    read = _read(table, task, roles, keys, columns, is_final=False)
     settle(list(columns.values()), table.writes_points)
-    features = [columns[place] for place in roles.features]
-    is_table = not any(column.is_nested for column in features)
-    if roles.weight is not None or not is_table or any(c.misread for c in columns.values()):
-        settled = {place: column.settled() for place, column in columns.items()}
-        read = _read(table, task, roles, settled, is_final=True)
+    features = [columns[key] for key in keys.values()]
+    is_nested = any(column.is_nested for column in features)
+    if roles.weight is not None or is_nested or any(c.misread for c in columns.values()):
+        settled = {key: column.settled() for key, column in columns.items()}
+        read = _read(table, task, roles, keys, settled, is_final=True)
 
-    notes = table.notes + roles.notes + how_read(features, task.spool.rows, options)
-    for place, cells in read.first_cells.items():
-        if (column := columns[place]).known is None and not column.is_nested:
-            is_words = column.kind in ("category", "text")
-            times = other_times(column.name, cells, options) if is_words else []
-            notes += times or remarks(column.name, column.kind, cells, options.flag)
-        elif column.known == "time" and column.name not in schema.declared:
-            notes += not_times(column.name, cells)
+    is_table = not (is_nested or read.types.counts)
     types, declare = ({c.name: c.kind for c in features}, {}) if is_table else read.types.settle()
-    return SampleFile(
+    notes = table.notes + roles.notes + how_read(features, task.spool.rows, options)
+    for name, cells in read.first_cells.items():
+        known = schema.type_of(name) or asked.get(name)
+        if name in types and known is None:
+            notes += remarks(name, types[name], cells, options.flag)
+        elif is_table and known == "time" and name not in {*schema.declared, *asked}:
+            notes += not_times(name, cells)
+    file = SampleFile(
         task.spool, table.form, types, read.labels, notes, is_table, roles.ignored, declare
     )
+    file.time = None if roles.time is None else roles.features.get(roles.time)
+    return file
 
 
 def _read(
-    table: Table, task: Task, roles: Roles, columns: dict[int, Column], is_final: bool
+    table: Table, task: Task, roles: Roles, keys: dict[str, _Key], columns: _Columns, is_final: bool
 ) -> _Pass:
     task.spool.clear()
-    options, names, found = task.options, table.names, _Pass(None, {}, SampleTypes(task))
-    if roles.label is not None:
-        found.labels = LabelColumn(names[roles.label] or f"column {roles.label + 1}", options)
-    as_samples = is_final and any(column.is_nested for column in columns.values())
+    names, found = table.names, _Pass(_label_column(table, task, roles), {}, SampleTypes(task))
+    is_nested = is_final and any(column.is_nested for column in columns.values())
     with closing(table.chunks(roles.unread(len(names)))) as chunks:
         for chunk in chunks:
             task.advance()
             _refuse_unnamed(chunk, roles, task)
-            labels = weights = ids = times = None
-            if found.labels is not None and roles.label is not None:
-                codes = found.labels.take(*distinct(chunk.columns[roles.label]), chunk.lines)
-                if not (kept := codes >= 0).all():
-                    chunk, codes = chunk.only(kept), codes[kept]
-                labels = Labels(codes.astype(np.uint8))
+            labels = has_label = weights = ids = None
+            if found.labels is not None:
+                codes = _label_codes(chunk, found.labels, roles, task)
+                if task.options.skip_unlabelled and codes.min() < 0:
+                    chunk, codes = chunk.only(codes >= 0), codes[codes >= 0]
+                has_label = None if (codes >= 0).all() else codes >= 0
+                labels = Labels(np.where(codes < 0, found.labels.filler, codes).astype(np.uint8))
             if not len(lines := chunk.lines):
                 continue
-            if not task.spool.rows and not options.over_http and len(roles.features) <= 1000:
-                found.first_cells = {
-                    p: _first_cells(chunk.columns[p], task) for p in roles.features
-                }
-            read = {p: column.take(chunk.columns[p], lines) for p, column in columns.items()}
-            by_name = {name: read[place] for place, name in roles.features.items()}
-            if as_samples:
-                found.types.take(features := _samples(by_name, lines), lines)
+            if not task.spool.rows and not task.options.over_http and len(keys) <= 1000:
+                found.first_cells = _first_cells(chunk, roles, task)
+            read = {key: c.take(chunk.columns[key[0]], lines) for key, c in columns.items()}
+            by_name = {name: read[key] for name, key in keys.items()}
+            if chunk.samples is not None or is_nested:
+                batch = _batch_of_samples(chunk.samples, by_name, lines, task.labelled)
+                features, weights = batch.features, batch.weights
+                found.types.take(features, lines)
             else:
                 features = _features(by_name, len(lines))
             if roles.weight is not None and is_final:
-                weights = _checked_weights(
-                    np.asarray(read[roles.weight]), lines, names[roles.weight]
-                )
+                weights = np.nan_to_num(np.asarray(read[roles.weight, "number"]), nan=1.0)
+                with by_lines(lines):
+                    checked_weights(weights)
             if roles.id is not None:
-                ids = [tidy(cell or "") for cell in chunk.columns[roles.id].to_pylist()]
-            if roles.time is not None:
-                times = seconds_of(chunk.columns[roles.time], lines, names[roles.time])
-            task.spool.add(Part(Batch(features, labels, weights), lines, ids, times))
+                ids = [tidy(cell or "") for cell in as_strings(chunk.columns[roles.id]).to_pylist()]
+            times, label_times = _times(read, lines, table, roles, has_label)
+            batch = Batch(features, labels, weights)
+            task.spool.add(Part(batch, lines, ids, times, label_times, has_label))
     return found
 
 
-def _first_cells(column: Strings, task: Task) -> list[str]:
-    cells = map(tidy, filter(None, column[:ROWS_JUDGED].to_pylist()))
-    return [cell for cell in cells if cell.lower() not in task.options.missing_words]
+def _label_column(table: Table, task: Task, roles: Roles) -> LabelColumn | None:
+    if roles.label is None:
+        return None
+    name = table.names[roles.label] or f"column {roles.label + 1}"
+    is_string = table.stored.get(roles.label) in ("string", "category")
+    options = task.options.verbatim if is_string else task.options
+    return LabelColumn(name, options, task.schema.settings.default_label)
+
+
+def _label_codes(chunk: Chunk, labels: LabelColumn, roles: Roles, task: Task) -> NDArray[np.int16]:
+    """A code for each row, or −1 if it has no label. A label without its time never came."""
+    assert roles.label is not None
+    values, codes = distinct(chunk.columns[roles.label])
+    if roles.label_time is not None:
+        times, places = distinct(chunk.columns[roles.label_time])
+        absent = [time == "NaT" or time.lower() in task.options.missing_words for time in times]
+        codes = np.where(np.array(absent)[places], len(values) - 1, codes)
+    return labels.take(values, codes, chunk.lines)
+
+
+def _times(
+    read: dict[_Key, Read],
+    lines: NDArray[np.int64],
+    table: Table,
+    roles: Roles,
+    has_label: NDArray[np.bool_] | None,
+) -> tuple[NDArray[np.float64] | None, NDArray[np.float64] | None]:
+    """When each row happened, and when its label came, in seconds."""
+    times = None
+    if roles.time is not None:
+        times = _seconds(read[roles.time, "time"], lines, table.names[roles.time], needed=True)
+    if roles.label_time is None or not isinstance(given := read[roles.label_time, "time"], Words):
+        return times, None
+    label_times = _seconds(given, lines, table.names[roles.label_time], needed=False)
+    if times is not None:
+        # A label with only a date, on the day of its event, came by the end of that day.
+        is_date = np.array([*map(len, given.values), 0])[given.codes] == len("2026-03-01")
+        label_times[is_date & (label_times < times) & (label_times + _DAY > times)] += _DAY
+    return times, label_times if has_label is None else np.where(has_label, label_times, np.nan)
+
+
+def _seconds(times: Read, lines: NDArray[np.int64], name: str, needed: bool) -> NDArray[np.float64]:
+    assert isinstance(times, Words)
+    seconds = np.append(seconds_of_strings(times.values), np.nan)[times.codes]
+    wrong = np.isnan(seconds) & (needed | (times.codes >= 0))
+    if not wrong.any():
+        return seconds
+    row, reason = wrong.argmax(), "the time is missing"
+    if (code := times.codes[row]) >= 0:
+        cell = quoted(times.values[code])
+        reason = f"{cell} is not a time; write it as 2026-03-01T22:15:00Z, or in seconds"
+    raise InvalidLine(reason, int(lines[row]), name)
+
+
+def _first_cells(chunk: Chunk, roles: Roles, task: Task) -> dict[str, list[str]]:
+    """The first values of each feature, as they are written."""
+    cells: dict[str, list[str]] = {}
+    for sample in (chunk.samples or [])[:ROWS_JUDGED]:
+        for name, value in sample.features.items() if isinstance(sample.features, dict) else ():
+            if value is not None and not isinstance(value, list):
+                cells.setdefault(name, []).append(str(value))
+    for place, name in roles.features.items():
+        given = filter(None, as_strings(chunk.columns[place][:ROWS_JUDGED]).to_pylist())
+        cells[name] = [c for c in map(tidy, given) if c.lower() not in task.options.missing_words]
+    return cells
 
 
 def _refuse_unnamed(chunk: Chunk, roles: Roles, task: Task) -> None:
@@ -147,16 +219,6 @@ def _refuse_unnamed(chunk: Chunk, roles: Roles, task: Task) -> None:
                 f" it one, or pass {task.options.flag('ignore', str(place + 1))}",
                 int(chunk.lines[row]),
             )
-
-
-def _checked_weights(
-    weights: NDArray[np.float64], lines: NDArray[np.int64], name: str
-) -> NDArray[np.float64]:
-    wrong = (weights <= 0) | (weights > LARGEST_VALUE)
-    if wrong.any():
-        line = int(lines[wrong.argmax()])
-        raise InvalidLine("a weight must be above 0 and at most 1e30", line, name)
-    return np.where(np.isnan(weights), 1.0, weights)
 
 
 def _features(columns: dict[str, Read], rows: int) -> Dense | Cells:
@@ -174,16 +236,19 @@ def _features(columns: dict[str, Read], rows: int) -> Dense | Cells:
     return cells_of_table(list(columns), number, string, strings)
 
 
-def _samples(columns: dict[str, Read], lines: NDArray[np.int64]) -> Dense | Cells:
-    """The rows as the events that they stand for, so that they are flattened as JSON is."""
-    values: list[list[Any]] = []
-    for column in columns.values():
+def _batch_of_samples(
+    samples: list[Sample] | None, columns: dict[str, Read], lines: NDArray[np.int64], labelled: bool
+) -> Batch:
+    """The samples with these columns put in, flattened as they would be over HTTP."""
+    samples = samples or [Sample({}, 0) for _ in lines]
+    for name, column in columns.items():
         if isinstance(column, Words):
             given = [*(column.nested or column.values), None]
-            values.append([given[code] for code in column.codes.tolist()])
+            values = [given[code] for code in column.codes.tolist()]
         else:
-            values.append([None if n != n else n for n in column.tolist()])
-    events = (zip(columns, row, strict=True) for row in zip(*values, strict=True))
-    samples = [Sample({k: v for k, v in event if v is not None}) for event in events]
+            values = [None if number != number else number for number in column.tolist()]
+        for sample, value in zip(samples, values, strict=True):
+            if value is not None and isinstance(sample.features, dict):
+                sample.features[name] = value
     with by_lines(lines):
-        return batch_of(samples, labelled=False).features
+        return batch_of(samples, labelled)

@@ -38,6 +38,10 @@ class Part(NamedTuple):
     ids: Sequence[str] | None = None
     times: NDArray[np.float64] | None = None
     """When each row happened, in seconds since 1970."""
+    label_times: NDArray[np.float64] | None = None
+    """When each row's label came, or NaN if none did."""
+    has_label: NDArray[np.bool_] | None = None
+    """None if every row has one. The others hold the default label, or else a filler."""
 
 
 class Spool:
@@ -89,6 +93,8 @@ class SampleFile:
     """The features that the option `ignore` named, as the file spells them."""
     declare: dict[str, FeatureType]
     """Types that a model must be told, since it would guess others from the first values."""
+    time: str | None = None
+    """The feature that the option `time` named, if it is one."""
     settings: dict[str, Any] = field(default_factory=dict)
     """For a new model: the settings that were given, and those that the file calls for."""
     summary: list[str] = field(default_factory=list)

@@ -1,83 +1,81 @@
-"""Columns that are known to hold times: a backtest's clock, and features of that type."""
+"""Decides, from a whole column, whether a date such as 3/2/2026 gives its day or month first.
 
-import math
+`dogvane.samples.times` does the reading itself, as it does for every other way in.
+"""
+
 import re
-from datetime import UTC, datetime
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import quoted
-from dogvane.features.time import is_time
-from dogvane.formats.files.chunks import Strings, distinct
-from dogvane.formats.files.options import InvalidLine
+from dogvane.formats.files.chunks import Words
+from dogvane.formats.files.options import DATE_ORDERS, FileOptions, InvalidLine
+from dogvane.samples.times import as_iso, is_time, may_be_compact, seconds_of_numbers
 
-_LATEST = 1e11
-"""In seconds, the year 5138. In milliseconds it is 1973, so those are never taken for seconds."""
-_SECONDS = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?", re.A)
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_CLOCK = r"(?:,? +|T)(?P<hour>\d\d?)(?P<rest>:[\d:.]+)(?: ?(?P<half>[AP])M)?(?P<zone>.{0,40})"
-_FORMS = [
-    re.compile(f"{date}(?:{_CLOCK})?", re.A | re.I)
-    for date in (
-        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-        r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
-        r"(?:\w{3}, )?(?P<day>\d\d?)[ -](?P<month>[a-z]{3})[a-z]{0,6}[ -](?P<year>\d{4})",
-        r"(?P<month>[a-z]{3})[a-z]{0,6} (?P<day>\d\d?),? (?P<year>\d{4})",
-    )
-]
-"""Those that spreadsheets write and that have one meaning, which 01/02/2026 has not."""
+_SHORT_DATE = re.compile(r"(?:[a-z]+,? )?(\d\d?[-/ ]\d\d?,?[-/ ]\d+)", re.A | re.I)
+_UNCLEAR = "unclear"
 
 
-def as_iso(value: str) -> str:
-    """A time in one of the other forms as ISO 8601. Anything else stays as it is."""
-    if value[4:17:3] in ("--T::", "-- ::") and value[-1] not in "MmT":
-        return value  # The usual form, told at a glance.
-    matches = filter(None, (form.fullmatch(value) for form in _FORMS))
-    if is_time(value) or (found := next(matches, None)) is None:
-        return value
-    month = found["month"].lower()
-    month = str(_MONTHS.index(month) + 1) if month in _MONTHS else month
-    iso = f"{found['year']}-{month:0>2}-{found['day']:0>2}"
-    if found["hour"]:
-        hour = int(found["hour"])
-        if found["half"]:
-            hour = hour % 12 + 12 * (found["half"] in "Pp")
-        iso += f"T{hour:02}{found['rest']}{found['zone'].strip().replace('GMT', 'Z')}"
-    return iso if is_time(iso) else value
+class DateOrder:
+    def __init__(self, options: FileOptions) -> None:
+        self._options = options
+        self.given = options.dates
+        """The order that was given, or that was settled by an earlier pass or another column."""
+        self.first: dict[str, tuple[int, str]] = {}
+        """The line and cell that first showed each order, and the first that could have either."""
+
+    @property
+    def order(self) -> str | None:
+        return self.given or next((shown for shown in self.first if shown != _UNCLEAR), None)
+
+    def take(self, words: Words, lines: NDArray[np.int64]) -> None:
+        for index, found in enumerate(map(_SHORT_DATE.match, words.values)):
+            if found and (order := _order_of(found[1])) and order not in self.first:
+                self.first[order] = words.first(index, lines)
+
+    def as_iso(self, value: str) -> str | None:
+        return as_iso(value, "mdy" if self.order == "month-first" else "dmy")
+
+    def check(self, name: str, is_final: bool) -> None:
+        """Refuse a date in the other order and, at the end, a column that shows no order."""
+        flags = [self._options.flag("dates", order) for order in DATE_ORDERS]
+        for order, (line, cell) in self.first.items():
+            if order == _UNCLEAR and is_final and self.order is None:
+                why = f"and no day above 12 shows which; pass {flags[0]} or {flags[1]}"
+                raise InvalidLine(
+                    f"{quoted(cell)} may give its day or its month first, {why}", line, name
+                )
+            if order not in (_UNCLEAR, self.order):
+                why = f"{self._options.flag('dates', self.order)} was given"
+                if not self._options.dates:
+                    why = f"line {self.first[str(self.order)][0]} is {self.order}; mend one of them"
+                raise InvalidLine(f"{quoted(cell)} is a {order} date, but {why}", line, name)
 
 
-def seconds_of(cells: Strings, lines: NDArray[np.int64], name: str) -> NDArray[np.float64]:
-    """ISO times as seconds since 1970, and seconds as they are. A time with no zone is in UTC."""
-    values, codes = distinct(cells)
-    seconds = np.array([_seconds(value) for value in values])[codes]
-    wrong = ~(np.abs(seconds) < _LATEST)
-    if not wrong.any():
-        return seconds
-    row = int(wrong.argmax())
-    value = values[codes[row]]
-    reason = f"{quoted(value)} is not a time; write it as 2026-03-01T22:15:00Z, or in seconds"
-    if not value:
-        reason = "the time is missing"
-    elif not np.isnan(seconds[row]):
-        reason = f"{quoted(value)} is after the year 5000; if it is milliseconds, divide it by 1000"
-    raise InvalidLine(reason, int(lines[row]), name)
+def looks_like_time(value: str) -> bool:
+    if _SHORT_DATE.match(value):
+        return bool(as_iso(value, "dmy") or as_iso(value, "mdy"))
+    return is_time(value)
 
 
-def as_dates(seconds: NDArray[np.float64]) -> NDArray[np.float64] | None:
-    """The days meant, if a whole column is such as 20260301, which seconds hardly ever are."""
-    if not ((seconds > 19e6) & (seconds < 21e6) & (seconds % 1 == 0)).all():
+def words_of_numbers(numbers: NDArray[np.float64]) -> Words | None:
+    """Times since 1970, or dates such as 20260302, as ISO 8601. None if one is neither."""
+    seconds, given = seconds_of_numbers(numbers, column=True), ~np.isnan(numbers)
+    if np.isnan(seconds[given]).any():
         return None
-    values, places = np.unique(seconds, return_inverse=True)
-    days = np.array([_seconds(f"{value:.0f}T00") for value in values.tolist()])
-    return None if np.isnan(days).any() else days[places]
+    are_days = (may_be_compact(numbers) & (numbers < 1e8) & (seconds != numbers))[given].all()
+    micros, places = np.unique(np.rint(seconds[given] * 1e6).astype(np.int64), return_inverse=True)
+    codes = np.full(len(numbers), -1, np.int32)
+    codes[given] = places
+    spelled = np.datetime_as_string(micros.view("M8[us]"), "D" if are_days else "us")
+    return Words([time.removesuffix(".000000") for time in spelled.tolist()], codes)
 
 
-def _seconds(value: str) -> float:
-    if _SECONDS.fullmatch(value):
-        return float(value.replace(",", "."))
-    try:
-        time = datetime.fromisoformat(as_iso(value).upper().removesuffix("UTC").rstrip())
-    except ValueError:
-        return math.nan
-    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+@lru_cache(maxsize=4096)
+def _order_of(day: str) -> str | None:
+    day_first, month_first = as_iso(day, "dmy"), as_iso(day, "mdy")
+    if day_first == month_first:
+        return None
+    return _UNCLEAR if day_first and month_first else DATE_ORDERS[day_first is None]
