@@ -60,6 +60,14 @@ def test_dates_that_show_no_order_need_the_flag(read):
     assert read(text, types={"x": "category"}).column("x") == ["5/5/2026", "5/4/2026"]
 
 
+@pytest.mark.parametrize("cell", ["46146.333333", "46146,333333"])
+def test_a_spreadsheets_day_numbers_are_times_unless_they_are_among_seconds(read, cell):
+    file = read(column(cell, 46147, delimiter=";"), time="x")
+    assert file.each("times") == [at(2026, 5, 4, 8), at(2026, 5, 5)]
+    assert "day numbers in 'x'" in file.notes
+    assert read(column(46146, 46147, 90000), time="x").each("times") == [46146, 46147, 90000]
+
+
 def test_another_column_may_show_the_order(read):
     file = read("t,lt,label\n5/4/2026,5/14/2026,1\n", time="t", label_time="lt")
     assert file.each("times") == [at(2026, 5, 4)]
@@ -149,3 +157,9 @@ def test_a_time_beside_the_features_is_the_clock_and_leaves_them_alone(read):
     file = read(json.dumps(case), time="time", label_time="label_time")
     assert (file.each("times"), file.each("label_times")) == ([5], [9])
     assert file.features == read(json.dumps(case)).features == [case["features"]]
+
+
+@pytest.mark.parametrize("cells", [["7", "8"], [str(2**60), str(2**60 + 1)], ["007", "1e3"]])
+def test_entities_are_exact_ids(read, cells):
+    file = read(column(*cells), settings={"entities": ["x"]})
+    assert (file.types, file.column("x")) == ({"x": "category"}, cells)

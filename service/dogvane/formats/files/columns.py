@@ -35,7 +35,12 @@ from dogvane.formats.files.numbers import (
     without,
 )
 from dogvane.formats.files.options import FileOptions, InvalidLine
-from dogvane.formats.files.times import DateOrder, looks_like_time, words_of_numbers
+from dogvane.formats.files.times import (
+    DateOrder,
+    looks_like_time,
+    may_be_spreadsheet_days,
+    words_of_numbers,
+)
 from dogvane.samples.batch import FeatureType
 from dogvane.samples.limits import LARGEST_VALUE
 from dogvane.samples.times import duration_seconds
@@ -100,6 +105,7 @@ class Column:
         """Some of the different numbers, and of the different words."""
         may_nest = known is None or (known == "category" and not declared)
         self._nesting = Nesting(may_nest and stored is None, bool(known))
+        self._may_be_days = True
         self._spells_gaps = False
         self._number_is_missing = any(c.isdigit() for word in options.missing for c in word)
 
@@ -128,6 +134,12 @@ class Column:
         return self._nesting.holds
 
     @property
+    def is_in_days(self) -> bool:
+        """Whether the column holds times as a spreadsheet's day numbers, such as 46083.5."""
+        is_declared_time = self.known == "time" and self._declared
+        return is_declared_time and self._may_be_days and self.counts["number"] > 0
+
+    @property
     def shown_marks(self) -> set[str]:
         """The decimal marks that some cell proves. Thousands separators alone prove none."""
         marks = self._first.keys() & _MARKS if self.kind == "number" else set()
@@ -136,7 +148,8 @@ class Column:
     @property
     def misread(self) -> bool:
         if self.kind == "time":
-            return not self._guesses <= {"time", self.mark or ".", self.dates.order or "day-first"}
+            right = {"time", *_MARKS, self.dates.order or "day-first", "days" * self.is_in_days}
+            return not self._guesses <= right
         return not self._guesses <= ({"number", self.mark} if self.kind == "number" else {"words"})
 
     def take(self, cells: Any, lines: NDArray[np.int64]) -> Read:
@@ -146,9 +159,13 @@ class Column:
                 self._guesses.add("number")
                 return numbers
         elif self.known == "time" and self._declared:
-            numbers = self._read_bare_numbers(cells, lines)
-            if numbers is not None and (times := words_of_numbers(numbers)):
-                return times
+            if cells.type == pa.string():
+                self.mark = "," if contains(cells, b",") else "."
+            if (numbers := self._read_bare_numbers(cells, lines)) is not None:
+                self._may_be_days &= may_be_spreadsheet_days(numbers)
+                self._guesses.add("days" if self.is_in_days else "time")
+                if times := words_of_numbers(numbers, self.is_in_days):
+                    return times
         values, codes = distinct(cells)
         lowered = list(map(str.lower, values))
         given = ~np.fromiter(map(self._options.missing_words.__contains__, lowered), bool)
@@ -216,7 +233,7 @@ class Column:
     def settled(self) -> "Column":
         """A column that reads the same cells again, and this time needs no guess."""
         again = Column(self.name, self.kind, self._options, self._declared, self._stored)
-        again.dates.given = self.dates.order
+        again.dates.given, again._may_be_days = self.dates.order, self._may_be_days
         again.mark, again.unit, again._nesting = self.mark, self.unit, self._nesting.settled()
         return again
 

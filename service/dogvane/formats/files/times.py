@@ -16,6 +16,8 @@ from dogvane.samples.times import as_iso, is_time, may_be_compact, seconds_of_nu
 
 _SHORT_DATE = re.compile(r"(?:[a-z]+,? )?(\d\d?[-/ ]\d\d?,?[-/ ]\d+)", re.A | re.I)
 _UNCLEAR = "unclear"
+_SPREADSHEET_1970, _SPREADSHEET_2000, _SPREADSHEET_2040 = 25_569, 36_526, 51_136
+"""A spreadsheet keeps a time as a number of days."""
 
 
 class DateOrder:
@@ -60,8 +62,14 @@ def looks_like_time(value: str) -> bool:
     return is_time(value)
 
 
-def words_of_numbers(numbers: NDArray[np.float64]) -> Words | None:
+def may_be_spreadsheet_days(numbers: NDArray[np.float64]) -> bool:
+    return not ((numbers < _SPREADSHEET_2000) | (numbers >= _SPREADSHEET_2040)).any()
+
+
+def words_of_numbers(numbers: NDArray[np.float64], spreadsheet: bool) -> Words | None:
     """Times since 1970, or dates such as 20260302, as ISO 8601. None if one is neither."""
+    if spreadsheet:
+        numbers = np.rint((numbers - _SPREADSHEET_1970) * 86_400)
     seconds, given = seconds_of_numbers(numbers, column=True), ~np.isnan(numbers)
     if np.isnan(seconds[given]).any():
         return None
