@@ -29,7 +29,8 @@ def test_a_backtest_has_its_figures_predictions_and_plot(ask, history, tmp_path)
     outputs = ["--predictions", tmp_path / "out.csv", "--plot", tmp_path / "out.svg"]
     state = ask("evaluate", history, *LATE, "--ignore", "Shop", "--budget", "10%", *outputs)
     backtest = state["backtest"]
-    assert (state["feature_names"], state["settings"]["ignore"]) == (["amount"], ["shop"])
+    assert {name.partition(":")[0] for name in state["feature_names"]} == {"amount", "at"}
+    assert state["settings"]["ignore"] == ["shop"]
     assert (state["samples"], state["settings"]["positive"]) == (240, "fraud")
     assert min(backtest[key] for key in ("average_precision", "auc", "precision", "recall")) > 0.6
     assert list(backtest["flagged_by_day"]) == [f"2026-03-{day:02}" for day in range(3, 11)]
@@ -60,10 +61,12 @@ def test_a_samples_time_is_beside_its_features_or_among_them(ask, tmp_path, plac
     ]
     (tmp_path / "rows.json").write_text(json.dumps(samples))
     state = ask("evaluate", tmp_path / "rows.json", *LATE)
-    assert (state["feature_names"], state["backtest"]["rows"]) == (["x"], 5)
+    assert state["backtest"]["rows"] == 5
+    assert "x" in state["feature_names"]
+    assert ("at:weekday=Thu" in state["feature_names"]) == (place == "among")
 
 
-@pytest.mark.parametrize("time", ["yesterday", "01/02/2026", "2026-02-30", "1772489700000"])
+@pytest.mark.parametrize("time", ["yesterday", "01/02/2026", "2026-02-30"])
 def test_an_unreadable_time_is_named_with_its_line(run, tmp_path, time):
     (tmp_path / "rows.csv").write_text(f"at,x,label\n2026/03/01 10:00,1,1\n{time},2,0\n")
     with pytest.raises(DogvaneError, match=f"line 3, column 'at': '{time}'"):

@@ -34,7 +34,9 @@ def trial(tmp_path, monkeypatch):
     def trial(lines=LINES, settings=None, written=True, **plan):
         (tmp_path / "rows").write_text("".join(["t,a,b,label\n", *lines]))
         output = io.StringIO() if written else None
-        with read_file(tmp_path / "rows", FileOptions(time="t"), settings=settings) as file:
+        with read_file(
+            tmp_path / "rows", FileOptions(time="t", ignore=("t",)), settings=settings
+        ) as file:
             history, nothing = History(file), lambda *_: None
             found = run_trial(history, file.settings, Limits(), Plan(**plan), nothing, output)
         rows = csv.DictReader(io.StringIO(output.getvalue() if written else ""))
