@@ -1,10 +1,12 @@
 """Compiling kernels, or loading them from the cache, while the server goes on answering."""
 
 import asyncio
+import atexit
 import contextlib
 import fcntl
 import gc
 import logging
+import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -48,9 +50,19 @@ def in_background(work: Callable[[], None], what: str) -> Future[None]:
         if not done.done():
             log.info("compiling the kernels of %s; later starts will find them cached", what)
 
-    threading.Thread(target=run, daemon=True).start()
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    atexit.register(_wait_for, thread)
     asyncio.get_running_loop().call_later(_SLOW_SECONDS, explain)
     return done
+
+
+def _wait_for(thread: threading.Thread) -> None:
+    """At exit Python unloads LLVM, which would crash a thread that is still using it."""
+    try:
+        thread.join()
+    except KeyboardInterrupt:
+        os._exit(130)
 
 
 @contextlib.contextmanager
