@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from dogvane.errors import NotFound
+from dogvane.features.ignored import batch_without_ignored
 from dogvane.features.notes import FEWEST_UNIQUE, Newcomers, guesses, sprawl
 from dogvane.features.schema import Growth, Schema, settings_for
 from dogvane.formats.bodies.blocks import is_block
@@ -117,8 +118,7 @@ class Intake:
         return [stored, *[Stored(stored.position, [])] * (len(parts) - 1)]
 
     async def _append(self, name: str, rows: Rows, key: Key | None, awaited: bool) -> Stored:
-        batch = rows.batch
-        payload = await compute(partial(pack_batch, batch), long=rows.slow or is_heavy(batch))
+        long = rows.slow or is_heavy(rows.batch)
         new_features: Newcomers | None = None
 
         async def checked(record: Record) -> Addition:
@@ -126,27 +126,30 @@ class Intake:
             if rows.read_from and rows.read_from[1] is not record.schema:
                 raise _OutdatedError(rows.read_from[0])
             notes: list[str] = []
+            batch = rows.batch
             growth, new_features = await _check(record.schema, batch), None
             if growth and growth.fields:
-                long = len(batch) >= FEWEST_UNIQUE or is_heavy(batch)
                 explain = partial(_notes_on_growth, growth, record.schema, rows)
-                notes, new_features = await compute(explain, long=long)
+                notes, new_features = await compute(
+                    explain, long=long or len(batch) >= FEWEST_UNIQUE
+                )
             # The notes are stored, so that a request that is sent again gets the same reply.
             reply = msgspec.json.encode(notes) if notes else b""
-            return Addition(Kind.BATCH, payload, change=change_of(growth), reply=reply)
+            batch, payload = await compute(partial(_packed, batch, record.schema), long=long)
+            return Addition(Kind.BATCH, payload, change=change_of(growth), reply=reply, batch=batch)
 
         try:
-            receipt = await self._journal.append(name, checked, key, awaited=awaited, batch=batch)
+            receipt = await self._journal.append(name, checked, key, awaited=awaited)
         except Missing:
             if rows.read_from:
                 raise _OutdatedError(rows.read_from[0]) from None
             if not self._journal.config.auto_create:
                 raise
             limits = self._journal.config.limits
-            model = Model(parse_settings(settings_for(batch), limits), limits)
-            await _check(model.schema, batch)  # A request that is refused creates nothing.
+            model = Model(parse_settings(settings_for(rows.batch), limits), limits)
+            await _check(model.schema, rows.batch)  # A request that is refused creates nothing.
             await self._create(name, model)
-            receipt = await self._journal.append(name, checked, key, awaited=awaited, batch=batch)
+            receipt = await self._journal.append(name, checked, key, awaited=awaited)
         notes = entries.decode(receipt.reply, list[str]) if receipt.reply else []
         if not receipt.repeated:
             notes += self._watch(name, rows, new_features)
@@ -182,6 +185,11 @@ async def _check(schema: Schema, batch: Batch) -> Growth | None:
         return schema.check(batch)
     # The thread gets a copy, since the record may grow meanwhile.
     return await compute(partial(schema.copy().check, batch), long=True)
+
+
+def _packed(batch: Batch, schema: Schema) -> tuple[Batch, bytes]:
+    batch = batch_without_ignored(batch, schema)
+    return batch, pack_batch(batch)
 
 
 def _notes_on_growth(

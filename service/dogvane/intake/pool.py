@@ -11,8 +11,10 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 import xxhash
+from msgspec.structs import replace
 
 from dogvane.errors import DogvaneError
+from dogvane.features.ignored import without_ignored
 from dogvane.formats.bodies.rows import Rows
 from dogvane.intake.merger import Merger
 from dogvane.journal.journal import Journal, Record
@@ -53,7 +55,12 @@ class Pool:
     async def _store(self, _: None, group: list[_Request]) -> list[Outcome]:
         taken, additions = [], []
         for request in self._checked(group):
-            if len(payload := _encode(request.rows.samples)) <= LARGEST_INLINE_BYTES:
+            schema, samples = request.record.schema, request.rows.samples
+            if schema.ignored:
+                samples = [
+                    replace(s, features=without_ignored(s.features, schema)) for s in samples
+                ]
+            if len(payload := _encode(samples)) <= LARGEST_INLINE_BYTES:
                 taken.append(request)
                 additions.append((request.name, request.record.epoch, payload))
         outcomes = await self._appender.append(additions) if additions else []

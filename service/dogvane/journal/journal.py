@@ -31,7 +31,6 @@ from dogvane.formats.state import Rejection, State, timestamp
 from dogvane.journal.shelf import Shelf
 from dogvane.model.model import Model
 from dogvane.model.settings_checks import stored_settings
-from dogvane.samples.batch import Batch
 from dogvane.samples.limits import Limits
 from dogvane.store import models
 from dogvane.store.calls import Missing, Raced, Stale
@@ -147,19 +146,18 @@ class Journal:
         key: Key | None = None,
         *,
         awaited: bool = False,
-        batch: Batch | None = None,
     ) -> Receipt:
-        """`awaited` has the result published at once. `batch` is the payload, decoded."""
+        """`awaited` has the result published at once."""
         if (record := self._records.get(name)) is not None:
             with contextlib.suppress(Stale, Raced, Missing, InvalidInput, TooLarge):
                 addition = await make(record)
                 if not addition.change:
-                    return await self._write(name, record, addition, key, awaited, batch)
+                    return await self._write(name, record, addition, key, awaited)
         async with self._lock(name):
             for _ in range(_ATTEMPTS):
                 record = await self._refresh(name)
                 with contextlib.suppress(Stale, Raced):
-                    return await self._write(name, record, await make(record), key, awaited, batch)
+                    return await self._write(name, record, await make(record), key, awaited)
         raise Overloaded(f"too many requests are changing model {quoted(name)} at once")
 
     async def repeated(self, name: str, key: Key | None) -> Receipt | None:
@@ -177,13 +175,12 @@ class Journal:
         addition: Addition,
         key: Key | None,
         awaited: bool,
-        batch: Batch | None,
     ) -> Receipt:
         blob, receipt = None, None
         if len(addition.payload) > LARGEST_INLINE_BYTES:
             addition.blob = blob = secrets.token_hex(8)
-            if batch is not None:
-                self.shelf.put(name, blob, batch, len(addition.payload))
+            if addition.batch is not None:
+                self.shelf.put(name, blob, addition.batch, len(addition.payload))
         try:
             receipt = await self.appender.append(
                 name, record.epoch, record.length, addition, key, awaited

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dogvane.config import Config
 from dogvane.errors import BacklogFull, Conflict, quoted
 from dogvane.formats.saved.entries import FORMAT, Kind
+from dogvane.samples.batch import Batch
 from dogvane.store.calls import run
 from dogvane.store.keys import keys_of
 from dogvane.store.lane import Argument
@@ -73,6 +74,8 @@ class Addition:
     reply: bytes = b""
     note: str | None = None
     script: Script = APPEND
+    batch: Batch | None = None
+    """The payload, decoded. It spares this replica's own learner reading the payload back."""
 
     @property
     def large(self) -> bool:

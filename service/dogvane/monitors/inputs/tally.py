@@ -104,8 +104,7 @@ class Tally:
             return taken
 
     def _follow(self, schema: Schema) -> None:
-        ignored = schema.settings.ignore or ()
-        names = tuple(name for name in schema.names[:MOST_FEATURES] if name not in ignored)
+        names = tuple(name for name in schema.names[:MOST_FEATURES] if not schema.ignores(name))
         decision = schema.settings.threshold, len(schema.classes)
         columns = Columns(names, tuple(map(schema.type_of, names)), decision)
         if columns != self._columns:
