@@ -1,6 +1,7 @@
 import asyncio
 import json
 import threading
+import time
 
 import pytest
 
@@ -12,6 +13,7 @@ from dogvane.model.model import Model
 from dogvane.samples.limits import Limits
 from dogvane.samples.sample import Sample, batch_of
 from dogvane.settings import Settings
+from tests.support.models import make
 
 ROWS = [Sample({"size": n % 7, "shop": f"s{n % 300}"}, n % 2) for n in range(2000)]
 
@@ -59,3 +61,74 @@ async def test_a_batch_is_refused_whole_even_in_slices():
     with pytest.raises(InvalidSample):
         guarded.learn(batch_of([*ROWS, Sample({"size": "large"}, 1)]))
     assert guarded.model.samples == 1
+
+
+ASKED = batch_of([Sample({"size": 3, "shop": f"s{n}"}) for n in (1, 250, 999)], labelled=False)
+LISTED = [Sample([n % 7, n % 3], n % 2) for n in range(400)]
+
+
+@pytest.mark.parametrize("rule", ["auto", "forest", "normalized"])
+@pytest.mark.parametrize("kind", ["events", "lists"])
+async def test_a_copy_predicts_during_long_learning_and_the_model_right_after(rule, kind):
+    rows = ROWS[:400] if kind == "events" else LISTED
+    asked = ASKED if kind == "events" else batch_of(LISTED[:3], labelled=False)
+    guarded, whole = Guarded(make(rule=rule), 0), make(rule=rule)
+    learned, answered = threading.Event(), threading.Event()
+
+    def answers(model):
+        return model.serve(asked, explain=True)
+
+    def learn_slowly(_):
+        guarded.learn(batch_of(rows[:200]))
+        until = time.thread_time() + 0.07
+        while time.thread_time() < until:
+            pass
+
+    def learn_and_stall(_):
+        guarded.learn(batch_of(rows[200:]))
+        learned.set()
+        assert answered.wait(60)
+
+    await guarded.use(learn_slowly, long=True)
+    before = answers(guarded.model)
+    await guarded.glance(lambda model: None)
+    learning = asyncio.create_task(guarded.use(learn_and_stall, long=True))
+    try:
+        await asyncio.to_thread(learned.wait, 60)
+        assert (guarded.model.version, guarded.serving_version) == (400, 200)
+        assert await guarded.glance(answers) == await guarded.glance(answers, long=True) == before
+    finally:
+        answered.set()
+    await learning
+    whole.learn(batch_of(rows))
+    assert await guarded.glance(answers) == answers(whole) != before
+    assert pack_model(guarded.model) == pack_model(whole)
+
+
+@pytest.mark.parametrize("rule", ["auto", "forest"])
+async def test_predictions_and_a_report_or_checkpoint_go_on_side_by_side_and_stay_exact(rule):
+    guarded, stop = Guarded(make(rule=rule, classes="open"), 0), threading.Event()
+    guarded.learn(batch_of([Sample(row.features, "abc"[n % 3]) for n, row in enumerate(ROWS)]))
+
+    def saved(model):
+        return model.weights(), pack_model(model)
+
+    def predicted(model):
+        return model.predict(ASKED, explain=True)
+
+    def save_until_stopped(model):
+        rounds = 0
+        while not stop.is_set() or rounds < 20:
+            assert saved(model) == alone
+            rounds += 1
+
+    alone, expected = saved(guarded.model), predicted(guarded.model)
+    saving = asyncio.create_task(guarded.read(save_until_stopped, long=True))
+    await asyncio.sleep(0)
+    try:
+        async with asyncio.timeout(60):
+            for turn in range(100):
+                assert await guarded.glance(predicted, long=turn % 10 == 0) == expected
+    finally:
+        stop.set()
+    await saving

@@ -164,7 +164,7 @@ class Session:
         publish = progress.publish_at() <= started or (save and progress.publish_at() < math.inf)
         if not save and not publish:
             return None
-        commit, state = await fold.use(
+        commit, state = await fold.read(
             lambda model: self._prepare(model, save, publish), long=save or fold.large
         )
         return _Due(commit, state, list(fold.model.alarms), started)

@@ -21,7 +21,7 @@ async def with_weights(copies: ModelCopies, state: State, count: int) -> State:
     if _is_cut_short(state, count):
         found = await copies.newest(state.name)
         # The whole report is replaced, so that the state describes a single version of the model.
-        report = await found.use(lambda model: model.report(weights=count), long=found.large)
+        report = await found.read(lambda model: model.report(weights=count), long=found.large)
         state = replace(state, **asdict(report))
         return await compute(lambda: _ranked(state, count), long=found.large)
     return _ranked(state, count)

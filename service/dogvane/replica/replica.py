@@ -111,10 +111,10 @@ class Replica:
     async def model(self, name: str, min_version: int, seconds: float) -> Guarded:
         """A model to predict from, after waiting up to `seconds` for it to reach `min_version`."""
         found = self.serving.at_hand(name) or await self.serving.newest(name)
-        if found.model.version >= min_version:
+        if found.serving_version >= min_version:
             return found
         deadline = time.monotonic() + seconds
-        while found.model.version < min_version:
+        while found.serving_version < min_version:
             left_seconds = deadline - time.monotonic()
             reached = await self.updates.until(
                 name, lambda s: s.version >= min_version, left_seconds
@@ -122,9 +122,9 @@ class Replica:
             found = await self.serving.newest(name)
             if reached is None or reached.problem or time.monotonic() > deadline:
                 break
-        if found.model.version < min_version:
+        if found.serving_version < min_version:
             raise Conflict(
-                f"model {quoted(name)} is at version {found.model.version}, not yet {min_version}"
+                f"model {quoted(name)} is at version {found.serving_version}, not yet {min_version}"
             )
         return found
 

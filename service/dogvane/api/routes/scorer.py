@@ -43,7 +43,7 @@ async def scorer(call: Call[NoQuery]) -> web.Response:
 async def _document(found: Guarded, generation: str) -> tuple[str, bytes]:
     began = time.monotonic()
     try:
-        made = await found.use(lambda model: scorer_of(model, generation), long=found.large)
+        made = await found.read(lambda model: scorer_of(model, generation), long=found.large)
         body = await compute(lambda: msgspec.json.encode(made), long=found.large)
         return f"{generation}-{made.version}", body
     finally:
