@@ -1,3 +1,4 @@
+import re
 import ssl
 import subprocess
 
@@ -5,8 +6,10 @@ import httpx
 import pytest
 import trustme
 
-from tests.support.api import ok, open_request, refused
+from tests.support.api import Remote, ok, open_request, refused, series
 from tests.support.servers import DOGVANE, clean_environment
+from tests.support.stores import private_redis
+from tests.support.waiting import eventually
 
 ONE = {"features": [1, 2], "label": 1}
 
@@ -45,6 +48,39 @@ def test_tokens_decide_who_reads_and_who_writes_and_stay_out_of_the_log(start_se
         assert b" 400 " in connection.recv(1000)
     server.stop()
     assert "secret" not in server.log
+
+
+def test_a_read_token_gets_no_raw_data_and_its_predictions_leave_no_trace(start_server):
+    server = start_server("--token", "writer", "--read-token", "reader")
+    server.http.headers.update(bearer("writer"))
+    model, reader = Remote(server, "m"), bearer("reader")
+    model.learn([{"features": {"amount": 123456.5 + n}, "label": n % 2} for n in range(50)])
+    ok(model.post("/snapshots", {"tag": "t"}), 201)
+    with private_redis(server) as store:
+        store.xadd(model.stream, {"features": '{"card": "secret"}', "label": "[]"})
+    assert "secret" in str(eventually(lambda: model.get("/rejected")["rejected"]))
+    for path, methods in ok(server.http.get("/openapi.json"))["paths"].items():
+        if "get" in methods and not path.endswith("/events"):
+            url = re.sub(r"{\w+}", "t", path.replace("{name}", "m"))
+            response = server.http.get(url, headers=reader)
+            raw = re.search("/(export|rejected|cases|entities)", path)
+            assert response.status_code == (403 if raw else 200), path
+            assert not re.search(r"secret|123456\.5", response.text) or "/v1/" not in path, path
+
+    odd = {"features": {"amount": 1e9, "novel": "x"}}
+    for body in (odd, odd, [odd] * 5000):
+        ok(model.post("/predict", body, headers=reader), 200)
+    assert model.get("/inputs")["predictions"] == 0
+    assert not [key for key in series(server) if ("feature", "novel") in key]
+    ok(model.post("/predict", odd), 200)
+    assert model.get("/inputs")["predictions"] == 1
+    assert [key for key in series(server) if ("feature", "novel") in key]
+
+    linked = Remote(server, "linked").create(entities=["customer"])
+    row = {"features": {"customer": "c1"}}
+    ok(linked.post("/predict", row, headers=reader), 200)
+    assert "write token" in refused(linked.post("/predict", row, headers=reader, explain=1), 403)
+    ok(model.post("/predict", odd, headers=reader, explain=1), 200)
 
 
 @pytest.mark.parametrize("origin", ["http://other.example", "null", "http://127.0.0.1:1"])

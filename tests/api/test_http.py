@@ -1,5 +1,7 @@
 """What any HTTP client may count on, whichever route it calls."""
 
+import re
+
 import pytest
 import xxhash
 
@@ -77,3 +79,23 @@ def test_a_key_that_the_first_release_stored_still_matches(server, model, key):
     again = ok(model.post("/samples", TABLE, kind="text/csv", key=key, label="a"), 202)
     assert again["position"] == "7-7"
     refused(model.post("/samples", TABLE + b"1,1,1\n", kind="text/csv", key=key, label="a"), 409)
+
+
+def test_every_route_refuses_an_unknown_query_parameter_by_name(server, model):
+    model.learn({"features": {"a": 1}, "label": 1})
+    for route in ROUTES:
+        url = re.sub(r"{\w+}", "t", route.path.replace("{name}", model.name))
+        response = server.http.request(route.method, url, params={"snapshot": "before"})
+        if route.path == "/" or route.path.startswith("/static/"):
+            assert response.status_code == 200
+        else:
+            assert "unknown query parameter 'snapshot'" in refused(response, 400), route.path
+    assert model.get()["samples"] == 1
+
+
+def test_a_parameter_for_tables_is_refused_with_any_other_body(model):
+    model.learn(b"a,mail,y\n1,x,1\n", kind="text/csv", label="y", ignore="mail")
+    sample = {"features": {"a": 1, "mail": "x"}, "label": 1}
+    for route in ("/samples", "/predict"):
+        assert "'ignore' is for tables" in refused(model.post(route, sample, ignore="mail"), 400)
+    assert "'label'" in refused(model.post("/labels", b"", kind="text/csv", label="y"), 400)

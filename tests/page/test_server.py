@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from tests.page.browsing import under_prefix
 from tests.support.api import PAPER, Remote, block_of, gaussians, ok
 from tests.support.checkout import program
+from tests.support.stores import private_redis
 
 BLOCK = block_of(*gaussians(1000))
 SET_HIDDEN = """(hidden) => {
@@ -160,3 +161,18 @@ def test_a_browser_has_connections_enough_for_any_number_of_windows(browser, mod
         model.learn(BLOCK)
         for page in context.pages:
             expect(page.locator("#samples")).to_have_text("2,000")
+
+
+def test_a_read_token_is_told_that_entries_were_rejected_but_not_shown_them(start_server, visit):
+    server = start_server("--token", "s3cret-w", "--read-token", "s3cret-r")
+    server.http.headers["Authorization"] = "Bearer s3cret-w"
+    model = Remote(server, "m").create(rule="normalized")
+    model.learn({"features": [1, 2], "label": 1})
+    with private_redis(server) as store:
+        store.xadd(model.stream, {"features": "personal", "label": 1})
+    page = visit(f"{server.url}/?utm_source=chat", tolerates="status of 40")
+    expect(page.locator("#token")).to_be_focused()
+    page.keyboard.type("s3cret-r\n")
+    expect(page.locator("#rejection-list")).to_contain_text("only a write token")
+    expect(page.locator("#rejected")).to_have_text("1")
+    assert "personal" not in page.content()

@@ -73,7 +73,7 @@ def require(needed: Right, held: Right) -> None:
         return
     if held == Right.NONE:
         raise Unauthorized("a valid token is needed, as 'Authorization: Bearer TOKEN' (--token)")
-    raise Forbidden("this token may only read")
+    raise Forbidden("this token may only read, and may not see raw data; use a write token")
 
 
 def cors_headers(origin: str) -> dict[str, str]:

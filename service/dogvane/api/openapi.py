@@ -55,6 +55,12 @@ def describe(routes: Sequence[Route]) -> Node:
     }
 
 
+def table_parameters() -> Iterable[str]:
+    """The query parameters that say how to read a table."""
+    parameters: Node = _words()["csv"]
+    return parameters.keys()
+
+
 @functools.cache
 def _words() -> Node:
     package, words = resources.files("dogvane.api"), defaultdict[str, Node](dict)

@@ -34,6 +34,10 @@ class NoQuery(msgspec.Struct, frozen=True):
     pass
 
 
+class AnyQuery(msgspec.Struct, frozen=True):
+    """For the page's files: links to a page gain parameters on their way, which mean nothing."""
+
+
 Q = TypeVar("Q", bound=msgspec.Struct)
 
 

@@ -14,14 +14,16 @@ from aiohttp import hdrs, web
 from dogvane.api import access
 from dogvane.api.access import Gate
 from dogvane.api.metrics import ModelSeries
+from dogvane.api.openapi import table_parameters
 from dogvane.api.refusals import Internal, MethodNotAllowed, refusal
-from dogvane.api.route import EVENT_STREAM, Call, Route, checked_name, parse_query
+from dogvane.api.route import EVENT_STREAM, AnyQuery, Call, Route, checked_name, parse_query
 from dogvane.api.routes import ROUTES
 from dogvane.api.subscribers import Subscriber
 from dogvane.api.traffic import Traffic
 from dogvane.api.uploads import Pacer, Upload, Uploads
 from dogvane.config import Config
-from dogvane.errors import DogvaneError, NotFound, quoted
+from dogvane.errors import DogvaneError, InvalidInput, NotFound, quoted
+from dogvane.formats.bodies.decoder import CSV, is_table
 from dogvane.replica.replica import Replica
 from dogvane.telemetry import Telemetry
 
@@ -89,7 +91,8 @@ class Api:
         right = route.right and self._gate.right(request)
         access.require(route.right, right)
         query = self._no_queries[route.query]
-        if request.rel_url.raw_query_string:
+        if request.rel_url.raw_query_string and route.query is not AnyQuery:
+            _refuse_unknown_parameters(request, route)
             query = parse_query(request, route.query)
         media_type = request.headers.get(hdrs.CONTENT_TYPE, "")
         return Call(self, self._replica, request, right, name, tag, query, cors, media_type)
@@ -115,6 +118,22 @@ class Api:
                 return await route.handler(call)
         finally:
             upload.release()
+
+
+def _refuse_unknown_parameters(request: web.BaseRequest, route: Route) -> None:
+    """A misspelt parameter must not pass for one that took effect."""
+    known = route.query.__struct_encode_fields__
+    for name in request.query:
+        if name in known:
+            continue
+        for_tables = table_parameters() if CSV in route.bodies else ()
+        if name not in for_tables:
+            taken = ", ".join([*known, *for_tables]) or "none"
+            raise InvalidInput(f"unknown query parameter {quoted(name)}; this route takes {taken}")
+        if not is_table(request.headers.get(hdrs.CONTENT_TYPE, "")):
+            raise InvalidInput(
+                f"the query parameter {quoted(name)} is for tables only, such as {CSV}"
+            )
 
 
 @lru_cache(maxsize=4096)

@@ -24,8 +24,8 @@ _QUICK_SCORES = 1000
 _MERGING_SECONDS = 0.001
 """Merging costs two passes of the event loop, so only requests this close together are merged."""
 
-_Group = tuple[str, Guarded, bool]
-"""A model's name, the model, and whether the rows have ids, since only those wait for Redis."""
+_Group = tuple[str, Guarded, bool, bool]
+"""A model's name, the model, whether the rows have ids, and whether they are `read_only`."""
 
 
 class Predictor:
@@ -49,18 +49,18 @@ class Predictor:
                     f"the request has {len(rows):,} rows; a model of {classes} classes predicts"
                     f" at most {MOST_SCORES // classes:,} at once"
                 )
-            await found.use(lambda model: model.schema.check(Batch(rows.batch.features)), long=True)
+            await found.glance(lambda it: it.schema.check(Batch(rows.batch.features)), long=True)
         return step
 
     async def score(self, name: str, found: Guarded, rows: Rows, explain: bool) -> list[Prediction]:
         if rows.laid_out is None and not explain:
             previous, self._asked_at = self._asked_at, time.monotonic()
             if self._asked_at - previous < _MERGING_SECONDS:
-                return await self._merger.add((name, found, rows.has_ids), rows)
+                return await self._merger.add((name, found, rows.has_ids, rows.read_only), rows)
         return await self._score(name, found, rows, explain)
 
     async def _score_merged(self, group: _Group, parts: list[Rows]) -> list[list[Prediction]]:
-        name, found, _ = group
+        name, found, *_ = group
         made = await self._score(name, found, Rows.merged(parts), False)
         ends = accumulate((len(part.samples) for part in parts), initial=0)
         return [made[start:stop] for start, stop in pairwise(ends)]
@@ -72,11 +72,12 @@ class Predictor:
 
         def score(model: Model) -> tuple[list[Prediction], list[bytes]]:
             made = model.serve(batch, explain) if has_ids else (model.predict(batch, explain), [])
-            self._inputs.saw(name, model, batch, made[0])
+            if not rows.read_only:
+                self._inputs.saw(name, model, batch, made[0])
             return made
 
         if len(batch) * _cost(found.model, explain) > _QUICK_SCORES or is_heavy(batch):
-            predictions, served = await found.use(score, long=True)
+            predictions, served = await found.glance(score, long=True)
         else:
             self.demand.note()
             predictions, served = await found.glance(score)

@@ -11,7 +11,7 @@ from dogvane.api.route import NAME_PATTERN, Call, NoQuery, Route, checked_name, 
 from dogvane.api.routes.common import Accepted, Timeout, document
 from dogvane.errors import Conflict, InvalidInput, NotFound
 from dogvane.formats.bodies.decoder import JSON
-from dogvane.formats.saved.models import export_model, import_model
+from dogvane.formats.saved.models import export_model, import_model, pack_model, unpack_model
 from dogvane.formats.state import Snapshot, State
 from dogvane.model.settings_checks import parse_patch
 from dogvane.settings import Patch
@@ -38,7 +38,10 @@ async def patch(call: Call[Patience]) -> web.Response:
 async def export(call: Call[NoQuery]) -> web.Response:
     """The whole model, as versioned JSON."""
     found = await call.replica.serving.newest(call.name)
-    return web.Response(body=await found.use(export_model, long=True), content_type=JSON)
+    # Only the packing holds the learner up. Compressing takes far longer.
+    packed = await found.read(pack_model, long=True)
+    body = await asyncio.to_thread(lambda: export_model(unpack_model(packed)))
+    return web.Response(body=body, content_type=JSON)
 
 
 async def import_(call: Call[Patience]) -> web.Response:
@@ -108,7 +111,7 @@ _MODEL = "/v1/models/{name}"
 _SNAPSHOTS = f"{_MODEL}/snapshots"
 ROUTES = [
     _control("PATCH", _MODEL, patch, {200: State}, bodies={JSON: Patch}),
-    Route("GET", f"{_MODEL}/export", export, Right.READ, {200: dict[str, Any]}),
+    Route("GET", f"{_MODEL}/export", export, Right.WRITE, {200: dict[str, Any]}),
     _control(
         "PUT",
         f"{_MODEL}/import",

@@ -145,7 +145,7 @@ async def weights(call: Call[WeightsQuery]) -> web.Response:
     """All the weights by name, or the largest, and each number's curve."""
     found = await call.replica.serving.newest(call.name)
     most = None if call.query.weights is UNSET else call.query.weights
-    listed = await found.use(lambda model: model.weights(most), long=found.large)
+    listed = await found.read(lambda model: model.weights(most), long=found.large)
     return reply(await compute(lambda: _encoded_by_class(listed), long=found.large))
 
 
@@ -170,7 +170,7 @@ async def schema(call: Call[NoQuery]) -> web.Response:
 async def history(call: Call[NoQuery]) -> web.Response:
     """A thinned record of the angle and the error, and the newest drift alarms."""
     found = await call.replica.serving.newest(call.name)
-    return reply(await found.use(Model.history, long=False))
+    return reply(await found.read(Model.history, long=False))
 
 
 async def rejected(call: Call[NoQuery]) -> web.Response:
@@ -187,5 +187,5 @@ ROUTES = [
     Route("GET", f"{_MODEL}/weights", weights, Right.READ, {200: Weights}, WeightsQuery),
     Route("GET", f"{_MODEL}/schema", schema, Right.READ, {200: Input}),
     Route("GET", f"{_MODEL}/history", history, Right.READ, {200: History}),
-    Route("GET", f"{_MODEL}/rejected", rejected, Right.READ, {200: Rejected}),
+    Route("GET", f"{_MODEL}/rejected", rejected, Right.WRITE, {200: Rejected}),
 ]

@@ -10,7 +10,7 @@ import xxhash
 from aiohttp import hdrs, web
 
 from dogvane.api.access import Right
-from dogvane.api.route import Call, NoQuery, Route
+from dogvane.api.route import AnyQuery, Call, Route
 
 _STATIC = Path(__file__).parents[1] / "static"
 # A wheel holds a copy of the client. A checkout has it only once, in its own folder.
@@ -51,13 +51,13 @@ def _route(path: str, file: Path) -> Route:
     tag = xxhash.xxh3_64_hexdigest(body)
     headers = {**_HEADERS, hdrs.ETAG: f'"{tag}"'}
 
-    async def page(call: Call[NoQuery]) -> web.Response:
+    async def page(call: Call[AnyQuery]) -> web.Response:
         """The live page, or one of its files."""
         if any(held.value in (tag, "*") for held in call.request.if_none_match or ()):
             return web.Response(status=304, headers=headers)
         return web.Response(body=body, headers=headers, content_type=media_type, charset="utf-8")
 
-    return Route("GET", path, page, Right.NONE, {200: media_type, 304: None})
+    return Route("GET", path, page, Right.NONE, {200: media_type, 304: None}, AnyQuery)
 
 
 def _routes() -> Iterator[Route]:

@@ -34,14 +34,17 @@ async def predict(call: Call[PredictQuery]) -> web.StreamResponse:
     name, query, replica = call.name, call.query, call.replica
     found = await replica.model(name, query.min_version, query.timeout)
     rows = await replica.intake.decode(name, call.content(), found.model)
-    if call.right < Right.WRITE and rows.has_ids:
+    rows.read_only = call.right < Right.WRITE
+    # Contributions would show the history of the row's entities.
+    if rows.read_only and (rows.has_ids or (query.explain and found.model.settings.entities)):
         require(Right.WRITE, call.right)
     step = await replica.predictor.check(found, rows, query.explain)
 
     async def score(start: int) -> list[Prediction]:
         part = rows.part(start, start + step)
         made = await replica.predictor.score(name, found, part, query.explain)
-        call.api.traffic.predicted(name, made)
+        if not rows.read_only:
+            call.api.traffic.predicted(name, made)
         return made
 
     first = await score(0)

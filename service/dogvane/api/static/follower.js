@@ -148,7 +148,9 @@ export class Follower {
   async #readRejections(signal) {
     if (!this.state || this.state.rejected === this.#rejectionsRead) return false;
     const { rejected, generation } = this.state;
-    const rejections = await client.rejected(this.name, { signal });
+    // Null stands for entries that this token may not see.
+    const forbidden = (error) => (error.status === 403 ? null : Promise.reject(error));
+    const rejections = rejected ? await client.rejected(this.name, { signal }).catch(forbidden) : [];
     if (generation === this.state.generation) {
       [this.rejections, this.#rejectionsRead] = [rejections, rejected];
     }

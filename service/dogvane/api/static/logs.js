@@ -51,8 +51,11 @@ function alarmItem(alarm) {
 }
 
 export function paintRejections(rejections) {
-  $("rejections").hidden = !rejections.length;
-  rebuild($("rejection-list"), rejections, () => rejections.map(rejectionItem));
+  $("rejections").hidden = rejections?.length === 0;
+  const note = "They hold raw data, so only a write token can see them.";
+  rebuild($("rejection-list"), rejections, () =>
+    rejections ? rejections.map(rejectionItem) : [html("li", { class: "note" }, note)],
+  );
 }
 
 function rejectionItem({ position, reason, entry }) {

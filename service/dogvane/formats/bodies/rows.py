@@ -50,13 +50,16 @@ class Rows(msgspec.Struct, gc=False):
     """For the sender of a table: how it was read."""
     slow: bool = False
     """Whether work on the rows should be kept off the event loop."""
+    read_only: bool = False
+    """Whether the sender may only read, so that the rows must not count towards any alarm."""
     read_from: tuple[Body, Schema] | None = None
     """Set for a table that was read by a cached schema, in case that turns out to be outdated."""
 
     @staticmethod
     def merged(parts: Sequence["Rows"]) -> "Rows":
         """The samples of several small requests, end to end."""
-        return Rows(parts[0].labelled, [sample for part in parts for sample in part.samples])
+        samples = [sample for part in parts for sample in part.samples]
+        return Rows(parts[0].labelled, samples, read_only=parts[0].read_only)
 
     @property
     def batch(self) -> Batch:
@@ -85,6 +88,7 @@ class Rows(msgspec.Struct, gc=False):
         if start == 0 and stop >= len(self):
             return self
         part = Rows(self.labelled, self.samples[start:stop], rows_of(self.batch, start, stop))
+        part.read_only = self.read_only
         if self.sent is not None:
             first, last = (
                 bisect_left(self.sent, at, key=attrgetter("row")) for at in (start, stop)
