@@ -51,10 +51,6 @@ class Words(NamedTuple):
     nested: list[Any] | None = None
     """For each value, the list or object that it spells."""
 
-    def first(self, index: int, lines: NDArray[np.int64]) -> tuple[int, str]:
-        """The first line that has one of the values, and that value."""
-        return int(lines[(self.codes == index).argmax()]), self.values[index]
-
 
 class Table(Protocol):
     """What each format of table offers."""

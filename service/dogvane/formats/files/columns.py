@@ -21,6 +21,7 @@ from dogvane.formats.files.chunks import (
     contains,
     distinct,
     first_match,
+    matching,
     numpy_of,
     strings_of,
 )
@@ -35,12 +36,7 @@ from dogvane.formats.files.numbers import (
     without,
 )
 from dogvane.formats.files.options import FileOptions, InvalidLine
-from dogvane.formats.files.times import (
-    DateOrder,
-    looks_like_time,
-    may_be_spreadsheet_days,
-    words_of_numbers,
-)
+from dogvane.formats.files.times import PLAIN_ISO, Times, looks_like_time
 from dogvane.samples.batch import FeatureType
 from dogvane.samples.limits import LARGEST_VALUE
 from dogvane.samples.times import duration_seconds
@@ -48,6 +44,7 @@ from dogvane.samples.values import LARGEST_EXACT, surely_within
 
 _VARIETY = 5
 """How many different numbers, and different words, are remembered to compare their variety."""
+_DURATION_START = r"^-?(\d+( day|:)|P[\dT])"
 _MARKS = {".": "point", ",": "comma"}
 
 
@@ -59,11 +56,11 @@ def settle(columns: list["Column"], writes_points: bool) -> None:
     for column in columns:
         column.codes.writes_points = writes_points
     marks = set().union(*(column.shown_marks for column in columns))
-    orders = {column.dates.order for column in columns if column.kind == "time"} - {None}
+    orders = {column.times.order for column in columns if column.kind == "time"} - {None}
     faults = []
     for column in columns:
-        if column.dates.order is None and len(orders) == 1:
-            (column.dates.given,) = orders
+        if column.times.order is None and len(orders) == 1:
+            (column.times.order,) = orders
         try:
             column.settle(marks, writes_points)
         except InvalidLine as fault:
@@ -89,7 +86,7 @@ class Column:
         self.known = known
         self.unit: str | None = None
         self.mark = "." if stored == "number" else options.decimal
-        self.dates = DateOrder(options)
+        self.times = Times(name, options, declared)
         self.counts: Counter[str] = Counter()
         """How many cells are a `number`, a `truth`, a `duration`, a `word` or `missing`."""
         self.codes = Codes(options.decimal)
@@ -99,13 +96,12 @@ class Column:
         self._first: dict[str, tuple[int, str]] = {}
         """The line and cell of the first `word`, the first `huge` number, the first mark that
         must be decimal (`.` or `,`) and the first that may be (`either.` or `either,`)."""
-        self._guesses: set[str | None] = set()
+        self._guesses: set[str] = set()
         self._numbers: set[float] = set()
         self._words: set[str] = set()
         """Some of the different numbers, and of the different words."""
         may_nest = known is None or (known == "category" and not declared)
         self._nesting = Nesting(may_nest and stored is None, bool(known))
-        self._may_be_days = True
         self._spells_gaps = False
         self._number_is_missing = any(c.isdigit() for word in options.missing for c in word)
 
@@ -134,12 +130,6 @@ class Column:
         return self._nesting.holds
 
     @property
-    def is_in_days(self) -> bool:
-        """Whether the column holds times as a spreadsheet's day numbers, such as 46083.5."""
-        is_declared_time = self.known == "time" and self._declared
-        return is_declared_time and self._may_be_days and self.counts["number"] > 0
-
-    @property
     def shown_marks(self) -> set[str]:
         """The decimal marks that some cell proves. Thousands separators alone prove none."""
         marks = self._first.keys() & _MARKS if self.kind == "number" else set()
@@ -148,8 +138,7 @@ class Column:
     @property
     def misread(self) -> bool:
         if self.kind == "time":
-            right = {"time", *_MARKS, self.dates.order or "day-first", "days" * self.is_in_days}
-            return not self._guesses <= right
+            return self.times.misread or not self._guesses <= {"time"}
         return not self._guesses <= ({"number", self.mark} if self.kind == "number" else {"words"})
 
     def take(self, cells: Any, lines: NDArray[np.int64]) -> Read:
@@ -159,13 +148,11 @@ class Column:
                 self._guesses.add("number")
                 return numbers
         elif self.known == "time" and self._declared:
-            if cells.type == pa.string():
-                self.mark = "," if contains(cells, b",") else "."
-            if (numbers := self._read_bare_numbers(cells, lines)) is not None:
-                self._may_be_days &= may_be_spreadsheet_days(numbers)
-                self._guesses.add("days" if self.is_in_days else "time")
-                if times := words_of_numbers(numbers, self.is_in_days):
-                    return times
+            self.mark = "," if cells.type == pa.string() and contains(cells, b",") else "."
+            numbers = self._read_bare_numbers(cells, lines)
+            self._guesses.clear()  # A time has no thousands separator, so its mark is no guess.
+            if numbers is not None and (times := self.times.of_numbers(numbers)):
+                return times
         values, codes = distinct(cells)
         lowered = list(map(str.lower, values))
         given = ~np.fromiter(map(self._options.missing_words.__contains__, lowered), bool)
@@ -178,7 +165,7 @@ class Column:
         words = Words(list(compress(values, given.tolist())), places[codes])
         words = self._nesting.take(words, lines)
         if self.known in (None, "time"):
-            self.dates.take(words, lines)
+            self.times.observe(words, lines)
         if only_words:
             self._count_words(values, given, tally)
         elif self.known in (None, "number"):
@@ -191,15 +178,15 @@ class Column:
             self._guesses.add("words")
             return words
         if self.known:
-            self.dates.check(self.name, is_final=False)
-        self._guesses |= {"time", self.dates.order or "day-first"} if self.dates.first else {"time"}
-        return words._replace(values=[self._as_time(value) or value for value in words.values])
+            self.times.check(is_final=False)
+        self._guesses.add("time")
+        return self.times.of_words(words)
 
     def settle(self, marks_elsewhere: set[str], writes_points: bool) -> None:
         """Fix the decimal mark, or raise InvalidLine for the first cell that cannot be read."""
         self._nesting.settle(self.name, self._options)
         if self.kind == "time":
-            self.dates.check(self.name, is_final=True)
+            self.times.check(is_final=True)
         if self.kind != "number":
             return
         if "word" in self._first:
@@ -233,7 +220,7 @@ class Column:
     def settled(self) -> "Column":
         """A column that reads the same cells again, and this time needs no guess."""
         again = Column(self.name, self.kind, self._options, self._declared, self._stored)
-        again.dates.given, again._may_be_days = self.dates.order, self._may_be_days
+        again.times.order, again.times.in_days = self.times.order, self.times.in_days
         again.mark, again.unit, again._nesting = self.mark, self.unit, self._nesting.settled()
         return again
 
@@ -286,7 +273,7 @@ class Column:
             some = [values[index] for index in np.flatnonzero(given)[:200]]
             self.unit = unit_of(some, expected=self.known == "number")
         read = read_both_ways(values, self.unit or "")
-        if not self.unit and any(":" in value or "P" in value for value in values):
+        if not self.unit and matching(strings_of(values), _DURATION_START).any():
             seconds = np.array(list(map(duration_seconds, values)), np.float64)
             self.counts["duration"] += int(tally[seconds == seconds].sum())
             read = {mark: np.fmax(numbers, seconds) for mark, numbers in read.items()}
@@ -324,7 +311,11 @@ class Column:
         self, values: list[str], word: NDArray[np.bool_], tally: NDArray[np.intp]
     ) -> None:
         self.counts["word"] += int(tally[word].sum())
-        for index in np.flatnonzero(word).tolist() if self.known is None else ():
+        if self.known is not None or not word.any():
+            return
+        plain = word & matching(strings_of(values), PLAIN_ISO)
+        self._word_types["time"] += int(tally[plain].sum())
+        for index in np.flatnonzero(word & ~plain).tolist():
             kind = "time" if looks_like_time(values[index]) else type_of_string(values[index])
             self._word_types[kind] += int(tally[index])
 
@@ -334,11 +325,6 @@ class Column:
             self._numbers = set(islice(self._numbers, _VARIETY))
         if len(self._words) < _VARIETY:
             self._words.update(word[:64] for word in words)
-
-    def _as_time(self, value: str) -> str | None:
-        """A stray number such as 0 is a time only in a column that is declared to hold times."""
-        is_number = len(value) < 8 and value.strip("-.").replace(".", "").isdigit()
-        return None if is_number and not self._declared else self.dates.as_iso(value)
 
     def _likely_mark(self) -> str:
         return self.mark or ("," if "," in self._first else ".")

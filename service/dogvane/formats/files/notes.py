@@ -85,7 +85,7 @@ def how_read(columns: list[Column], rows: int, options: FileOptions) -> list[str
         notes.append(f"the decimal mark is a comma in {listed(commas)}")
     if truths := [column.name for column in numbers if column.counts["truth"]]:
         notes.append(f"true and yes are 1, and false and no are 0, in {listed(truths)}")
-    if days := [column.name for column in columns if column.is_in_days]:
+    if days := [column.name for column in columns if column.times.in_days]:
         notes.append(f"times are read as a spreadsheet's day numbers in {listed(days)}")
     if durations := [column.name for column in numbers if column.counts["duration"]]:
         notes.append(f"durations are read as seconds in {listed(durations)}")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,12 +22,11 @@ from dogvane.formats.files.options import FileOptions, InvalidLine, by_lines
 from dogvane.formats.files.roles import Roles
 from dogvane.formats.files.source import Source
 from dogvane.formats.files.task import Part, SampleFile, Task
+from dogvane.formats.files.times import label_seconds_of, seconds_of
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType, Labels, cells_of_table
 from dogvane.samples.sample import Sample, batch_of
-from dogvane.samples.times import seconds_of_strings
 from dogvane.samples.values import checked_weights
 
-_DAY = 86_400
 _Key = tuple[int, FeatureType | None]
 """A place, and the type that it is read as. One column may be read twice, in two roles."""
 _Columns = dict[_Key, Column]
@@ -111,7 +111,7 @@ def _read(
         for chunk in chunks:
             task.advance()
             _refuse_unnamed(chunk, roles, task)
-            labels = has_label = weights = ids = None
+            labels = has_label = weights = ids = times = label_times = None
             if found.labels is not None:
                 codes = _label_codes(chunk, found.labels, roles, task)
                 if task.options.skip_unlabelled and codes.min() < 0:
@@ -136,7 +136,11 @@ def _read(
                     checked_weights(weights)
             if roles.id is not None:
                 ids = [tidy(cell or "") for cell in as_strings(chunk.columns[roles.id]).to_pylist()]
-            times, label_times = _times(read, lines, table, roles, has_label)
+            if (at := roles.time) is not None:
+                times = seconds_of(cast(Words, read[at, "time"]), lines, names[at], needed=True)
+            if (at := roles.label_time) is not None:
+                given = label_seconds_of(cast(Words, read[at, "time"]), lines, names[at], times)
+                label_times = given if has_label is None else np.where(has_label, given, np.nan)
             batch = Batch(features, labels, weights)
             task.spool.add(Part(batch, lines, ids, times, label_times, has_label))
     return found
@@ -160,40 +164,6 @@ def _label_codes(chunk: Chunk, labels: LabelColumn, roles: Roles, task: Task) ->
         absent = [time == "NaT" or time.lower() in task.options.missing_words for time in times]
         codes = np.where(np.array(absent)[places], len(values) - 1, codes)
     return labels.take(values, codes, chunk.lines)
-
-
-def _times(
-    read: dict[_Key, Read],
-    lines: NDArray[np.int64],
-    table: Table,
-    roles: Roles,
-    has_label: NDArray[np.bool_] | None,
-) -> tuple[NDArray[np.float64] | None, NDArray[np.float64] | None]:
-    """When each row happened, and when its label came, in seconds."""
-    times = None
-    if roles.time is not None:
-        times = _seconds(read[roles.time, "time"], lines, table.names[roles.time], needed=True)
-    if roles.label_time is None or not isinstance(given := read[roles.label_time, "time"], Words):
-        return times, None
-    label_times = _seconds(given, lines, table.names[roles.label_time], needed=False)
-    if times is not None:
-        # A label with only a date, on the day of its event, came by the end of that day.
-        is_date = np.array([*map(len, given.values), 0])[given.codes] == len("2026-03-01")
-        label_times[is_date & (label_times < times) & (label_times + _DAY > times)] += _DAY
-    return times, label_times if has_label is None else np.where(has_label, label_times, np.nan)
-
-
-def _seconds(times: Read, lines: NDArray[np.int64], name: str, needed: bool) -> NDArray[np.float64]:
-    assert isinstance(times, Words)
-    seconds = np.append(seconds_of_strings(times.values), np.nan)[times.codes]
-    wrong = np.isnan(seconds) & (needed | (times.codes >= 0))
-    if not wrong.any():
-        return seconds
-    row, reason = wrong.argmax(), "the time is missing"
-    if (code := times.codes[row]) >= 0:
-        cell = quoted(times.values[code])
-        reason = f"{cell} is not a time; write it as 2026-03-01T22:15:00Z, or in seconds"
-    raise InvalidLine(reason, int(lines[row]), name)
 
 
 def _first_cells(chunk: Chunk, roles: Roles, task: Task) -> dict[str, list[str]]:
