@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import chain
@@ -18,6 +19,11 @@ from dogvane.formats.bodies.blocks import cells_of_columns
 from dogvane.formats.files.model_file import write_whole
 from dogvane.formats.saved.batches import pack_batch, unpack_batch
 from dogvane.formats.saved.models import export_model, import_model, pack_model, unpack_model
+from dogvane.history.derived import with_derived
+from dogvane.history.enrichment import Enrichment, derived_of
+from dogvane.history.memory import MemoryHistory
+from dogvane.history.reports import annotate
+from dogvane.history.saved import RECORDS_PER_PART, history_in, with_history
 from dogvane.model.model import Model
 from dogvane.model.settings_checks import parse_patch, parse_settings
 from dogvane.model.shapes import Prediction
@@ -38,7 +44,8 @@ class Classifier:
 
     Args:
         **settings: A model's settings, such as `rule`, `classes` or `types`, and the limits
-            `max_features`, `max_classes` and `max_bytes`.
+            `max_features`, `max_classes` and `max_bytes`. With `entities`, and perhaps `time`,
+            each sample that is learned adds to its entities' history.
 
     Raises:
         InvalidSettings: A setting is unknown, or its value is not allowed.
@@ -57,6 +64,7 @@ class Classifier:
             if type(value) is not int or not 0 < value <= getattr(_LARGEST, key):
                 raise InvalidSettings(f"'{key}' must be from 1 to {getattr(_LARGEST, key)}")
         self._model = _model_of(_plain(settings), Limits(**limits))
+        self._histories = MemoryHistory()
         self._lock = threading.Lock()
         self._kept: list[Batch] = []
         """The samples that came while the model was paused."""
@@ -94,7 +102,7 @@ class Classifier:
             if model.settings.paused:
                 self._keep(model, batch)
             else:
-                model.learn(batch)
+                self._learn(model, batch)
             self._model = model
 
     def predict(self, features: Any, *, explain: bool = False) -> Any:
@@ -120,7 +128,11 @@ class Classifier:
         made: list[Prediction] = []
         if batch is not None:
             with self._lock:
-                made = self._model.predict(batch, explain)
+                model = self._model
+                found = self._histories.look_up(batch, model.schema, time.time(), False, explain)
+                made = model.predict(with_derived(batch, derived_of(found)), explain)
+            if explain:
+                annotate(made, range(len(made)), found, model.settings)
         return made[0] if single else made
 
     def state(self) -> dict[str, Any]:
@@ -157,11 +169,12 @@ class Classifier:
         """
         with self._lock:
             patch = parse_patch(_plain(changes))
-            if self._kept and changes.keys() & {"types", "ignore", "remove_classes"}:
+            if self._kept and changes.keys() & {"types", "ignore", "remove_classes", "time"}:
                 raise Conflict("samples wait that this change might not suit; resume first")
             self._model.patch(patch)
+            self._histories.keep_only(self._model.settings.entities or [])
             while self._kept and not self._model.settings.paused:
-                self._model.learn(self._kept.pop(0))
+                self._learn(self._model, self._kept.pop(0))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to `path`, for `load` or `dogvane import`. A file is replaced whole.
@@ -173,7 +186,7 @@ class Classifier:
         with self._lock:
             if self._kept:
                 raise Conflict("a file has no room for the samples that wait; resume first")
-            data = export_model(self._model)
+            data = with_history(export_model(self._model), self._histories.parts(RECORDS_PER_PART))
         write_whole(Path(path), data)
 
     @classmethod
@@ -190,17 +203,23 @@ class Classifier:
         ...     Classifier.load(f"{folder}/model.json")
         <Classifier rule='standard' samples=0>
         """
-        loaded = cls()
-        loaded._model = import_model(Path(path).read_bytes(), _LARGEST)
+        loaded, document = cls(), Path(path).read_bytes()
+        loaded._model = import_model(document, _LARGEST)
+        for part in history_in(document):
+            loaded._histories.add(part)
         return loaded
 
-    def __getstate__(self) -> tuple[bytes, list[bytes]]:
+    def __getstate__(self) -> tuple[bytes, list[bytes], bytes]:
         """Leave the lock out of a pickle or a copy."""
         with self._lock:
-            return pack_model(self._model), list(map(pack_batch, self._kept))
+            history = with_history(b'{"kind":"history"}', self._histories.parts(RECORDS_PER_PART))
+            return pack_model(self._model), list(map(pack_batch, self._kept)), history
 
-    def __setstate__(self, state: bytes | tuple[bytes, list[bytes]]) -> None:
-        model, kept = (state, []) if isinstance(state, bytes) else state
+    def __setstate__(self, state: bytes | tuple[bytes, list[bytes], *tuple[bytes, ...]]) -> None:
+        model, kept = (state, []) if isinstance(state, bytes) else state[:2]
+        self._histories = MemoryHistory()
+        for part in history_in(state[2]) if isinstance(state, tuple) and len(state) > 2 else ():
+            self._histories.add(part)
         self._model, self._lock = unpack_model(model), threading.Lock()
         self._kept, self._kept_schema = [], None
         for packed in kept:
@@ -208,6 +227,15 @@ class Classifier:
 
     def __repr__(self) -> str:
         return f"<Classifier rule={self._model.settings.rule!r} samples={self._model.samples}>"
+
+    def _learn(self, model: Model, batch: Batch) -> None:
+        """History gets the samples only once the model has taken them."""
+        if model.settings.entities:
+            model.schema.check(batch)  # History needs labels that are sound.
+        found = self._histories.look_up(batch, model.schema, time.time(), True)
+        model.learn(with_derived(batch, derived_of(found)))
+        if isinstance(found, Enrichment):
+            self._histories.add(found.addition())
 
     def _implied_by(self, batch: Batch) -> dict[str, Any]:
         return {} if self._model.samples or self._kept else settings_for(batch)

@@ -7,6 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 from dogvane.features import vocabulary
 from dogvane.formats.bodies import json_scanner
+from dogvane.history import memory
 from dogvane.model import model
 from dogvane.monitors.inputs import tally
 from dogvane.rules.registry import RULES
@@ -14,9 +15,11 @@ from dogvane.rules.registry import RULES
 if __name__ == "__main__":
     with ProcessPoolExecutor() as pool:
         jobs = [pool.submit(model.warm_up, rule) for rule in RULES]
-        jobs += [pool.submit(module.warm_up) for module in (json_scanner, vocabulary, tally)]
+        jobs += [
+            pool.submit(module.warm_up) for module in (json_scanner, vocabulary, tally, memory)
+        ]
         for job in jobs:
             job.result()
     # Processes that compile the same kernel at once can overwrite each other's cache entries.
-    for module in (model, json_scanner, vocabulary, tally):
+    for module in (model, json_scanner, vocabulary, tally, memory):
         module.warm_up()

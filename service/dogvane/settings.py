@@ -168,6 +168,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         return self.classes == "open" or len(self.classes or ()) > 2
 
     @property
+    def derives(self) -> bool:
+        """Whether rows may get derived features, from their entities or their times."""
+        return bool(self.entities) or self.time is not None
+
+    @property
     def implied_types(self) -> dict[str, FeatureType]:
         """The types that `time` and `entities` give to features which `types` does not name."""
         types: dict[str, FeatureType] = {} if self.time is None else {self.time: "time"}

@@ -60,13 +60,13 @@ def enrich(
     labels: Labels | None,
     found: Sums,
     settings: Settings,
-    arrival: float,
+    arrival: float | Floats,
     counted: bool | Mask = True,
     explain: bool = False,
 ) -> Enrichment:
     """Give each row the features of the history `found`, and of the counted rows before it.
 
-    `arrival` is the time now, in seconds since 1970. The arrays of `found` are used up.
+    `arrival` is when the rows came, in seconds since 1970. The arrays of `found` are used up.
     """
     size, entities = len(events.times), events.distinct.entities
     counts = np.full(size, counted, np.bool_)
@@ -85,7 +85,7 @@ def enrich(
         numbers,
         outcomes,
         counts,
-        float(arrival),
+        np.full(size, arrival, np.float64),
         settings.many,
         found.records,
         found.overall,
@@ -97,6 +97,10 @@ def enrich(
         times[~counts] = np.nan
     derived = _derived(events, names, values.reshape(size, len(names)), times)
     return Enrichment(derived, layout, seen, events, numbers, outcomes, found.overall)
+
+
+def derived_of(made: Enrichment | Derived | None) -> Derived | None:
+    return made.derived if isinstance(made, Enrichment) else made
 
 
 def without_history(events: Events) -> Derived:

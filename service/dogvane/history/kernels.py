@@ -261,7 +261,7 @@ def derive(
     numbers: Floats,
     outcomes: Places,
     counted: NDArray[np.bool_],
-    arrival: float,
+    arrivals: Floats,
     named: bool,
     records: Floats,
     overall: Floats,
@@ -276,7 +276,7 @@ def derive(
     """
     event, seen = scratch[0], scratch[1]
     for row in range(len(places)):
-        time = times[row] = _believed_time(times[row], arrival, overall, counted[row])
+        time = times[row] = _believed_time(times[row], arrivals[row], overall, counted[row])
         for entity in range(places.shape[1]):
             place, out = places[row, entity], features[row, entity]
             if place < 0 or math.isnan(time):

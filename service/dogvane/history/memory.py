@@ -8,12 +8,21 @@ import numpy as np
 from dogvane.features.schema import Schema
 from dogvane.history import record as r
 from dogvane.history.derived import Derived
-from dogvane.history.enrichment import Enrichment, Mask, enrich, revision, without_history
-from dogvane.history.events import Events, read_events
+from dogvane.history.enrichment import (
+    Enrichment,
+    Mask,
+    derived_of,
+    enrich,
+    revision,
+    without_history,
+)
+from dogvane.history.events import read_events
 from dogvane.history.kernels import Keys, Places, add_records
 from dogvane.history.sums import Distinct, Layout, Sums, Verdict, empty_overall, empty_records
 from dogvane.jit.arrays import Floats
-from dogvane.samples.batch import Batch, Labels
+from dogvane.samples.batch import Batch
+from dogvane.samples.limits import Limits
+from dogvane.samples.sample import Sample, batch_of
 from dogvane.settings import Settings
 
 MOST_ENTITIES = 10_000_000
@@ -72,28 +81,23 @@ class MemoryHistory:
 
         Gives None for a model with neither `entities` nor `time`.
         """
+        made = self.look_up(batch, schema, now, counted)
+        if isinstance(made, Enrichment) and counted is not False:
+            self.add(made.addition())
+        return derived_of(made)
+
+    def look_up(
+        self, batch: Batch, schema: Schema, now: float, counted: bool | Mask, explain: bool = False
+    ) -> Enrichment | Derived | None:
+        """The first half of `enrich`, which changes nothing. With no entities, it gives less."""
         settings = schema.settings
-        if not settings.entities and settings.time is None:
+        if not settings.derives:
             return None
         events = read_events(batch, schema)
         if not settings.entities:
             return without_history(events)
-        made = self.look_up(events, batch.labels, settings, now, counted)
-        if counted is not False:
-            self.add(made.addition())
-        return made.derived
-
-    def look_up(
-        self,
-        events: Events,
-        labels: Labels | None,
-        settings: Settings,
-        now: float,
-        counted: bool | Mask,
-        explain: bool = False,
-    ) -> Enrichment:
-        """The first half of `enrich`, which changes nothing."""
-        return enrich(events, labels, self.read(events.distinct), settings, now, counted, explain)
+        found = self.read(events.distinct)
+        return enrich(events, batch.labels, found, settings, now, counted, explain)
 
     def relabel(
         self, derived: Derived, schema: Schema, before: Sequence[Verdict], after: Sequence[Verdict]
@@ -121,6 +125,8 @@ class MemoryHistory:
 
     def keep_only(self, entities: Sequence[str]) -> None:
         """Forget the entity features that are not among these."""
+        if not entities:
+            self.layout, self._overall = Layout(), empty_overall()
         self._tables = {name: table for name, table in self._tables.items() if name in entities}
 
     def parts(self, size: int) -> Iterator[Sums]:
@@ -133,3 +139,9 @@ class MemoryHistory:
                 distinct = Distinct((entity,), some, [0, len(some)])
                 yield Sums(self.layout, overall, distinct, records[start : start + size])
                 overall = np.concatenate([overall[: r.ALL_LABELS], 0 * overall[r.ALL_LABELS :]])
+
+
+def warm_up() -> None:
+    """Compile history's kernels, or load them, so that no request need wait."""
+    schema = Schema(Settings(entities=["card"]), Limits())
+    MemoryHistory().enrich(batch_of([Sample({"card": "a", "amount": 1.5}, 1)]), schema, 0.0)

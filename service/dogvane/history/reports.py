@@ -57,10 +57,12 @@ def entity_history(
 def annotate(
     made: Sequence[Prediction],
     rows: Sequence[int],
-    source: Enrichment | Derived,
+    source: Enrichment | Derived | None,
     settings: Settings,
 ) -> None:
     """Give a note to each contribution of a derived feature. `made` are of these `rows`."""
+    if source is None:
+        return
     derived = source if isinstance(source, Derived) else source.derived
     columns = {name: column for column, name in enumerate(derived.names)}
     for row, prediction in zip(rows, made, strict=True):
