@@ -8,6 +8,13 @@ import pytest
 
 from dogvane import Classifier
 from dogvane.errors import InvalidSample, UnreadableModel
+from dogvane.features.schema import Schema
+from dogvane.history.memory import MemoryHistory
+from dogvane.history.reports import annotate
+from dogvane.model.shapes import Contribution, Prediction
+from dogvane.samples.limits import Limits
+from dogvane.samples.sample import Sample, batch_of
+from dogvane.settings import Settings
 from tests.support.history import ENTITIES, START, iso, payments
 
 ROWS, LABELS = payments(120)
@@ -74,6 +81,35 @@ def test_an_explanation_has_plain_notes():
     assert known["shop:label_rate_90d"] == (
         "This shop had 20 positive labels in 20 labelled events in about the last 90 days."
     )
-    assert known["shop:since_last"] == "This shop was last seen 20 minutes earlier."
-    assert known["shop:amount_vs_usual"].startswith("This shop usually has amount 11 ± 0.8")
     assert notes(shop=99)["shop:events_7d"] == "This shop is new."
+
+
+@pytest.mark.parametrize(
+    ("feature", "note"),
+    [
+        ("shop:events_1d", "This shop had 2 events in about the last day."),
+        ("shop:since_last", "This shop was last seen 20 minutes earlier."),
+        ("shop:amount_vs_usual", "This shop usually has amount 11 ± 1; this event is above that."),
+        (
+            "shop:ok_rate_7d",
+            "This shop had 1 ok label in 2 labelled events in about the last week.",
+        ),
+        (
+            "shop:bad_rate_90d",
+            "This shop had 1 bad label in 2 labelled events in about the last 90 days.",
+        ),
+        ("card:events_1h", "The event has no card."),
+        ("joined:days_from_event", "joined is 30 days before this event."),
+    ],
+)
+def test_each_kind_of_feature_has_its_note(feature, note):
+    schema = Schema(Settings(time="time", entities=["shop", "card"], classes="open"), Limits())
+    history, earlier = MemoryHistory(), {"time": START, "shop": "a"}
+    samples = [Sample(earlier | {"amount": 10}, "ok"), Sample(earlier | {"amount": 12}, "bad")]
+    history.enrich(batch_of(samples), schema, START)
+    row = {"time": START + 1200, "shop": "a", "amount": 99, "joined": iso(START - 30 * 86_400)}
+    found = history.look_up(batch_of([Sample(row)], labelled=False), schema, START, False, True)
+    made = Prediction(label=0, score=0, probability=0, version=0)
+    made.contributions = [Contribution(feature, 1.0)]
+    annotate([made], [0], found, schema.settings)
+    assert made.contributions[0].note == note

@@ -58,6 +58,13 @@ class _Document(_Stamp, forbid_unknown_fields=True):
     arrays: Annotated[dict[str, _Array], msgspec.Meta(max_length=96)]
 
 
+class _Export(_Document, forbid_unknown_fields=True):
+    """A backup has more than the model. Its other parts have their own readers."""
+
+    cases: msgspec.Raw = msgspec.Raw()
+    history: msgspec.Raw = msgspec.Raw()
+
+
 def pack_model(model: Model) -> bytes:
     header, arrays = take_apart(model)
     described = {name: _described(array) for name, array in arrays.items()}
@@ -110,7 +117,7 @@ def import_model(data: bytes, limits: Limits) -> Model:
     if stamp.kind != _KIND:
         raise UnreadableModel("this is not an exported dogvane model")
     _check_format(stamp.format)
-    document = _decoded(lambda: msgspec.json.decode(data, type=_Document))
+    document = _decoded(lambda: msgspec.json.decode(data, type=_Export))
     names, schema = document.model.get("names"), document.model.get("schema")
     classes = schema.get("classes", []) if isinstance(schema, dict) else None
     if not isinstance(names, list) or not isinstance(classes, list):
