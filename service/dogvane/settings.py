@@ -101,8 +101,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     types: Annotated[
         dict[str, FeatureType] | None,
         About(
-            "Types by feature name. An undeclared feature takes the type of its first value,"
-            " and a patch can type only one that has not been seen.",
+            "Types by feature name. An undeclared feature takes the type of its first values."
+            " A feature that a patch gives another type starts afresh.",
             "NAME=TYPE",
             dict[str, FeatureType],
             repeats=True,

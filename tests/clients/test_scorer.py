@@ -20,7 +20,7 @@ from tests.support.api import Remote, ok
 from tests.support.checkout import ROOT
 from tests.support.waiting import eventually
 
-GOLDEN = ROOT / f"tests/golden/scorer-v{FORMAT}.json"
+GOLDEN = ROOT / "tests/golden/scorer-v1.json"
 MAIL = [({"subject": "win a free prize now", "size": 3}, "spam"), ({"size": 90}, "ham")] * 10
 QUESTION = {"subject": "a FREE prize 🩷", "size": 7.5, "from": "x"}
 
@@ -96,7 +96,11 @@ def test_the_vectors_reach_each_part_of_the_format(given):
         any(curve) for one in documents for h in one["heads"] for curve in h["curves"].values()
     )
     refused = [v["features"] for v in given["cases"][0]["vectors"] if "refused" in v]
-    assert refused[-len(vectors.BAD) :] == vectors.BAD
+    assert len(refused) >= len(vectors.BAD)
+    if documents[0]["format"] == FORMAT:
+        assert refused[-len(vectors.BAD) :] == vectors.BAD
+        assert any(one.get("full_groups") and one.get("crowd_hashes") for one in documents)
+        assert {one["format"] for one in documents} == {1, 2}
 
 
 @pytest.mark.parametrize("many", [False, True])

@@ -12,7 +12,7 @@ import msgspec
 
 from dogvane.errors import DogvaneError
 from dogvane.model.scorer import scorer_of
-from tests.support.models import ask, batch, make, patch
+from tests.support.models import ask, batch, make, patch, query
 
 WORDS = [
     *("Free", "PRIZE", "meeting", "x9", "2024", "42", "€20", "a_b", "it's", "!?", "100%"),
@@ -26,19 +26,48 @@ TIMES = [
     *("2024-03-01T22:15:00+13:00", "2024-03-02 07:00", "2024-02-29", "0099-12-31t23:59:60,5z"),
     *("2024-03-03T09:30:00.5 UTC", "2024-03-04T10:00+01[Europe/Oslo]", "never", "2023-02-29"),
     *("2024-03-01T24:00", "0000-01-01", "2024-03-01\n", "٢٠٢٤-03-01"),
+    *("1 Mar 2026", " Sun, 01 MARCH 2026 10:15 pm GMT", "01.03.2026 7:10", "3/25/26", "3/2/2026"),
+    *("20260302", "20260302T2215Z", "1772403300000", "Sept 3, 69 12:00 AM", "1.10.12", "NaT", ""),
 ]
-SHOPS = ["NZ", "nz", "420", "420.0", "-7.00", "1.5", "", "ü" * 120, "😀", "\ufffd", "__proto__"]
+NUMBERS = [
+    "12.5",
+    " -3e2 ",
+    "N/A",
+    "",
+    "73 days 06:28:00",
+    "00:15:15",
+    "PT15M",
+    ["7", "8"],
+    420,
+    10**18,
+]
+SHOPS = [
+    " Nz\u00a0",
+    "ÉTÉ",
+    "été ",
+    "NZ",
+    "nz",
+    "420",
+    "420.0",
+    "-7.00",
+    "1.5",
+    "",
+    "ü" * 120,
+    "😀",
+    "\ufffd",
+    "__proto__",
+]
 # One for each size at which the hash of a name is computed in another way.
 NAMES = ["", "a", "basket", "shipping_fee", "n" * 40, "ü" * 100, "é" * 200, "😀" * 256]
 BAD = [
-    {"amount": "12"},
+    {"amount": "twelve"},
     {"amount": 1e31},
     {"amount": ["a"]},
-    {"shop": 3},
+    {"shop": 3.5},
     {"note": 1.5},
     {"zip": 1.5},
     {"seen": "soon"},
-    {"seen": 1e18},
+    {"seen": 1e22},
     {"a.b": 1, "a": {"b": 2}},
     {"long": [0] * 4097},
     {"n" * 257: 1},
@@ -56,6 +85,9 @@ MODELS = {
     "hashed words": {"max_features": 55, "classes": "open"},
     "hashed features": {"max_features": 20},
     "no room, and no buckets yet": {"max_features": 20},
+    "edition 2": {"edition": 2},
+    "edition 2, hashed": {"edition": 2, "max_features": 20},
+    "keys that are ids": {"max_features": 250},
     "normalized": {"rule": "normalized"},
     # At this rate sums are exact, so that two classes that tie do so in any order of adding.
     "standard, hashed": {"rule": "standard", "eta": 0.25, "classes": "open", "max_features": 20},
@@ -75,13 +107,16 @@ def event(luck, label, novel):
         "note": text,
         "created": lean(TIMES) if novel else lean(TIMES[:5]),
         "zip": lean([1010, "1010", 8001.0, True, 10**20]),
-        "seen": lean([0, -1.5, 1709331300, 1709331300123, TIMES[0]]),
+        "seen": lean([0, -1.5, 1709331300, 1709331300123, 20260302, TIMES[0]]),
         "card": {"new": luck.random() < 0.3, "leak": label, "checks": {"cvc": lean(SHOPS)}},
         "tags": [lean(SHOPS) for _ in range(luck.randrange(4))],
         "items": [{"price": luck.gauss(-label, 1)}, None, 3, "gift"][: luck.randrange(5)],
         f"rare{luck.randrange(10)}": luck.choice([-2.5, 0, 9]),
     }
     if novel:
+        features[luck.choice(["amount", "once", "new", "shop"])] = luck.choice(NUMBERS)
+        features[luck.choice(["seen", "created", "when"])] = luck.choice([*TIMES, 1709331300])
+        features["by"] = {f"u{luck.randrange(400)}": luck.choice([1, "x"]), "real": 2}
         features[luck.choice(NAMES)] = luck.choice([-7.5, 0.25, "NZ", text, TIMES[0], ["a", text]])
         features["later"] = " ".join(luck.sample(WORDS, 6))
     kept = luck.sample(sorted(features), luck.randint(len(features) - 4, len(features)))
@@ -93,11 +128,14 @@ def taught(luck, settings, more):
     names = "abcd" if model.settings.many else "ab" if model.settings.classes else (0, 1)
     labels = [luck.randrange(len(names)) for _ in range(300)]
     samples = [(event(luck, label, False), names[label]) for label in labels]
-    model.learn(batch(*samples))
+    if settings.get("max_features") == 250:
+        for row, (features, _) in enumerate(samples):
+            features["by"] = {f"u{row}": 1 if row % 9 == 0 else f"v{row}", f"w{row}": "x"}
+    model.learn(batch(*samples, ({"once": 1}, names[0])), lenient=True)
     # This drops the buckets too, until more samples come.
     patch(model, ignore=["card.leak", "items.0"] if model.settings.many else ["card"])
     if more:
-        model.learn(batch(*samples[:60]))
+        model.learn(batch(*samples[:60]), lenient=True)
     return model
 
 
@@ -113,6 +151,10 @@ def cases(seed, size):
     for name, settings in MODELS.items():
         model = taught(luck, settings, more=not name.endswith("yet"))
         events = [event(luck, luck.randrange(4), row % 3 > 0) for row in range(size)]
+        # A scorer does not know the limit on the size of one row.
+        events = [
+            one for one in events if len(query(one).features.field) <= model.limits.max_features
+        ]
         found.append((name, model, [{}, *events, *(BAD if not found else ())]))
     rows = [{"x0": 1, "shop": "NZ"}, [1, 2], [0.5, None], [-3, 1e30], [1], [1, [2]]]
     rows += [{"x1": 2}, {"y": -1, "z": 2}]

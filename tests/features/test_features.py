@@ -59,9 +59,9 @@ def test_the_first_value_fixes_the_type(value, kind):
 
 
 @pytest.mark.parametrize("later_rows", [1, 300])
-@pytest.mark.parametrize(("first", "later"), [(1, "a"), ("a", 1), ("a b c d", 2.5)])
+@pytest.mark.parametrize(("first", "later"), [(1, "a"), ("a", 1.5), ("a b c d", 2.5)])
 def test_a_later_mismatch_points_to_types(first, later, later_rows):
-    model = taught([({"f": first}, 1)])
+    model = taught([({"f": first}, 1)] * 2)
     with pytest.raises(InvalidSample, match=rf"sample {later_rows}, feature 'f': .*'types'"):
         model.learn(batch(*[({"f": None}, 1)] * (later_rows - 1), ({"f": later}, 1)))
 
@@ -127,7 +127,7 @@ def test_values_beyond_the_limit_are_hashed_and_memory_stays_flat(rule):
         sizes.append((len(model.engine.vocabulary.names), model.engine.room[1]))
     assert len(set(sizes)) == 1
     names = list(model.weights().weights)
-    assert [name for name in names if name.startswith("id=")] == [f"id=u{i}" for i in range(399)]
+    assert [name for name in names if name.startswith("id=")] == [f"id=u{i}" for i in range(356)]
     assert len(names) <= 500
     model.learn(batch(*[({"id": "good"}, 1), ({"id": "bad"}, 0)] * 200))
     assert [ask(model, {"id": value}).label for value in ("good", "bad")] == [1, 0]

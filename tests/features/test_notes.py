@@ -14,7 +14,7 @@ from tests.support.models import query
 
 def told(name, values, size):
     rows = [{name: value, "amount": 0.5} for value in values]
-    newcomers = Newcomers(Schema(Settings(), Limits()).check(query(rows[0])))
+    newcomers = Newcomers(Schema(Settings(), Limits()).check(query(*rows[:2])))
     parts = [query(*rows[start : start + size]) for start in range(0, len(rows), size)]
     notes = [note for part in parts for note in newcomers.observe(part)]
     assert not newcomers.watched
@@ -40,8 +40,12 @@ def drawn(make, count):
         ("store_id", drawn(lambda r: r.randrange(5), 30), ("a code", "'types'")),
         ("zip", drawn(lambda r: r.randrange(10_000, 99_999), 30), ("a code", "'types'")),
         ("price", drawn(lambda r: f"{r.random():.2f}", 30), ("numbers as strings",)),
-        ("at", ["", *(f"2024-03-{day:02}" for day in range(1, 30))], ("like time", "'types'")),
-        ("note", ["hi", *["one two three four"] * 30], ("like text", "'types'")),
+        (
+            "at",
+            ["never", "never", *(f"2024-03-{day:02}" for day in range(1, 30))],
+            ("like time", "'types'"),
+        ),
+        ("note", ["hi", "hi", *["one two three four"] * 30], ("like text", "'types'")),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -35,8 +35,12 @@ def test_a_batch_grows_it_as_its_rows_would(limits):
 def test_the_quick_check_says_what_the_whole_one_says(monkeypatch):
     rng, usual = random.Random(0), {"n": 1.5, "c": "x", "d": "y", "t": "2024-03-01T22:15Z", "i": 1}
     odd = [None, 3, 0.5, "word", 2**60, list("abcdefghi"), {"in": "x"}]
-    settings = {"types": {"d": "category"}, "ignore": ["i"], "limits": Limits(max_features=8)}
-    schema, cases = grown(batch((usual, 1)), **settings), []
+    settings = {
+        "types": {"d": "category", "t": "time"},
+        "ignore": ["i"],
+        "limits": Limits(max_features=8),
+    }
+    schema, cases = grown(batch((usual, 1), (usual, 1)), **settings), []
     for _ in range(400):
         rows = [(usual, 1)] * rng.choice([0, 1, 60])
         changed = usual | {rng.choice([*usual, "new"]): rng.choice(odd)}
@@ -50,7 +54,7 @@ def test_the_quick_check_says_what_the_whole_one_says(monkeypatch):
             return str(error)
 
     quick = list(map(outcome, cases))
-    assert 50 < sum(schema._is_familiar(case.features) for case in cases) < 350
+    assert 40 < sum(schema._is_familiar(case.features) for case in cases) < 350
     monkeypatch.setattr(Schema, "_is_familiar", lambda *_: False)
     assert quick == list(map(outcome, cases))
 
@@ -58,7 +62,7 @@ def test_the_quick_check_says_what_the_whole_one_says(monkeypatch):
 def test_checking_changes_nothing_and_a_copy_is_apart():
     schema = grown(query({"a": None}))
     before, twin = schema.whole(), schema.copy()
-    twin.extend(schema.check(query({"a": "x"}, [None, 2])))
+    twin.extend(schema.check(query(*[{"a": "x"}, [None, 2]] * 2)))
     assert schema.whole() == before
     assert twin.whole() == Growth(2, [("a", "category"), ("x1", "number")])
 
@@ -74,8 +78,8 @@ def test_beyond_brings_another_schema_level():
     assert ahead.beyond(behind) is None
 
 
-def test_only_an_unseen_feature_can_be_given_a_type():
-    schema = grown(query({"seen": 1, "missing": None}))
+def test_only_a_patch_replaces_a_settled_type():
+    schema = grown(query({"seen": 1, "missing": None}, {"seen": 2}))
     with pytest.raises(InvalidSettings, match="'seen'"):
         schema.declare({"other": "text", "seen": "category"})
     assert schema.type_of("other") is None

@@ -8,7 +8,7 @@ import pytest
 
 from dogvane.errors import InvalidSample
 from dogvane.features.registry import type_of_string, type_of_strings
-from dogvane.features.time import is_time
+from dogvane.samples.times import is_iso as is_time
 from tests.support.models import assert_same, batch, taught
 
 LONG = "one two three four"
@@ -38,7 +38,7 @@ def test_a_time_gives_its_hour_and_weekday_as_written(value, terms):
     assert terms_of(value) == terms
 
 
-def test_the_kernel_and_the_rule_agree_on_what_is_a_time_and_with_the_calendar():
+def test_an_older_model_takes_only_iso_times_and_agrees_with_the_calendar():
     rng, values = random.Random(0), []
     endings = ["", "Z", ".5+01:30", ",25 UTC", "-08", " +0100[a]", "[", "[]"]
     for _ in range(4000):
@@ -47,7 +47,7 @@ def test_the_kernel_and_the_rule_agree_on_what_is_a_time_and_with_the_calendar()
         at = rng.randrange(2 * len(value))
         changed = value[:at] + rng.choice([*"0123689-:T Z+.٣", ""]) + value[at + 1 :]
         values.append(changed if at <= len(value) else value)
-    model = taught([({"f": "2000-01-01"}, 1)])
+    model = taught([({"f": "2000-01-01"}, 1)], edition=2)
     vocabulary = model.engine.vocabulary
     rows = vocabulary.rows_of(batch(*[({"f": v}, 1) for v in values]).features, model.schema, True)
     for row, value in enumerate(values):
@@ -70,7 +70,9 @@ def test_nights_and_weekends_are_learned_with_31_weights():
 
 
 def test_an_inferred_time_takes_other_strings_as_values_and_a_declared_one_refuses_them():
-    assert terms_of("2000-01-03", "never", "") == ["f:weekday=Mon", "f=never", "f="]
+    values = "2000-01-03", "3 Jan 2000", "never", "", "NaT"
+    assert terms_of(*values) == ["f:weekday=Mon", "f=never"]
+    assert terms_of(*values, edition=2) == ["f:weekday=Mon", *(f"f={v}" for v in values[1:])]
     for good in (1, 300):
         with pytest.raises(InvalidSample, match=f"sample {good + 1}, feature 'f': 'never' is not"):
             terms_of(*["2000-01-03"] * good, "never", types={"f": "time"})
@@ -80,9 +82,9 @@ def test_a_declared_time_takes_seconds_or_milliseconds_since_1970():
     for number in (1_709_331_300, 1_709_331_300.5, 1_709_331_300_000):
         assert terms_of(number, types={"f": "time"}) == ["f:hour=22", "f:weekday=Fri"]
     with pytest.raises(InvalidSample, match="does not suit"):
-        terms_of(1e18, types={"f": "time"})
-    with pytest.raises(InvalidSample, match="does not suit"):
-        terms_of("2000-01-03", 1_709_331_300)
+        terms_of(1e21, types={"f": "time"})
+    assert terms_of(20260302, "20260303", types={"f": "time"}) == ["f:weekday=Mon", "f:weekday=Tue"]
+    assert terms_of(20260302, types={"f": "time"}, edition=2) == ["f:hour=11", "f:weekday=Sun"]
 
 
 def test_a_whole_number_is_one_value_of_a_category_however_it_is_written():

@@ -14,9 +14,9 @@ from tests.support.models import batch, query
 
 
 class Features:
-    def __init__(self, *rows, most=1000, **settings):
-        self.schema = Schema(Settings(**settings), Limits(most))
-        self.vocabulary = Vocabulary(most, 0)
+    def __init__(self, *rows, most=1000, edition=3, **settings):
+        self.schema = Schema(Settings(**settings), Limits(most, edition=edition))
+        self.vocabulary = Vocabulary(self.schema.limits, 0)
         for row in rows:
             self.learn(row)
 
@@ -70,7 +70,7 @@ def test_dropping_a_feature_frees_its_slots_and_says_where_the_others_were():
     )
     old = features.vocabulary.names
     features.ignore("a", "at", "n", "t")
-    features.vocabulary, was = features.vocabulary.without_ignored(features.schema)
+    features.vocabulary, was = features.vocabulary.aligned(features.schema, features.schema)
     names = features.vocabulary.names
     assert names == [*features.schema.names, "a=b=y", "z=w"]
     assert [old[slot] for slot in was if slot >= 0] == ["a=b", "z", "a=b=y", "z=w"]
@@ -78,10 +78,12 @@ def test_dropping_a_feature_frees_its_slots_and_says_where_the_others_were():
 
 
 def test_dropping_an_id_that_filled_the_vocabulary_gives_names_back():
-    features = Features(*[{"id": f"u{n}", "shop": "a"} for n in range(40)], {"late": 1}, most=20)
+    features = Features(
+        *[{"id": f"u{n}", "shop": "a"} for n in range(40)], {"late": 1}, most=20, edition=2
+    )
     assert features.learn({"shop": "b"})[0].startswith("#")
     features.ignore("id")
-    features.vocabulary, was = features.vocabulary.without_ignored(features.schema)
+    features.vocabulary, was = features.vocabulary.aligned(features.schema, features.schema)
     assert features.vocabulary.names == ["id", "shop", "shop=a", "late"]
     assert len(was) == 4
     assert features.learn({"shop": "b", "late": 2}) == ["shop=b", "late"]
@@ -89,12 +91,12 @@ def test_dropping_an_id_that_filled_the_vocabulary_gives_names_back():
 
 def test_unknown_names_and_values_are_listed_by_row():
     known = {"amount": 1, "to": "NZ", "note": "a b c d", "tags": ["x"], "at": "2000-01-03"}
-    features = Features(known, ignore=["leak"])
+    features = Features(known, known, ignore=["leak"])
     assert features.unknown(
         known | {"note": "all new words", "at": "2000-01-04T10:00", "leak": 1, "Absent": None},
-        {"Amount": 1, "to": "nz", "tags": ["x", "y"], "at": "never", "more": ["p", "q"]},
+        {"Amount": 1, "to": "de", "tags": ["x", "y"], "at": "never", "more": ["p", "q"]},
         {"Note": "a b c d"},
-    ) == {1: ["Amount", "at=never", "more", "tags=y", "to=nz"], 2: ["Note"]}
+    ) == {1: ["Amount", "at=never", "more", "tags=y", "to=de"], 2: ["Note"]}
     assert features.unknown({"amount": 2}) == {}
     assert features.unknown({"Amount": 2}) == {0: ["Amount"]}
     assert len(features.unknown(dict.fromkeys(map(str, range(99)), 1))[0]) == MOST_LISTED

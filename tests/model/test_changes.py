@@ -50,10 +50,10 @@ def test_current_pins_the_weights_of_the_moment(width):
 
 
 @pytest.mark.parametrize(
-    "changes", [{"eta": 0.1}, {"reference": [1, 2, 3]}, {"types": {"new": "text", "x0": "text"}}]
+    "changes", [{"eta": 0.1}, {"reference": [1, 2, 3]}, {"types": dict.fromkeys("abcde", "text")}]
 )
 def test_a_refused_patch_changes_nothing(changes):
-    model = taught([([1, 2], 1)])
+    model = taught([([1, 2], 1)], max_features=4)
     before = pack_model(model)
     with pytest.raises(InvalidSettings):
         patch(model, window=5, **changes)
@@ -109,8 +109,8 @@ def test_a_rollback_forgets_words_but_keeps_the_schema_and_the_patches(rule):
 
 @pytest.mark.parametrize("other", [{"rule": "standard"}, {"max_features": 9}, {}])
 def test_a_snapshot_of_another_model_is_refused(other):
-    model = taught([({"a": 1}, 1)])
+    model = taught([({"a": 1}, 1)] * 2)
     before = pack_model(model)
     with pytest.raises(Conflict, match="snapshot"):
-        model.rollback(taught([({"a": 1 if other else "word"}, 1)], **other))
+        model.rollback(taught([({"a": 1 if other else "word"}, 1)] * 2, **other))
     assert pack_model(model) == before

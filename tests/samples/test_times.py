@@ -60,7 +60,7 @@ def test_a_long_column_is_read_as_its_values_are_alone():
     alone = np.concatenate([times.seconds_of_strings([text]) for text in texts])
     np.testing.assert_array_equal(times.seconds_of_strings(Joined.of(texts)), alone)
     assert np.isfinite(alone).sum() > 1000
-    clocks = np.hstack([times.clocks_of([text], times.as_iso) for text in texts])
+    clocks = np.vstack([times.clocks_of([text], times.as_iso) for text in texts])
     np.testing.assert_array_equal(times.clocks_of(Joined.of(texts), times.as_iso), clocks)
 
 

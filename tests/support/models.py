@@ -7,7 +7,7 @@ from dogvane.model.model import Model
 from dogvane.model.settings_checks import parse_patch, parse_settings
 from dogvane.rules import registry
 from dogvane.samples.batch import cells_of_table
-from dogvane.samples.limits import Limits
+from dogvane.samples.limits import EDITION, Limits
 from dogvane.samples.sample import Sample, batch_of, batch_of_arrays
 
 RULES = tuple(registry.RULES)
@@ -15,8 +15,8 @@ LINEAR_RULES = tuple(rule for rule in RULES if registry.RULES[rule].load().linea
 _USUAL_BYTES = Limits().max_bytes
 
 
-def make(max_features=65_536, max_classes=64, max_bytes=_USUAL_BYTES, **settings):
-    limits = Limits(max_features, max_classes, max_bytes)
+def make(max_features=65_536, max_classes=64, max_bytes=_USUAL_BYTES, edition=EDITION, **settings):
+    limits = Limits(max_features, max_classes, max_bytes, edition)
     return Model(parse_settings(settings, limits), limits)
 
 

@@ -4,7 +4,7 @@ import { DogvaneError } from "./errors.js";
 import { Reader, unknownOf } from "./reading.js";
 import { countUpTo } from "./terms.js";
 
-const FORMAT = 1;
+const FORMATS = [1, 2];
 const LARGEST_LOGIT = 16;
 
 const within = (value, bound) => Math.max(-bound, Math.min(value, bound));
@@ -18,8 +18,8 @@ export class Formula {
   #heads;
 
   constructor(document) {
-    if (document?.format !== FORMAT) {
-      const message = `this client reads scorers of format ${FORMAT}, not ${document?.format}; upgrade it`;
+    if (!FORMATS.includes(document?.format)) {
+      const message = `this client reads scorers of format 1 or 2, not ${document?.format}; upgrade it`;
       throw new DogvaneError("unreadable_model", message);
     }
     this.generation = document.generation;

@@ -2,10 +2,10 @@
 
 import { invalidSample } from "./errors.js";
 import { flattened, isIgnored } from "./flattening.js";
-import { isText, mixed, seedOf, timeKeys, timeOf, valueKey, Words } from "./terms.js";
+import * as spellings from "./spellings.js";
+import * as terms from "./terms.js";
 import { isObject } from "./values.js";
 
-const LARGEST_VALUE = 1e30;
 const LARGEST_EXACT = 2 ** 53;
 const MOST_UNKNOWN = 20;
 const LONGEST_SHOWN = 100;
@@ -18,14 +18,20 @@ export class Reader {
   #slots;
   #words;
   #fields;
+  #newer;
+  #forgiving;
+  #fullGroups;
 
   constructor(document) {
     this.#document = document;
     this.#declared = new Map(Object.entries(document.declared));
     this.#ignored = new Set(document.ignore);
-    const terms = Object.entries(document.terms);
-    this.#slots = new Map(terms.map(([key, slot]) => [BigInt(`0x${key}`), slot]));
-    this.#words = new Words(document.characters);
+    this.#newer = document.format > 1;
+    this.#forgiving = document.forgiving ?? false;
+    this.#fullGroups = new Set(document.full_groups);
+    const keys = Object.entries(document.terms);
+    this.#slots = new Map(keys.map(([key, slot]) => [BigInt(`0x${key}`), slot]));
+    this.#words = new terms.Words(document.characters);
     this.#fields = new Map(document.features.map((one, order) => [one.name, { ...one, order }]));
   }
 
@@ -39,13 +45,18 @@ export class Reader {
     const unknown = new Map([...values.keys()].map((name) => [name, []]));
     const row = { numbers: [], slots: new Map(), unseen: new Map(), unknown };
     for (const field of [...this.#fieldsOf(values)].sort((a, b) => a.order - b.order)) {
-      const { name, hashed } = field;
+      const { name } = field;
       const given = values.get(name);
       if (given === null) continue;
+      const type = field.type ?? this.#typeOf(given, field);
+      if (!type) continue;
       if (field.isNew) row.unknown.get(name).push(name);
-      const type = field.type ?? typeOf(given, !hashed);
-      for (const value of [given].flat()) {
-        const fault = this.#add(row, field, type, value);
+      for (const one of [given].flat()) {
+        const value = typeof one === "boolean" ? Number(one) : one;
+        let fault = faultOf(name, value);
+        if (!fault && !this.#add(row, field, type, value) && !field.tentative) {
+          fault = `${JSON.stringify(value).slice(0, 60)} does not suit a feature of type '${type}'`;
+        }
         if (fault) throw invalidSample(fault, number, name);
       }
     }
@@ -71,70 +82,105 @@ export class Reader {
 
   // New features come after the known ones; past the schema's room they are hashed.
   *#fieldsOf(values) {
-    const { starting_slots, room } = this.#document;
+    const { starting_slots, room, crowd_hashes } = this.#document;
     let fresh = 0;
     for (const name of values.keys()) {
       if (isIgnored(name, this.#ignored)) continue;
       if (this.#fields.has(name)) yield this.#fields.get(name);
       else {
         const [type, slot] = [this.#declared.get(name), starting_slots[fresh]];
-        const [order, hashed] = [this.#fields.size + fresh, fresh++ >= room];
+        const hashed = this.#newer ? !this.#hasRoomFor(name) : fresh >= room;
+        const [order, hashes] = [this.#fields.size + fresh++, hashed && crowd_hashes];
         // A model with starting weights for features that it has yet to meet expects any name.
-        yield { name, type, slot, order, hashed, isNew: !hashed && !starting_slots.length };
+        yield { name, type, slot, order, hashed, hashes, isNew: !hashed && !starting_slots.length };
       }
     }
   }
 
-  // Gives the reason, if the value is refused.
-  #add(row, field, type, given) {
-    let value = typeof given === "boolean" ? Number(given) : given;
-    const isString = () => typeof value === "string";
-    if (LONE_SURROGATE.test(field.name + (isString() ? ` ${value}` : ""))) {
-      return "the text is not valid Unicode";
+  #hasRoomFor(name) {
+    let parent = "";
+    for (const part of this.#declared.has(name) ? [] : name.split(".")) {
+      const group = `${parent || [...part].length}${/[0-9]/.test(part) ? "#" : "a"}`;
+      if (this.#fullGroups.has(group)) return false;
+      parent += `${part}.`;
     }
-    if (!isString() && Math.abs(value) > LARGEST_VALUE) {
-      return "a number must be finite and at most 1e30 in size";
-    }
-    if (type === "number" && !isString()) {
-      if (field.hashed) this.#put(row, mixed(seedOf(field.name)), value, true);
-      else row.numbers.push([field, value]);
-      return null;
-    }
-    const [seed, declared] = [(field.seed ??= seedOf(field.name)), this.#declared.has(field.name)];
-    // JSON writes such a number as an integer, which the server also takes for a string.
-    if (!isString() && Math.abs(value) > LARGEST_EXACT && Math.abs(value) < 1e21)
-      value = `${value}`;
-    if (type === "category" && declared && Number.isInteger(value)) value = `${BigInt(value)}`;
-    const time = type === "time" && (declared || isString()) && timeOf(value);
-    if (time) {
-      for (const key of timeKeys(seed, time)) this.#put(row, key);
-    } else if (type === "number" || !isString() || (type === "time" && declared)) {
-      return `${JSON.stringify(value).slice(0, 60)} does not suit a feature of type '${type}'`;
-    } else if (type === "text") {
-      for (const key of this.#words.keys(seed, value)) this.#put(row, key);
-    } else {
-      this.#addValue(row, field, value);
-    }
-    return null;
+    return this.#document.room > 0;
   }
 
-  #addValue(row, { name, seed, isNew }, value) {
-    let key = valueKey(seed, value);
-    const whole = this.#slots.has(key) ? null : /^(-?[0-9]+)\.0+$/.exec(value);
-    if (whole) [value, key] = [whole[1], valueKey(seed, whole[1])];
+  // The type of a value whose feature has none, or null if it is missing.
+  #typeOf(value, { hashed }) {
+    if (Array.isArray(value) || (isLongInteger(value) && this.#newer && !hashed)) return "category";
+    if (!isString(value)) return "number";
+    if (this.#newer && spellings.meansMissing(value)) return null;
+    if (this.#newer && !hashed) {
+      if (value.includes(":") && spellings.durationSeconds(value) !== null) return "number";
+      if (spellings.textClock(value, true)) return "time";
+    } else if (!hashed && spellings.isoClock(value)) return "time";
+    return terms.isText(value) ? "text" : "category";
+  }
+
+  // Adds one value's inputs to the row. Gives false if it does not suit the type.
+  #add(row, field, type, given) {
+    field.seed ??= terms.seedOf(field.name);
+    if (type === "number") return this.#addNumber(row, field, given);
+    const declared = this.#declared.has(field.name);
+    let value = isLongInteger(given) && !(type === "time" && declared) ? `${given}` : given;
+    if (!isString(value) && !declared && !this.#forgiving) return false;
+    if (type === "time") return this.#addTime(row, field, value, declared);
+    if (!isString(value)) {
+      if (type === "text" || !Number.isInteger(value)) return false;
+      value = `${BigInt(value)}`;
+    }
+    if (type === "category") this.#addValue(row, field, value);
+    else for (const key of this.#words.keys(field.seed, value)) this.#put(row, field, key);
+    return true;
+  }
+
+  #addNumber(row, field, given) {
+    if (isString(given) && !this.#forgiving) return false;
+    const value = isString(given) ? spellings.numberIn(given) : given;
+    if (value === null) return spellings.meansMissing(given);
+    if (field.hashed) this.#put(row, { hashes: true }, terms.mixed(field.seed), value);
+    else if (row.numbers.at(-1)?.[0] !== field) row.numbers.push([field, value]);
+    return true;
+  }
+
+  #addTime(row, field, value, declared) {
+    const anySpelling = this.#newer || (declared && this.#forgiving);
+    const read = anySpelling ? spellings.textClock : spellings.isoClock;
+    const clock = isString(value) ? read(value) : spellings.numberClock(value, this.#newer);
+    if (clock) {
+      for (const key of terms.timeKeys(field.seed, clock)) this.#put(row, field, key);
+    } else if (!isString(value)) {
+      return false;
+    } else if (!(anySpelling && spellings.meansMissing(value))) {
+      if (declared) return false;
+      this.#addValue(row, field, value);
+    }
+    return true;
+  }
+
+  #addValue(row, field, written) {
+    const { name, seed, isNew, hashes } = field;
+    const [folds, ascii] = [this.#newer, terms.isAscii(written)];
+    const value = folds ? this.#words.foldedValue(written) : written;
+    let shown = folds ? (ascii ? terms.withoutOuterSpaces : spellings.stripped)(written) : written;
+    let key = terms.valueKey(seed, value);
+    const whole = !folds && this.#slots.has(key) ? null : /^(-?[0-9]+)\.0+$/.exec(value);
+    if (whole) [shown, key] = [ascii ? whole[1] : shown, terms.valueKey(seed, whole[1])];
     // Once no name is left to give, the server cannot tell what it has seen.
-    if (this.#put(row, key) || isNew || this.#slots.size >= this.#document.room) return;
-    const points = [...value];
-    const shown =
-      points.slice(0, LONGEST_SHOWN).join("") + (points.length > LONGEST_SHOWN ? "…" : "");
+    const full = this.#newer ? hashes : this.#slots.size >= this.#document.room;
+    if (this.#put(row, field, key) || isNew || full) return;
+    const points = [...shown];
+    shown = points.slice(0, LONGEST_SHOWN).join("") + (points.length > LONGEST_SHOWN ? "…" : "");
     row.unknown.get(name).push(`${name}=${shown}`);
   }
 
-  // Whether the key has a slot.
-  #put(row, key, value = 1, alwaysHashed = false) {
+  // Adds a term, and gives whether it has a slot.
+  #put(row, { hashes }, key, value = 1) {
     const { buckets } = this.#document;
     let slot = this.#slots.get(key);
-    if (slot === undefined && buckets && (alwaysHashed || buckets.take_terms)) {
+    if (slot === undefined && buckets && (hashes || buckets.take_terms)) {
       const share = ((key >> 1n) & 0xffffffffn) * BigInt(buckets.count);
       slot = buckets.first_slot + Number(share >> 32n);
     }
@@ -147,9 +193,16 @@ export class Reader {
 export const unknownOf = ({ unknown }) =>
   [...new Set([...unknown.values()].flat())].slice(0, MOST_UNKNOWN);
 
-function typeOf(value, times) {
-  if (Array.isArray(value)) return "category";
-  if (typeof value !== "string") return "number";
-  if (times && timeOf(value)) return "time";
-  return isText(value) ? "text" : "category";
+const isString = (value) => typeof value === "string";
+
+// JSON writes such a number as an integer, which the server also takes for a string.
+const isLongInteger = (value) =>
+  typeof value === "number" && Math.abs(value) > LARGEST_EXACT && Math.abs(value) < 1e21;
+
+function faultOf(name, value) {
+  if (LONE_SURROGATE.test(name + (isString(value) ? ` ${value}` : ""))) {
+    return "the text is not valid Unicode";
+  }
+  const large = !isString(value) && Math.abs(value) > spellings.LARGEST_VALUE;
+  return large ? "a number must be finite and at most 1e30 in size" : null;
 }

@@ -1,4 +1,4 @@
-// The type of a string, and the 64-bit keys of its terms: a value, words, or an hour and a day.
+// The 64-bit keys of a string's terms: a value, words, or an hour and a day.
 
 import { wrapped, xxh3 } from "./xxh3.js";
 
@@ -10,12 +10,11 @@ const WORD = /[^\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u
 const UNSPACED_SCRIPT =
   /[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u{20000}-\u{3ffff}]/u;
 const INVISIBLE = /[\u00ad\u034f\u200c\u200d\u2060\ufe00-\ufe0f\ufeff\u{e0100}-\u{e01ef}]/gu;
-const TIME =
-  /^(\d{4}-\d\d-\d\d)(?:[Tt ]([01]\d|2[0-3]):[0-5]\d(?::(?:[0-5]\d|60)(?:[.,]\d+)?)?(?: ?(?:[Zz]|UTC|[+-]\d\d(?::?\d\d)?))?(?:\[.*\])?)?$/s;
 
-const isAscii = (text) => /^[\0-\x7f]*$/.test(text);
+export const isAscii = (text) => /^[\0-\x7f]*$/.test(text);
 const step = (key, point) => wrapped((key ^ BigInt(point)) * PRIME);
 
+export const withoutOuterSpaces = (text) => text.replace(/^[\0- ]+|(?<![\0- ])[\0- ]+$/g, "");
 export const seedOf = (name) => xxh3(name) >> 1n;
 
 export function mixed(key) {
@@ -36,21 +35,6 @@ export function isText(value) {
     words += Math.floor(unspaced.length / 2) - 1;
   }
   return words >= 4;
-}
-
-// The hour, if there is one, and the weekday, both as written. Null if it is no time.
-export function timeOf(value) {
-  let [date, hour] = [];
-  if (typeof value === "string") {
-    const [, day, written] = TIME.exec(value) ?? [];
-    [date, hour] = [new Date(`${day}T00:00Z`), written && Number(written)];
-    if (!day || !date.toJSON()?.startsWith(day)) return null;
-  } else {
-    date = new Date(1000 * Math.floor(Math.abs(value) >= 1e11 ? value / 1000 : value));
-    hour = date.getUTCHours();
-  }
-  const year = date.getUTCFullYear();
-  return year >= 1 && year <= 9999 ? { hour, weekday: (date.getUTCDay() + 6) % 7 } : null;
 }
 
 export function timeKeys(seed, { hour, weekday }) {
@@ -86,6 +70,11 @@ export class Words {
     }
   }
 
+  // A category's value without its letter case and outer spaces.
+  foldedValue(value) {
+    return withoutOuterSpaces(this.#caseless(value));
+  }
+
   #kindOf(point) {
     const { starts, kinds } = this.#characters;
     return kinds[countUpTo(starts, point) - 1];
@@ -95,8 +84,12 @@ export class Words {
     if (isAscii(text)) return text.toLowerCase();
     const known = (one) => (this.#kindOf(one.codePointAt(0)) === UNASSIGNED ? " " : one);
     const visible = Array.from(text, known).join("").replace(INVISIBLE, "").replaceAll("™", " ™ ");
+    return this.#caseless(visible);
+  }
+
+  #caseless(text) {
     const { folding } = this.#characters;
-    return Array.from(visible.normalize("NFKC"), (one) => folding[one] ?? one).join("");
+    return Array.from(text.normalize("NFKC"), (one) => folding[one] ?? one).join("");
   }
 }
 

@@ -70,7 +70,9 @@ def feed(
         # A model that exists can still be told the types of features that it has not met.
         given = settings.pop("types", {})
         types = dict(zip(respelled(list(given), schema.names), given.values(), strict=True))
-        declare = {name: kind for name, kind in types.items() if schema.type_of(name) is None}
+        declare = {
+            name: kind for name, kind in types.items() if schema.settled_type_of(name) is None
+        }
         schema.declare(types)
         if settings:
             client.create(model, **settings)

@@ -1,6 +1,5 @@
 """Prepares a batch's cells for the look-up of their slots, and lists those that were not found."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,75 +7,90 @@ import xxhash
 from numpy.typing import NDArray
 
 from dogvane.features.cell_order import in_order
-from dogvane.features.feature_type import TAG, VALUE
-from dogvane.features.lookup import HASHED, NEW, Source, Target
-from dogvane.features.registry import STRING_TYPES, type_of_string
+from dogvane.features.cell_values import IGNORED, NO_ROOM, UNTYPED, CellValues, kind_of
+from dogvane.features.lookup import CROWD, FIRST_COUNTER, HASHED, NEW, NOBODY, Source, Target
 from dogvane.features.schema import Growth, Schema
-from dogvane.features.terms import IGNORED, KINDS, LOOSE, NUMBER, Split
+from dogvane.features.splitter import Split
+from dogvane.features.term import TAG, VALUE
 from dogvane.jit.arrays import frozen
-from dogvane.samples.batch import Cells, FeatureType
+from dogvane.samples.batch import Cells
 
 MOST_LISTED = 20
 """The most unknown names and values that are listed for one row."""
-_KIND_OF: dict[FeatureType | None, int] = {None: LOOSE, "number": NUMBER}
-_KIND_OF |= {spec.name: kind for kind, spec in enumerate(KINDS)}
 
 
 class Fields(NamedTuple):
+    """What the schema says of each field of some cells."""
+
     names: list[str]
     places: NDArray[np.int64]
-    """Each field's index in the schema, or HASHED or NEW."""
+    """Its index in the schema, or HASHED or NEW."""
     ranks: NDArray[np.int32]
-    """Each field's rank by its place, with NEW and then HASHED last."""
+    """Its rank by its place, with NEW and then HASHED last."""
     seeds: NDArray[np.int64]
+    """The hash of its name."""
     kinds: NDArray[np.int8]
-    present: set[int]
-    """The different kinds."""
+    counters: NDArray[np.int64]
+    """Where its terms are counted, in `Table.term_counts`."""
     settled: bool
-    """Whether all this will stay true as the schema grows, and until `ignore` changes."""
+    """Whether all this will stay true as the schema grows, until the next patch."""
 
 
 def describe(cells: Cells, schema: Schema, growth: Growth | None) -> Fields:
+    """`growth` is what the cells of a prediction would add."""
     coming = dict(growth.fields) if growth else {}
-    listed = schema.names
+    listed = schema.names[: schema.width or 0]
     if growth and growth.width:
-        listed = [*listed, *(name for name in coming if name not in schema.index)]
-    names = [name if isinstance(name, str) else listed[name] for name in cells.fields]
-    places, seeds, kinds, settled = [], [], [], growth is None
-    for name, hint in zip(names, cells.types or [None] * len(names), strict=True):
-        places.append(schema.index.get(name, NEW if name in coming else HASHED))
-        seeds.append(xxhash.xxh3_64_intdigest(name.encode()) >> 1)
-        if schema.ignores(name):
-            kinds.append(IGNORED)
+        new = (name for name in coming if name not in schema.index)
+        listed = [*schema.names, *new][: growth.width]
+    names, places, seeds, kinds, counters, settled = [], [], [], [], [], growth is None
+    for field, hint in zip(cells.fields, cells.types or [None] * len(cells.fields), strict=True):
+        beyond = isinstance(field, int) and field >= len(listed)
+        name = field if isinstance(field, str) else "" if beyond else listed[field]
+        is_new = name in coming
+        if growth and schema.limits.edition > 2 and name not in schema.index:
+            # A prediction must not depend on the new names in the other rows of its batch.
+            is_new = isinstance(field, int) or schema.has_room_for(name)
+        place = HASHED if beyond else schema.index.get(name, NEW if is_new else HASHED)
+        if beyond or schema.ignores(name):
+            kind, settled = IGNORED, settled and not beyond
         else:
-            kinds.append(_KIND_OF[schema.type_of(name) or coming.get(name) or hint])
-            settled = settled and places[-1] >= 0 and name in schema.types
+            kind = kind_of(schema, name, schema.type_of(name) or hint)
+            settled = settled and place >= 0 and schema.settled_type_of(name) is not None
+        names.append(name)
+        places.append(place)
+        seeds.append(xxhash.xxh3_64_intdigest(name.encode()) >> 1)
+        kinds.append(NO_ROOM if kind == UNTYPED and place == HASHED else kind)
+        counters.append(counter_of(schema, name, place))
     placed = np.array(places, np.int64)
     unsigned = placed.view(np.uint64)
     ranks = np.sort(unsigned).searchsorted(unsigned).astype(np.int32)
-    described = (np.array(seeds, np.int64), np.array(kinds, np.int8), set(kinds))
+    described = np.array(seeds, np.int64), np.array(kinds, np.int8), np.array(counters, np.int64)
     return Fields(names, placed, ranks, *described, settled)
 
 
+def counter_of(schema: Schema, name: str, place: int) -> int:
+    if place == NEW:
+        return NOBODY
+    return CROWD if place == HASHED or name in schema.crowd else FIRST_COUNTER + place
+
+
 def source_of(cells: Cells, fields: Fields, schema: Schema) -> tuple[Source, Split]:
-    kinds, present = fields.kinds.take(cells.field), fields.present
-    if schema.declared or cells.types:
-        cells = _with_numbers_spelled(cells, kinds)
-    if LOOSE in present:
-        present = present | _type_each(cells, kinds)
-    split = Split(cells, kinds, present, fields.seeds)
+    values = CellValues(cells, fields.kinds, schema.limits.edition)
+    split = Split(values, fields.seeds)
     starts, field = frozen(cells.starts, np.int64), frozen(cells.field, np.int32)
     source = Source(
-        frozen(cells.widths, np.int32),
+        frozen(np.minimum(cells.widths, schema.width or 0), np.int32),
         starts,
         in_order(starts, field, fields.ranks),
         field,
-        frozen(cells.number, np.float64),
-        kinds,
+        frozen(values.cells.number, np.float64),
+        values.kinds,
         split.spans,
         split.terms,
         fields.places,
         fields.seeds,
+        fields.counters,
         cells.version == 1,
     )
     return source, split
@@ -95,6 +109,7 @@ def unknown_in(
     ].T
     if is_new.any():
         present = (given.number == given.number) | (given.string >= 0)
+        present &= source.kinds != IGNORED
         named = np.flatnonzero(is_new[source.field] & present)
         cells, terms = np.append(cells, named), np.append(terms, np.full(len(named), -1))
     order = np.argsort(cells, kind="stable")
@@ -105,34 +120,7 @@ def unknown_in(
         listed = unknown.setdefault(row, [])
         if len(listed) < MOST_LISTED:
             name = fields.names[source.field.item(cell)]
-            name += split.name_of(source.kinds.item(cell), term) if term >= 0 else ""
+            name += split.name_of(cell, term) if term >= 0 else ""
             if name not in listed:
                 listed.append(name)
     return unknown
-
-
-def _type_each(cells: Cells, kinds: NDArray[np.int8]) -> set[int]:
-    """Replace LOOSE by the kind of the cell's own value, and give those that occur."""
-    loose = kinds == LOOSE
-    kinds[loose] = NUMBER
-    loose &= np.isnan(cells.number) & (cells.string >= 0)
-    strings = cells.string[loose].tolist()
-    # As in version 1, or a stored model would look in other buckets than those that it taught.
-    kind_of = {at: _KIND_OF[type_of_string(cells.strings[at], 1)] for at in set(strings)}
-    kinds[loose] = [kind_of[at] for at in strings]
-    return set(kind_of.values())
-
-
-def _with_numbers_spelled(cells: Cells, kinds: NDArray[np.int8]) -> Cells:
-    """Give a string to each number in a category or a time, such as 420 or seconds since 1970."""
-    bare = (kinds < NUMBER) & (cells.string < 0) & (cells.number == cells.number)
-    if not bare.any():
-        return cells
-    string, strings = cells.string.copy(), list(cells.strings)
-    for spec in STRING_TYPES.values():
-        if spec.numbers:
-            chosen = bare & (kinds == _KIND_OF[spec.name])
-            numbers, places = np.unique(cells.number[chosen], return_inverse=True)
-            string[chosen] = places + len(strings)
-            strings += spec.numbers.spelled(numbers)
-    return replace(cells, string=string, strings=strings)

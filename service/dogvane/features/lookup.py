@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.features.feature_type import FORMER, KEY, TAG, Terms
-from dogvane.features.terms import AHEAD, NUMBER, mixed
+from dogvane.features.cell_values import NUMBER
+from dogvane.features.splitter import AHEAD, mixed
+from dogvane.features.term import FORMER, KEY, TAG, Terms
 from dogvane.jit.arrays import Floats, Record, Slots
 from dogvane.jit.compiler import inline, kernel, unsigned, widened
 from dogvane.jit.lanes import prefetch
@@ -20,15 +21,23 @@ Integers = NDArray[np.int64]
 HASHED, NEW = -1, -2
 # In `Target.news`, in the place of a cell.
 FIELD, BUCKETS = -1, -2
+NOBODY, CROWD, FIRST_COUNTER = range(3)
+"""In `Table.term_counts`: the entry of a feature that is new to a prediction, which stays 0; the
+one that all hashed features and `Schema.crowd` share; and that of the schema's first feature."""
 
 SIZES = np.dtype([(name, np.int64) for name in ("slots", "fields", "named", "buckets_at")])
-PROGRESS = np.dtype([(name, np.int64) for name in ("row", "news", "longest", "named")])
+PROGRESS = np.dtype([(name, np.int64) for name in ("row", "news", "longest", "slots")])
 _UNSEEN = 1 << 30
 
 
 class Table(NamedTuple):
     sizes: Record
     most_named: int
+    share: int
+    """A feature's term gets a slot while it has fewer than this many times the slots that are left.
+
+    It is 0 in edition 2, in which any term gets one while any is left, and features use them too.
+    """
     buckets: int
     spare: int
     """A slot that has no weight, for the names in a prediction that have never been learned."""
@@ -39,6 +48,8 @@ class Table(NamedTuple):
     keys: Integers
     """[slots]: 0 for a slot that is not in `places`."""
     field_slots: Slots
+    term_counts: Integers
+    """How many terms have slots, for each feature."""
 
 
 class Source(NamedTuple):
@@ -53,6 +64,7 @@ class Source(NamedTuple):
     places: Integers
     """[fields]: in the schema, or HASHED or NEW."""
     seeds: Integers
+    counters: Integers
     former: bool
     """Whether the rows were stored by version 1."""
 
@@ -62,8 +74,8 @@ class Target(NamedTuple):
     """The next row, the count of `news`, and the sizes that `seen` and `keys` must allow for."""
     starts: Integers
     slots: Slots
-    owners: Slots
     values: Floats
+    owners: Slots
     extents: Slots
     news: NDArray[np.int32]
     """[..., 2]: for each slot allotted, a cell and its term, or FIELD and a place, or BUCKETS.
@@ -103,6 +115,13 @@ def _is_new(seen: Integers, salt: int, row: int, slot: int) -> bool:
     return True
 
 
+@inline
+def _has_room(table: Table, counter: int) -> bool:
+    """Whether a new term that counts here gets a slot. See `Vocabulary.full_counters`."""
+    left = table.most_named - table.sizes[0].named
+    return bool(left > 0 and (table.share == 0 or table.term_counts[counter] < table.share * left))
+
+
 @kernel
 def look_up(table: Table, source: Source, target: Target, learning: bool) -> bool:
     """Continue from `target.progress`. Give False if an array must grow before the next row."""
@@ -117,29 +136,31 @@ def look_up(table: Table, source: Source, target: Target, learning: bool) -> boo
             size += spans[unsigned(at), 1] - spans[unsigned(at), 0]
             fields = max(fields, source.places[unsigned(source.field[unsigned(at)])] + 1)
         progress.row, progress.longest = row, max(progress.longest, size)
-        progress.named = min(sizes.named + size + fields - sizes.fields, table.most_named)
-        if 4 * size > len(target.seen) or (learning and progress.named > len(keys)):
+        progress.slots = sizes.slots + size + fields - sizes.fields
+        if sizes.buckets_at < 0 and 2 * progress.slots > table.most_named:
+            progress.slots += table.buckets
+        if 4 * size > len(target.seen) or (learning and progress.slots > len(keys)):
             return False
         while learning and sizes.fields < fields:
             news[progress.news, 0], news[progress.news, 1] = FIELD, sizes.fields
             table.field_slots[sizes.fields], progress.news = sizes.slots, progress.news + 1
             sizes.slots, sizes.fields = sizes.slots + 1, sizes.fields + 1
-            sizes.named += 1
+            sizes.named += table.share == 0
 
         previous = -1
         for at in range(first, last):
             cell = unsigned(source.order[unsigned(at)])
             field, term, end = unsigned(source.field[cell]), widened(spans[cell, 0]), spans[cell, 1]
             place, value, numeric = source.places[field], 1.0, source.kinds[cell] == NUMBER
+            owner = table.field_slots[unsigned(place)] if 0 <= place < sizes.fields else -1
             if numeric:
                 value = source.number[cell]
                 if value != value or place == previous >= 0:
                     continue
-                if 0 <= place < sizes.fields:
-                    target.slots[unsigned(out)] = table.field_slots[unsigned(place)]
+                if owner >= 0:
+                    target.slots[unsigned(out)] = target.owners[unsigned(out)] = owner
                     target.values[unsigned(out)], out, previous = value, out + 1, place
                     continue
-            owner = table.field_slots[unsigned(place)] if 0 <= place < sizes.fields else -1
             # A number with no slot of its own is one term, whose key is that of its name.
             while term < end + numeric:
                 key = mixed(source.seeds[field]) if numeric else terms[unsigned(term), KEY]
@@ -152,12 +173,13 @@ def look_up(table: Table, source: Source, target: Target, learning: bool) -> boo
                     continue
                 if slot < 0:
                     slot = _UNSEEN | (key >> 1 & _UNSEEN - 1)
-                    if not numeric and sizes.named < table.most_named:
+                    if not numeric and _has_room(table, source.counters[field]):
                         news[progress.news, 0], news[progress.news, 1] = cell, term
                         progress.news += 1
                         if learning:
                             slot = places[home] = sizes.slots
                             keys[slot], sizes.slots, sizes.named = key, slot + 1, sizes.named + 1
+                            table.term_counts[source.counters[field]] += 1
                     elif not scaled:
                         if learning and sizes.buckets_at < 0:
                             news[progress.news, 0], progress.news = BUCKETS, progress.news + 1

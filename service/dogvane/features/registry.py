@@ -1,42 +1,34 @@
-"""The types of strings, and the one rule for which of them a string or a column has.
-
-A JSON string is never a number. A file's cell is one if it is written as a quantity; `files` reads
-those, and asks here about the rest.
-"""
+"""The one rule for which type a string has, or a whole column of strings."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from dogvane.features.category import CATEGORY
-from dogvane.features.feature_type import StringType
-from dogvane.features.text import TEXT
-from dogvane.features.time import TIME
-from dogvane.samples.batch import VERSION, FeatureType
-
-STRING_TYPES: dict[FeatureType | None, StringType] = {
-    kind.name: kind for kind in (TIME, TEXT, CATEGORY)
-}
-"""A string has the first of these types that recognises it."""
+from dogvane.features.text import is_text
+from dogvane.samples.batch import FeatureType
+from dogvane.samples.limits import EDITION
+from dogvane.samples.spellings import means_missing
+from dogvane.samples.times import is_iso, is_time
 
 
-def type_of_string(value: str, version: int = VERSION) -> FeatureType:
-    """Give the type of one string, under the given version of the rules."""
-    for kind in STRING_TYPES.values():
-        if kind.since <= version and kind.recognises(value):
-            break
-    return kind.name
+def type_of_string(value: str, edition: int = EDITION) -> FeatureType:
+    """Give the type of one string. Edition 1 knew no times, and edition 2 only those of ISO."""
+    if edition > 1 and (is_time(value) if edition > 2 else is_iso(value)):
+        return "time"
+    return "text" if is_text(value) else "category"
 
 
 def type_of_column(counts: Mapping[FeatureType, int]) -> FeatureType:
     """Give the type of a whole column, from how many of its strings have each type."""
     total = sum(counts.values()) or 1
-    kinds = STRING_TYPES.values()
-    return next(kind.name for kind in kinds if counts.get(kind.name, 0) >= kind.least_share * total)
+    if counts.get("time", 0) >= total / 2:
+        return "time"
+    # Many messages are short, and few names are long.
+    return "text" if counts.get("text", 0) >= total / 4 else "category"
 
 
 def type_of_strings(column: Iterable[str | None]) -> FeatureType:
     counts: Counter[FeatureType] = Counter()
     for value, count in Counter(column).items():
-        if value:
+        if value and not means_missing(value):
             counts[type_of_string(value)] += count
     return type_of_column(counts)

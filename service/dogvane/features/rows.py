@@ -27,7 +27,7 @@ class Rows(NamedTuple):
     slots: Slots
     """~slot for a value that is not to be scaled. Those of dense rows end with −1."""
     owners: Slots
-    """For each value that is not to be scaled, the slot of its feature, or −1 if that has none."""
+    """For each value of a sparse row, its feature's own slot, or −1 if that has none."""
     extents: Slots
     """How many slots exist once each sparse row, or the first dense one, has been seen."""
     places: Slots

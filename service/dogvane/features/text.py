@@ -6,20 +6,10 @@ import unicodedata
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.features.feature_type import (
-    OWN_TAGS,
-    PRIME,
-    Points,
-    StringType,
-    Terms,
-    add_term,
-    shortened,
-)
+from dogvane.features.term import DIGITS, PRIME, WORD, Points, Terms, add_term
 
 # What a character is. A script without spaces gives each character, and each pair, as a word.
 SPACE, LETTER, DIGIT, SYMBOL, UNSPACED = range(5)
-# DIGITS stands for all numbers of one length.
-WORD, DIGITS = range(OWN_TAGS, OWN_TAGS + 2)
 
 # Thai and Lao, Myanmar, Khmer, kana and Han.
 _UNSPACED = re.compile(
@@ -27,7 +17,7 @@ _UNSPACED = re.compile(
 )
 _INVISIBLE = re.compile("[\u00ad\u034f\u200c\u200d\u2060\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef]")
 """Soft hyphens, joiners and variation selectors, which neither part words nor belong to them."""
-_CHARACTERS = np.zeros(0x110000, np.uint8)
+CHARACTERS = np.zeros(0x110000, np.uint8)
 """Each code point's kind. Filled as they are met: asking for them all would take a second."""
 _classified: set[str] = set()
 
@@ -52,25 +42,25 @@ def kind_of(character: str) -> int:
 def _classify(text: str) -> None:
     if not _classified.issuperset(text):
         for character in set(text) - _classified:
-            _CHARACTERS[ord(character)] = kind_of(character)
+            CHARACTERS[ord(character)] = kind_of(character)
             _classified.add(character)
 
 
 _classify("".join(map(chr, range(128))))
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     # NFKC would join ™ to the word before it, as TM.
     visible = _INVISIBLE.sub("", text).replace("™", " ™ ")
-    folded = unicodedata.normalize("NFKC", visible).casefold()
-    _classify(folded)
-    return folded
+    normal = unicodedata.normalize("NFKC", visible).casefold()
+    _classify(normal)
+    return normal
 
 
-def _split_words(
+def split_words(
     points: Points, at: int, end: int, seed: int, kinds: NDArray[np.uint8], terms: Terms, count: int
 ) -> int:
-    """A `Splitter`. It lowers ASCII letters itself, so ASCII text need not be normalized first."""
+    """Add the words of a text. It lowers ASCII letters itself, so ASCII need not be `folded`."""
     while at < end:
         start, kind, key, digits = at, kinds[points[at]], seed, 0
         if kind == LETTER or kind == DIGIT:  # noqa: SIM109
@@ -88,19 +78,3 @@ def _split_words(
         elif digits == at - start >= 3:
             count = add_term(terms, count, (seed ^ -digits) * PRIME, DIGITS, start, at)
     return count
-
-
-def _word_name(tag: int, word: str) -> str:
-    return f":<{len(word)} digits>" if tag == DIGITS else ":" + shortened(word).lower()
-
-
-TEXT = StringType(
-    name="text",
-    recognises=is_text,
-    # Many messages are short, and few names are long.
-    least_share=0.25,
-    split=_split_words,
-    term_name=_word_name,
-    normalized=_folded,
-    table=_CHARACTERS,
-)

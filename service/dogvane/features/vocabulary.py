@@ -1,7 +1,7 @@
 """Which slot each feature, category value and word has, and the rows that the kernels read.
 
-Every feature of the schema has a slot. A value or a word gets one, and a name, while there are
-fewer than `max_features` names in all. Those that come later share a block of hash buckets.
+Every feature of the schema has a slot. Up to `max_features` values and words get one too, with a
+name, but no one feature may take them all. The others share a block of hash buckets.
 """
 
 import re
@@ -15,16 +15,15 @@ from numpy.typing import NDArray
 
 from dogvane.features import lookup
 from dogvane.features.fields import Fields, describe, source_of, unknown_in
-from dogvane.features.lookup import Source, Table, Target
-from dogvane.features.registry import STRING_TYPES
+from dogvane.features.lookup import CROWD, FIRST_COUNTER, Source, Table, Target
 from dogvane.features.rows import Rows
 from dogvane.features.schema import Growth, Schema
-from dogvane.features.terms import Split
+from dogvane.features.splitter import Split
 from dogvane.jit.arrays import Floats, Slots, frozen
 from dogvane.jit.compiler import unchecked
 from dogvane.jit.lanes import WIDTH
-from dogvane.samples.batch import Cells, Dense, cells_of_table
-from dogvane.samples.limits import Limits
+from dogvane.samples.batch import Cells, Dense, FeatureType, cells_of_table
+from dogvane.samples.limits import SHARE, Limits
 from dogvane.samples.rows import as_cells
 from dogvane.settings import Settings
 
@@ -32,7 +31,7 @@ _look_up = unchecked(lookup.look_up)
 _MOST_REMEMBERED_FIELDS = 1024
 _SALT = secrets.randbits(63) | 1
 _NO_DOUBLES, _NO_SINGLES = frozen(np.zeros(0), np.float64), frozen(np.zeros(0), np.float32)
-_NO_STARTS = np.zeros(0, np.int64)
+_NO_STARTS, _NO_OWNERS = np.zeros(0, np.int64), np.zeros(0, np.int32)
 
 
 class _Columns(NamedTuple):
@@ -46,14 +45,15 @@ class _Columns(NamedTuple):
 
 
 class Vocabulary:
-    def __init__(self, max_features: int, spare: int) -> None:
+    def __init__(self, limits: Limits, spare: int) -> None:
         """The first `spare` slots may have starting weights, even before they have names."""
         self.names: list[str] = []
         self.slot_of: dict[str, int] = {}
         sizes, keys = np.array([(0, 0, 0, -1)], lookup.SIZES), np.zeros(0, np.int64)
         places, field_slots = np.full(1, -1, np.int32), np.zeros(0, np.int32)
-        buckets = max(16, max_features // 4)
-        self.table = Table(sizes, max_features, buckets, spare, _SALT, places, keys, field_slots)
+        most, share = limits.max_features, SHARE if limits.edition > 2 else 0
+        arrays = places, keys, field_slots, np.zeros(FIRST_COUNTER, np.int64)
+        self.table = Table(sizes, most, share, max(16, most // 4), spare, _SALT, *arrays)
         self.sizes: Any = sizes[0]
         self._fields: dict[object, Fields] = {}
         self._columns: dict[tuple[str, ...] | int, _Columns] = {}
@@ -64,18 +64,37 @@ class Vocabulary:
     def field_slots(self) -> Slots:
         return self.table.field_slots[: self.sizes["fields"]]
 
+    @property
+    def term_counts(self) -> NDArray[np.int64]:
+        return self.table.term_counts[: FIRST_COUNTER + self.sizes["fields"]]
+
+    def full_counters(self) -> NDArray[np.bool_]:
+        """For each entry of `term_counts`, whether its new terms are hashed."""
+        left, share = self.table.most_named - int(self.sizes["named"]), self.table.share
+        return (
+            self.term_counts >= share * left if share else np.full(len(self.term_counts), left <= 0)
+        )
+
     def saved(self) -> tuple[list[str], Slots, NDArray[np.int64], int]:
-        """The arguments of `restore`."""
+        """Give the first four arguments of `restore`."""
         keys = np.trim_zeros(self.table.keys, "b")
         return self.names, self.field_slots, keys, int(self.sizes["buckets_at"])
 
     def restore(
-        self, names: Sequence[str], field_slots: Slots, keys: NDArray[np.int64], buckets_at: int
+        self,
+        names: Sequence[str],
+        field_slots: Slots,
+        keys: NDArray[np.int64],
+        buckets_at: int,
+        term_counts: NDArray[np.int64],
     ) -> None:
         """Take on a saved vocabulary, which the caller has checked."""
         named = len(names) - (self.table.buckets if buckets_at >= 0 else 0)
+        named -= len(field_slots) if self.table.share else 0
         self.table.sizes[0] = (len(names), len(field_slots), named, buckets_at)
-        self.table = self.table._replace(field_slots=field_slots.copy(), keys=keys.copy())
+        self.table = self.table._replace(
+            field_slots=field_slots.copy(), keys=keys.copy(), term_counts=term_counts.copy()
+        )
         self._make_room(len(keys))
         self._name(names)
 
@@ -84,28 +103,56 @@ class Vocabulary:
         fields, slots = int(self.sizes["fields"]), len(self.names)
         if new := schema.names[fields:]:
             added = np.arange(slots, slots + len(new), dtype=np.int32)
-            self.table = self.table._replace(field_slots=np.concatenate([self.field_slots, added]))
-            for size in ("slots", "fields", "named"):
+            self._make_room_for_fields(len(schema.names))
+            self.table.field_slots[fields : len(schema.names)] = added
+            for size in ("slots", "fields") if self.table.share else ("slots", "fields", "named"):
                 self.sizes[size] += len(new)
             self._name(new)
 
-    def without_ignored(self, schema: Schema) -> tuple["Vocabulary", Slots]:
-        """Another, without the terms of ignored features; and for each of its slots, the one here.
+    def aligned(self, past: Schema, schema: Schema) -> tuple["Vocabulary", Slots]:
+        """Give the vocabulary for `schema`, of which `past`, this one's, is an earlier state.
 
-        That is −1 for an ignored feature's own slot, which stays, and starts afresh. Once there is
-        room for names again nothing is hashed, so the buckets go too.
+        A feature that has been ignored, forgotten or retyped since loses its terms. Also gives, for
+        each slot there, the slot here, or −1 if it stays but starts afresh.
         """
         names, field_slots, keys, buckets_at = self.saved()
+        stays = np.array(schema.places_of(past), np.int64)[: len(field_slots)] >= 0
+        afresh = np.array(
+            [
+                schema.ignores(name)
+                or past.type_of(name) not in (None, schema.type_of(name))
+                or past.folds(name) != schema.folds(name)
+                for name in past.names[: len(field_slots)]
+            ],
+            np.bool_,
+        )
+        changed, any_forgotten = set(compress(past.names, afresh | ~stays)), not stays.all()
         keep, was = np.ones(len(names), np.bool_), np.arange(len(names), dtype=np.int32)
-        for slot in np.flatnonzero(keys).tolist():
-            keep[slot] = not schema.ignores(_feature_of(names[slot], schema))
-        if buckets_at >= 0 and not keep.all():
+        for slot in np.flatnonzero(keys).tolist() if changed or schema.ignored else ():
+            feature = _feature_of(names[slot], past)
+            # A hashed feature may find room once others are forgotten, and then starts afresh.
+            finds_room = any_forgotten and feature not in past.index
+            keep[slot] = not (feature in changed or finds_room or schema.ignores(feature))
+        terms_left = int(np.count_nonzero(keys[keep[: len(keys)]]))
+        lost_terms = not keep.all()
+        keep[field_slots], was[field_slots[afresh]] = stays, -1
+        # Once there is room again, what was hashed gets new slots, so the buckets are of no use.
+        freed = 16 * np.count_nonzero(~keep) >= self.table.most_named
+        if buckets_at >= 0 and (freed or (lost_terms and not self.table.share)):
             keep[buckets_at : buckets_at + self.table.buckets], buckets_at = False, -1
-        was[field_slots[[schema.ignores(name) for name in schema.names[: len(field_slots)]]]] = -1
+        moved = np.cumsum(keep, dtype=np.int32) - 1
+        own_counts = (self.term_counts[FIRST_COUNTER:] * ~afresh)[stays]
+        counts = np.append(np.zeros(FIRST_COUNTER, np.int64), own_counts)
+        counts[CROWD] = max(terms_left - own_counts.sum(), 0)
         # Starting weights may wait in slots that have no name yet.
-        other = Vocabulary(self.table.most_named, self.table.spare - int((~keep).sum()))
-        moved = (np.cumsum(keep, dtype=np.int32) - 1)[field_slots]
-        other.restore(list(compress(names, keep)), moved, keys[keep[: len(keys)]], buckets_at)
+        other = Vocabulary(schema.limits, self.table.spare - int((~keep).sum()))
+        other.restore(
+            list(compress(names, keep)),
+            moved[field_slots[stays]],
+            keys[keep[: len(keys)]],
+            int(moved[buckets_at]) if buckets_at >= 0 else -1,
+            counts,
+        )
         return other, was[keep]
 
     def rows_of(
@@ -152,6 +199,8 @@ class Vocabulary:
         return Rows(len(values), values.shape[1], columns.leading, doubles, singles, *columns.tail)
 
     def _lay_out(self, layout: tuple[str, ...] | int, schema: Schema) -> _Columns | None:
+        if isinstance(layout, int) and layout != schema.width:
+            return None
         given = schema.names[:layout] if isinstance(layout, int) else layout
         taken = [column for column, name in enumerate(given) if not schema.ignores(name)]
         places = [schema.index.get(given[column], -1) for column in taken]
@@ -163,7 +212,7 @@ class Vocabulary:
         order = None if whole else np.array(taken)[np.argsort(slots)]
         ordered = np.append(np.sort(slots), -1).astype(np.int32)
         extents, room = np.array([len(self.names)], np.int32), len(taken) + WIDTH
-        tail = (_NO_STARTS, ordered, ordered, extents, np.empty(room, np.int32), np.empty(room))
+        tail = (_NO_STARTS, ordered, _NO_OWNERS, extents, np.empty(room, np.int32), np.empty(room))
         columns = _Columns(order, int(slots.max()) < len(taken), tail)
         _remember(self._columns, layout, columns)
         return columns
@@ -189,23 +238,22 @@ class Vocabulary:
 
     def _find_slots(self, source: Source, terms: int, fields: int, learning: bool) -> Target:
         rows, most = len(source.widths), len(source.field) + terms
-        field_slots = self.table.field_slots
-        if learning and len(field_slots) < fields:
-            self.table = self.table._replace(field_slots=np.resize(field_slots, fields))
+        if learning:
+            self._make_room_for_fields(fields)
         target = Target(
             np.zeros(1, lookup.PROGRESS),
             np.zeros(rows + 1, np.int64),
             np.empty(most + WIDTH, np.int32),
-            np.empty(most + WIDTH, np.int32),
             np.empty(most + WIDTH),
+            np.empty(most + WIDTH, np.int32),
             np.empty(rows, np.int32),
             np.empty((terms + learning * fields + 1, 2), np.int32),
             np.zeros(512, np.int64),
         )
         while not _look_up(self.table, source, target, learning):
-            _, _, longest, named = target.progress[0].tolist()
+            _, _, longest, slots = target.progress[0].tolist()
             if learning:
-                self._make_room(named)
+                self._make_room(slots)
             if 4 * longest > len(target.seen):
                 target = target._replace(seen=np.zeros(8 << longest.bit_length(), np.int64))
         return target
@@ -220,7 +268,7 @@ class Vocabulary:
             elif cell == lookup.BUCKETS:
                 names += [f"#{bucket}" for bucket in range(self.table.buckets)]
             else:
-                shown = split.name_of(source.kinds.item(cell), term)
+                shown = split.name_of(cell, term)
                 names.append(fields.names[source.field.item(cell)] + shown)
         return names
 
@@ -233,11 +281,19 @@ class Vocabulary:
             self.names.append(name)
         self.table = self.table._replace(spare=max(self.table.spare, len(self.names)))
 
-    def _make_room(self, named: int) -> None:
+    def _make_room_for_fields(self, count: int) -> None:
         table = self.table
-        named = min(named, table.most_named)
-        if 4 * named > len(table.places):
-            length = 1 << int(4 * named - 1).bit_length()
+        if count > len(table.field_slots):
+            more = (0, count * 3 // 2 - len(table.field_slots))
+            self.table = table._replace(
+                field_slots=np.pad(table.field_slots, more),
+                term_counts=np.pad(table.term_counts, more),
+            )
+
+    def _make_room(self, slots: int) -> None:
+        table = self.table
+        if 4 * slots > len(table.places):
+            length = 1 << int(4 * slots - 1).bit_length()
             keys = np.zeros(length // 4, np.int64)
             keys[: len(table.keys)] = table.keys
             self.table = table._replace(places=np.full(length, -1, np.int32), keys=keys)
@@ -246,17 +302,27 @@ class Vocabulary:
 
 def warm_up() -> None:
     """Compile all that `rows_of` may need, or load it from the cache."""
-    cells = cells_of_table(["a"], np.full((1, 1), np.nan), np.zeros((1, 1), np.int32), ["b"])
-    for kind in STRING_TYPES.values():
-        schema = Schema(Settings(), Limits())
-        schema.extend(Growth(fields=[("a", kind.name)]))
-        Vocabulary(2, 0).rows_of(cells, schema, learning=True)
+    no_numbers, first_string = np.full((1, 1), np.nan), np.zeros((1, 1), np.int32)
+    cells = cells_of_table(["a"], no_numbers, first_string, ["2000-01-01"])
+    kinds: list[tuple[FeatureType, int]] = [
+        ("category", 2),
+        ("category", 3),
+        ("text", 3),
+        ("time", 3),
+    ]
+    for kind, edition in kinds:
+        schema = Schema(Settings(), Limits(edition=edition))
+        schema.extend(Growth(fields=[("a", kind)]))
+        Vocabulary(schema.limits, 0).rows_of(cells, schema, learning=True)
 
 
 def _feature_of(term: str, schema: Schema) -> str:
     """Find a term's feature. Names and values may hold = or : too, so the longest name wins."""
     names = [term[: mark.start()] for mark in re.finditer("[=:]", term)]
-    return next((name for name in names[::-1] if schema.type_of(name) in STRING_TYPES), term)
+    return next(
+        (name for name in names[::-1] if schema.type_of(name) not in (None, "number")),
+        names[0] if names else term,
+    )
 
 
 def _remember(layouts: dict[Any, Any], key: object, value: object) -> None:

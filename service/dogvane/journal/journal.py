@@ -31,7 +31,7 @@ from dogvane.formats.state import Rejection, State, timestamp
 from dogvane.journal.shelf import Shelf
 from dogvane.model.model import Model
 from dogvane.model.settings_checks import stored_settings
-from dogvane.samples.limits import Limits
+from dogvane.samples.limits import stored_limits
 from dogvane.store import models
 from dogvane.store.calls import Missing, Raced, Stale
 from dogvane.store.link import Link
@@ -51,7 +51,7 @@ class Record:
     def __init__(self, epoch: str, first: Change) -> None:
         self.epoch = epoch
         self.length = 0
-        self.limits = first.limits or Limits()
+        self.limits = stored_limits(first.limits or {})
         self.settings = stored_settings(first.settings, self.limits)
         self.schema = Schema(self.settings, self.limits)
 
@@ -74,7 +74,8 @@ def change_of(growth: Growth | None) -> bytes:
 
 def first_change(schema: Schema) -> bytes:
     growth = schema.beyond(Schema(schema.settings, schema.limits))
-    return msgspec.json.encode(Change(FORMAT, schema.settings.shown(), schema.limits, growth))
+    limits = msgspec.structs.asdict(schema.limits)
+    return msgspec.json.encode(Change(FORMAT, schema.settings.shown(), limits, growth))
 
 
 def new_generation() -> str:

@@ -5,13 +5,16 @@ model that cannot afford `max_features` of them gets fewer. The rule may grow in
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 from msgspec import UNSET, UnsetType
 
-from dogvane.features.schema import Schema
+from dogvane.errors import quoted
+from dogvane.features.lookup import FIRST_COUNTER
+from dogvane.features.schema import Growth, Schema
 from dogvane.features.vocabulary import Vocabulary
 from dogvane.jit.arrays import Floats
 from dogvane.jit.lanes import WIDTH
@@ -42,7 +45,7 @@ class Engine:
         self.kernels = kernels_of(self.rule.steps)
         self.started = len(self.rule.start)
         """How many slots have a weight from the start."""
-        self.vocabulary = Vocabulary(limits.max_features, self.started)
+        self.vocabulary = Vocabulary(limits, self.started)
         self.vocabulary.admit(self.schema)
         self._set_room(self.heads, self.vocabulary.table.spare)
         self.monitors = Monitors(self.rule, settings, *self.room)
@@ -59,6 +62,20 @@ class Engine:
     def heads(self) -> int:
         return len(self.schema.classes) if self.many else 1
 
+    def grow(self, growth: Growth) -> None:
+        """Extend the schema. A feature whose type is replaced starts afresh."""
+        past = self.schema.copy() if self.schema.retypes(growth) else None
+        self.schema.extend(growth)
+        if past is not None:
+            self.drop(past)
+
+    def admit(self) -> None:
+        """Bring all the schema's features and classes into use, without a row."""
+        self.vocabulary.admit(self.schema)
+        self._tuned_for = (-1, -1)
+        self.make_room()
+        self.settle()
+
     def make_room(self) -> None:
         """Grow the arrays to fit any new slots and classes."""
         slots, classes = len(self.vocabulary.names), len(self.schema.classes)
@@ -68,7 +85,9 @@ class Engine:
         if table.spare >= slot_room or self.heads > head_room:
             room = slot_room - 1
             if table.spare > room:
-                room = max(table.spare, min(room * 3 // 2, table.most_named + table.buckets))
+                most = table.most_named + table.buckets
+                most += table.most_named * (table.spare > most)
+                room = max(table.spare, min(room * 3 // 2, most))
             self._set_room(max(self.heads, head_room), room)
             self._resize_monitors(self.monitors)
         self.tune()
@@ -124,7 +143,7 @@ class Engine:
         elif hashing and limits.max_features == affordable_features(settings, limits):
             effect = "new words and values share their weights"
         else:
-            return []
+            return [("feature_limit", self._why_hashing())] if hashing else []
         sentence = (
             f"The model has stopped growing at its limit of {limits.max_bytes:,} bytes"
             f" (--max-model-bytes), so {effect}; the rest goes on learning. To free room,"
@@ -132,10 +151,26 @@ class Engine:
         )
         return [("byte_limit", sentence)]
 
-    def drop(self, heads: Sequence[int] = ()) -> None:
-        """Free the weights of these heads, and those of the features that are now ignored."""
+    def _why_hashing(self) -> str:
+        counts, names = self.vocabulary.term_counts[FIRST_COUNTER:], self.schema.names
+        largest = Counter(name.partition(".")[0] for name in names)
+        for place in np.flatnonzero(counts).tolist():
+            largest[names[place]] += int(counts[place])
+        most = "".join(
+            f" {quoted(name)} has {count:,} of them."
+            for name, count in largest.most_common(1)
+            if count > 1
+        )
+        return (
+            f"The model has room for {self.schema.limits.max_features:,} names (--max-features),"
+            f" and some new ones now share their weights.{most} To free room, `ignore` a feature"
+            " whose keys or values are ids."
+        )
+
+    def drop(self, past: Schema, heads: Sequence[int] = ()) -> None:
+        """Free these heads, and the features that have been ignored or retyped since `past`."""
         kept = [head for head in range(self.clock["heads"]) if head not in heads]
-        self.vocabulary, slots = self.vocabulary.without_ignored(self.schema)
+        self.vocabulary, slots = self.vocabulary.aligned(past, self.schema)
         unnamed = np.arange(self.vocabulary.table.spare - len(slots), 0, -1, dtype=np.int32)
         slots = np.append(slots, self.clock["slots"] - unnamed).astype(np.int32)
         if not heads and np.array_equal(slots, np.arange(self.clock["slots"])):
@@ -147,7 +182,8 @@ class Engine:
         self.tune()
 
     def change(self, settings: Settings, reference: Reference | str | UnsetType) -> None:
-        window, self.schema.settings = self.schema.settings.window, settings
+        window = self.schema.settings.window
+        self.schema.change(settings)
         self.rule.tune(settings)
         if settings.window != window:
             self._resize_monitors(self.monitors)
@@ -171,14 +207,13 @@ class Engine:
         `removed` are those of its heads whose classes have been removed since.
         """
         undone, names = self.monitors, self.vocabulary.names
-        self.vocabulary = Vocabulary(self.schema.limits.max_features, self.started)
-        self.vocabulary.restore(*past.vocabulary.saved())
-        self.vocabulary.admit(self.schema)
+        self.vocabulary = Vocabulary(self.schema.limits, self.started)
+        self.vocabulary.restore(*past.vocabulary.saved(), past.vocabulary.term_counts)
         self.load_rule(past.rule.state.clock.item(), past.rule.arrays())
         self._resize_monitors(past.monitors)
         self.settle()
-        if removed or self.schema.settings.ignore:
-            self.drop(removed)
+        self.drop(past.schema, removed)
+        self.admit()
         slot_of, pinned = self.vocabulary.slot_of, None
         if self.pinned:
             kept = [slot for slot, name in enumerate(names) if name in slot_of]

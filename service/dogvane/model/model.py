@@ -6,6 +6,7 @@ changes it raises before it changes anything.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from dogvane.errors import Conflict, InvalidInput, InvalidSample, InvalidSettings
 from dogvane.features.rows import Rows
-from dogvane.features.schema import Schema
+from dogvane.features.schema import Growth, Schema
 from dogvane.jit.arrays import frozen
 from dogvane.model import reports
 from dogvane.model.engine import Engine
@@ -28,6 +29,7 @@ from dogvane.rules.registry import RULES
 from dogvane.samples.batch import Batch, Labels
 from dogvane.samples.labels import class_key
 from dogvane.samples.limits import Limits
+from dogvane.samples.rows import reordered, rows_of
 from dogvane.samples.sample import Sample, batch_of
 from dogvane.settings import CHANGES, Patch, Settings
 
@@ -53,6 +55,8 @@ class Model:
         """The version of the last rollback. Margins served before it were other members'."""
         self.removed_classes: list[str] = []
         """By their keys. An earlier snapshot may still have them."""
+        self.once_ignored: list[str] = []
+        """What `ignore` no longer lists. An earlier snapshot may have these features elsewhere."""
         self._trace = new_trace(0)
         if settings.default_label is not None:
             try:
@@ -81,11 +85,14 @@ class Model:
         batch: Batch,
         served: Sequence[bytes] | None = None,
         odds: NDArray[np.float32] | None = None,
+        *,
+        lenient: bool = False,
     ) -> None:
         """Predict each row, score that, then learn it.
 
         `served` has a token of `serve` a row. `odds` is filled with the log-odds that each row's
         own class had, or for a rule with no probabilities, with the margin on its side.
+        If `lenient`, no row is refused for its features: a value that does not suit is missing.
         """
         engine, size = self.engine, len(batch)
         if batch.labels is None:
@@ -95,29 +102,39 @@ class Model:
                 raise InvalidInput(f"{size} samples came with {len(given)} labels or weights")
         if not size:
             return
-        growth = engine.schema.check(batch)
-        if growth is not None:
-            engine.schema.extend(growth)
-        rows = engine.vocabulary.rows_of(batch.features, engine.schema, learning=True)
-        engine.make_room()
-        late = NOT_SERVED
-        if served is not None:
-            fresh = range(self.rolled_back_at, self.version + 1)
-            late = read_tokens(served, engine.classes, engine.many, engine.rule.kept_marks, fresh)
-        weights = _NO_WEIGHTS if batch.weights is None else frozen(batch.weights, np.float64)
-        self._fold(rows, Answers(self._codes(batch.labels), weights, *late), odds)
-        if growth is not None:
-            engine.settle()
-        self.version += size
+        growth, retyping_rows = engine.schema.inspect(batch, lenient=lenient)
+        if not any(retyping_rows):
+            self._learn(batch, growth, served, odds)
+            return
+        # A feature that is retyped starts afresh, which can happen only between two batches.
+        for start, stop in pairwise(sorted({0, *retyping_rows, size})):
+            part, some = rows_of(batch, start, stop), slice(start, stop)
+            growth = engine.schema.check(part, lenient=True)
+            self._learn(part, growth, served and served[some], None if odds is None else odds[some])
 
-    def predict(self, batch: Batch, explain: bool = False) -> list[Prediction]:
-        return predictions(self.engine, batch, self.version, explain, 0)[0]
+    def meet(self, growth: Growth) -> None:
+        """Take on the features, settled types and classes of another model, and learn nothing.
 
-    def serve(self, batch: Batch, explain: bool = False) -> tuple[list[Prediction], list[bytes]]:
+        Tentative types are left out, or the values behind them would count twice once learned.
+        """
+        fields = [
+            (name, None if name in growth.tentative else kind) for name, kind in growth.fields
+        ]
+        self.engine.grow(msgspec.structs.replace(growth, fields=fields, tentative={}))
+        self.engine.admit()
+
+    def predict(
+        self, batch: Batch, explain: bool = False, *, lenient: bool = False
+    ) -> list[Prediction]:
+        return predictions(self.engine, batch, self.version, explain, 0, lenient)[0]
+
+    def serve(
+        self, batch: Batch, explain: bool = False, *, lenient: bool = False
+    ) -> tuple[list[Prediction], list[bytes]]:
         """Predictions, and for each a token to hand to `learn` when its label comes."""
         engine = self.engine
         made, chosen, found = predictions(
-            engine, batch, self.version, explain, engine.rule.kept_marks
+            engine, batch, self.version, explain, engine.rule.kept_marks, lenient
         )
         return made, make_tokens(chosen, found, engine.classes, engine.many, self.version)
 
@@ -134,8 +151,10 @@ class Model:
         settings = patched(old, patch, self.limits)
         if patch.reference is not msgspec.UNSET:
             self.schema.check_reference(settings.reference)
-        self.schema.declare(patch.types or {})
+        past = self.schema.copy()
         self.engine.change(settings, patch.reference)
+        lifted = sorted(past.ignored - self.schema.ignored - set(self.once_ignored))
+        self.once_ignored = [*self.once_ignored, *lifted][-REMOVALS_KEPT:]
         self._restart_drift_if_rate_differs(old)
         # One that the model lacks is passed over: while it is paused, its samples may be waiting.
         named = set(map(class_key, patch.remove_classes or ()))
@@ -143,8 +162,10 @@ class Model:
         for name in [self.schema.classes[code] for code in gone]:
             self.schema.remove_class(name)
             self.removed_classes = [*self.removed_classes[1 - REMOVALS_KEPT :], class_key(name)]
-        if gone or settings.ignore != old.ignore:
-            self.engine.drop(gone)
+        schema = self.schema
+        reading = schema.names, schema.declared, schema.ignored, schema.ids
+        if gone or reading != (past.names, past.declared, past.ignored, past.ids):
+            self.engine.drop(past, gone)
         self.version += 1
 
     def rollback(self, snapshot: "Model") -> None:
@@ -159,7 +180,7 @@ class Model:
         if (
             any(getattr(ours.settings, key) != getattr(theirs.settings, key) for key in fixed)
             or ours.limits != theirs.limits
-            or not ours.continues(theirs)
+            or not ours.continues(theirs, self.once_ignored)
         ):
             raise Conflict(
                 "the snapshot is of a model with other settings, features or classes,"
@@ -188,6 +209,42 @@ class Model:
     def _restart_drift_if_rate_differs(self, other: Settings) -> None:
         if (self.settings.eta, self.settings.anneal) != (other.eta, other.anneal):
             self.engine.monitors.restart_drift()
+
+    def _learn(
+        self,
+        batch: Batch,
+        growth: Growth | None,
+        served: Sequence[bytes] | None,
+        odds: NDArray[np.float32] | None,
+    ) -> None:
+        """Learn checked rows, of which only the first may retype a feature."""
+        engine, size = self.engine, len(batch)
+        if growth is not None:
+            engine.grow(growth)
+        if batch.weights is not None and not batch.weights.all():
+            # A row of weight 0 teaches nothing, not even a scale or a count.
+            kept = np.flatnonzero(batch.weights)
+            kept_odds = np.zeros(len(kept), np.float32)
+            if len(kept):
+                tokens = served and [served[row] for row in kept.tolist()]
+                self._learn(reordered(batch, kept), None, tokens, kept_odds)
+            if odds is not None:
+                odds[:], odds[kept] = 0, kept_odds
+            engine.admit()
+            self.version += size - len(kept)
+            return
+        assert batch.labels is not None
+        rows = engine.vocabulary.rows_of(batch.features, engine.schema, learning=True)
+        engine.make_room()
+        late = NOT_SERVED
+        if served is not None:
+            fresh = range(self.rolled_back_at, self.version + 1)
+            late = read_tokens(served, engine.classes, engine.many, engine.rule.kept_marks, fresh)
+        weights = _NO_WEIGHTS if batch.weights is None else frozen(batch.weights, np.float64)
+        self._fold(rows, Answers(self._codes(batch.labels), weights, *late), odds)
+        if growth is not None:
+            engine.settle()
+        self.version += size
 
     def _fold(self, rows: Rows, answers: Answers, odds: NDArray[np.float32] | None) -> None:
         engine, row, odds = self.engine, 0, _NO_ODDS if odds is None else odds
@@ -230,7 +287,9 @@ def warm_up(rule: str | None = None) -> None:
     """Compile the kernels of one rule or of all, or load them, so that no request need wait."""
     for name in RULES if rule is None else [rule]:
         model = Model(parse_settings({"rule": name}, _DEFAULT_LIMITS))
-        batch = batch_of([Sample({"note": "a few words of text"}, 1)])
+        batch = batch_of(
+            [Sample({"note": "a few words of text", "shop": "a", "at": "2000-01-01"}, 1)]
+        )
         model.learn(batch)
         model.predict(batch, explain=True)
         model.report()

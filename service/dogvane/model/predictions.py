@@ -14,16 +14,16 @@ CONTRIBUTIONS = 10
 
 
 def predictions(
-    engine: Engine, batch: Batch, version: int, explain: bool, kept: int
+    engine: Engine, batch: Batch, version: int, explain: bool, kept: int, lenient: bool
 ) -> tuple[list[Prediction], list[int], Floats]:
     """Also gives what the kernel found: each row's class, and its heads' scores and marks."""
     schema, features = engine.schema, batch.features
-    growth = schema.check(batch if batch.labels is None else Batch(features))
+    growth = schema.check(batch if batch.labels is None else Batch(features), lenient=lenient)
     if growth is not None and len(schema.names) < engine.started:
         # The starting weights belong to features that the model has yet to meet.
         engine = _having_met(engine, batch)
         schema = engine.schema
-        growth = schema.check(Batch(features))
+        growth = schema.check(Batch(features), lenient=True)
     rows, unknown = engine.vocabulary.rows_to_score(features, schema, growth)
     heads = int(engine.clock["heads"])
     codes, marks = np.empty(rows.size, np.uint8), np.empty((rows.size, heads, FIRST_MARK + kept))
@@ -46,8 +46,8 @@ def _having_met(engine: Engine, batch: Batch) -> Engine:
     twin = Engine(engine.schema.settings, engine.schema.limits)
     twin.schema = engine.schema.copy()
     twin.rewind(engine)
-    if growth := twin.schema.check(Batch(batch.features)):
-        twin.schema.extend(growth)
+    if growth := twin.schema.check(Batch(batch.features), lenient=True):
+        twin.grow(growth)
     twin.vocabulary.admit(twin.schema)
     twin.make_room()
     return twin

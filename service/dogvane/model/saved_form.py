@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 
 from dogvane.errors import InvalidSettings, UnreadableModel
+from dogvane.features.lookup import FIRST_COUNTER
 from dogvane.features.schema import Growth, Schema
 from dogvane.features.vocabulary import Vocabulary
 from dogvane.jit.untrusted import Named, require, require_ranges, take
@@ -23,7 +24,7 @@ from dogvane.model.settings_checks import stored_settings
 from dogvane.model.shapes import Alarm
 from dogvane.monitors.monitors import Monitors
 from dogvane.rules.block import CLOCK
-from dogvane.samples.limits import Limits
+from dogvane.samples.limits import EDITION, Limits
 from dogvane.samples.values import LONGEST_NAME
 from dogvane.settings import Settings
 
@@ -45,6 +46,7 @@ class Header(msgspec.Struct, forbid_unknown_fields=True):
     names: list[str]
     buckets_at: Annotated[int, msgspec.Meta(ge=-1, le=2**30)]
     removed_classes: Annotated[list[str], msgspec.Meta(max_length=REMOVALS_KEPT)] = []
+    once_ignored: Annotated[list[str], msgspec.Meta(max_length=REMOVALS_KEPT)] = []
 
 
 def take_apart(model: Model) -> tuple[Header, Named]:
@@ -64,11 +66,13 @@ def take_apart(model: Model) -> tuple[Header, Named]:
         names=names,
         buckets_at=buckets_at,
         removed_classes=model.removed_classes,
+        once_ignored=model.once_ignored,
     )
     return header, {
         **engine.rule.arrays(),
         **engine.monitors.arrays(),
         "field_slots": field_slots,
+        "term_counts": engine.vocabulary.term_counts,
         # In halves, because many readers of JSON would round a 64-bit integer.
         "keys": keys.astype("<i8").view("<u4").reshape(-1, 2),
     }
@@ -77,6 +81,7 @@ def take_apart(model: Model) -> tuple[Header, Named]:
 def settings_of(header: Header) -> Settings:
     limits = header.limits
     sound = 0 < limits.max_features <= 2**28 and limits.max_classes > 0
+    require(2 <= limits.edition <= EDITION, "its edition")
     require(sound and 0 < limits.max_bytes <= 2**48, "its limits")
     with _as_unreadable():
         return stored_settings(header.settings, limits)
@@ -95,6 +100,7 @@ def put_together(header: Header, given: Named) -> Model:
     engine.pinned, model.alarms = header.pinned, header.alarms
     model.version, model.rejected = header.version, header.rejected
     model.rolled_back_at, model.removed_classes = header.rolled_back_at, header.removed_classes
+    model.once_ignored = header.once_ignored
     engine.tune()
     return model
 
@@ -124,26 +130,34 @@ def _restore_schema(schema: Schema, saved: Growth) -> None:
     require(saved.width is None or saved.width > 0, "the width of its lists")
     require(len(saved.declared) <= schema.limits.max_features, "its types")
     require(schema.settings.classes == "open" or saved.classes == schema.classes, "its classes")
+    types = dict(saved.fields)
+    require(
+        all(seen[-1:] == [types.get(name)] for name, seen in saved.tentative.items()), "its types"
+    )
     schema.extend(saved)
     require(schema.whole() == saved, "its features and classes")
 
 
 def _restore_vocabulary(engine: Engine, header: Header, given: Named) -> None:
     names, start, most = header.names, header.buckets_at, header.limits.max_features
-    engine.vocabulary = vocabulary = Vocabulary(most, engine.started)
+    engine.vocabulary = vocabulary = Vocabulary(header.limits, engine.started)
     field_slots = take(given, "field_slots", np.int32, len(engine.schema.names))
     keys = take(given, "keys", np.uint32, -1, 2).astype("<u4").view("<i8").ravel()
     words = np.flatnonzero(keys)
     buckets = range(0)
     if start >= 0:
         buckets = range(start, start + vocabulary.table.buckets)
-        require(most <= start and buckets.stop <= len(names), "its hash buckets")
+        require(buckets.stop <= len(names), "its hash buckets")
     taken = np.sort(np.concatenate([field_slots, words, np.arange(buckets.start, buckets.stop)]))
     require(np.array_equal(taken, np.arange(len(names))), "that each name has one slot")
     require((np.diff(field_slots) > 0).all(), "the order of its features")
-    require(len(keys) <= most and len(np.unique(keys[words])) == len(words), "its keys")
+    require(
+        len(keys) <= len(names) and len(np.unique(keys[words])) == len(words) <= most, "its keys"
+    )
     require(len(set(names)) == len(names), "its names")
-    vocabulary.restore(names, field_slots, keys, start)
+    counts = take(given, "term_counts", np.int64, FIRST_COUNTER + len(field_slots))
+    require(((counts >= 0) & (counts <= most)).all(), "'term_counts'")
+    vocabulary.restore(names, field_slots, keys, start, counts)
 
 
 def _restore_arrays(engine: Engine, counters: dict[str, int], given: Named) -> None:

@@ -12,13 +12,17 @@ import numpy as np
 from msgspec import Struct
 
 from dogvane.errors import Conflict
+from dogvane.features.checks import expected_width
+from dogvane.features.fields import counter_of
+from dogvane.features.lookup import CROWD, NOBODY
 from dogvane.features.text import kind_of
 from dogvane.model.model import Model
 from dogvane.rules.formula import Formula
 from dogvane.rules.registry import RULES
 from dogvane.samples.batch import FeatureType
 
-FORMAT = 1
+FORMAT = 2
+"""The newest. A model of edition 2 keeps format 1, so that the released clients can read it."""
 _UNASSIGNED = 5
 """A kind of character, after those of `features.text`."""
 
@@ -29,11 +33,15 @@ class Scale(Struct, frozen=True):
     shift: float
 
 
-class ScorerFeature(Struct, frozen=True):
+class ScorerFeature(Struct, frozen=True, omit_defaults=True):
     name: str
     type: FeatureType | None
     slot: int
     scale: Scale | None
+    tentative: bool = False
+    """Whether its type may yet change. It refuses no value."""
+    hashes: bool = False
+    """Whether its new terms go to the buckets, in format 2."""
 
 
 class Buckets(Struct, frozen=True):
@@ -66,7 +74,7 @@ class Characters(Struct, frozen=True):
     folding: dict[str, str]
 
 
-class Scorer(Struct, frozen=True, kw_only=True):
+class Scorer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: int
     generation: str
     version: int
@@ -86,6 +94,12 @@ class Scorer(Struct, frozen=True, kw_only=True):
     scaling: RowScaling | None
     heads: list[Head]
     characters: Characters
+    forgiving: bool = False
+    """Whether a value may be spelled in another way than its type's own, as "12" for a number."""
+    full_groups: list[str] = []
+    """The groups of similar names whose new members are hashed."""
+    crowd_hashes: bool = False
+    """Whether the new terms of a hashed feature go to the buckets, in format 2."""
 
 
 def check_rule(rule: str) -> None:
@@ -107,10 +121,9 @@ def scorer_of(model: Model, generation: str) -> Scorer:
         raise _no_scorer(settings.rule)
     vocabulary, positive = engine.vocabulary, engine.task.positive
     names, field_slots, keys, first_bucket = vocabulary.saved()
-    full = bool(vocabulary.sizes["named"] >= vocabulary.table.most_named)
-    lists = [one for one in (settings.initial_weights, settings.reference) if isinstance(one, list)]
+    full, new = vocabulary.full_counters().tolist(), schema.limits.edition > 2
     return Scorer(
-        format=FORMAT,
+        format=FORMAT if new else 1,
         generation=generation,
         version=model.version,
         classes=None if settings.classes is None else list(engine.classes),
@@ -119,19 +132,33 @@ def scorer_of(model: Model, generation: str) -> Scorer:
         cut=engine.task.cut,
         calibrated=engine.rule.calibrated,
         features=[
-            ScorerFeature(name, schema.type_of(name), slot, _scale_of(formula, slot))
-            for name, slot in zip(schema.names, field_slots.tolist(), strict=True)
+            ScorerFeature(
+                name,
+                schema.type_of(name),
+                slot,
+                _scale_of(formula, slot),
+                tentative=name in schema.tentative,
+                hashes=new and full[counter_of(schema, name, place)],
+            )
+            for place, (name, slot) in enumerate(
+                zip(schema.names, field_slots.tolist(), strict=True)
+            )
         ],
         declared=dict(schema.declared),
         ignore=settings.ignore or [],
-        width=schema.width or (len(lists[0]) if lists else None),
-        room=schema.limits.max_features - len(schema.names),
+        width=expected_width(schema),
+        room=schema.room,
         starting_slots=list(range(len(names), engine.started)),
         terms={f"{key:016x}": at for at, key in enumerate(keys.view(np.uint64).tolist()) if key},
-        buckets=None if first_bucket < 0 else Buckets(first_bucket, vocabulary.table.buckets, full),
+        buckets=None
+        if first_bucket < 0
+        else Buckets(first_bucket, vocabulary.table.buckets, full[NOBODY]),
         scaling=_scaling_of(formula),
         heads=_heads_of(formula, softmax=engine.many and engine.rule.calibrated),
         characters=characters(),
+        forgiving=True,
+        full_groups=schema.full_groups(),
+        crowd_hashes=new and full[CROWD],
     )
 
 

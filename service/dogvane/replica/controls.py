@@ -98,10 +98,9 @@ def _patched_record(schema: Schema, patch: Patch) -> bytes:
     settings = patched(schema.settings, patch, schema.limits)
     if patch.reference is not msgspec.UNSET:
         schema.check_reference(settings.reference)
-    schema.declare(patch.types or {})
+    schema.change(settings)
     for name in patch.remove_classes or ():
         schema.remove_class(name)
-    schema.settings = settings
     return first_change(schema)
 
 

@@ -1,8 +1,8 @@
 """Samples in columns: the one form in which they reach the learner, however they were sent.
 
 Whoever makes a batch checks its values: numbers are finite and within `LARGEST_VALUE`, or NaN for
-a missing value; weights are positive; text is valid Unicode. `Schema.check` then says whether the
-batch suits a given model.
+a missing value; weights are not negative; text is valid Unicode. `Schema.check` then says whether
+the batch suits a given model.
 """
 
 from collections.abc import Iterator, Sequence

@@ -9,7 +9,7 @@ In a mixed list, the strings form the set, and each other item is named by its p
 """
 
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, timedelta
 from functools import lru_cache
 from typing import Any
 
@@ -37,7 +37,11 @@ def is_flat(features: dict[Any, Any]) -> bool:
 
 
 def plain(value: Any) -> Any:
-    """Convert a NumPy value to a Python value, and a time to its ISO string."""
+    """Convert a NumPy value to Python's own, a time to its ISO string, a duration to seconds."""
+    if isinstance(value, np.timedelta64):
+        return None if np.isnat(value) else float(value.astype("m8[us]") / np.timedelta64(1, "s"))
+    if isinstance(value, timedelta):
+        return value.total_seconds()
     if isinstance(value, np.datetime64):
         # `item` gives nanoseconds as an integer.
         value = value.astype("M8[us]") if isinstance(value.item(), int) else value
@@ -63,7 +67,7 @@ def _add(flat: dict[str, Any], name: str, value: Any, depth: int, row: int) -> N
     if len(name) > LONGEST_NAME:
         raise InvalidSample(str(name_fault(name, "a feature's name")), row, name)
     if isinstance(value, np.ndarray):
-        value = list(value) if value.ndim and value.dtype.kind == "M" else value.tolist()
+        value = list(value) if value.ndim and value.dtype.kind in "Mm" else value.tolist()
     if not isinstance(value, Mapping | list | tuple | set | frozenset):
         _put(flat, name, plain(value), row)
     elif depth >= DEEPEST:

@@ -59,8 +59,8 @@ _FEW = 200
 _MOST_SECONDS = 1e11
 """As seconds this is in the year 5138, and as milliseconds it is in 1973."""
 _UNITS = np.array([1, 1e3, 1e6, 1e9, np.nan])
-_FIRST_SECOND = -62_135_596_800
-"""The start of the year 1."""
+FIRST_SECOND, END_SECOND = -62_135_596_800, 253_402_300_800
+"""The years 1 to 9999."""
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -173,20 +173,16 @@ def seconds_of_feature(batch: Batch, name: str) -> Floats:
     return seconds
 
 
-def clocks_of(
-    strings: Sequence[str], to_iso: Callable[[str], str | None]
-) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
-    """Give each time's weekday, from 0 for Monday, and its hour, as written; −1 if it has none."""
+def clocks_of(strings: Sequence[str], to_iso: Callable[[str], str | None]) -> NDArray[np.int64]:
+    """Give [strings, 2]: the weekday, from 0 for Monday, and the hour, as written; or −1."""
 
     def read(text: str) -> float:
         if (iso := to_iso(text)) is None:
-            return math.nan
+            return 0
         return 100 * date.fromisoformat(iso[:10]).isoweekday() + int(iso[11:13] or -1) + 1
 
-    codes = _read_all(strings, read, _arrow_clocks)
-    codes[codes != codes] = 0
-    weekdays, hours = np.divmod(codes.astype(np.int16), 100)
-    return (weekdays - 1).astype(np.int8), (hours - 1).astype(np.int8)
+    codes = _read_all(strings, read, _arrow_clocks).astype(np.int64)
+    return codes[:, None] // (100, 1) % 100 - 1
 
 
 def may_be_compact(numbers: Floats) -> NDArray[np.bool_]:
@@ -197,7 +193,7 @@ def may_be_compact(numbers: Floats) -> NDArray[np.bool_]:
 
 def _scaled(numbers: Floats | np.float64) -> Floats:
     seconds = numbers / _UNITS[(_MOST_SECONDS * _UNITS[:-1]).searchsorted(abs(numbers), "right")]
-    return np.where(seconds >= _FIRST_SECOND, seconds, np.nan)
+    return np.where(seconds >= FIRST_SECOND, seconds, np.nan)
 
 
 def _expanded(

@@ -80,7 +80,7 @@ def label_fault(label: object) -> str | None:
 def weight_fault(weight: object) -> str | None:
     if not isinstance(weight, int | float | np.integer | np.floating):
         return f"the weight must be a number, not {type(weight).__name__}"
-    return None if 0 < weight <= LARGEST_VALUE else "the weight must be above 0 and at most 1e30"
+    return None if 0 <= weight <= LARGEST_VALUE else "the weight must be from 0 to 1e30"
 
 
 def id_fault(given: object) -> str | None:
@@ -127,7 +127,7 @@ def check_numbers(
 
 def checked_weights(weights: NDArray[np.float64]) -> NDArray[np.float64] | None:
     """The weights, or None if all are 1."""
-    good = (weights > 0) & (weights <= LARGEST_VALUE)
+    good = (weights >= 0) & (weights <= LARGEST_VALUE)
     if not good.all():
         row = int(good.argmin())
         raise InvalidSample(str(weight_fault(float(weights[row]))), row)

@@ -38,7 +38,7 @@ def test_a_batch_of_version_2_is_read_and_written_alike():
 
 
 def test_what_the_first_release_stored_is_learned_by_its_rules():
-    model = make()
+    model = make(edition=2)
     model.learn(unpack_batch((GOLDEN / "batch-v1-strings.bin").read_bytes()))
     names = ["at=2024-03-01T22:15Z", "shop=420.0", "shop=420"]
     assert list(model.weights().weights) == names
@@ -81,5 +81,5 @@ def test_with_any_byte_changed_a_batch_is_refused_or_is_safe_to_index(name):
             for features, _, weight in rows_in(batch):
                 values = features.values() if isinstance(features, dict) else features
                 assert all(abs(value) <= 1e30 for value in values if isinstance(value, float))
-                assert weight > 0
+                assert weight >= 0
     assert refused > len(data)

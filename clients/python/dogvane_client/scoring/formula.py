@@ -9,15 +9,15 @@ from dogvane_client.errors import UnreadableModel
 from dogvane_client.scoring.reading import Reader, Row
 from dogvane_client.shapes import Prediction
 
-FORMAT = 1
+FORMATS = (1, 2)
 LARGEST_LOGIT = 16.0
 
 
 class Formula:
     def __init__(self, document: Mapping[str, Any]) -> None:
-        if (found := document.get("format")) != FORMAT:
+        if (found := document.get("format")) not in FORMATS:
             raise UnreadableModel(
-                f"this client reads scorers of format {FORMAT}, not {found!r}; upgrade it"
+                f"this client reads scorers of format 1 or 2, not {found!r}; upgrade it"
             )
         self.generation: str = document["generation"]
         self.version: int = document["version"]

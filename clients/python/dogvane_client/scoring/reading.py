@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from dogvane_client.errors import invalid_sample
-from dogvane_client.scoring import terms
+from dogvane_client.scoring import spellings, terms
 
-LARGEST_VALUE = 1e30
 LARGEST_EXACT = 2**53
 LONGEST_LIST = 4096
 LONGEST_NAME = 256
 MOST_UNKNOWN = 20
 LONGEST_SHOWN = 100
 
+_DIGIT = re.compile("[0-9]")
 _POINT_ZERO = re.compile(r"(-?[0-9]+)\.0+")
 
 
@@ -24,6 +24,10 @@ class Field(NamedTuple):
     slot: int | None = None
     scale: Mapping[str, float] | None = None
     hashed: bool = False
+    """Whether the schema has no room for it."""
+    tentative: bool = False
+    hashes: bool = False
+    """Whether its new terms go to the buckets."""
 
 
 class Row:
@@ -46,11 +50,16 @@ class Reader:
         self._declared = document["declared"]
         self._ignored = set(document["ignore"])
         self._slots = {int(key, 16): slot for key, slot in document["terms"].items()}
+        self._newer = document["format"] > 1
+        self._forgiving = document.get("forgiving", False)
+        self._full_groups = set(document.get("full_groups", ()))
         # Once no name is left to give, the server cannot tell what it has seen.
-        self._names_values = len(self._slots) < document["room"]
+        self._names_values = self._newer or len(self._slots) < document["room"]
         self._words = terms.Words(document["characters"])
         self._fields = {
-            one["name"]: Field(one["name"], one["type"], order, one["slot"], one["scale"])
+            one["name"]: Field(
+                order=order, **{key: one[key] for key in Field._fields if key in one}
+            )
             for order, one in enumerate(document["features"])
         }
 
@@ -63,12 +72,18 @@ class Reader:
             given = values[field.name]
             if given is None:
                 continue
+            kind = field.type or self._type_of(given, field)
+            if kind is None:
+                continue
             if self._is_new(field):
                 row.unknown[field.name].append(field.name)
-            kind = field.type or _type_of(given, times=not field.hashed)
             for value in given if isinstance(given, list) else [given]:
-                if fault := self._add(row, field, kind, value):
-                    raise invalid_sample(fault, number, field.name)
+                if not isinstance(value, str) and not abs(value) <= spellings.LARGEST_VALUE:
+                    reason = "a number must be finite and at most 1e30 in size"
+                    raise invalid_sample(reason, number, field.name)
+                if not self._add(row, field, kind, value) and not field.tentative:
+                    reason = f"{value!r:.60} does not suit a feature of type '{kind}'"
+                    raise invalid_sample(reason, number, field.name)
         return row
 
     def _named(self, values: list[Any], number: int) -> dict[str, Any]:
@@ -96,70 +111,119 @@ class Reader:
             if (field := self._fields.get(name)) is None:
                 slot = starting[new] if new < len(starting) else None
                 order, hashed = len(self._fields) + new, new >= self._document["room"]
-                field = Field(name, self._declared.get(name), order, slot, None, hashed)
+                if self._newer:
+                    hashed = not self._has_room_for(name)
+                hashes = hashed and self._document.get("crowd_hashes", False)
+                field = Field(
+                    name, self._declared.get(name), order, slot, None, hashed, hashes=hashes
+                )
                 new += 1
             yield field
+
+    def _has_room_for(self, name: str) -> bool:
+        parent = ""
+        for part in name.split(".") if name not in self._declared else ():
+            if f"{parent or len(part)}{'#' if _DIGIT.search(part) else 'a'}" in self._full_groups:
+                return False
+            parent += part + "."
+        return bool(self._document["room"])
 
     def _is_new(self, field: Field) -> bool:
         """A model with starting weights for features that it has yet to meet expects any name."""
         return not (field.hashed or field.name in self._fields or self._document["starting_slots"])
 
-    def _add(self, row: Row, field: Field, kind: str, value: Any) -> str | None:
-        """Gives the reason, if the value is refused."""
-        if not isinstance(value, str) and not abs(value) <= LARGEST_VALUE:
-            return "a number must be finite and at most 1e30 in size"
-        if kind == "number" and not isinstance(value, str):
-            if field.hashed:
-                self._put(row, terms.mixed(terms.seed_of(field.name)), value, always_hashed=True)
-            else:
-                row.numbers.append((field, float(value)))
+    def _type_of(self, value: object, field: Field) -> str | None:
+        """Give the type of a value whose feature has none, or None if it is missing."""
+        if not isinstance(value, str):
+            is_id = isinstance(value, int) and abs(value) > LARGEST_EXACT and not field.hashed
+            return "category" if isinstance(value, list) or (is_id and self._newer) else "number"
+        if self._newer and spellings.means_missing(value):
             return None
+        if self._newer and not field.hashed:
+            if ":" in value and spellings.duration_seconds(value) is not None:
+                return "number"
+            if spellings.text_clock(value, plainly=True):
+                return "time"
+        elif not field.hashed and spellings.iso_clock(value):
+            return "time"
+        return "text" if terms.is_text(value) else "category"
+
+    def _add(self, row: Row, field: Field, kind: str, value: str | float) -> bool:
+        """Add one value's inputs to the row. Give False if it does not suit the type."""
+        if kind == "number":
+            return self._add_number(row, field, value)
         seed, declared = terms.seed_of(field.name), field.name in self._declared
         if isinstance(value, int) and abs(value) > LARGEST_EXACT:
-            value = str(value)
-        if kind == "category" and declared and not isinstance(value, str) and value == int(value):
+            value = value if kind == "time" and declared else str(value)
+        if not isinstance(value, str) and not (declared or self._forgiving):
+            return False
+        if kind == "time":
+            return self._add_time(row, field, seed, value)
+        if not isinstance(value, str):
+            if kind == "text" or value % 1:
+                return False
             value = str(int(value))
-        time = terms.time_of(value) if kind == "time" and (declared or type(value) is str) else None
-        if time:
-            for key in terms.time_keys(seed, *time):
-                self._put(row, key)
-        elif kind == "number" or not isinstance(value, str) or (kind == "time" and declared):
-            return f"{value!r:.60} does not suit a feature of type '{kind}'"
-        elif kind == "text":
-            for key in self._words.keys(seed, value):
-                self._put(row, key)
-        else:
+        if kind == "category":
             self._add_value(row, field, seed, value)
-        return None
+        else:
+            for key in self._words.keys(seed, value):
+                self._put(row, field, key)
+        return True
+
+    def _add_number(self, row: Row, field: Field, value: str | float) -> bool:
+        if isinstance(value, str):
+            if not self._forgiving or (number := spellings.number_in(value)) is None:
+                return self._forgiving and spellings.means_missing(value)
+            value = number
+        if field.hashed:
+            self._put(
+                row, field._replace(hashes=True), terms.mixed(terms.seed_of(field.name)), value
+            )
+        elif not row.numbers or row.numbers[-1][0] is not field:
+            row.numbers.append((field, float(value)))
+        return True
+
+    def _add_time(self, row: Row, field: Field, seed: int, value: str | float) -> bool:
+        declared = field.name in self._declared
+        any_spelling = self._newer or (declared and self._forgiving)
+        if not isinstance(value, str):
+            clock = spellings.number_clock(value, self._newer)
+        else:
+            clock = spellings.text_clock(value) if any_spelling else spellings.iso_clock(value)
+        if clock:
+            for key in terms.time_keys(seed, *clock):
+                self._put(row, field, key)
+        elif not isinstance(value, str):
+            return False
+        elif not (any_spelling and spellings.means_missing(value)):
+            if declared:
+                return False
+            self._add_value(row, field, seed, value)
+        return True
 
     def _add_value(self, row: Row, field: Field, seed: int, value: str) -> None:
+        shown, folds = value, self._newer
+        if folds:
+            value = self._words.folded_value(value)
+            shown = shown.strip(terms.SPACES if shown.isascii() else None)
         key = terms.value_key(seed, value)
-        if key not in self._slots and (whole := _POINT_ZERO.fullmatch(value)):
-            value, key = whole[1], terms.value_key(seed, whole[1])
-        if not self._put(row, key) and self._names_values and not self._is_new(field):
-            shown = value[:LONGEST_SHOWN] + "…" * (len(value) > LONGEST_SHOWN)
+        if (folds or key not in self._slots) and (whole := _POINT_ZERO.fullmatch(value)):
+            shown, key = whole[1] if shown.isascii() else shown, terms.value_key(seed, whole[1])
+        listed = self._names_values and not (field.hashes or self._is_new(field))
+        if not self._put(row, field, key) and listed:
+            shown = shown[:LONGEST_SHOWN] + "…" * (len(shown) > LONGEST_SHOWN)
             row.unknown[field.name].append(f"{field.name}={shown}")
 
-    def _put(self, row: Row, key: int, value: float = 1.0, always_hashed: bool = False) -> bool:
-        """Whether the key has a slot."""
+    def _put(self, row: Row, field: Field, key: int, value: float = 1.0) -> bool:
+        """Add a term, and give whether it has a slot."""
         slot, buckets = self._slots.get(key), self._document["buckets"]
-        if slot is None and buckets and (always_hashed or buckets["take_terms"]):
+        if slot is None and buckets and (field.hashes or buckets["take_terms"]):
             slot = buckets["first_slot"] + ((key >> 1 & 0xFFFFFFFF) * buckets["count"] >> 32)
         if slot is None:
             row.unseen.setdefault(key, value)
         else:
             row.slots.setdefault(slot, value)
         return slot is not None
-
-
-def _type_of(value: object, times: bool) -> str:
-    if isinstance(value, list):
-        return "category"
-    if not isinstance(value, str):
-        return "number"
-    if times and terms.time_of(value):
-        return "time"
-    return "text" if terms.is_text(value) else "category"
 
 
 def flattened(features: Mapping[str, Any], row: int) -> dict[str, Any]:

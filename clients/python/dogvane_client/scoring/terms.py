@@ -1,10 +1,8 @@
-"""The type of a string, and the 64-bit keys of its terms: a value, words, or an hour and a day."""
+"""The 64-bit keys of a string's terms: a value, words, or an hour and a day."""
 
 import bisect
-import datetime
 import functools
 import itertools
-import math
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
@@ -14,6 +12,7 @@ import xxhash
 
 SPACE, LETTER, DIGIT, SYMBOL, UNSPACED, UNASSIGNED = range(6)
 
+SPACES = "".join(map(chr, range(33)))
 _MASK = 2**64 - 1
 _PRIME = 0x100000001B3
 _HOURS, _WEEKDAYS = 0x110000, 0x110000 + 24
@@ -21,11 +20,6 @@ _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
 )
 _INVISIBLE = re.compile("[\u00ad\u034f\u200c\u200d\u2060\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef]")
-_TIME = re.compile(
-    r"(\d{4})-(\d\d)-(\d\d)(?:[Tt ]([01]\d|2[0-3]):[0-5]\d(?::(?:[0-5]\d|60)(?:[.,]\d+)?)?"
-    r"(?: ?(?:[Zz]|UTC|[+-]\d\d(?::?\d\d)?))?(?:\[.*\])?)?",
-    re.ASCII | re.DOTALL,
-)
 
 
 def seed_of(name: str) -> int:
@@ -46,21 +40,6 @@ def is_text(value: str) -> bool:
     if words < 4 and not value.isascii():
         words += len(_UNSPACED.findall(value, 0, 200)) // 2 - 1
     return words >= 4
-
-
-def time_of(value: str | float) -> tuple[int | None, int] | None:
-    """The hour, if there is one, and the weekday, both as written. None if it is no time."""
-    try:
-        if not isinstance(value, str):
-            seconds = math.floor(value / 1000 if abs(value) >= 1e11 else value)
-            time = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=seconds)
-            return time.hour, time.weekday()
-        if found := _TIME.fullmatch(value):
-            day = datetime.date(*map(int, found.group(1, 2, 3)))
-            return int(found[4]) if found[4] else None, day.weekday()
-    except (ValueError, OverflowError):
-        pass
-    return None
 
 
 def time_keys(seed: int, hour: int | None, weekday: int) -> list[int]:
@@ -90,6 +69,10 @@ class Words:
                     yield mixed(_stepped(seed, character))
                     if kind == UNSPACED and at + 1 < len(run):
                         yield mixed(_stepped(seed, run[at : at + 2]))
+
+    def folded_value(self, value: str) -> str:
+        """Give a category's value without its letter case and outer spaces."""
+        return unicodedata.normalize("NFKC", value).translate(self._folding).strip(SPACES)
 
     def _run_of(self, character: str) -> int:
         kind: int = self._kind_of(character)

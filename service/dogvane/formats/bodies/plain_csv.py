@@ -85,7 +85,7 @@ def _known_features(
         len(set(names)) == len(names) <= MOST_COLUMNS_IN_A_BODY
         and set(options.ignore) <= set(names)
         and not (names[0][0].isdigit() or label[0].isdigit() or schema.type_of(label))
-        and all(schema.type_of(n) and schema.declared.get(n) != "time" for n in features)
+        and all(schema.settled_type_of(n) and schema.declared.get(n) != "time" for n in features)
     )
     return features if known else None
 

@@ -187,7 +187,7 @@ class SampleTypes:
         """Each feature's type, and the types that differ from those of the first values."""
         types, declare = {}, {}
         for name, counts in self.counts.items():
-            kind, first = self._task.schema.type_of(name), next(iter(counts))
+            kind, first = self._task.schema.settled_type_of(name), next(iter(counts))
             if kind is None:
                 strings = counts.copy()
                 if strings.pop("number", 0) >= strings.total() > 0:

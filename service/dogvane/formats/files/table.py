@@ -66,7 +66,8 @@ def read_table(table: Table, task: Task, roles: Roles) -> SampleFile:
     if roles.time in roles.features:
         asked.setdefault(roles.features[roles.time], "time")
     keys = {
-        name: (p, schema.type_of(name) or asked.get(name)) for p, name in roles.features.items()
+        name: (p, schema.settled_type_of(name) or asked.get(name))
+        for p, name in roles.features.items()
     }
     columns: _Columns = {}
     for name, (place, known) in keys.items():
@@ -89,7 +90,7 @@ def read_table(table: Table, task: Task, roles: Roles) -> SampleFile:
     types, declare = ({c.name: c.kind for c in features}, {}) if is_table else read.types.settle()
     notes = table.notes + roles.notes + how_read(features, task.spool.rows, options)
     for name, cells in read.first_cells.items():
-        known = schema.type_of(name) or asked.get(name)
+        known = schema.settled_type_of(name) or asked.get(name)
         if name in types and known is None:
             notes += remarks(name, types[name], cells, options.flag)
         elif is_table and known == "time" and name not in {*schema.declared, *asked}:

@@ -150,7 +150,7 @@ def _batch(header: _Header, arrays: _Arrays, version: int) -> Batch:
             _require(_between(labels.codes, 0, len(header.labels) - 1), "a label has no value")
     if header.weighted:
         weights = arrays.take("<f8", rows)
-        _require(_between(weights, 5e-324, LARGEST_VALUE), "a weight is out of range")
+        _require(_between(weights, 0, LARGEST_VALUE), "a weight is out of range")
     arrays.finish()
     return Batch(features, labels, weights)
 

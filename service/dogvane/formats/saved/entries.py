@@ -15,7 +15,6 @@ import msgspec
 from dogvane.errors import UnreadableModel
 from dogvane.features.schema import Growth
 from dogvane.samples.labels import Label
-from dogvane.samples.limits import Limits
 from dogvane.samples.sample import Features, Sample
 
 FORMAT = 2
@@ -104,7 +103,7 @@ class Change(msgspec.Struct, omit_defaults=True):
 
     format: int
     settings: dict[str, Any] | None = None
-    limits: Limits | None = None
+    limits: dict[str, int] | None = None
     growth: Growth | None = None
 
 

@@ -23,7 +23,7 @@ from dogvane.model.model import Model
 from dogvane.model.saved_form import Header, check_values, put_together, settings_of, take_apart
 from dogvane.samples.limits import Limits
 
-FORMAT = 2
+FORMAT = 3
 
 _MAGIC = b"DGVM"
 _PREFIX = struct.Struct("<4sIQQ")

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
+import numpy as np
 from numpy.typing import NDArray
 
+from dogvane.features.lookup import FIRST_COUNTER
 from dogvane.model.engine import affordable_features
 from dogvane.model.saved_form import Header, settings_of
 from dogvane.rules.auto.saved_form import from_first_format
@@ -25,4 +27,10 @@ def _to_second(header: Header, arrays: Arrays) -> None:
     header.limits = limits
 
 
-UPGRADES: dict[int, Callable[[Header, Arrays], None]] = {1: _to_second}
+def _to_third(header: Header, arrays: Arrays) -> None:
+    header.limits = msgspec.structs.replace(header.limits, edition=2)
+    # Edition 2 never reads these counts.
+    arrays["term_counts"] = np.zeros(FIRST_COUNTER + len(header.schema.fields), np.int64)
+
+
+UPGRADES: dict[int, Callable[[Header, Arrays], None]] = {1: _to_second, 2: _to_third}

@@ -1,0 +1,96 @@
+// Reads a string as the server does: as a word for "missing", a number, a duration or a time.
+// A time is read as its clock: its hour, if it has one, and its weekday, both as they were written.
+
+export const LARGEST_VALUE = 1e30;
+
+const MISSING = new Set([
+  ...["", "-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "\\n"],
+  ...["null", "none", "nil", "missing", "unknown", "undefined"],
+]);
+const MONTHS =
+  "january february march april may june july august september october november december";
+const UNITS = [1, 1e3, 1e6, 1e9];
+// The server's idea of white space, which is not that of trim().
+const SPACE = "[\\t-\\r\\x1c- \\x85\\xa0\\u1680\\u2000-\\u200a\\u2028\\u2029\\u202f\\u205f\\u3000]";
+const OUTER_SPACES = new RegExp(`^${SPACE}+|(?<!${SPACE})${SPACE}+$`, "g");
+const NUMBER = /^[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?$/;
+const SINCE_1970 = /^[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?$/;
+const DURATION =
+  /^(?:(?<days>-?\d{1,9}) days?,? \+?|(?<minus>-))?(?<hours>\d\d?):(?<minutes>[0-5]\d):(?<seconds>[0-5]\d(?:\.\d+)?)$/;
+const ISO_DURATION =
+  /^(?<minus>-)?P(?=.)(?:(?<days>\d{1,9})D)?(?:T(?=.)(?:(?<hours>\d{1,9})H)?(?:(?<minutes>\d{1,9})M)?(?:(?<seconds>\d{1,9}(?:\.\d+)?)S)?)?$/;
+const ISO =
+  /^(\d{4})-(\d\d)-(\d\d)(?:[Tt ]([01]\d|2[0-3]):[0-5]\d(?::(?:[0-5]\d|60)(?:[.,]\d+)?)?(?: ?(?:[Zz]|UTC|[+-]\d\d(?::?\d\d)?))?(?:\[.*\])?)?$/s;
+const COMPACT =
+  /^((?:19|20)\d\d)(\d\d)(\d\d)(?:T?([01]\d|2[0-3])[0-5]\d(?:[0-5]\d|60)?(?:Z|[+-]\d{4})?)?$/;
+const SPELLED =
+  /^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?(\d{1,4}|[a-z]{3,9})([-/. ])(\d\d?|[a-z]{3,9}),?\2(\d{1,4})(?:(?:,? +|[T:])(\d\d?):[0-5]\d(?::(?:[0-5]\d|60)(?:[.,]\d+)?)?(?: ?([AP])M)? ?(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?(?: UTC)?(?:\[[\w/+-]+\])?)?$/i;
+
+export const stripped = (text) => text.replace(OUTER_SPACES, "");
+export const meansMissing = (text) => MISSING.has(stripped(text).toLowerCase());
+
+export function numberIn(given) {
+  const text = stripped(given);
+  const number = NUMBER.test(text) ? Number(text) : durationSeconds(text);
+  return Math.abs(number) <= LARGEST_VALUE ? number : null;
+}
+
+export function durationSeconds(text) {
+  const found = DURATION.exec(text) ?? ISO_DURATION.exec(text);
+  if (!found) return null;
+  const { minus, days = 0, hours = 0, minutes = 0, seconds = 0 } = found.groups;
+  return (86400 * days + 3600 * hours + 60 * minutes + Number(seconds)) * (minus ? -1 : 1);
+}
+
+export const isoClock = (text) => clockBy(ISO, text);
+
+// Reads any spelling or, if `plainly`, any but bare digits and dates such as 13/2/2026.
+export function textClock(given, plainly = false) {
+  const text = stripped(given);
+  const clock = isoClock(given) ?? (plainly ? null : (isoClock(text) ?? clockBy(COMPACT, text)));
+  if (clock) return clock;
+  if (!plainly && SINCE_1970.test(text)) return epochClock(Number(text.replace(",", ".")), UNITS);
+  let [, first, mark, second, third, hour, half] = SPELLED.exec(text) ?? [];
+  if (!first || (mark === "." && first.length !== 4 && third.length !== 4)) return null;
+  if (half && hour <= 12) hour = `${(hour % 12) + 12 * /p/i.test(half)}`;
+  const isWord = (part) => /^[a-z]/i.test(part);
+  if (isWord(first)) return clockOf(third, first, second, hour);
+  if (first.length === 4) return clockOf(first, second, third, hour);
+  const dayFirst = clockOf(third, second, first, hour);
+  if (isWord(second) || mark === ".") return dayFirst;
+  const monthFirst = clockOf(third, first, second, hour);
+  const ambiguous = dayFirst && monthFirst && Number(first) !== Number(second);
+  return plainly || ambiguous ? null : (dayFirst ?? monthFirst);
+}
+
+// Format 1 knows only seconds and milliseconds. The `newer` one also reads 20260302.
+export function numberClock(number, newer) {
+  if (!newer) return epochClock(Math.abs(number) < 1e11 ? number : number / 1000, [1], 3e11);
+  return clockBy(COMPACT, `${number}`) ?? epochClock(number, UNITS);
+}
+
+function clockBy(pattern, text) {
+  const found = pattern.exec(text);
+  return found && clockOf(...found.slice(1));
+}
+
+function epochClock(number, units, most = 1e11) {
+  const unit = units.find((one) => Math.abs(number) < most * one);
+  const date = new Date(1000 * Math.floor(number / unit));
+  return clockAt(date, date.getUTCHours());
+}
+
+function clockOf(year, month, day, hour) {
+  if (![2, 4].includes(year.length) || day.length > 2 || hour > 23) return null;
+  const named = MONTHS.split(" ").findIndex((name) => name.startsWith(month.toLowerCase()));
+  const index = named >= 0 ? named : month.length <= 2 ? month - 1 : NaN;
+  const date = new Date(0);
+  date.setUTCFullYear(Number(year) + (year.length === 4 ? 0 : year >= 69 ? 1900 : 2000), index, day);
+  const exists = date.getUTCMonth() === index && date.getUTCDate() === Number(day);
+  return exists ? clockAt(date, hour && Number(hour)) : null;
+}
+
+function clockAt(date, hour) {
+  const year = date.getUTCFullYear();
+  return year >= 1 && year <= 9999 ? { hour, weekday: (date.getUTCDay() + 6) % 7 } : null;
+}
