@@ -34,9 +34,10 @@ def test_the_reference_can_be_pinned_to_todays_weights(model):
     assert ok(patch(model, reference="current"))["angle"] == pytest.approx(0, abs=1e-7)
 
 
-def test_only_an_unseen_feature_can_be_given_a_type(model):
-    model.learn({"features": {"age": 30}, "label": 1})
-    assert "'age'" in refused(patch(model, types={"age": "category"}), 400)
+def test_a_patch_gives_any_feature_a_type(model):
+    model.learn([{"features": {"age": 30}, "label": 1}] * 2)
+    assert ok(patch(model, types={"age": "category"}))["feature_names"] == []
+    assert model.learn({"features": {"age": "old"}, "label": 0})["feature_names"] == ["age=old"]
     ok(patch(model, types={"zip": "category"}), 200)
     assert "zip=6011" in model.learn({"features": {"zip": 6011}, "label": 0})["feature_names"]
 

@@ -132,7 +132,7 @@ def test_a_client_that_asks_before_sending_is_told_to_go_on(server, model):
         ('{"features": [1, 2, 3], "label": 1}', "3 features"),
         ('{"features": [1, 2], "label": 7}', "7"),
         ('{"features": [1, 2]}', "label"),
-        ('{"features": [1, 2], "label": 1, "weight": 0}', "weight"),
+        ('{"features": [1, 2], "label": 1, "weight": -1}', "weight"),
     ],
     ids=lambda text: text[:40],
 )

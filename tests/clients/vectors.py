@@ -87,7 +87,7 @@ MODELS = {
     "no room, and no buckets yet": {"max_features": 20},
     "edition 2": {"edition": 2},
     "edition 2, hashed": {"edition": 2, "max_features": 20},
-    "keys that are ids": {"max_features": 250},
+    "keys that are ids": {"max_features": 400},
     "normalized": {"rule": "normalized"},
     # At this rate sums are exact, so that two classes that tie do so in any order of adding.
     "standard, hashed": {"rule": "standard", "eta": 0.25, "classes": "open", "max_features": 20},
@@ -114,7 +114,7 @@ def event(luck, label, novel):
         f"rare{luck.randrange(10)}": luck.choice([-2.5, 0, 9]),
     }
     if novel:
-        features[luck.choice(["amount", "once", "new", "shop"])] = luck.choice(NUMBERS)
+        features[luck.choice(["amount", "once", "new", "shop", "store"])] = luck.choice(NUMBERS)
         features[luck.choice(["seen", "created", "when"])] = luck.choice([*TIMES, 1709331300])
         features["by"] = {f"u{luck.randrange(400)}": luck.choice([1, "x"]), "real": 2}
         features[luck.choice(NAMES)] = luck.choice([-7.5, 0.25, "NZ", text, TIMES[0], ["a", text]])
@@ -128,14 +128,15 @@ def taught(luck, settings, more):
     names = "abcd" if model.settings.many else "ab" if model.settings.classes else (0, 1)
     labels = [luck.randrange(len(names)) for _ in range(300)]
     samples = [(event(luck, label, False), names[label]) for label in labels]
-    if settings.get("max_features") == 250:
+    if settings.get("max_features") == 400:
         for row, (features, _) in enumerate(samples):
+            features["store"] = str(row % 7)
             features["by"] = {f"u{row}": 1 if row % 9 == 0 else f"v{row}", f"w{row}": "x"}
     model.learn(batch(*samples, ({"once": 1}, names[0])), lenient=True)
     # This drops the buckets too, until more samples come.
     patch(model, ignore=["card.leak", "items.0"] if model.settings.many else ["card"])
     if more:
-        model.learn(batch(*samples[:60]), lenient=True)
+        model.learn(batch(*samples[-60:]), lenient=True)
     return model
 
 

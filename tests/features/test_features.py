@@ -59,7 +59,7 @@ def test_the_first_value_fixes_the_type(value, kind):
 
 
 @pytest.mark.parametrize("later_rows", [1, 300])
-@pytest.mark.parametrize(("first", "later"), [(1, "a"), ("a", 1.5), ("a b c d", 2.5)])
+@pytest.mark.parametrize(("first", "later"), [(1, "a"), ("a", 1), ("7", 1.5), ("a b c d", 2.5)])
 def test_a_later_mismatch_points_to_types(first, later, later_rows):
     model = taught([({"f": first}, 1)] * 2)
     with pytest.raises(InvalidSample, match=rf"sample {later_rows}, feature 'f': .*'types'"):

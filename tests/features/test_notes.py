@@ -88,3 +88,10 @@ def test_names_that_are_new_on_every_row_get_one_note(row, told_of, size):
     for note, name in zip(notes, told_of, strict=True):
         assert name in note
         assert "'ignore'" in note
+
+
+def test_features_with_the_same_remark_share_one_note():
+    rows = [{f"ref{column}": f"r{n}" for column in range(20)} for n in range(30)]
+    newcomers = Newcomers(Schema(Settings(), Limits()).check(query(*rows)))
+    (note,) = newcomers.observe(query(*rows))
+    assert "and 15 more: each looks like an id" in note

@@ -75,9 +75,10 @@ def test_junk_forces_no_checkpoint_and_is_listed_once_after_a_replay(start_serve
 
 def test_a_type_that_came_by_xadd_holds_for_requests_too(store, model):
     model.create(classes="open")
-    store.xadd(model.stream, {"features": json.dumps({"city": "Oslo"}), "label": "spam"})
-    reaches(model, samples=1)
-    eventually(lambda: store.llen(model.stream.replace("samples", "record")) == 2)
+    for samples in (1, 2):
+        store.xadd(model.stream, {"features": json.dumps({"city": "Oslo"}), "label": "spam"})
+        reaches(model, samples=samples)
+        eventually(lambda n=samples: store.llen(model.stream.replace("samples", "record")) == n + 1)
     assert "types" in refused(model.post("/samples", {"features": {"city": 1}, "label": "a"}), 400)
 
 

@@ -85,7 +85,7 @@ def test_zeros_and_extremes_leave_every_number_finite(rule, bias):
 
 @every_rule
 def test_a_batch_with_one_bad_row_changes_nothing(rule):
-    model = taught([([1, 2], 1)], rule=rule)
+    model = taught([([1, 2], 1)] * 2, rule=rule)
     before = pack_model(model)
     for bad, message in [
         (([1, 2, 3], 1), "sample 2: it has 3 features, but this model's lists have 2"),

@@ -125,7 +125,8 @@ export class Reader {
     if (type === "number") return this.#addNumber(row, field, given);
     const declared = this.#declared.has(field.name);
     let value = isLongInteger(given) && !(type === "time" && declared) ? `${given}` : given;
-    if (!isString(value) && !declared && !this.#forgiving) return false;
+    const lax = field.numbered || field.tentative || (type === "time" && this.#forgiving);
+    if (!isString(value) && !declared && !lax) return false;
     if (type === "time") return this.#addTime(row, field, value, declared);
     if (!isString(value)) {
       if (type === "text" || !Number.isInteger(value)) return false;

@@ -78,6 +78,8 @@ class CellValues:
         """[times, 3]: each time's cell, its weekday, and its hour or −1."""
         self.unsuited: list[Indices] = []
         """The cells that do not suit their types."""
+        self.whole_numbers: list[Indices] = []
+        """The cells of categories that came as whole numbers."""
         self._edition, self._category = edition, FOLDED if edition > 2 else EXACT
         for kind in self.present & {UNTYPED, NO_ROOM}:
             self._type_each(kind)
@@ -121,6 +123,7 @@ class CellValues:
         suits = (cells.number[chosen] % 1 == 0) & (self.kinds[chosen] != TEXT)
         self.unsuited.append(chosen[~suits])
         if suits.any():
+            self.whole_numbers.append(chosen[suits])
             numbers, places = np.unique(cells.number[chosen[suits]], return_inverse=True)
             old, new = Joined.of(cells.strings), Joined.of([str(int(n)) for n in numbers.tolist()])
             string, offsets = cells.string.copy(), new.offsets[1:] + len(old.text)

@@ -38,6 +38,7 @@ def check_cells(
         width=len(listed) if listed and schema.width is None else None,
         fields=[(name, guesses.types.get(name) or schema.type_of(name)) for name in changed],
         tentative=guesses.tentative,
+        numbered=sorted(guesses.numbered),
     )
     return growth, sorted(guesses.retyping_rows)
 
@@ -164,6 +165,15 @@ def _check_values(
         kind_of(schema, n or "", t) if t else IGNORED for n, t in zip(names, types, strict=True)
     ]
     values = CellValues(rows, np.array(kinds, np.int8), schema.limits.edition)
+    for cells in values.whole_numbers:
+        # A number in a category of names, such as cities, is far more often a mistake.
+        takes = [
+            hint == "category"
+            or name in schema.declared
+            or name in (guesses if name in settled else schema).numbered
+            for name, hint in zip(names, rows.types or [None] * len(names), strict=True)
+        ]
+        values.unsuited.append(cells[~np.array(takes)[rows.field[cells]]])
     if not values.unsuited:
         return
     cells = np.concatenate(values.unsuited)

@@ -5,15 +5,16 @@ values, which may come one to a request, so `Newcomers` collects the first value
 """
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from dogvane.errors import quoted
+from dogvane.features.category import folded
 from dogvane.features.registry import type_of_strings
 from dogvane.features.schema import Growth, Schema
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType
@@ -54,6 +55,16 @@ _STEM = re.compile(r"\D*[._:/-](?=[^.]*\d)|\D*(?=\d)")
 _GUESSES = {"time": "a time, by its hour and weekday", "text": "text, word by word"}
 
 
+class Remark(NamedTuple):
+    """What to say of a feature, without its name, so that features can share one note."""
+
+    words: str
+    option: str = ""
+    """The option that mends it, if one does."""
+    suffix: str = ""
+    """What follows the feature's name in that option's value."""
+
+
 @dataclass(slots=True)
 class _Watched:
     kind: FeatureType
@@ -69,7 +80,7 @@ class Newcomers:
         self.watched = {name: _Watched(kind) for name, kind in kinds[:_MOST_WATCHED] if kind}
 
     def observe(self, batch: Batch) -> list[str]:
-        notes, rows = [], batch.features
+        found, rows = {}, batch.features
         names = rows.fields if isinstance(rows, Cells) else rows.names or ()
         places = {name: at for at, name in enumerate(names) if name in self.watched}
         for name, one in list(self.watched.items()):
@@ -77,34 +88,30 @@ class Newcomers:
             one.rows += len(batch)
             one.values += values or ()
             judged = values and len(one.values) >= FEWEST_UNIQUE
-            said = _judgement(name, one) if judged else []
-            notes += said
+            said = found[name] = _judgement(name, one) if judged else None
             repeats = len(one.values) - len(set(one.values))
             in_doubt = one.kind == "category" and repeats <= MOST_REPEATS
             cleared = judged and not (in_doubt and len(one.values) < ROWS_JUDGED)
             if said or cleared or values is None or one.rows >= _MOST_ROWS:
                 del self.watched[name]
-        return notes
+        return notes_of(found, _advice)
 
 
 def guesses(growth: Growth, schema: Schema) -> list[str]:
     """Give notes on the new features that were guessed to be times or text."""
     notes = []
     for kind, learned_as in _GUESSES.items():
-        names = [n for n, found in growth.fields if found == kind and n not in schema.declared]
-        if names:
-            listed = ", ".join(map(quoted, names[:_MOST_NAMED]))
-            more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+        if names := [n for n, found in growth.fields if found == kind != schema.type_of(n)]:
             notes.append(
-                f"{listed}{more}: guessed to be {learned_as}; for another type, create the model"
-                " with the setting 'types'"
+                f"{_listed(names)}: guessed to be {learned_as}; for another type, change the"
+                " setting 'types'"
             )
     return notes
 
 
 def sprawl(growth: Growth, schema: Schema, batch: Batch) -> list[str]:
     """Give a note if names seem to hold ids, when this batch takes the model past 1,000 names."""
-    rows, new = batch.features, {name for name, _ in growth.fields}
+    rows, new = batch.features, {name for name, _ in growth.fields if name not in schema.index}
     if not len(schema.names) < _MANY_NAMES <= len(schema.names) + len(new):
         return []
     if len(new) > _FEW_A_ROW * len(batch):
@@ -116,7 +123,7 @@ def sprawl(growth: Growth, schema: Schema, batch: Batch) -> list[str]:
     else:
         uses = dict.fromkeys(rows.names or (), len(batch))
     for stem, count in stems.most_common(1):
-        own = [name for name, _ in growth.fields if name.startswith(stem)]
+        own = [name for name, _ in growth.fields if name in new and name.startswith(stem)]
         if count > _MANY_NAMES / 2 and 0 < sum(uses.get(name, 0) for name in own) < 1.1 * len(own):
             return [
                 f"{count:,} features have names such as {quoted(own[0])}, and new ones keep"
@@ -126,79 +133,81 @@ def sprawl(growth: Growth, schema: Schema, batch: Batch) -> list[str]:
     return []
 
 
-def remarks(
-    name: str,
-    kind: FeatureType,
-    cells: list[str],
-    flag: Callable[[str, str], str],
-    fewest_unique: int = FEWEST_UNIQUE,
-) -> Iterator[str]:
-    """Give a note on one feature, if `cells`, its first values as they were written, call for one.
+def notes_of(remarks: Mapping[str, Remark | None], flag: Callable[[str, str], str]) -> list[str]:
+    """Give one note for each different remark. `flag(option, value)` spells a user's option."""
+    alike: dict[Remark, list[str]] = {}
+    for name, remark in remarks.items():
+        if remark:
+            alike.setdefault(remark, []).append(name)
+    notes = []
+    for (words, option, suffix), names in alike.items():
+        flags = dict.fromkeys(flag(option, name + suffix) for name in names[:_MOST_NAMED] if option)
+        advice = "; see " + " ".join(flags) if flags else ""
+        notes.append(f"{_listed(names)}{': each' * (len(names) > 1)} {words}{advice}")
+    return notes
 
-    `flag(option, value)` says how this user would set an option.
-    """
+
+def remark_on(
+    name: str, kind: FeatureType, cells: list[str], fewest_unique: int = FEWEST_UNIQUE
+) -> Remark | None:
+    """Judge one feature by `cells`, its first values as they were written."""
     if len(cells) < 3 or kind == "time":
-        return
-    column, ignore = quoted(name), flag("ignore", name)
+        return None
     different = set(cells)
     whole = all(cell.isascii() and cell.isdigit() and len(cell) < 40 for cell in cells)
     numbers = [int(cell) for cell in cells] if whole else []
     repeats = MOST_REPEATS if len(cells) >= ROWS_JUDGED else 0
     unique = len(cells) >= fewest_unique and len(different) >= len(cells) - repeats
     if whole and _TIME_NAME.search(name) and all(map(_SINCE_1970.fullmatch, cells)):
-        as_time = flag("type", f"{name}=time")
-        yield f"{column} looks like a time since 1970, but is learned as a {kind}; see {as_time}"
-    elif sum(bool(_DATE.fullmatch(cell)) for cell in cells) >= 0.9 * len(cells) or (
+        return Remark(f"looks like a time since 1970, but is learned as a {kind}", "type", "=time")
+    if sum(bool(_DATE.fullmatch(cell)) for cell in cells) >= 0.9 * len(cells) or (
         _TIME_NAME.search(name)
         and (min(numbers) > 30_000 if whole else all(map(_SPREADSHEET_DAY.fullmatch, cells)))
     ):
-        yield (
-            f"{column} looks like a date, which in this form says little about later rows;"
-            f" write it as 2026-03-01T22:15, or see {ignore}"
-        )
-    elif kind != "number" and all(map(_DECIMAL.fullmatch, cells)):
-        yield f"{column} holds numbers as strings, and so is learned as a {kind}"
-    elif kind != "number" and all(_LIST.fullmatch(cell[:100]) for cell in cells):
-        yield (
-            f"{column} holds lists of numbers, but is learned as strings; write each list in full"
-            " and in brackets, as [0.5, 1.5, 2]"
-        )
-    elif (
+        words = "looks like a date, which in this form says little about later rows"
+        return Remark(f"{words}; write it as 2026-03-01T22:15, or leave it out", "ignore")
+    if kind != "number" and all(map(_DECIMAL.fullmatch, cells)):
+        return Remark(f"holds numbers as strings, and so is learned as a {kind}", "type", "=number")
+    if kind != "number" and all(_LIST.fullmatch(cell[:100]) for cell in cells):
+        words = "holds lists of numbers, but is learned as strings"
+        return Remark(f"{words}; write each list in full and in brackets, as [0.5, 1.5, 2]")
+    if (
         (_ID_NAME.search(name) and len(different) > 0.9 * len(cells))
         or (unique and kind == "category")
         or (unique and whole and all(a < b for a, b in pairwise(numbers)))
     ):
-        yield f"{column} looks like an id, from which nothing can be learned; see {ignore}"
-    elif kind == "number" and (_CODE_NAME.search(name) or (whole and _ID_NAME.search(name))):
-        category = flag("type", f"{name}=category")
-        yield f"{column} looks like a code, but is learned as a quantity; see {category}"
-    elif kind == "category" and (pair := look_alikes(cells)):
-        yield f"{column} has {quoted(pair[0])} and {quoted(pair[1])}, which are two categories"
+        return Remark("looks like an id, from which nothing can be learned", "ignore")
+    if kind == "number" and (_CODE_NAME.search(name) or (whole and _ID_NAME.search(name))):
+        return Remark("looks like a code, but is learned as a quantity", "type", "=category")
+    values = {folded(cell).strip(): cell for cell in cells}
+    if kind == "category" and (pair := look_alikes(list(values.values()))):
+        return Remark(f"has {quoted(pair[0])} and {quoted(pair[1])}, which are two categories")
+    return None
 
 
 def look_alikes(names: list[str]) -> tuple[str, str] | None:
     """The first two names that were probably meant to be one."""
     met: dict[str, str] = {}
     for name in names:
-        key = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        key = folded(name).rstrip(".")
         if (other := met.setdefault(key, name)) != name:
             return other, name
     return None
 
 
-def _judgement(name: str, one: _Watched) -> list[str]:
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+    return ", ".join(map(quoted, names[:_MOST_NAMED])) + more
+
+
+def _judgement(name: str, one: _Watched) -> Remark | None:
     values = one.values
     if one.kind == "category" and (kind := type_of_strings(values)) != "category":
-        return [
-            f"{quoted(name)} is a category, by its first value or by 'types', but its values look"
-            f" like {kind}; to learn them so, create the model with {kind} in the setting 'types'"
-        ]
+        return Remark(f"is learned as a category, but its values look like {kind}", "type")
     counts = [int(found[1]) for found in map(_COUNTER.fullmatch, values) if found]
     counting = len(counts) == len(values) and all(a < b for a, b in pairwise(counts))
     plain = counting or one.kind == "number" or all(map(_TOKEN.fullmatch, values))
-    return list(
-        remarks(name, one.kind, values, _advice, FEWEST_UNIQUE if plain else _ENOUGH_VALUES)
-    )
+    return remark_on(name, one.kind, values, FEWEST_UNIQUE if plain else _ENOUGH_VALUES)
 
 
 def _advice(option: str, _: str) -> str:

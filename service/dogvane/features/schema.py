@@ -59,6 +59,7 @@ class Schema(SchemaState):
         for name, kind in growth.declared.items():
             self._set_type(name, kind, None)
             self.declared[name] = kind
+        numbered = set(growth.numbered)
         for name, found in growth.fields:
             if name not in self.index:
                 if not self.room:
@@ -66,6 +67,8 @@ class Schema(SchemaState):
                 self.add_name(name)
             if found is not None and self._gives_way(name, growth.tentative.get(name)):
                 self._set_type(name, found, growth.tentative.get(name))
+                if name in numbered:
+                    self.numbered.add(name)
         if self.width is None and growth.width is not None and growth.width <= len(self.names):
             self.width = growth.width
         for name in growth.classes:
@@ -103,6 +106,7 @@ class Schema(SchemaState):
                 elif name not in self.declared:
                     self.types.pop(name, None)
                     self.tentative.pop(name, None)
+                    self.numbered.discard(name)
             self._numeric, self._refused = set(), {}
 
     def _declare(self, types: Mapping[str, FeatureType]) -> None:
@@ -140,6 +144,7 @@ class Schema(SchemaState):
             [name for name in self.classes if class_key(name) not in other._class_index],
             {n: kind for n, kind in self.declared.items() if other.declared.get(n) != kind},
             {name: self.tentative[name] for name in names if name in self.tentative},
+            [name for name in names if name in self.numbered],
         )
         return None if growth == _NOTHING else growth
 
@@ -147,7 +152,14 @@ class Schema(SchemaState):
         """All that it knows, which would make a new schema of the same settings equal to it."""
         fields = [(name, self.types.get(name)) for name in self.names]
         tentative = dict(sorted(self.tentative.items()))
-        return Growth(self.width, fields, list(self.classes), dict(self.declared), tentative)
+        return Growth(
+            self.width,
+            fields,
+            list(self.classes),
+            dict(self.declared),
+            tentative,
+            sorted(self.numbered),
+        )
 
     def places_of(self, past: "Schema") -> list[int]:
         """Give the place here of each feature of an earlier schema, or −1 if it was forgotten."""
@@ -192,6 +204,7 @@ class Schema(SchemaState):
     def _set_type(self, name: str, kind: FeatureType, tentative: list[FeatureType] | None) -> None:
         self.types[name] = kind
         self.tentative.pop(name, None)
+        self.numbered.discard(name)
         if tentative:
             self.tentative[name] = tentative
         self._numeric.clear()

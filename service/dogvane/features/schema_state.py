@@ -30,6 +30,8 @@ class Growth(msgspec.Struct, omit_defaults=True):
     declared: dict[str, FeatureType] = {}
     tentative: dict[str, list[FeatureType]] = {}
     """Those of `fields` whose types are not settled, as `SchemaState.tentative` has them."""
+    numbered: list[str] = []
+    """Those of `fields` that are categories whose first values were whole numbers."""
 
 
 class SchemaState:
@@ -42,6 +44,8 @@ class SchemaState:
         self.types: dict[str, FeatureType] = dict(self.declared)
         self.tentative: dict[str, list[FeatureType]] = {}
         """For a feature of which no two values have had one type, those that they have had."""
+        self.numbered: set[str] = set()
+        """The guessed categories that take whole numbers, since their first values were such."""
         self.classes: list[str] = []
         self._class_index: dict[str, int] = {}
         self._clear_names()

@@ -21,6 +21,7 @@ class Guesses:
     types: dict[str, FeatureType] = field(default_factory=dict)
     """The type after the last row, of each unsettled feature that had a value."""
     tentative: dict[str, list[FeatureType]] = field(default_factory=dict)
+    numbered: set[str] = field(default_factory=set)
     settled_in: dict[str, int] = field(default_factory=dict)
     """The row that settled each type."""
     retyping_rows: set[int] = field(default_factory=set)
@@ -60,6 +61,10 @@ def guess_types(schema: SchemaState, rows: Cells, names: list[str | None]) -> Gu
             seen = guesses.tentative.pop(name, None) or schema.tentative.get(name, [])
             kind = hints[rows.field.item(cell)] or _type_of(rows, cell, seen, edition)
             guesses.types[name] = kind
+            if kind == "category" and _is_whole(rows, cell):
+                guesses.numbered.add(name)
+            else:
+                guesses.numbered.discard(name)
             # A word for "missing" that came before any type must not be read as a category.
             if kind != seen[-1] if seen else first_word[at] < cell:
                 guesses.retyping_rows.add(row)
@@ -76,3 +81,9 @@ def _type_of(rows: Cells, cell: int, seen: list[FeatureType], edition: int) -> F
     if seen[-1:] == ["number"] and string >= 0 and number_in(rows.strings[string]) is not None:
         return "number"
     return own_type(rows, cell, edition if edition > 2 else rows.version) or "category"
+
+
+def _is_whole(rows: Cells, cell: int) -> bool:
+    string = rows.string.item(cell)
+    number = rows.number.item(cell) if string < 0 else number_in(rows.strings[string])
+    return number is not None and number % 1 == 0

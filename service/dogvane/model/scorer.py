@@ -40,6 +40,8 @@ class ScorerFeature(Struct, frozen=True, omit_defaults=True):
     scale: Scale | None
     tentative: bool = False
     """Whether its type may yet change. It refuses no value."""
+    numbered: bool = False
+    """Whether it is a category that takes whole numbers without being declared."""
     hashes: bool = False
     """Whether its new terms go to the buckets, in format 2."""
 
@@ -138,6 +140,7 @@ def scorer_of(model: Model, generation: str) -> Scorer:
                 slot,
                 _scale_of(formula, slot),
                 tentative=name in schema.tentative,
+                numbered=name in schema.numbered,
                 hashes=new and full[counter_of(schema, name, place)],
             )
             for place, (name, slot) in enumerate(

@@ -77,7 +77,7 @@ def test_large_values_within_the_limit_are_taken():
         (block(labels=b"\1"), "'labels' has 1 bytes"),
         (block(labels=b"\0\2", classes=["a", "b"]), "sample 2: the label is 2"),
         (block(classes=["a", ""]), "label is empty"),
-        (block(weights=np.array([1.0, 0.0]).tobytes()), "sample 2: the weight"),
+        (block(weights=np.array([1.0, -1.0]).tobytes()), "sample 2: the weight"),
         (block(names=["a"]), "1 names for 2"),
         (block(names=["a", "a"]), "twice"),
         (block(strings={"c": ["x", "y"]}), "needs 'names'"),

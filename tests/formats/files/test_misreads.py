@@ -180,7 +180,7 @@ def test_a_list_of_strings_is_a_set_for_a_new_model_and_a_known_one(read, cell):
 
 def test_a_model_that_learned_vectors_as_a_category_keeps_that_type(read):
     known = schema()
-    known.extend(known.check(read(column("red")).batches[0]))
+    known.extend(known.check(read(column("red", "red")).batches[0]))
     assert read(column("[1 2]"), schema=known).column("x") == ["[1 2]"]
 
 
@@ -228,7 +228,7 @@ def test_hours_without_their_zero_are_hours_among_other_times(read):
 
 def test_dates_that_a_spreadsheet_has_respelled_are_pointed_out(read):
     known = schema()
-    known.extend(known.check(read(column("2026-03-02")).batches[0]))
+    known.extend(known.check(read(column("2026-03-02", "2026-03-03")).batches[0]))
     assert "'46083' is learned as a category" in read(column(46083), schema=known).notes
     with pytest.raises(InvalidInput, match="--dates day-first"):
         read(column("02/03/2026"), schema=known)

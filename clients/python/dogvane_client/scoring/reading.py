@@ -26,6 +26,7 @@ class Field(NamedTuple):
     hashed: bool = False
     """Whether the schema has no room for it."""
     tentative: bool = False
+    numbered: bool = False
     hashes: bool = False
     """Whether its new terms go to the buckets."""
 
@@ -155,7 +156,8 @@ class Reader:
         seed, declared = terms.seed_of(field.name), field.name in self._declared
         if isinstance(value, int) and abs(value) > LARGEST_EXACT:
             value = value if kind == "time" and declared else str(value)
-        if not isinstance(value, str) and not (declared or self._forgiving):
+        lax = field.numbered or field.tentative or (kind == "time" and self._forgiving)
+        if not isinstance(value, str) and not (declared or lax):
             return False
         if kind == "time":
             return self._add_time(row, field, seed, value)

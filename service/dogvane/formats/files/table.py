@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import quoted
-from dogvane.features.notes import ROWS_JUDGED, remarks
+from dogvane.features.notes import ROWS_JUDGED, notes_of, remark_on
 from dogvane.formats.files.chunks import Chunk, Table, Words, as_strings, distinct, tidy
 from dogvane.formats.files.columns import Column, Read, settle
 from dogvane.formats.files.delimited import Delimited
@@ -89,12 +89,14 @@ def read_table(table: Table, task: Task, roles: Roles) -> SampleFile:
     is_table = not (is_nested or read.types.counts)
     types, declare = ({c.name: c.kind for c in features}, {}) if is_table else read.types.settle()
     notes = table.notes + roles.notes + how_read(features, task.spool.rows, options)
+    remarks = {}
     for name, cells in read.first_cells.items():
         known = schema.settled_type_of(name) or asked.get(name)
         if name in types and known is None:
-            notes += remarks(name, types[name], cells, options.flag)
+            remarks[name] = remark_on(name, types[name], cells)
         elif is_table and known == "time" and name not in {*schema.declared, *asked}:
             notes += not_times(name, cells)
+    notes += notes_of(remarks, options.flag)
     file = SampleFile(
         task.spool, table.form, types, read.labels, notes, is_table, roles.ignored, declare
     )
