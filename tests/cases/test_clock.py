@@ -103,7 +103,7 @@ def test_the_first_part_of_a_backlog_closes_no_case():
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("analysts_share", [0.0, 0.15, 0.3, 0.6])
+@pytest.mark.parametrize("analysts_share", [0.0, 0.15, 0.3, 0.6, 0.75])
 def test_ages_keep_the_rate_of_fraud_right_when_chargebacks_stop(seed, analysts_share):
     times, frauds, arrivals = cases(seed, 160)
     random = np.random.default_rng(seed)

@@ -29,6 +29,8 @@ _FEED_ENDS = (*_FEED_BINS[1:], len(_BIN_AGES))
 _LOW_SHARE = 0.2
 # The shortfall that chance does not explain: 15 labels expected, and none come.
 _SILENT_SHORTFALL = 3.0
+# A feed with less than this share of all labels is never silent.
+_LEAST_SHARE = 0.08
 _SILENT_GAPS = 2.5
 _BATCHES_UNTIL_USUAL = 4
 # A backlog is taken to be complete once it holds this share of the labels that were missing.
@@ -87,9 +89,13 @@ class Feed(msgspec.Struct):
         return max(_SILENT_GAPS * self.usual_gap_seconds, SHORTEST_SILENCE * deadline)
 
     def is_made_up(self) -> bool:
-        """Whether labels of other ages make up for most of those that this feed is missing."""
-        missing = self.overall.expected - self.overall.came
-        return missing <= (1 - _BACKLOG_SHARE) * (self.silence or self.gap).expected
+        """Whether labels of other ages make up for most of those that this feed is missing.
+
+        Only the main feed can tell: what a smaller one lacks is lost in the others' noise.
+        """
+        own, overall = (self.silence or self.gap).expected, self.overall
+        missing = overall.expected - overall.came
+        return 2 * own >= overall.expected and missing <= (1 - _BACKLOG_SHARE) * own
 
     def heard_through(self, now: float) -> float:
         """The time until which this feed's labels are believed to have come."""
@@ -138,7 +144,8 @@ class Feed(msgspec.Struct):
         self.usual_gap_seconds *= 0.5 ** (seconds / half_life)
         # Labels so rare that a silence would not show within the longest doubt are not watched.
         reach = _LOW_SHARE * self.gap.expected * _LONGEST_DOUBT * deadline
-        if reach < _SILENT_SHORTFALL * gap_seconds or (stopped and self.is_made_up()):
+        minor = self.gap.expected < _LEAST_SHARE * self.overall.expected
+        if reach < _SILENT_SHORTFALL * gap_seconds or (stopped and (minor or self.is_made_up())):
             self._close_gap(now)
         elif stopped and self.is_usual(deadline):
             self.silence = Count(self.gap.since, self.gap.expected, self.gap.came)
