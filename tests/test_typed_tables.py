@@ -55,6 +55,12 @@ def test_long_ids_beside_floats_stay_apart(weights_after, form):
     assert weights[f"x0={IDS[0]}"] < 0 < weights[f"x0={IDS[1]}"]
 
 
+def test_a_feature_that_is_a_number_stays_one_however_large():
+    model = Classifier()
+    model.learn([{"size": size * 2.0**60} for size in LABELS], LABELS)
+    assert model.predict(pd.DataFrame({"size": [2**60]})) == model.predict([{"size": 2.0**60}])
+
+
 def test_durations_are_seconds(weights_after):
     seconds = [90.5, None, *range(18)]
     spans = [None if s is None else timedelta(seconds=s) for s in seconds]
@@ -63,6 +69,7 @@ def test_durations_are_seconds(weights_after):
     for rows in (pd.DataFrame({"age": spans}), pa.table({"age": spans}), as_numpy):
         assert weights_after(rows) == expected
     assert weights_after([{"age": span} for span in spans]) == expected
+    assert weights_after(pd.DataFrame({"age": spans}).astype(str)) == expected
 
 
 def test_an_arrow_map_is_an_object(weights_after):

@@ -289,3 +289,20 @@ def test_each_spelling_of_a_flag_has_its_twin(ask, saved, monkeypatch, twin):
     monkeypatch.setenv(twin, "zip=category")
     state = ask("evaluate", saved([{"zip": 3000, "label": 1}, {"zip": 4000, "label": 0}]))
     assert state["feature_names"] == ["zip=3000", "zip=4000"]
+
+
+def test_quoted_amounts_and_spellings_of_a_value_are_learned_as_clean_ones(ask, name, tmp_path):
+    def learned(command, amounts, countries):
+        rows = (
+            {"pay": {"sum": amount, "in": country}, "label": number % 2}
+            for number, (amount, country) in enumerate(zip(amounts, countries, strict=True))
+        )
+        (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        state = ask(*command, path, "--type", "pay.sum=number")
+        return dict(zip(state["feature_names"], state["weights"], strict=True))
+
+    clean = learned(["evaluate"], [9.5, 120, 14.25, 310], ["de", "nz", "de", "de"])
+    for command in ["evaluate"], ["feed", name]:
+        assert (
+            learned(command, ["9.50", "120", 14.25, "310.00"], ["de", "nz", "DE", "DE "]) == clean
+        )

@@ -13,10 +13,10 @@ ROWS = np.arange(2000)
 
 @pytest.fixture
 def notes(tmp_path):
-    def notes(cells, labels=FRAUD):
+    def notes(cells, labels=FRAUD, **flags):
         lines = (f"{n},{c},{y}\n" for n, c, y in zip(NOISE, cells, labels, strict=True))
         (tmp_path / "rows").write_text("noise,x,outcome\n" + "".join(lines))
-        with read_file(tmp_path / "rows", options := FileOptions(label="outcome")) as file:
+        with read_file(tmp_path / "rows", options := FileOptions(label="outcome", **flags)) as file:
             return doubts(History(file), options)
 
     return notes
@@ -62,3 +62,10 @@ def test_a_file_sorted_by_label_is_told_from_one_with_runs(notes):
         assert "sorted by its label" in note
     assert notes(ROWS * 0, ROWS // 20 % 2) == []
     assert notes(ROWS * 0, FRAUD | (ROWS // 30 == 9)) == []
+
+
+def test_rows_in_time_order_are_not_told_to_be_sorted(notes):
+    (note,) = notes(ROWS, (ROWS // 200 == 6).astype(int), time="x")
+    assert "only one episode of 'outcome'" in note
+    (note,) = notes(ROWS, ROWS // 400 % 2, time="x")
+    assert "only a few episodes" in note

@@ -33,7 +33,16 @@ def doubts(history: History, options: FileOptions) -> list[str]:
         f" the score means nothing until you pass {options.flag('ignore', name)}"
         for name, _ in zip(_leaks(history), range(_MOST_LEAKS), strict=False)
     ]
-    if is_sorted(history.labels):
+    if not is_sorted(history.labels):
+        return notes
+    if history.times is not None and history.times[0] < history.times[-1]:
+        changes = np.count_nonzero(np.diff(history.labels))
+        episodes = "is only one episode" if changes <= 2 else "are only a few episodes"
+        notes.append(
+            f"there {episodes} of {label} in this history, so the score says little about the"
+            " next one; evaluate on a longer history"
+        )
+    else:
         notes.append(
             f"the file is sorted by its label, {label}, so repeating the last label is nearly"
             " always right and the score means nothing; put the rows in the order in which they"

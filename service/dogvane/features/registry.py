@@ -7,7 +7,7 @@ from dogvane.features.text import is_text
 from dogvane.samples.batch import FeatureType
 from dogvane.samples.limits import EDITION
 from dogvane.samples.spellings import means_missing
-from dogvane.samples.times import is_iso, is_time
+from dogvane.samples.times import duration_seconds, is_iso, is_time
 
 
 def type_of_string(value: str, edition: int = EDITION) -> FeatureType:
@@ -27,8 +27,11 @@ def type_of_column(counts: Mapping[FeatureType, int]) -> FeatureType:
 
 
 def type_of_strings(column: Iterable[str | None]) -> FeatureType:
+    """Give the type of a data frame's column of strings. One of durations is a number."""
+    given = {v: count for v, count in Counter(column).items() if v and not means_missing(v)}
+    if given and all(duration_seconds(value) is not None for value in given):
+        return "number"
     counts: Counter[FeatureType] = Counter()
-    for value, count in Counter(column).items():
-        if value and not means_missing(value):
-            counts[type_of_string(value)] += count
+    for value, count in given.items():
+        counts[type_of_string(value)] += count
     return type_of_column(counts)
