@@ -227,8 +227,8 @@ def test_predictions_are_kept_for_their_labels_and_unknown_values_are_said(
     run, saved, server, name
 ):
     run("feed", name, saved(ROWS))
-    path = saved([{"ref": f"00{n}", "amount": n, "zip": "sw1"} for n in range(3)])
-    assert "never seen 'zip=sw1'" in run("predict", name, path, "--id", "ref", "--keep").stderr
+    path = saved([{"ref": f"00{n}", "amount": n, "zip": "se9"} for n in range(3)])
+    assert "never seen 'zip=se9'" in run("predict", name, path, "--id", "ref", "--keep").stderr
     labels = [{"id": "002", "label": "fraud"}]
     reply = server.http.post(f"/v1/models/{name}/labels?wait=true", json=labels).json()
     assert reply["state"]["samples"] == 201
