@@ -104,12 +104,12 @@ groups:
           action: "Run `dogvane resume {{ $labels.model }}` before its backlog is full and samples are refused."
 
       - alert: DogvaneModelFull
-        expr: max by (job, model) (dogvane_model_warning{kind="byte_limit"}) > 0
+        expr: max by (job, model) (dogvane_model_warning{kind=~"byte_limit|feature_limit"}) > 0
         labels:
           severity: warning
         annotations:
-          summary: "Model {{ $labels.model }} has reached its byte limit, and has stopped growing."
-          action: "Drop its widest features with the setting ignore; or raise --max-model-bytes, then export and import it."
+          summary: "Model {{ $labels.model }} has reached its limit of bytes or of features."
+          action: "Drop its widest features with the setting ignore; its warning names the limit."
 
       - alert: DogvaneModelRefuses
         # Longer than the range, so that one bad request stays quiet.

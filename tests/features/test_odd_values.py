@@ -5,8 +5,11 @@ import random
 import numpy as np
 import pytest
 
-from dogvane.errors import InvalidSample
+from dogvane.errors import InvalidInput, InvalidSample
+from dogvane.formats.files.reader import read_file
 from dogvane.formats.saved.models import pack_model, unpack_model
+from dogvane.model.fit_table import finite_set
+from dogvane.settings import Settings
 from tests.support.models import ask, assert_same, batch, make, patch, query, taught
 
 AMOUNTS = [({"amount": 100.5 + 9 * (n % 2) + n % 5}, n % 2) for n in range(300)]
@@ -131,3 +134,19 @@ def test_a_row_of_weight_0_teaches_nothing():
     model.learn(batch(*AMOUNTS[:5], ({"amount": 1e9}, 0, 0), *AMOUNTS[5:]), odds=odds)
     assert model.weights().weights == taught(AMOUNTS).weights().weights
     assert (model.version, odds[5]) == (301, 0)
+
+
+def test_a_file_of_json_reads_odd_numbers_as_a_request_does(tmp_path):
+    amounts = ['"N/A"', '"12.5"', '"13.5"', *map(str, range(20))]
+    (path := tmp_path / "a.jsonl").write_text(
+        "".join(f'{{"features": {{"n": {n}}}, "label": 1}}\n' for n in amounts)
+    )
+    with read_file(path) as file:
+        assert file.types == file.settings["types"] == {"n": "number"}
+
+
+def test_fit_takes_a_quoted_number_and_no_other_string():
+    rows = [({"n": value}, at % 2) for at, value in enumerate([1, 2, "3.5", "N/A"])]
+    assert finite_set([batch(*rows)], Settings()).values.ravel().tolist() == [1, 2, 3.5, 0]
+    with pytest.raises(InvalidInput, match="'n' has 'odd'"):
+        finite_set([batch(({"n": "odd"}, 1), *rows)], Settings())

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import InvalidInput, TooLarge, quoted
+from dogvane.features.cell_values import NUMBER, CellValues
 from dogvane.features.schema import Schema
 from dogvane.model.model import Model
 from dogvane.model.settings_checks import parse_settings
@@ -88,7 +89,11 @@ def _table(rows: Dense | Cells, schema: Schema) -> Floats:
         table = np.zeros((len(rows.widths), len(schema.names)))
         columns = np.array([_column(field, schema) for field in rows.fields], np.intp)
         row_of_cell = np.repeat(np.arange(len(table)), np.diff(rows.starts))
-        table[row_of_cell, columns[rows.field]] = rows.number
+        values = CellValues(rows, np.full(len(columns), NUMBER, np.int8), schema.limits.edition)
+        for cell in (cells[0] for cells in values.unsuited if len(cells)):
+            name, value = schema.names[columns[rows.field[cell]]], rows.strings[rows.string[cell]]
+            raise InvalidInput(f"fit takes only numbers, and {quoted(name)} has {quoted(value)}")
+        table[row_of_cell, columns[rows.field]] = values.cells.number
     table[np.isnan(table)] = 0
     return table
 

@@ -37,7 +37,9 @@ def test_samples_are_read_wherever_the_buffer_ends(read, monkeypatch, size, inde
 def test_a_feature_is_text_by_all_its_values_and_the_model_is_told(read):
     file = read(lines(sample(note="ok"), sample(note="are you there yet")))
     assert file.settings == {"types": {"note": "text"}}
-    assert read(lines(sample(note="are you there yet"), sample(note="ok"))).settings == {}
+    assert (
+        read(lines(sample(note="are you there yet"), sample(note="ok"))).settings == file.settings
+    )
 
 
 def test_samples_take_a_models_spellings_and_the_flags(read):
@@ -68,7 +70,7 @@ def test_flat_objects_may_gain_keys_and_ignored_ones_may_be_nested(read):
         (lines(sample(a=1), sample(a=json.loads("[" * 40 + "]" * 40))), "line 2, column .*deeply"),
         (lines({"a": "\ud800", "label": 1}), "line 1, column 'a'.*surrogate"),
         (lines(sample(a=1), sample(a=1e200)), "line 2, column 'a'.*out of range"),
-        (lines(sample(a="n/a"), sample(a=1), sample(a=2)), "line 1, column 'a'.*--missing n/a"),
+        (lines(sample(a="tbd"), sample(a=1), sample(a=2)), "line 1, column 'a'.*--missing tbd"),
         (lines(sample(a=1), sample([1], a=1)), "line 2, column 'label'"),
         (lines(sample(a=1), {**sample(a=1), "wieght": 2}), "line 2: the key 'wieght'"),
         (lines(sample(a=1), {"label": 1}), "line 2: the key 'features' is missing"),

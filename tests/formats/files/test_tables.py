@@ -312,7 +312,7 @@ def test_a_models_features_show_the_header_of_a_file_with_no_labels(read):
 
 def test_ids_codes_and_look_alikes_are_pointed_out(read):
     rows = [
-        f"{n},u{n * 7919},{n % 28 + 1}/01/2026,{n % 9 + 1}10,{n % 5},{'US' if n else 'us'},1"
+        f"{n},u{n * 7919},{n % 28 + 1}/01/2026,{n % 9 + 1}10,{n % 5},{'US' if n else 'us.'},1"
         for n in range(30)
     ]
     notes = read("\n".join(["row,user,day,shop_id,size,country,label", *rows])).notes
@@ -320,7 +320,7 @@ def test_ids_codes_and_look_alikes_are_pointed_out(read):
         "--ignore row",
         "--ignore user",
         "shop_id=category",
-        "'us'",
+        "'us.'",
     ):
         assert said in notes
     assert "size" not in notes

@@ -23,6 +23,7 @@ from dogvane.samples.batch import Cells, Dense, FeatureType
 from dogvane.samples.nested import flattened
 from dogvane.samples.rows import as_cells
 from dogvane.samples.sample import Sample
+from dogvane.samples.spellings import means_missing, number_in
 from dogvane.samples.values import label_fault
 
 _CHUNK_CHARACTERS = 2**19
@@ -159,17 +160,24 @@ class SampleTypes:
         self._task = task
         self.counts: dict[str, Counter[FeatureType]] = defaultdict(Counter)
         """For each feature, how many values have each type, in the order first met."""
+        self._numberlike: Counter[str] = Counter()
+        """For each feature, how many of its strings would suit a number."""
         self._first_strings: dict[str, tuple[int, str]] = {}
 
     def take(self, features: Dense | Cells, lines: NDArray[np.int64]) -> None:
-        rows, kinds = as_cells(features), {"number": 0}
-        of_strings = [kinds.setdefault(type_of_string(s), len(kinds)) for s in rows.strings]
+        rows, kinds = as_cells(features), {"number": 0, "numberlike": 1}
+        of_strings = [
+            1
+            if means_missing(s) or number_in(s) is not None
+            else kinds.setdefault(type_of_string(s), len(kinds))
+            for s in rows.strings
+        ]
         is_number = ~np.isnan(rows.number)
         cells = np.flatnonzero(is_number | (rows.string >= 0))
         kind = np.where(is_number, 0, np.array([*of_strings, 0])[rows.string])[cells]
         pairs = rows.field[cells].astype(np.int64) * len(kinds) + kind
         _, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
-        names: list[FeatureType] = list(kinds)  # type: ignore[arg-type]
+        names: list[FeatureType] = ["number", "category", *list(kinds)[2:]]  # type: ignore[list-item]
         for first, count in sorted(zip(firsts.tolist(), counts.tolist(), strict=True)):
             cell, field = cells[first], rows.field[cells[first]]
             name = self._name(rows.fields[field])
@@ -179,23 +187,26 @@ class SampleTypes:
                 continue
             hint = rows.types[field] if rows.types else None
             self.counts[name][hint or names[kind[first]]] += count
-            if kind[first] and name not in self._first_strings:
+            if kind[first] == 1 and not hint:
+                self._numberlike[name] += count
+            elif kind[first] and name not in self._first_strings:
                 row = np.searchsorted(rows.starts, cell, side="right") - 1
                 self._first_strings[name] = int(lines[row]), rows.strings[rows.string[cell]][:100]
 
     def settle(self) -> tuple[Types, Types]:
-        """Each feature's type, and the types that differ from those of the first values."""
+        """Each feature's type, and the types that the first values might not show."""
         types, declare = {}, {}
         for name, counts in self.counts.items():
-            kind, first = self._task.schema.settled_type_of(name), next(iter(counts))
+            kind = self._task.schema.settled_type_of(name)
             if kind is None:
                 strings = counts.copy()
-                if strings.pop("number", 0) >= strings.total() > 0:
+                numbers = strings.pop("number", 0)
+                others = strings.total() - self._numberlike[name]
+                if numbers >= strings.total() and others:
                     raise self._stray(name)
-                kind = first if first == "number" else type_of_column(strings)
-                # A declared time would refuse the very string that came first.
-                kind = first if kind == "time" else kind
-                if kind != first:
+                kind = "number" if numbers and not others else type_of_column(strings)
+                # A declared time would refuse its odd strings.
+                if len(counts) > 1 and kind != "time":
                     declare[name] = kind
             types[name] = kind
         return types, declare
