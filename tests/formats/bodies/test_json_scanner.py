@@ -1,5 +1,6 @@
 """The compiled reader gives exactly what the JSON library gives, or nothing."""
 
+import itertools
 import json
 import random
 
@@ -91,6 +92,15 @@ def test_a_model_learns_the_same_bits_from_either():
     assert_same(fast, general)
 
 
+def test_any_byte_at_any_place_in_a_string_or_a_number_is_read_as_the_library_reads_it():
+    scanned = 0
+    for value in (b'"abcdefghij"', b"123456789.25"):
+        for at, byte in itertools.product((1, 2, 7, 8, 9), range(256)):
+            changed = value[:at] + bytes([byte]) + value[at + 1 :]
+            scanned += scanned_alike(b'[{"features":{"v":%b},"label":1}]' % changed)
+    assert scanned > 500
+
+
 def test_numbers_are_rounded_as_python_rounds_them():
     rng = random.Random(0)
     digits = [str(rng.randrange(1, 10 ** rng.randint(1, 21))) for _ in range(50_000)]
@@ -131,7 +141,7 @@ def test_rows_to_predict_are_scanned_with_their_ids_and_the_text_of_their_featur
     assert scan(b'[{"features":[1]},{"features":[2],"label":0}]', labelled=False).labels is None
     body = b'[{"features":[1]},{"features": { "a": [2.50] } ,"id":0},{"id":"b","features":{}}]'
     rows = scan_samples(body, lines=False, labelled=False, on_loop=False)
-    assert rows.sent == [SentRow(1, "0", b'{ "a": [2.50] }'), SentRow(2, "b", b"{}")]
+    assert list(rows.sent) == [SentRow(1, "0", b'{ "a": [2.50] }'), SentRow(2, "b", b"{}")]
     assert rows.part(2, 3).sent == [SentRow(0, "b", b"{}")]
     for bad in (b'""', b"true", b"1.5", b'"%b"' % (b"x" * 257)):
         assert scan(body.replace(b'"b"', bad), labelled=False) is None

@@ -9,7 +9,8 @@ This never refuses anything and never guesses: whatever it is not sure of, it le
 
 import re
 import threading
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
 import msgspec
@@ -124,7 +125,7 @@ def _rows(body: bytes, lines: bool, labelled: bool, on_loop: bool) -> Rows:
     _require(not on_loop or unread + _NODE_COST * found.places[0] <= _MOST_UNREAD_ON_LOOP)
     offsets = found.offsets[: string_count + 1]
     strings, weights = Joined(str(found.text[: offsets[-1]].data, "ascii"), offsets), None
-    sent: list[SentRow] = []
+    sent: Sequence[SentRow] = []
     if unread:
         listed = b"[%b]" % found.unread[: unread_bytes - 1].tobytes()
         values = np.array(_decode_values(listed), np.object_)
@@ -132,11 +133,11 @@ def _rows(body: bytes, lines: bool, labelled: bool, on_loop: bool) -> Rows:
         owners = found.owners[:unread]
         is_id, is_weight = (owners < 0) & (~owners & 1 == 1), (owners < 0) & (~owners & 1 == 0)
         weights = _weights(values[is_weight], ~owners[is_weight] >> 1, rows)
-        sent = _with_ids(body, found, values[is_id].tolist(), ~owners[is_id] >> 1)
+        sent = _RowsWithIds(body, found, values[is_id].tolist(), ~owners[is_id] >> 1)
         cells = owners[owners >= 0]
         found.number[cells], string, more = coded(values[owners >= 0].tolist(), lambda _: (0, ""))
         found.string[cells] = np.where(string < 0, -1, string + len(strings))
-        strings = _extended(strings, more)
+        strings = _extended(strings, more) if more else strings
     tree = _tree_of(body, found.nodes[: found.places[0]])
     features = _features(found, rows, tree, strings)
     if not labelled:
@@ -231,21 +232,33 @@ def _weights(
     return checked_weights(weights)
 
 
-def _with_ids(
-    body: bytes, found: Buffers, ids: list[Any], rows: NDArray[np.int32]
-) -> list[SentRow]:
-    """The rows that have ids, each with its features as the bytes that were sent."""
-    usual = {*map(type, ids)} == {str} and all(ids) and max(map(len, ids)) <= LONGEST_NAME
-    _require(usual or not any(id_fault(one) for one in ids if one is not None))
-    starts, ends = (
-        found.rows[rows, FEATURES_START].tolist(),
-        found.rows[rows, FEATURES_END].tolist(),
-    )
-    return [
-        SentRow(row, str(id_), body[start:end])
-        for row, id_, start, end in zip(rows.tolist(), ids, starts, ends, strict=True)
-        if id_ is not None
-    ]
+class _RowsWithIds(Sequence[SentRow]):
+    """Their features are cut out of the body on first use, since most samples' ids go unused."""
+
+    def __init__(
+        self, body: bytes, found: Buffers, ids: list[Any], rows: NDArray[np.int32]
+    ) -> None:
+        if not ({*map(type, ids)} == {str} and all(ids) and max(map(len, ids)) <= LONGEST_NAME):
+            rows = rows[np.array([one is not None for one in ids], np.bool_)]
+            ids = [one for one in ids if one is not None]
+            _require(not any(map(id_fault, ids)))
+        self._body, self._ids, self._rows = body, ids, rows
+        self._spans = found.rows[rows, FEATURES_START : FEATURES_END + 1]
+
+    @cached_property
+    def _listed(self) -> list[SentRow]:
+        body, (starts, ends) = self._body, self._spans.T.tolist()
+        texts = [body[start:end] for start, end in zip(starts, ends, strict=True)]
+        return list(map(SentRow, self._rows.tolist(), map(str, self._ids), texts))
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._listed[at]
+
+    def __iter__(self) -> Iterator[SentRow]:
+        return iter(self._listed)
 
 
 def _extended(strings: Joined, more: list[str]) -> Joined:
