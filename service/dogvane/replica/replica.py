@@ -111,8 +111,6 @@ class Replica:
     async def model(self, name: str, min_version: int, seconds: float) -> Guarded:
         """A model to predict from, after waiting up to `seconds` for it to reach `min_version`."""
         found = self.serving.at_hand(name) or await self.serving.newest(name)
-        if found.serving_version >= min_version:
-            return found
         deadline = time.monotonic() + seconds
         while found.serving_version < min_version:
             left_seconds = deadline - time.monotonic()

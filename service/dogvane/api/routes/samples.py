@@ -32,24 +32,26 @@ async def add_samples(call: Call[Waiting]) -> web.Response:
 async def predict(call: Call[PredictQuery]) -> web.StreamResponse:
     """Predict one row or a list. One with an id is kept for its label, which needs write access."""
     name, query, replica = call.name, call.query, call.replica
-    found = await replica.model(name, query.min_version, query.timeout)
+    found = None if query.min_version else replica.serving.at_hand(name)
+    found = found or await replica.model(name, query.min_version, query.timeout)
     rows = await replica.intake.decode(name, call.content(), found.model)
     rows.read_only = call.right < Right.WRITE
     # Contributions would show the history of the row's entities.
     if rows.read_only and (rows.has_ids or (query.explain and found.model.settings.entities)):
         require(Right.WRITE, call.right)
-    step = await replica.predictor.check(found, rows, query.explain)
+    count = len(rows)
+    step = await replica.predictor.check(found, rows, query.explain) if count > 1 else 1
 
     async def score(start: int) -> list[Prediction]:
-        part = rows.part(start, start + step)
+        part = rows.part(start, start + step) if step < count else rows
         made = await replica.predictor.score(name, found, part, query.explain)
         if not rows.read_only:
             call.api.traffic.predicted(name, made)
         return made
 
     first = await score(0)
-    if len(first) < len(rows):
-        return await reply_in_parts(call, first, map(score, range(step, len(rows), step)))
+    if step < count:
+        return await reply_in_parts(call, first, map(score, range(step, count, step)))
     return reply(first[0] if rows.single else first)
 
 

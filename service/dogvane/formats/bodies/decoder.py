@@ -61,6 +61,7 @@ _FORMATS = {
     ARROW: CSV,
     "application/vnd.apache.arrow.file": CSV,
 }
+_ROW_FORMATS = (JSON, NDJSON, CSV, MSGPACK, PARQUET, ARROW)
 _SYNTAXES: dict[str, Syntax] = {JSON: "JSON", NDJSON: "NDJSON", MSGPACK: "msgpack"}
 _CHARSET = re.compile(r';\s*charset="?(?!utf-?(?:8|16)\b|(?:us-)?ascii)([\w.:-]+)', re.I)
 """UTF-8, UTF-16 and ASCII are not matched: many programs declare them whatever they send."""
@@ -87,6 +88,7 @@ _csv_reader_loaded = threading.Event()
 T = TypeVar("T", bound=msgspec.Struct)
 
 
+@lru_cache(maxsize=64)
 def is_table(media_type: str) -> bool:
     return _known_format(media_type) == CSV
 
@@ -100,7 +102,7 @@ def decode_rows(
 ) -> Rows:
     """Decode samples, or rows to predict. `schema` says how a table's cells are read."""
     data = body.data
-    form = _format(body.media_type, JSON, NDJSON, CSV, MSGPACK, PARQUET, ARROW)
+    form = _FORMATS.get(body.media_type) or _format(body.media_type, *_ROW_FORMATS)
     if form == MSGPACK and is_block(data):
         return Rows(labelled, laid_out=decode_block(data, labelled))
     large, on_loop = len(data) > SMALL_BODY_BYTES, len(data) <= _LOOP_BYTES and form != CSV
@@ -115,9 +117,10 @@ def decode_rows(
         return Rows(labelled, laid_out=batch, notes=notes)
     sent: list[SentRow] = []
     found = _records(_samples, data, form, "samples", most_features, sent)
-    single = isinstance(found, Sample)
-    rows = Rows(labelled, [found] if isinstance(found, Sample) else found, single=single)
-    rows.sent = sent or None
+    if isinstance(found, Sample):
+        rows = Rows(labelled, [found], None, sent or None, single=True)
+    else:
+        rows = Rows(labelled, found, None, sent or None)
     if large:
         rows.laid_out = rows.batch  # Now, while the caller has this off the event loop.
     return rows

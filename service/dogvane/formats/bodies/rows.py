@@ -70,6 +70,8 @@ class Rows(msgspec.Struct, gc=False):
 
     @property
     def has_ids(self) -> bool:
+        if self.single:
+            return self.samples[0].id is not None
         return bool(self.sent) or any(sample.id is not None for sample in self.samples)
 
     def with_ids(self, schema: Schema) -> Sequence[SentRow]:
