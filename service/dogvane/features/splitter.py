@@ -17,8 +17,7 @@ from dogvane.features.cell_values import EXACT, FOLDED, TEXT, CellValues
 from dogvane.features.term import CLOCK, KEY, PRIME, START, STOP, TAG, Points, Terms, term_name
 from dogvane.jit.arrays import frozen
 from dogvane.jit.compiler import inline, kernel, unchecked, unsigned
-from dogvane.samples.batch import Cells, Joined
-from dogvane.samples.rows import strings_at
+from dogvane.samples.batch import Joined
 
 AHEAD = 16
 """Spare rows at the end of the terms, so that the look-up can prefetch past the last."""
@@ -130,7 +129,9 @@ class Split:
         for kind in values.present & _KERNELS.keys():
             string, strings, cell = cells.string, given, 0
             if kind in _NORMAL_FORMS and not given.text.isascii():
-                string, strings = _normalized(cells, kinds == kind, _NORMAL_FORMS[kind])
+                string, strings = _normalized(
+                    cells.string, given, kinds == kind, _NORMAL_FORMS[kind]
+                )
             self._texts[kind] = strings.text
             read = frozen(string, np.int32), seeds, strings.points, strings.offsets, text.CHARACTERS
             while cell < len(kinds):
@@ -153,10 +154,28 @@ class Split:
 
 
 def _normalized(
-    cells: Cells, chosen: NDArray[np.bool_], normal_form: Callable[[str], str]
+    string: NDArray[np.int32],
+    given: Joined,
+    chosen: NDArray[np.bool_],
+    normal_form: Callable[[str], str],
 ) -> tuple[NDArray[np.int32], Joined]:
-    """Give each chosen cell's index among their strings in normal form, and those strings."""
-    string, chosen = cells.string.copy(), chosen & (cells.string >= 0)
-    used, string[chosen] = np.unique(string[chosen], return_inverse=True)
-    values = strings_at(cells.strings, used)
-    return string, Joined.of([v if v.isascii() else normal_form(v) for v in values])
+    """Append the normal forms of the chosen cells' strings, and point those cells to them.
+
+    Only strings beyond ASCII need one. They are usually few, so the others cost no Python.
+    """
+    # The index −1, which marks a cell without a string, picks the spare flag at the end.
+    is_beyond = np.zeros(len(given) + 1, np.bool_)
+    is_beyond[given.offsets.searchsorted(np.flatnonzero(given.points > 127), "right") - 1] = True
+    cells = np.flatnonzero(chosen & is_beyond.take(string))
+    if not len(cells):
+        return string, given
+    starts, stops = (given.offsets.take(string[cells] + end).tolist() for end in (0, 1))
+    places: dict[str, int] = {}
+    string, count = string.copy(), len(given)
+    string[cells] = [
+        places.setdefault(given.text[start:stop], count + len(places))
+        for start, stop in zip(starts, stops, strict=True)
+    ]
+    added = Joined.of(list(map(normal_form, places)))
+    offsets = np.append(given.offsets, added.offsets[1:] + len(given.text))
+    return string, Joined(given.text + added.text, offsets)

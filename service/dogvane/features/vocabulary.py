@@ -4,6 +4,7 @@ Every feature of the schema has a slot. Up to `max_features` values and words ge
 name, but no one feature may take them all. The others share a block of hash buckets.
 """
 
+import copy
 import re
 import secrets
 from collections.abc import Sequence
@@ -74,6 +75,15 @@ class Vocabulary:
         return (
             self.term_counts >= share * left if share else np.full(len(self.term_counts), left <= 0)
         )
+
+    def copy(self) -> "Vocabulary":
+        """Another with the same slots, which shares no array with this one."""
+        twin, table = copy.copy(self), self.table
+        arrays = {key: it.copy() for key, it in table._asdict().items() if hasattr(it, "copy")}
+        twin.table, twin.sizes = table._replace(**arrays), arrays["sizes"][0]
+        twin.names, twin.slot_of = self.names.copy(), self.slot_of.copy()
+        twin._fields, twin._columns = self._fields.copy(), {}
+        return twin
 
     def saved(self) -> tuple[list[str], Slots, NDArray[np.int64], int]:
         """Give the first four arguments of `restore`."""

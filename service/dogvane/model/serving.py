@@ -27,10 +27,7 @@ def serving_copy(model: Model) -> Model:
     twin = _with_state(model, _copied(model.engine.rule.state))
     engine = twin.engine
     engine.clock, engine.schema = engine.rule.state.clock[0], engine.schema.copy()
-    words = engine.vocabulary = copy.copy(engine.vocabulary)
-    words.names, words.table = words.names.copy(), _copied(words.table)
-    words.sizes = words.table.sizes[0]
-    words._fields, words._columns = {}, {}  # The remembered layouts hold scratch arrays.
+    engine.vocabulary = engine.vocabulary.copy()
     return twin
 
 

@@ -63,6 +63,7 @@ def read_plain_csv(
         include_columns=list(types),
         null_values=_MISSING,
         strings_can_be_null=True,
+        check_utf8=False,  # The whole body is checked below.
     )
     try:
         body.isascii() or body.decode()
