@@ -73,7 +73,7 @@ class Config:
 
     max_body_bytes: int = flag(16 * MIB, "The largest body, after decompression.")
     max_import_bytes: int = flag(
-        0, "The largest export to import. By default, any that fits --max-model-bytes."
+        0, "The largest export to import. By default, any that fits the other limits."
     )
     max_upload_bytes: int = flag(512 * MIB, "All the bodies being handled at one time.")
     upload_timeout_seconds: float = flag(30.0, "How long a body may take to arrive.")
@@ -89,15 +89,17 @@ class Config:
     )
     max_subscribers: int = flag(10_000, "Open event streams on this replica.")
     max_backlog_bytes: int = flag(256 * MIB, "A model's samples that wait to be learned.")
-    max_pending_bytes: int = flag(256 * MIB, "A model's predictions that wait for a label.")
-    max_labels: int = flag(100_000, "Late labels in one request, which holds Redis up meanwhile.")
-    max_keys: int = flag(100_000, "Idempotency keys, and labelled ids, that a model remembers.")
+    max_pending_bytes: int = flag(256 * MIB, "A model's cases. Open ones have the first claim.")
+    max_labels: int = flag(100_000, "Labels in one request.")
+    max_keys: int = flag(100_000, "Idempotency keys that a model remembers.")
     max_snapshots: int = flag(20, "Snapshots of a model.")
 
     def __post_init__(self) -> None:
         if not self.max_import_bytes:
             # Base64 adds a third to arrays that do not compress, and small ones are spelled out.
-            object.__setattr__(self, "max_import_bytes", self.max_model_bytes * 3 // 2 + 16 * MIB)
+            # A backup has the model and its base, its cases, and the samples that a pause kept.
+            stored = 2 * self.max_model_bytes + self.max_pending_bytes + self.max_backlog_bytes
+            object.__setattr__(self, "max_import_bytes", stored * 3 // 2 + 16 * MIB)
         if self.redis_url is not None and self.redis_port is not None:
             raise InvalidInput(
                 "--redis-port is for the private Valkey; it cannot go with --redis-url"

@@ -17,6 +17,7 @@ Finite = Annotated[float, Meta(ge=-LARGEST_VALUE, le=LARGEST_VALUE)]
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
 Reference = list[Finite] | dict[str, Finite]
 _Rate = Annotated[float, Meta(gt=0, le=1e6)]
+_Refit = Literal["auto", "never"]
 _Order = Literal["prediction", "arrival"]
 
 DEFAULT_ETA = 0.05
@@ -136,10 +137,33 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         ),
     ] = None
     label_ttl_seconds: Annotated[
-        Seconds, About("How long a prediction with an id waits for its label.", "SECONDS", True)
+        Seconds, About("A case's deadline: how long it waits for its label.", "SECONDS", True)
     ] = 7 * 24 * 3600.0
     default_label: Annotated[
-        Label | None, About("The label with which a prediction is learned if it expires.", "LABEL")
+        Label | None, About("The label of a case that has none at its deadline.", "LABEL", True)
+    ] = None
+    void_flagged: Annotated[
+        bool,
+        About(
+            "A flagged case with no label is void at its deadline, and gets no default.",
+            changes=True,
+        ),
+    ] = False
+    keep_cases_seconds: Annotated[
+        Seconds | None,
+        About(
+            "How long a case is kept. Unless given: 180 days, or three deadlines if longer.",
+            "SECONDS",
+            True,
+        ),
+    ] = None
+    refit: Annotated[
+        _Refit | None,
+        About(
+            "Whether the model is refitted from its cases by itself, or only on request."
+            " Unless given: auto, but never for a perceptron.",
+            changes=_Refit,
+        ),
     ] = None
     label_order: Annotated[
         _Order | None,
@@ -178,6 +202,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         types: dict[str, FeatureType] = {} if self.time is None else {self.time: "time"}
         parts = (part for entity in self.entities or () for part in entity_parts(entity))
         return types | dict.fromkeys(parts, "category")
+
+    @property
+    def keep_seconds(self) -> float:
+        return self.keep_cases_seconds or max(180 * 24 * 3600.0, 3 * self.label_ttl_seconds)
 
     def shown(self) -> dict[str, Any]:
         """The settings in force, as JSON values, without those that are unset."""

@@ -90,7 +90,7 @@ def test_every_error_code_is_listed_under_its_status():
 
 
 def test_the_csv_parameters_are_those_that_the_reader_takes():
-    values = {"type": "a=text", "decimal": "comma", "encoding": "cp1251"}
+    values = {"type": "a=text", "decimal": "comma", "encoding": "cp1251", "dates": "day-first"}
     plain, changed = dataclasses.asdict(options_of_query({})), set()
     for parameter in SAMPLES["parameters"]:
         if "text/csv" in parameter["description"]:

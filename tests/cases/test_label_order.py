@@ -7,17 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.api import PAPER, Remote, gaussians, ok, refused, samples_of
-from tests.support.labelling import (
-    change,
-    expire,
-    hold,
-    journal_of,
-    label,
-    learned,
-    overdue_if,
-    settle_all,
-)
+from tests.support.labelling import change, expire, hold, label, learned
 
+DAY = 86400
 ORDERED = {**PAPER, "label_order": "prediction"}
 
 
@@ -79,7 +71,7 @@ def test_racing_requests_give_the_bits_of_labels_in_order(server, model):
 
 
 @pytest.mark.parametrize("how", ["query", "field"])
-def test_only_a_held_label_can_be_amended_and_only_on_purpose(model, how):
+def test_a_held_label_that_is_corrected_is_never_learned(model, how):
     def amend(name):
         if how == "query":
             return label(model, {"id": "p1", "label": name}, amend="true")
@@ -87,14 +79,14 @@ def test_only_a_held_label_can_be_amended_and_only_on_purpose(model, how):
 
     hold(model.create(classes="open", label_order="prediction"), [[1, 2], [3, 4]])
     label(model, {"id": "p1", "label": "fruad"})
-    assert label(model, {"id": "p1", "label": "other"})["duplicate"] == ["p1"]
+    assert label(model, {"id": "p1", "label": "other", "amend": False})["duplicate"] == ["p1"]
     reply = amend("fraud")
     assert (reply["accepted"], reply["held"], counts(reply["state"])) == (1, 1, (0, 1, 1))
     assert list(label(model, {"id": "p0", "label": "good"})["state"]["classes"]) == [
         "good",
         "fraud",
     ]
-    assert amend("good")["duplicate"] == ["p1"]
+    assert amend("Fraud")["duplicate"] == ["p1"]
     assert "fruad" not in model.get("/schema")["classes"]
 
 
@@ -122,6 +114,33 @@ def test_held_labels_are_learned_once_the_order_is_that_of_arrival(model):
     assert counts(learned(model, 2)) == (2, 3, 0)
 
 
+@pytest.mark.parametrize("order", ["arrival", "prediction"])
+def test_wrong_labels_that_are_amended_during_a_pause_are_never_learned(server, model, order):
+    values, labels = gaussians(30)
+    right = [{"id": f"p{n}", "label": int(labels[n])} for n in range(20)]
+    hold(model.create(**PAPER, label_order=order, paused=True), values[:20].tolist())
+    ok(model.post("/labels", [one | {"label": 1 - one["label"]} for one in right]), 202)
+    ok(model.post("/samples", samples_of(values[20:], labels[20:])), 202)
+    assert len(ok(model.post("/labels", right, amend="true"), 202)["corrected"]) == 20
+    assert counts(model.get()) == (0, 0, 20)
+    assert "paused" in refused(model.post("/refit"), 409)
+    change(model, paused=False)
+    assert learned(model, 30)["weights"] == twin_of(server, model, values, labels)["weights"]
+
+
+@pytest.mark.parametrize("order", ["arrival", "prediction"])
+def test_a_pause_keeps_labels_in_their_places_among_the_samples(server, model, order):
+    values, labels = gaussians(60)
+    hold(model.create(**PAPER, label_order=order, paused=True), values.tolist())
+    for start in range(0, 60, 20):
+        late, rest = range(start, start + 10), slice(start + 10, start + 20)
+        voided = [{"id": f"p{n + 10}", "void": True} for n in late]
+        ok(model.post("/labels", [{"id": f"p{n}", "label": int(labels[n])} for n in late] + voided))
+        ok(model.post("/samples", samples_of(values[rest], labels[rest])), 202)
+    change(model, paused=False)
+    assert learned(model, 60)["weights"] == twin_of(server, model, values, labels)["weights"]
+
+
 def test_a_paused_model_holds_labels_at_once_and_learns_them_on_resuming(model):
     hold(model.create(**ORDERED, paused=True), [[1, 2]])
     assert label(model, {"id": "p0", "label": 1})["state"]["samples"] == 0
@@ -136,11 +155,12 @@ def test_a_rollback_reopens_just_the_labels_that_it_undid(server, model, order):
     hold(model.create(**PAPER, label_order=order), values.tolist())
     label(model, right[:10])
     ok(model.post("/snapshots", {"tag": "clean"}), 201)
-    label(model, [one | {"label": 1 - one["label"]} for one in right[10:]])
+    wrong = [one | {"label": 1 - one["label"]} for one in right[10:]]
+    label(model, wrong)
     ok(model.post("/snapshots", {"tag": "spoiled"}), 201)
     ok(model.post("/snapshots/clean/restore"), 200)
     ok(model.post("/snapshots/spoiled/restore"), 200)
-    assert label(model, right)["accepted"] == 0
+    assert label(model, wrong)["accepted"] == 0
     ok(model.post("/snapshots/clean/restore"), 200)
     reply = label(model, right[::-1])
     assert (reply["accepted"], len(reply["duplicate"])) == (30, 10)
@@ -148,15 +168,15 @@ def test_a_rollback_reopens_just_the_labels_that_it_undid(server, model, order):
     assert label(model, right)["accepted"] == 0
 
 
-def test_an_import_reopens_every_label(model):
-    exported = json.dumps(model.create().get("/export"))
-    hold(model, [[1, 2]])
-    carried = {"id": "carried", "label": 0, "features": [3, 4]}
-    label(model, [{"id": "p0", "label": 1}, carried])
+def test_an_import_reopens_the_labels_that_it_lacks(model):
+    hold(model.create(), [[1, 2], [5, 6]])
+    label(model, {"id": "p1", "label": 1})
+    exported = json.dumps(model.get("/export?cases=false"))
+    label(model, [{"id": "p0", "label": 1}, {"id": "carried", "label": 0, "features": [3, 4]}])
     ok(model.http.put(model.path + "/import", content=exported), 200)
-    reply = label(model, [{"id": "p0", "label": 1}, {"id": "carried", "label": 0}])
-    assert (reply["accepted"], reply["unknown"]) == (1, ["carried"])
-    assert label(model, carried)["state"]["samples"] == 2
+    again = [{"id": "p0", "label": 1}, {"id": "p1", "label": 1}, {"id": "carried", "label": 0}]
+    reply = label(model, again)
+    assert (reply["accepted"], reply["duplicate"], reply["state"]["samples"]) == (2, ["p1"], 3)
 
 
 def test_each_label_is_learned_once_and_in_order_through_a_kill(start_server):
@@ -176,7 +196,7 @@ def test_each_label_is_learned_once_and_in_order_through_a_kill(start_server):
     assert counts(model.get()) == (600, 0, 0)
 
 
-async def test_the_fraud_recipe_flags_a_steady_share_and_learns_each_payment_once(server, model):
+def test_a_history_of_payments_flags_a_steady_share_and_learns_each_payment_once(model):
     """Chargebacks come after 7 days, and the rest are good after 30."""
     luck, a_day, days, chargebacks = random.Random(1), 500, 45, {}
 
@@ -184,19 +204,29 @@ async def test_the_fraud_recipe_flags_a_steady_share_and_learns_each_payment_onc
         device = luck.choices(["known", "new"], [1, 4] if fraud else [9, 1])[0]
         return {"amount": round(luck.gauss(200 if fraud else 60, 35), 2), "device": device}
 
-    model.create(classes=["good", "fraud"], default_label="good", threshold=0.2)
+    model.create(
+        classes=["good", "fraud"], default_label="good", threshold=0.2, label_ttl_seconds=30 * DAY
+    )
+    change(model, refit="never")
     past = [luck.random() < 0.015 for _ in range(5000)]
     model.learn([{"features": payment(one), "label": ["good", "fraud"][one]} for one in past])
-    async with journal_of(server) as journal:
-        overdue_if(journal, lambda id_: int(id_.partition("-")[0]) <= day - 30)
-        for day in range(days):
-            frauds = luck.sample(range(a_day), 7)
-            scored = hold(model, [payment(n in frauds) for n in range(a_day)], f"{day}-")
-            assert 0.001 <= sum(one["label"] == "fraud" for one in scored) / a_day <= 0.03, day
-            chargebacks[day + 7] = [{"id": f"{day}-{n}", "label": "fraud"} for n in frauds]
-            if day in chargebacks:
-                assert label(model, chargebacks[day])["accepted"] == 7
-            if day >= 30:
-                await settle_all(journal, model.name)
-                learned(model, len(past) + (day - 29) * a_day)
+    for day in range(days):
+        frauds, now = luck.sample(range(a_day), 7), 1.7e9 + day * DAY
+        cases = [
+            {"id": f"{day}-{n}", "features": payment(n in frauds), "time": now}
+            for n in range(a_day)
+        ]
+        chargebacks[day + 7] = [{"id": f"{day}-{n}", "label": "fraud"} for n in frauds]
+        labels = [one | {"time": now} for one in chargebacks.get(day, [])]
+        reply = ok(model.post("/cases", {"cases": cases, "labels": labels}, wait="true"), 200)
+        assert (reply["opened"], reply["accepted"]) == (a_day, len(labels))
+    state = model.get()
+    assert state["labels"]["median_delay_seconds"] == pytest.approx(7 * DAY)
+    assert 13 * a_day <= state["samples"] - len(past) <= 15 * a_day
+    assert state["pending"] + state["held"] + state["samples"] == len(past) + days * a_day
+    kept = model.get("/cases?limit=10000")
+    kept = kept["cases"] + model.get(f"/cases?limit=10000&after={kept['next']}")["cases"]
+    for day in range(len(kept) // a_day):
+        served = [one["prediction"]["label"] for one in kept[day * a_day : (day + 1) * a_day]]
+        assert 0.001 <= served.count("fraud") / a_day <= 0.03, day
     assert counts(expire(model)) == (len(past) + days * a_day, 0, 0)

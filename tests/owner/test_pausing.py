@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from dogvane.owner.pause import Place, take
 from dogvane.store.tenure import Cursor, Page
-from dogvane.store.waiting import Summary
 from tests.support.api import Remote, block_of, essence, gaussians, ok
 from tests.support.stores import ask_for_checkpoint, private_redis
 from tests.support.waiting import NEVER, eventually
@@ -56,9 +55,7 @@ def test_the_order_follows_from_the_stream_however_it_is_read(stream, random):
     while (start := place.start(paused).consumed) < len(stream):
         added = random.randint(max(added, start + 1), len(stream))
         end = random.randint(start + 1, added)
-        page = Page(
-            entries[start:end], 0, Cursor(f"{end}-0", end, end), added, Summary(), False, start
-        )
+        page = Page(entries[start:end], 0, Cursor(f"{end}-0", end, end), added, 0, False, start)
         taken, _, place = take(page, place, paused)
         for _, fields in taken:
             order.append(int(fields[b"offset"]) - 1)

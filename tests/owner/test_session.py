@@ -4,6 +4,8 @@ import contextlib
 import numpy as np
 import pytest
 
+from dogvane.cases.learner import CaseLearner
+from dogvane.cases.service.writer import CaseWriter
 from dogvane.config import Config
 from dogvane.errors import StoreUnavailable
 from dogvane.formats.bodies.rows import Rows
@@ -30,8 +32,9 @@ async def test_a_heartbeat_waits_behind_few_reads_however_many_models_wake():
             self.reads += 1
             await asyncio.Event().wait()
 
-    store, fold = Unanswered(), Fold(make(rule="normalized"), 0, "g")
-    around = Surroundings(Config(), None, None, None, None)
+    store, fold = Unanswered(), Fold(CaseLearner(make(rule="normalized")), 0, "g")
+    journal = Journal(None, "first", Config())
+    around = Surroundings(Config(), journal, CaseWriter(journal), None, None, None)
     sessions = [Session(store, around, fold, Place(Cursor())) for _ in range(3000)]
     steps = [asyncio.create_task(session.step()) for session in sessions]
     await asyncio.sleep(0)
@@ -63,7 +66,7 @@ async def test_a_commit_that_fails_beside_a_page_loses_nothing_and_repeats_nothi
         batch = Batch(Dense(values), Labels((values[:, 0] > 0).astype(np.uint8)))
         await Intake(journal, None, None, None).append("m", Rows(True, laid_out=batch), None, False)
         unbroken.learn(batch)
-    around = Surroundings(config, journal, Telemetry(), lambda *_: None, None)
+    around = Surroundings(config, journal, CaseWriter(journal), Telemetry(), lambda *_: None, None)
     tenure = await Tenure(link, "m", "first").claim("")
     session, commit, beside = await Session.load(tenure, around), tenure.commit, []
 

@@ -94,6 +94,9 @@ def check_payments(server, kept):
     assert probabilities(model) == pytest.approx(kept["before"], abs=1e-6)
     again = ok(model.post("/labels", labels[3:], wait="true"), 200)
     assert (again["accepted"], again["state"]["samples"]) == (4, 211)
+    assert [model.get(f"/cases/{n}")["features"] for n in range(3, 10)] == [
+        payment(n) for n in range(3, 10)
+    ]
     assert expire(model)["samples"] == 214
 
 

@@ -23,6 +23,7 @@ _INCIDENTAL = {
     "pending",
     "held",
     "unstored",
+    "labels",
     "changes_position",
 }
 

@@ -1,13 +1,7 @@
 """Predicting under ids and labelling later, with no timer to race."""
 
-import contextlib
+from urllib.parse import quote
 
-from dogvane.cases.deadlines import settle
-from dogvane.config import Config
-from dogvane.journal.journal import Journal
-from dogvane.settings import Settings
-from dogvane.store.address import Address
-from dogvane.store.link import Link
 from tests.support.api import ok
 from tests.support.waiting import eventually
 
@@ -40,35 +34,14 @@ def learned(model, samples):
 
 
 def expire(model, seconds=20):
-    """Bring every deadline forward, and give the state once all that waited is settled."""
-    before = model.get()["settings"]["label_ttl_seconds"]
+    """Bring every deadline forward, for good, and give the state once every case is closed."""
     change(model, label_ttl_seconds=1e-6)
-    eventually(lambda: (state := model.get())["pending"] + state["held"] == 0, seconds)
-    return change(model, label_ttl_seconds=before)
+    return eventually(lambda: (s := model.get())["pending"] + s["held"] == 0 and s, seconds)
 
 
-@contextlib.asynccontextmanager
-async def journal_of(server):
-    """Another replica's way into a server's private store."""
-    link = Link(Address("single", ((server.socket_path, 0),)), 30)
-    await link.open()
-    try:
-        yield Journal(link, "other", Config())
-    finally:
-        await link.close()
+def case(model, id_):
+    return model.get(f"/cases/{quote(id_, safe='')}")
 
 
-def overdue_if(journal, is_overdue):
-    """Put a test of an id in the place of the clock, for what this journal settles."""
-    due = journal.waiting.due
-
-    async def chosen(name, _settings):
-        found = await due(name, Settings(label_ttl_seconds=1e-6))
-        return [one for one in found if is_overdue(one.id)]
-
-    journal.waiting.due = chosen
-
-
-async def settle_all(journal, name):
-    while (await settle(journal, name))[0]:
-        pass
+def refit(model):
+    return ok(model.post("/refit"), 200)

@@ -8,6 +8,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import accumulate, chain
 
 import numpy as np
@@ -25,6 +26,10 @@ def _of_state(read: Callable[[State], float | None]) -> _Reader:
     return lambda one: None if one.state is None else read(one.state)
 
 
+def _unix_seconds(time: str | None) -> float | None:
+    return None if time is None else datetime.fromisoformat(time).timestamp()
+
+
 _COUNTERS: dict[str, tuple[str, _Reader]] = {
     "samples": ("Samples learned.", _of_state(lambda s: s.samples)),
     "mistakes": ("Samples that were predicted wrongly.", _of_state(lambda s: s.mistakes)),
@@ -32,13 +37,25 @@ _COUNTERS: dict[str, tuple[str, _Reader]] = {
     "drift_alarms": ("Drift alarms.", _of_state(lambda s: s.drift.alarms)),
     "unstored_predictions": (
         "Predictions with an id that could not be kept for their label.",
-        lambda one: one.waiting.unstored if one.state else None,
+        lambda one: one.unstored if one.state else None,
     ),
 }
 _AMOUNTS: dict[str, tuple[str, _Reader]] = {
     "backlog_entries": ("Stream entries that are not yet learned.", lambda one: one.backlog),
-    "pending_predictions": ("Predictions that wait for a label.", lambda one: one.waiting.pending),
-    "held_labels": ("Labels that wait for earlier predictions.", lambda one: one.waiting.held),
+    "pending_predictions": ("Open cases within their deadline.", _of_state(lambda s: s.pending)),
+    "held_labels": ("Labels that wait for earlier cases.", _of_state(lambda s: s.held)),
+    "kept_cases": ("Cases that are kept.", _of_state(lambda s: s.labels.kept)),
+    "defaulted_cases": ("Cases that took the default.", _of_state(lambda s: s.labels.defaulted)),
+    "corrected_cases": ("Cases that were corrected.", _of_state(lambda s: s.labels.corrected)),
+    "void_cases": ("Cases that are void.", _of_state(lambda s: s.labels.void)),
+    "dropped_cases": (
+        "Cases that passed their deadline with no label, and no default to give.",
+        _of_state(lambda s: s.labels.dropped),
+    ),
+    "labels_silent": (
+        "1 while labels have stopped coming, and deadlines stand still.",
+        _of_state(lambda s: s.labels.silent),
+    ),
     "input_alarms": ("Input alarms that stand.", lambda one: len(one.input_alarms)),
     "model_broken": ("1 if the model cannot be read, and has stopped.", lambda one: one.broken),
     "model_bytes": ("The model's size, as its limit counts it.", _of_state(lambda s: s.bytes)),
@@ -74,6 +91,22 @@ _FIGURES: dict[str, tuple[str, _Reader]] = {
         _of_state(lambda s: s.rotation),
     ),
     "drift_armed": ("1 once a drift alarm can be raised.", _of_state(lambda s: s.drift.armed)),
+    "last_label_timestamp_seconds": (
+        "When the last label for a case came.",
+        _of_state(lambda s: _unix_seconds(s.labels.last_at)),
+    ),
+    "labels_complete_timestamp_seconds": (
+        "The time until which no label is thought to be missing.",
+        _of_state(lambda s: _unix_seconds(s.labels.complete_through)),
+    ),
+    "label_delay_seconds": (
+        "The median time from a prediction to its label, lately.",
+        _of_state(lambda s: s.labels.median_delay_seconds),
+    ),
+    "last_refit_timestamp_seconds": (
+        "When the model was last refitted from its cases.",
+        _of_state(lambda s: _unix_seconds(s.labels.refitted_at)),
+    ),
     "model_lag_seconds": (
         "From storing the last samples read to having learned them.",
         lambda one: one.lag_seconds,

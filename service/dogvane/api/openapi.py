@@ -15,7 +15,7 @@ import msgspec
 from dogvane.api.access import Right
 from dogvane.api.idempotency import LONGEST_KEY
 from dogvane.api.refusals import Error
-from dogvane.api.route import EVENT_STREAM, NAME_PATTERN, Route
+from dogvane.api.route import EVENT_STREAM, NAME_PATTERN, OneOf, Route
 from dogvane.formats.bodies.decoder import CSV, JSON, MSGPACK
 from dogvane.formats.state import State
 from dogvane.model.shapes import Alarm
@@ -75,7 +75,9 @@ def _words() -> Node:
 
 def _types_in(routes: Iterable[Route]) -> Iterator[object]:
     for route in routes:
-        yield from (kind for kind in route.replies.values() if not isinstance(kind, str | None))
+        for kind in route.replies.values():
+            if not isinstance(kind, str | None):
+                yield from kind if isinstance(kind, OneOf) else [kind]
         yield from route.bodies.values()
 
 
@@ -120,7 +122,8 @@ def _operation(route: Route, schemas: dict[object, Node]) -> Node:
 def _parameters(route: Route, without: Sequence[str]) -> Iterator[Node]:
     words = _words()
     for name in re.findall(r"{(\w+)}", route.path):
-        schema = {"type": "string", "pattern": f"^{NAME_PATTERN}$"}
+        form = {"pattern": f"^{NAME_PATTERN}$"} if name in ("name", "tag") else {"minLength": 1}
+        schema = {"type": "string", **form}
         yield {"name": name, "in": "path", "required": True, "schema": schema} | words["path"][name]
     query = msgspec.json.schema(route.query)["$defs"][route.query.__name__]
     for name, schema in query["properties"].items():
@@ -165,6 +168,8 @@ def _success(status: int, kind: object, schemas: dict[object, Node]) -> Node:
             # OpenAPI 3.1 has no way to say what a stream's items are.
             events = {name: schemas[shape] for name, shape in _EVENTS.items()}
             response["content"][kind]["x-events"] = events
+    elif isinstance(kind, OneOf):
+        response["content"] = {JSON: {"schema": {"anyOf": [schemas[shape] for shape in kind]}}}
     elif kind is not None:
         response["content"] = {JSON: {"schema": schemas[kind]}}
     return response

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
@@ -62,7 +62,8 @@ class Call(Generic[Q]):
     request: web.BaseRequest
     right: Right
     name: str
-    tag: str
+    item: str
+    """What the path names within the model: a snapshot's tag, or a case's id."""
     query: Q
     cors: dict[str, str] | None
     media_type: str
@@ -75,6 +76,13 @@ class Call(Generic[Q]):
     def content(self) -> Body:
         url = self.request.rel_url
         return Body(self.body, self.media_type, url.query if url.raw_query_string else {})
+
+
+class OneOf(tuple[object, ...]):
+    """A reply that has one of several shapes, which a union of msgspec types cannot say."""
+
+    def __new__(cls, *shapes: object) -> "OneOf":
+        return super().__new__(cls, shapes)
 
 
 Handler = Callable[[Call[Any]], Awaitable[web.StreamResponse]]
@@ -121,6 +129,18 @@ async def reply_in_parts(
     call: Call[Any], first: Sequence[object], rest: Iterable[Awaitable[Sequence[object]]]
 ) -> web.StreamResponse:
     """Reply with one JSON list, of which only a part is in memory at a time."""
+
+    async def parts() -> AsyncIterator[bytes]:
+        yield _encode(first)[:-1]
+        for part in rest:
+            yield b"," + _encode(await part)[1:-1]
+        yield b"]"
+
+    return await stream_reply(call, parts())
+
+
+async def stream_reply(call: Call[Any], parts: AsyncIterator[bytes]) -> web.StreamResponse:
+    """Reply with a JSON document that is made a part at a time."""
     response = web.StreamResponse(headers=call.cors)
     response.content_type = "application/json"
 
@@ -132,10 +152,8 @@ async def reply_in_parts(
     try:
         with contextlib.suppress(DogvaneError, ConnectionError, TimeoutError):
             await response.prepare(call.request)
-            await write(_encode(first)[:-1])
-            for part in rest:
-                await write(b"," + _encode(await part)[1:-1])
-            await write(b"]")
+            async for part in parts:
+                await write(part)
             whole = True
     finally:
         # The status has been sent, so breaking the connection is the only way to report a failure.

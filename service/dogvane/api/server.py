@@ -61,8 +61,10 @@ class Api:
             if cors and request.method == "OPTIONS":
                 response = access.preflight()
             else:
-                route, name, tag = _resolve(request.method, request.rel_url.raw_path)
-                response = await self._dispatch(route, self._admit(route, request, name, tag, cors))
+                route, name, item = _resolve(request.method, request.rel_url.raw_path)
+                response = await self._dispatch(
+                    route, self._admit(route, request, name, item, cors)
+                )
         except DogvaneError as error:
             response = self._refuse(error, route, name)
         except Exception:
@@ -85,7 +87,7 @@ class Api:
         route: Route,
         request: web.BaseRequest,
         name: str,
-        tag: str,
+        item: str,
         cors: dict[str, str] | None,
     ) -> Call[Any]:
         right = route.right and self._gate.right(request)
@@ -95,7 +97,7 @@ class Api:
             _refuse_unknown_parameters(request, route)
             query = parse_query(request, route.query)
         media_type = request.headers.get(hdrs.CONTENT_TYPE, "")
-        return Call(self, self._replica, request, right, name, tag, query, cors, media_type)
+        return Call(self, self._replica, request, right, name, item, query, cors, media_type)
 
     def _dispatch(self, route: Route, call: Call[Any]) -> Awaitable[web.StreamResponse]:
         if (
@@ -138,12 +140,12 @@ def _refuse_unknown_parameters(request: web.BaseRequest, route: Route) -> None:
 
 @lru_cache(maxsize=4096)
 def _resolve(method: str, path: str) -> tuple[Route, str, str]:
-    """The route, the model's name and the snapshot's tag."""
-    parts, name, tag = [unquote(part) for part in path.split("/")], None, None
+    """The route, the model's name, and the snapshot's tag or the case's id."""
+    parts, name, item = [unquote(part) for part in path.split("/")], None, ""
     if len(parts) > 3 and parts[1] == "v1":
         name, parts[3] = parts[3], "{name}"
         if len(parts) > 5:
-            tag, parts[5] = parts[5], "{tag}"
+            item, parts[5] = parts[5], "{id}" if parts[4] == "cases" else "{tag}"
     methods = _BY_PATH.get(tuple(parts))
     if methods is None:
         raise NotFound(f"there is nothing at {quoted(path)}; see /openapi.json")
@@ -152,5 +154,5 @@ def _resolve(method: str, path: str) -> tuple[Route, str, str]:
     return (
         methods[method],
         "" if name is None else checked_name(name, "model name"),
-        "" if tag is None else checked_name(tag, "tag"),
+        checked_name(item, "tag") if "{tag}" in parts else item,
     )

@@ -1,10 +1,31 @@
 """What the service publishes about a model."""
 
 from datetime import UTC, datetime
+from typing import Any
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Struct, UnsetType, field
 
 from dogvane.model.shapes import Report
+from dogvane.settings import Settings
+
+
+class LabelState(Struct, frozen=True):
+    """How fresh a model's labels are, and what has become of its cases."""
+
+    last_at: str | None = None
+    complete_through: str | None = None
+    """Until this time, no label is thought to be missing."""
+    median_delay_seconds: float | None = None
+    refitted_at: str | None = None
+    refit_position: str = "0-0"
+    """Where in the stream the last refit began."""
+    silent: bool = False
+    kept: int = 0
+    defaulted: int = 0
+    corrected: int = 0
+    void: int = 0
+    dropped: int = 0
+    """Cases that passed their deadline with no label, and no default to give."""
 
 
 class State(Report, frozen=True, kw_only=True):
@@ -17,6 +38,7 @@ class State(Report, frozen=True, kw_only=True):
     pending: int
     held: int = 0
     unstored: int = 0
+    labels: LabelState = LabelState()
     updated_at: str
     problem: str | UnsetType = UNSET
     """Why the model has stopped learning, if it has."""
@@ -43,6 +65,17 @@ class Snapshot(Struct, frozen=True):
     samples: int
     taken_at: str
     scheduled: bool = False
+
+
+class SettingChange(Struct, frozen=True):
+    before: Any = field(name="from")
+    to: Any
+
+
+def changed_settings(old: Settings, new: Settings) -> dict[str, SettingChange]:
+    was, now = old.shown(), new.shown()
+    keys = [key for key in Settings.__struct_fields__ if was.get(key) != now.get(key)]
+    return {key: SettingChange(was.get(key), now.get(key)) for key in keys}
 
 
 def timestamp(seconds: float | None = None) -> str:

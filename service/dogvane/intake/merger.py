@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
-from dogvane.errors import InvalidInput, TooLarge
+from dogvane.errors import Conflict, InvalidInput, TooLarge
 
 Key = TypeVar("Key", bound=Hashable)
 Request = TypeVar("Request")
@@ -21,8 +21,8 @@ class Merger(Generic[Key, Request, Reply]):
     ) -> None:
         """`handle` gives a reply or an error for each request of a group.
 
-        If it raises InvalidInput or TooLarge it must have done nothing, since it is then called
-        again with each half of the group.
+        If it raises InvalidInput, TooLarge or Conflict it must have done nothing, since it is then
+        called again with each half of the group.
         """
         self._handle = handle
         self._queues: dict[Key, list[tuple[Request, asyncio.Future[Reply]]]] = {}
@@ -52,7 +52,7 @@ class Merger(Generic[Key, Request, Reply]):
         try:
             replies = await self._handle(key, [request for request, _ in group])
         except Exception as error:
-            if len(group) > 1 and isinstance(error, InvalidInput | TooLarge):
+            if len(group) > 1 and isinstance(error, InvalidInput | TooLarge | Conflict):
                 # Only the request at fault is refused, and with its own sample numbers.
                 await self._answer(key, group[: len(group) // 2])
                 await self._answer(key, group[len(group) // 2 :])

@@ -1,17 +1,18 @@
 """The last steps for rows to predict: check, merge, score, and keep those that have ids."""
 
 import time
+from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 
-import msgspec
-
-from dogvane.cases import labels
+from dogvane.cases.service.predictions import PredictionKeeper, serve_cases
+from dogvane.cases.service.writer import NewCase, Opening
 from dogvane.errors import TooLarge
+from dogvane.formats.bodies.labels import PastCase
 from dogvane.formats.bodies.rows import Rows
 from dogvane.intake.input_watch import InputWatch
 from dogvane.intake.merger import Merger
-from dogvane.journal.guarded import Demand, Guarded
-from dogvane.journal.journal import Journal
+from dogvane.journal.guarded import Demand, Guarded, compute
 from dogvane.model.model import Model
 from dogvane.model.shapes import Prediction
 from dogvane.samples.batch import Batch, is_heavy
@@ -29,15 +30,15 @@ _Group = tuple[str, Guarded, bool, bool]
 
 
 class Predictor:
-    def __init__(self, journal: Journal, inputs: InputWatch) -> None:
+    def __init__(self, keeper: PredictionKeeper, inputs: InputWatch) -> None:
         self.demand = Demand()
         """Whether quick predictions have lately been asked of any model."""
-        self._journal = journal
+        self._keeper = keeper
         self._inputs = inputs
         self._merger = Merger[_Group, Rows, list[Prediction]](self._score_merged)
         self._asked_at = 0.0
 
-    async def check(self, found: Guarded, rows: Rows, explain: bool) -> int:
+    async def check(self, name: str, found: Guarded, rows: Rows, explain: bool) -> int:
         """How many of the rows to score at a time, so that the model can learn in between.
 
         A reply in parts cannot be taken back, so rows that need several are checked here first.
@@ -50,6 +51,9 @@ class Predictor:
                     f" at most {MOST_SCORES // classes:,} at once"
                 )
             await found.glance(lambda it: it.schema.check(Batch(rows.batch.features)), long=True)
+            if rows.has_ids:
+                sent = await compute(partial(rows.with_ids, found.model.schema), long=True)
+                await self._keeper.check(name, sent, found.model.schema)
         return step
 
     async def score(self, name: str, found: Guarded, rows: Rows, explain: bool) -> list[Prediction]:
@@ -70,23 +74,35 @@ class Predictor:
     ) -> list[Prediction]:
         batch, has_ids = rows.batch, rows.has_ids
 
-        def score(model: Model) -> tuple[list[Prediction], list[bytes]]:
-            made = model.serve(batch, explain) if has_ids else (model.predict(batch, explain), [])
+        def score(model: Model) -> tuple[list[Prediction], list[NewCase]]:
+            if has_ids:
+                made, cases = serve_cases(model, batch, rows.with_ids(model.schema), explain)
+            else:
+                made, cases = model.predict(batch, explain), []
             if not rows.read_only:
-                self._inputs.saw(name, model, batch, made[0])
-            return made
+                self._inputs.saw(name, model, batch, made)
+            return made, cases
 
         if len(batch) * _cost(found.model, explain) > _QUICK_SCORES or is_heavy(batch):
-            predictions, served = await found.glance(score, long=True)
+            made, cases = await found.glance(score, long=True)
         else:
             self.demand.note()
-            predictions, served = await found.glance(score)
-        if has_ids:
-            samples = [Sample({})] * len(batch)
-            for one in rows.with_ids(found.model.schema):
-                samples[one.row] = Sample(msgspec.json.decode(one.features), id=one.id)
-            await labels.hold(self._journal, name, samples, predictions, served)
-        return predictions
+            made, cases = await found.glance(score)
+        return await self._keeper.keep(name, cases, made, found.model.schema) if cases else made
+
+    async def replay(self, name: str, found: Guarded, past: Sequence[PastCase]) -> Opening:
+        """Score events of the past, and keep them as cases of their own times."""
+        if not past:
+            return Opening(0, set())
+
+        def score(model: Model) -> list[NewCase]:
+            rows = Rows(False, [Sample(one.features, id=one.id) for one in past])
+            _, cases = serve_cases(model, rows.batch, rows.with_ids(model.schema), False)
+            for case in cases:
+                case.time = past[case.row].time
+            return list({case.id: case for case in reversed(cases)}.values())[::-1]
+
+        return await self._keeper.writer.open(name, await found.glance(score, long=True))
 
 
 def _cost(model: Model, explain: bool) -> int:

@@ -123,18 +123,18 @@ class Guarded:
         return await answer
 
     def learn(self, batch: Batch, served: Sequence[bytes] | None = None) -> None:
-        """`Model.learn`, from within `use`. It gives the same bits however the rows are sliced."""
+        """Learn rows that were accepted, from within `use`. Any slicing gives the same bits."""
         if self._copy or not self._demand.high or len(batch) <= self._slice_rows:
-            self.model.learn(batch, served)
+            self.model.learn(batch, served, lenient=True)
             self._make_way()
             return
-        grows = self.model.schema.check(batch) is not None  # A batch is refused whole.
+        grows = self.model.schema.check(batch, lenient=True) is not None
         start = 0
         while start < len(batch):
             # Sized by CPU time, or each wait for the GIL would shrink the slices and add waits.
             stop, began = min(start + self._slice_rows, len(batch)), time.thread_time()
             rows = rows_of(batch, start, stop, alone=grows)
-            self.model.learn(rows, served and served[start:stop])
+            self.model.learn(rows, served and served[start:stop], lenient=True)
             if stop - start == self._slice_rows:
                 fitting = (stop - start) * _SLICE_SECONDS / (time.thread_time() - began + 1e-6)
                 self._slice_rows = max(_FEWEST_SLICE_ROWS, int(self._slice_rows + fitting) // 2)

@@ -37,7 +37,6 @@ from dogvane.store.calls import Missing, Raced, Stale
 from dogvane.store.link import Link
 from dogvane.store.stream import LARGEST_INLINE_BYTES, Addition, Appender, Key, Receipt
 from dogvane.store.tenure import START
-from dogvane.store.waiting import WaitingRoom
 
 _ATTEMPTS = 100
 _RESTORATION_SECONDS = 2
@@ -85,6 +84,7 @@ def new_generation() -> str:
 def state_of(model: Model, name: str, generation: str, position: str) -> State:
     """The state to publish for a model that has reached `position` in its stream."""
     report, settings = msgspec.structs.asdict(model.report()), model.settings
+    report["settings"]["keep_cases_seconds"] = settings.keep_seconds
     if settings.default_label is not None and settings.label_order == "arrival":
         report["warnings"] = [*report["warnings"], _ARRIVAL_WARNING]
         report["warning_codes"] = [*report["warning_codes"], "arrival_order"]
@@ -102,7 +102,6 @@ def state_of(model: Model, name: str, generation: str, position: str) -> State:
 class Journal:
     def __init__(self, link: Link, replica: str, config: Config) -> None:
         self.appender = Appender(link, replica, config)
-        self.waiting = WaitingRoom(link, replica, config)
         self.shelf = Shelf()
         self.on_append: Callable[[str, bool], None] = lambda _name, _urgent: None
         """Tells this replica's learner. Urgent: a request waits, or the entry is large."""
@@ -111,7 +110,13 @@ class Journal:
         self._records: dict[str, Record] = {}
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def create(self, name: str, model: Model, rejections: Sequence[Rejection] = ()) -> bool:
+    async def create(
+        self,
+        name: str,
+        model: Model,
+        rejections: Sequence[Rejection] = (),
+        cases: models.SeedCases | None = None,
+    ) -> bool:
         """False if there is a model of that name already."""
         generation = new_generation()
         encode = msgspec.json.encode
@@ -125,6 +130,7 @@ class Journal:
                 encode(state_of(model, name, generation, START)),
                 encode(model.alarms).decode(),
                 encode(rejections).decode(),
+                cases,
             )
 
         seed = await asyncio.to_thread(prepare)

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.errors import Conflict, InvalidInput, InvalidSample, InvalidSettings
+from dogvane.errors import Conflict, InvalidInput, InvalidSample
 from dogvane.features.rows import Rows
 from dogvane.features.schema import Growth, Schema
 from dogvane.jit.arrays import frozen
@@ -58,11 +58,6 @@ class Model:
         self.once_ignored: list[str] = []
         """What `ignore` no longer lists. An earlier snapshot may have these features elsewhere."""
         self._trace = new_trace(0)
-        if settings.default_label is not None:
-            try:
-                self.schema.check(batch_of([Sample({}, settings.default_label)]))
-            except InvalidSample as error:
-                raise InvalidSettings(f"'default_label': {error.reason}") from None
 
     @property
     def settings(self) -> Settings:

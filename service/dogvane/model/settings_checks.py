@@ -5,10 +5,12 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import UNSET
 
-from dogvane.errors import InvalidSettings, quoted
+from dogvane.errors import InvalidSample, InvalidSettings, quoted
+from dogvane.features.schema import Schema
 from dogvane.rules.registry import RULES
 from dogvane.samples.labels import class_key
 from dogvane.samples.limits import MOST_CLASSES, Limits
+from dogvane.samples.sample import Sample, batch_of
 from dogvane.samples.values import LONGEST_NAME
 from dogvane.settings import Patch, Settings, entity_parts
 
@@ -26,6 +28,7 @@ def parse_settings(given: object, limits: Limits) -> Settings:
         )
     order = "arrival" if settings.default_label is None else "prediction"
     defaults = {**RULES[settings.rule].takes, "label_order": order}
+    defaults["refit"] = "auto" if "pace" in defaults else "never"
     settings = msgspec.structs.replace(
         settings,
         **{key: value for key, value in defaults.items() if getattr(settings, key) is None},
@@ -58,6 +61,8 @@ def patched(settings: Settings, patch: Patch, limits: Limits) -> Settings:
         raise InvalidSettings("only a model with open classes can have a class removed")
     if "types" in changes:
         changes["types"] = {**(settings.types or {}), **changes["types"]}
+    if settings.default_label is None and changes.get("default_label") is not None:
+        changes.setdefault("label_order", "prediction")
     if changes.get("reference") == "current":
         changes["reference"] = None
     result = msgspec.structs.replace(settings, **changes)
@@ -107,6 +112,7 @@ def _check(settings: Settings, limits: Limits) -> None:
     if names is not None and (not names or len(set(names)) < len(names)):
         raise InvalidSettings("'feature_names' must list at least one name, and none twice")
     _check_classes(settings, limits)
+    _check_default_label(settings, limits)
     _check_entities(settings)
 
 
@@ -126,6 +132,15 @@ def _check_entities(settings: Settings) -> None:
             raise InvalidSettings(f"{quoted(settings.time)} cannot be both 'time' and an entity")
     if len(set(map(frozenset, entities))) < len(entities):
         raise InvalidSettings("'entities' lists an entity twice")
+
+
+def _check_default_label(settings: Settings, limits: Limits) -> None:
+    if (label := settings.default_label) is None:
+        return
+    try:
+        Schema(settings, limits).check(batch_of([Sample({}, label)]))
+    except InvalidSample as error:
+        raise InvalidSettings(f"'default_label': {error.reason}") from None
 
 
 def _check_classes(settings: Settings, limits: Limits) -> None:

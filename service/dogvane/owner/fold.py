@@ -1,137 +1,138 @@
-"""Applying stream entries to a model, in order. An entry that cannot be applied is set aside."""
+"""Applies stream entries to a model, in order. An entry that cannot be applied is set aside."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 
 import msgspec
 
+from dogvane.cases.learner import CaseLearner
+from dogvane.cases.service.fold import CaseFold
 from dogvane.errors import DogvaneError, InvalidSample, UnreadableModel, quoted
-from dogvane.formats.bodies.decoder import decode_outside
+from dogvane.features.ignored import json_without_ignored
+from dogvane.features.schema import Schema
+from dogvane.formats.bodies.records import DECODE_ERRORS
 from dogvane.formats.saved import entries
 from dogvane.formats.saved.batches import unpack_batch
-from dogvane.formats.saved.entries import Kind, Labelled, Lineage, SnapshotNote, SnapshotOrder
+from dogvane.formats.saved.entries import CASE_KINDS, Kind, SnapshotNote, SnapshotOrder
+from dogvane.formats.saved.former_predictions import LabelledPrediction
 from dogvane.formats.saved.models import pack_model, unpack_model
-from dogvane.formats.state import Rejection, State, ordinal, timestamp
+from dogvane.formats.state import Rejection, State
 from dogvane.journal.guarded import Guarded
 from dogvane.journal.journal import new_generation, state_of
-from dogvane.model.model import Model
+from dogvane.journal.stream_entry import AHEAD, PASSED, Entry
 from dogvane.samples.batch import VERSION, Batch
+from dogvane.samples.labels import Label
 from dogvane.samples.sample import Sample, batch_of
 from dogvane.settings import Patch
-from dogvane.store.waiting import Summary
 
 _REJECTIONS_KEPT = 100
 _SHOWN_FIELDS = 8
 _SHOWN_BYTES = 1000
-_EARLIEST_SECONDS, _LATEST_SECONDS = 1e9, 1e10
-"""Another program may choose ids that are no times."""
-
-
-@dataclass(slots=True)
-class Entry:
-    position: str
-    fields: Mapping[bytes, bytes]
-    ours: bool
-    """False if another program added it."""
-    payload: bytes | Batch | None
-    """None if its blob has vanished."""
-
-    @property
-    def kind(self) -> str | None:
-        return self.fields[b"kind"].decode("latin-1") if self.ours else None
-
-    @property
-    def offset(self) -> int:
-        return _number(self.fields[b"offset"])
-
-    @property
-    def note(self) -> bytes:
-        return self.fields.get(b"note", b"[]")
-
-    @property
-    def time(self) -> str | None:
-        """When it was stored. Its id says so, but stays ahead after a clock has been set back."""
-        at_us = _number(self.fields.get(b"at_us", b"")) if self.ours else 0
-        seconds = at_us / 1e6 or ordinal(self.position)[0] / 1e3
-        return timestamp(seconds) if _EARLIEST_SECONDS < seconds < _LATEST_SECONDS else None
 
 
 class Fold(Guarded):
-    """A model, and what its entries have left for the next commit."""
+    """A model with its cases, and what its entries have left for the next commit."""
 
     def __init__(
         self,
-        model: Model,
+        learner: CaseLearner,
         saved_bytes: int,
         generation: str,
         rejections: Sequence[Rejection] = (),
-        lineage: Lineage | None = None,
     ) -> None:
-        super().__init__(model, saved_bytes)
+        super().__init__(learner.model, saved_bytes)
+        self.learner = learner
+        self.cases = CaseFold(learner)
         self.generation = generation
         self.rejections = deque(rejections, _REJECTIONS_KEPT)
         """Newest first."""
-        self.lineage = lineage or Lineage()
         self.snapshots: list[tuple[str, bytes, bytes]] = []
+        """Each one's tag, note and packed model, until a checkpoint has stored them."""
         self.scheduled = False
         """Whether a scheduled snapshot was taken since the old ones were last rotated."""
         self.losses: list[str] = []
         self.must_checkpoint = False
         self.grew_unchecked = False
-        """Whether the schema may have something that the record lacks."""
+        """Whether the schema may have a feature or a class that the record lacks."""
+        self._sources: Sequence[Entry] = ()
+        """The entry of each row that is being learned, or one entry for all of them."""
+        learner.teach, learner.set_aside = self._teach, self._set_case_aside
 
-    def state(self, name: str, position: str, backlog: int, waiting: Summary) -> State:
-        state = state_of(self.model, name, self.generation, position)
-        counts = {"pending": waiting.pending, "held": waiting.held, "unstored": waiting.unstored}
-        return msgspec.structs.replace(state, backlog=backlog, **counts)
+    def state(self, name: str, position: str, backlog: int, unstored: int) -> State:
+        state = self.cases.shown_in(state_of(self.model, name, self.generation, position))
+        return msgspec.structs.replace(state, backlog=backlog, unstored=unstored)
 
     def apply(self, page: Sequence[Entry]) -> None:
-        for loose, run in groupby(page, _is_loose):
-            if loose:
-                self._apply_loose(run)
+        for group, run in groupby(page, _group_of):
+            if group == "rows":
+                self._learn_rows(run)
+            elif group == "cases":
+                self._apply_to_cases(run)
             else:
                 for entry in run:
-                    self._apply_own(entry)
+                    self._attempt(self._apply_one, entry)
 
     def lose(self, position: str, reason: str) -> None:
+        """Report that the store has lost something."""
         self.generation, self.must_checkpoint = new_generation(), True
         self.losses.append(reason)
+        self._sources = self._sources or [Entry(position, {}, False, None)]
+        self.cases.hold_none_back()
         self._set_aside(position, reason, {})
 
-    def _apply_own(self, entry: Entry) -> None:
-        if entry.payload is None:
-            self.lose(entry.position, "the samples of this entry were removed from the store")
-            return
+    def _attempt(self, apply: Callable[[Entry, bytes], None], entry: Entry) -> None:
         try:
-            if isinstance(entry.payload, Batch):
-                self._learn(entry.payload, None, [entry])
+            if entry.payload is None:
+                self.lose(entry.position, "the data of this entry was removed from the store")
+            elif isinstance(entry.payload, Batch):
+                self._learn(entry.payload, [entry])
             else:
-                self._apply_payload(entry, entry.payload)
+                apply(entry, entry.payload)
         except DogvaneError as error:
             self._set_aside(entry.position, str(error), entry.fields)
 
-    def _apply_payload(self, entry: Entry, payload: bytes) -> None:
+    def _apply_to_cases(self, run: Iterable[Entry]) -> None:
+        def apply(entry: Entry, payload: bytes) -> None:
+            if entry.has(PASSED):
+                self.cases.hold_back(entry.note, False)
+                return
+            time = entry.seconds or self.learner.book.now
+            erased = self.cases.apply(entry.kind or "", payload, entry.note, entry.position, time)
+            self.must_checkpoint |= erased
+            self.grew_unchecked |= entry.kind == Kind.REFIT
+            if entry.kind == Kind.VERDICTS and entry.has(AHEAD):
+                self.cases.hold_back(entry.note, True)
+
+        for entry in run:
+            self._sources = [entry]
+            self._attempt(apply, entry)
+        self.cases.finish()
+
+    def _apply_one(self, entry: Entry, payload: bytes) -> None:
+        self._sources = [entry]
+        if entry.kind != Kind.BATCH and self.learner.base is not None:
+            self.cases.pass_time(entry.seconds or self.learner.book.now)
         match entry.kind:
             case Kind.BATCH:
-                self._learn(unpack_batch(payload), None, [entry])
+                self._learn(unpack_batch(payload), [entry])
             case Kind.LABELS:
-                self._apply_labels(entry, entries.decode(payload, list[Labelled]))
+                self._learn_former_labels(entry, payload)
             case Kind.PATCH:
-                self.model.patch(entries.decode(payload, Patch))
+                self.learner.patch(entries.decode(payload, Patch))
                 # Samples that a pause has kept back may bring again what the patch removed.
                 self.grew_unchecked = True
             case Kind.SNAPSHOT:
                 self._take_snapshot(entries.decode(payload, SnapshotOrder), entry.offset)
             case Kind.RESTORE:
-                lineage = self.lineage.rolled_back(entries.decode(entry.note, Lineage))
-                self.model.rollback(unpack_model(payload))
-                self.lineage, self.must_checkpoint = lineage, True
+                self.model.rollback(snapshot := unpack_model(payload))
+                self.must_checkpoint = True
+                self.cases.make_base(self.model, snapshot.version)
             case Kind.IMPORT:
                 self.model, self.saved_bytes = unpack_model(payload), len(payload)
                 self.generation, self.must_checkpoint = new_generation(), True
-                self.lineage = Lineage.imported(entry.offset)
+                self.cases.make_base(self.model, self.model.version)
+                self.cases.hold_none_back()
             case other:
                 raise UnreadableModel(f"the entry is of an unknown kind, {quoted(other)}")
 
@@ -142,37 +143,40 @@ class Fold(Guarded):
             version=model.version,
             samples=model.samples,
             offset=offset,
-            lineage=self.lineage,
             **msgspec.structs.asdict(order),
         )
         self.snapshots.append((order.tag, msgspec.json.encode(note), pack_model(model)))
         self.scheduled |= order.scheduled
         self.must_checkpoint = True
 
-    def _apply_labels(self, entry: Entry, labels: list[Labelled]) -> None:
-        skipped = entries.decode(entry.note, set[str])
+    def _learn_former_labels(self, entry: Entry, payload: bytes) -> None:
+        """An entry that an earlier release wrote. Its note lists ids that are not to be learned."""
+        skipped = entries.decode(entry.note or b"[]", set[str])
+        labels = entries.decode(payload, list[LabelledPrediction])
         labels = [late for late in labels if late.held.id not in skipped]
-        old = entries.version_of(entry.fields) == 1
+        version = min(entries.version_of(entry.fields) or VERSION, VERSION)
 
         def learn(start: int, stop: int) -> None:
             some = labels[start:stop]
-            batch = batch_of([late.sample() for late in some], version=1 if old else VERSION)
-            self._learn_unchecked(batch, [late.held.served for late in some], [entry])
+            batch = batch_of([late.sample() for late in some], version=version)
+            self.learner.learn_samples(batch, [late.held.served for late in some])
 
         def refuse(index: int, reason: str) -> None:
-            held = labels[index].held
-            shown = {b"id": held.id.encode(), b"features": msgspec.json.encode(held.features)}
-            self._set_aside(entry.position, reason, shown)
+            self._set_aside(entry.position, reason, {b"id": labels[index].held.id.encode()})
 
         _learn_what_fits(0, len(labels), learn, refuse)
-        self.lineage = Lineage(entry.offset, self.lineage.undone)
 
-    def _apply_loose(self, run: Iterable[Entry]) -> None:
+    def _learn_rows(self, run: Iterable[Entry]) -> None:
+        """Learn the few samples of each of many entries together, which is far quicker."""
         samples: list[Sample] = []
         sources: list[Entry] = []
 
         def learn(start: int, stop: int) -> None:
-            self._learn_unchecked(batch_of(samples[start:stop]), None, sources[start:stop])
+            batch = batch_of(samples[start:stop])
+            # Nobody has checked a plain XADD, so its values must suit their features.
+            grows = self.model.schema.check(batch) is not None
+            self._learn(batch, sources[start:stop])
+            self.grew_unchecked |= grows
 
         def refuse(index: int, reason: str) -> None:
             self._set_aside(sources[index].position, reason, sources[index].fields)
@@ -180,7 +184,7 @@ class Fold(Guarded):
         start = 0
         for entry in run:
             try:
-                found = _samples_of(entry)
+                found = entry.samples()
             except DogvaneError as error:
                 _learn_what_fits(start, len(samples), learn, refuse)
                 self._set_aside(entry.position, _reason(error), entry.fields)
@@ -190,17 +194,16 @@ class Fold(Guarded):
                 sources += [entry] * len(found)
         _learn_what_fits(start, len(samples), learn, refuse)
 
-    def _learn_unchecked(
-        self, batch: Batch, served: list[bytes] | None, sources: list[Entry]
-    ) -> None:
-        grows = self.model.schema.check(batch) is not None
-        self._learn(batch, served, sources)
-        self.grew_unchecked |= grows
+    def _learn(self, batch: Batch, sources: Sequence[Entry]) -> None:
+        self._sources = sources
+        self.learner.learn_samples(batch)
 
-    def _learn(self, batch: Batch, served: list[bytes] | None, sources: list[Entry]) -> None:
-        """`sources` has each row's entry, or one for all. An alarm gets the time of its row's."""
-        before = self.model.version
-        self.learn(batch, served)
+    def _teach(self, batch: Batch, tokens: Sequence[bytes] | None) -> None:
+        """Learn rows, and give each alarm that they raise the time of its row's entry."""
+        before, sources = self.model.version, self._sources
+        if tokens is not None:
+            self.grew_unchecked |= self.model.schema.check(batch, lenient=True) is not None
+        self.learn(batch, tokens)
         alarms = self.model.alarms
         for place in reversed(range(len(alarms))):
             if (rows := alarms[place].version - before) <= 0:
@@ -208,26 +211,26 @@ class Fold(Guarded):
             source = sources[min(rows, len(sources)) - 1]
             alarms[place] = msgspec.structs.replace(alarms[place], time=source.time)
 
+    def _set_case_aside(self, id_: str, label: Label | None) -> None:
+        reason = f"the model cannot take the label {quoted(label)}, so this case teaches nothing"
+        self._set_aside(self._sources[-1].position, reason, {b"id": id_.encode()})
+
     def _set_aside(self, position: str, reason: str, fields: Mapping[bytes, bytes]) -> None:
+        if b"features" in fields and self.model.schema.ignored:
+            fields = {
+                **fields,
+                b"features": _without_ignored(fields[b"features"], self.model.schema),
+            }
         shown = {_text(key): _text(value) for key, value in list(fields.items())[:_SHOWN_FIELDS]}
         self.rejections.appendleft(Rejection(position, reason, shown))
         self.model.reject()
 
 
-def _is_loose(entry: Entry) -> bool:
-    """Whether it holds samples that are learned in one batch with those of its neighbours."""
-    return not entry.ours or (entry.kind == Kind.ROWS and entry.payload is not None)
-
-
-def _samples_of(entry: Entry) -> list[Sample]:
-    if entry.ours and isinstance(entry.payload, bytes):
-        return entries.decode(entry.payload, list[Sample])
-    return [decode_outside(entry.fields)]
-
-
-def _number(digits: bytes) -> int:
-    """Another program may have written anything."""
-    return int(digits) if digits.isdigit() and len(digits) < 19 else 0
+def _group_of(entry: Entry) -> str:
+    """Neighbouring entries of one group are applied together."""
+    if not entry.ours or (entry.kind == Kind.ROWS and entry.payload is not None):
+        return "rows"
+    return "cases" if entry.kind in CASE_KINDS else "other"
 
 
 def _learn_what_fits(
@@ -253,6 +256,15 @@ def _reason(error: DogvaneError) -> str:
     if not isinstance(error, InvalidSample):
         return str(error)
     return ("" if error.feature is None else f"feature {quoted(error.feature)}: ") + error.reason
+
+
+def _without_ignored(features: bytes, schema: Schema) -> bytes:
+    try:
+        if isinstance(msgspec.json.decode(features), dict | list):
+            return json_without_ignored(features, schema)
+    except DECODE_ERRORS:
+        pass
+    return b"(not shown, since they may hold an ignored feature)"
 
 
 def _text(raw: bytes) -> str:

@@ -200,7 +200,9 @@ class Owner:
             log.error("model %s: %s", self.name, reason)
             self._context.telemetry.losses.inc()
         await self._audit.drop_learned(session.progress.cursor)
-        if not await self._context.journal.create(self.name, fold.model, list(fold.rejections)):
+        cases = await fold.use(lambda _: session.seed_cases(), long=True)
+        journal, rejections = self._context.journal, list(fold.rejections)
+        if not await journal.create(self.name, fold.model, rejections, cases):
             raise Fenced
         self.session, self._audit = None, Audit(self._tenure.link, self.name)
         await self._tenure.claim("")

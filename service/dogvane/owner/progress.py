@@ -8,6 +8,7 @@ from dogvane.store.tenure import Cursor
 
 _PUBLISH_SECONDS = 0.05
 _ASKED_CHECKPOINT_SECONDS = 0.25
+_URGED_CHECKPOINT_SECONDS = 0.03
 _CHECKPOINT_ENTRIES = 50_000
 _SMALL_CHECKPOINT_BYTES = 1 << 20
 _CHECKPOINT_BYTES_PER_SECOND = 8e6
@@ -91,7 +92,8 @@ class Progress:
         if self.cursor.consumed - self.saved.consumed >= _CHECKPOINT_ENTRIES:
             due = -math.inf
         if self.asked:
-            due = min(due, self.saved_at + _ASKED_CHECKPOINT_SECONDS)
+            gap_seconds = _URGED_CHECKPOINT_SECONDS if self.urged else _ASKED_CHECKPOINT_SECONDS
+            due = min(due, self.saved_at + gap_seconds)
         return max(due, self.saved_at + rest_seconds(self.saved_bytes, urged=self.urged))
 
     def published(self, now: float) -> None:

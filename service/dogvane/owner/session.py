@@ -15,21 +15,28 @@ from typing import NamedTuple, Self
 
 import msgspec
 
+from dogvane.cases.learner import CaseLearner
+from dogvane.cases.saved import CasePacker, unpack_cases
+from dogvane.cases.service.index import index_records
+from dogvane.cases.service.reader import load_with_cases
+from dogvane.cases.service.writer import CaseWriter
 from dogvane.config import Config
 from dogvane.errors import DogvaneError
 from dogvane.formats.saved import entries
-from dogvane.formats.saved.entries import Kind
+from dogvane.formats.saved.entries import CASE_KINDS, Kind
 from dogvane.formats.saved.models import pack_model, unpack_model
 from dogvane.formats.state import Rejection, State
 from dogvane.journal.guarded import SMALL_BYTES, compute
 from dogvane.journal.journal import Journal
+from dogvane.journal.stream_entry import Entry
 from dogvane.journal.warm_up import warm
 from dogvane.model.model import Model
 from dogvane.model.shapes import Alarm
-from dogvane.owner.fold import Entry, Fold
+from dogvane.owner.fold import Fold
 from dogvane.owner.pause import Place, take
 from dogvane.owner.progress import Progress, Turns
 from dogvane.owner.upkeep import Upkeep
+from dogvane.store.models import SeedCases
 from dogvane.store.tenure import (
     LAST_POSSIBLE,
     Commit,
@@ -37,9 +44,8 @@ from dogvane.store.tenure import (
     Page,
     RawEntry,
     Tenure,
-    load_checkpoint,
+    read_blobs,
 )
-from dogvane.store.waiting import Summary
 from dogvane.telemetry import Telemetry
 
 log = logging.getLogger(__name__)
@@ -48,6 +54,7 @@ _OUTSIDE_POLL_SECONDS = 0.01
 """Nobody announces a plain XADD, but where there was one there are likely to be more."""
 _LONG_PAGE_BYTES = 1 << 20
 """Learning such a page takes long enough to hide a commit's trip to Redis."""
+_HEAVY_KINDS = {*CASE_KINDS, Kind.PATCH, Kind.RESTORE} - {Kind.OPEN}
 _MOST_LOADING = 16
 """Thousands of models taken over at once must leave room for requests and heartbeats."""
 _MOST_READING = 256
@@ -58,6 +65,7 @@ _MOST_READING = 256
 class Surroundings:
     config: Config
     journal: Journal
+    cases: CaseWriter
     telemetry: Telemetry
     on_publish: Callable[[State, list[Alarm]], None]
     watched: Callable[[str, int], bool]
@@ -92,27 +100,41 @@ class Session:
         self.backlog = 0
         self.behind = False
         """Whether there is more to read. What a pause has kept does not count."""
-        self.waiting = Summary()
+        self.unstored = 0
         self.lag_seconds: float | None = None
         self.listeners = 0
         self._tenure = tenure
         self._around = around
-        self._upkeep = Upkeep(around.journal, tenure.name)
+        self._upkeep = Upkeep(around.cases, tenure.name)
+        self._case_packer = CasePacker()
         self._stream_exhausted = False
+        self._index_is_short = False
         self._put_off = False
         """Whether the last step left its commit to be sent while the next page is learned."""
 
     @classmethod
     async def load(cls, tenure: Tenure, around: Surroundings) -> Self:
         async with around.loading:
-            saved = await load_checkpoint(tenure.link, tenure.name)
-            model = await compute(lambda: unpack_model(saved.model), long=True)
-        await warm(model.settings.rule)
+            saved, header, pieces = await load_with_cases(tenure.link, tenure.name)
+
+            def unpack() -> CaseLearner:
+                model = unpack_model(saved.model)
+                return unpack_cases(model, header, pieces) if header else CaseLearner(model)
+
+            learner = await compute(unpack, long=True)
+        await warm(learner.model.settings.rule)
         rejections = entries.decode(saved.rejected, list[Rejection])
-        del rejections[: max(0, saved.rejected_count - model.rejected)]  # The replay repeats them.
-        lineage = entries.decode(saved.rollbacks, entries.Lineage)
-        fold = Fold(model, len(saved.model), saved.generation, rejections, lineage)
+        # The replay repeats those that came after the checkpoint.
+        del rejections[: max(0, saved.rejected_count - learner.model.rejected)]
+        fold = Fold(learner, len(saved.model), saved.generation, rejections)
+        if saved.cases_header and header is None:
+            fold.lose(saved.cursor.position, "the store lost the model's cases")
         return cls(tenure, around, fold, Place(saved.cursor, saved.ahead))
+
+    def seed_cases(self) -> SeedCases | None:
+        """The casebook, for a store that has lost the model. Call it within `fold.use`."""
+        saved = self._case_packer.pack(learner := self.fold.learner)
+        return saved and SeedCases(*saved, learner.book.cases.last_number)
 
     async def step(self) -> float:
         """Do what there is to do, and say how many seconds may pass until the next step."""
@@ -121,7 +143,7 @@ class Session:
             page = await self._tenure.read(self._start())
         if progress.goal is None:
             progress.goal = page.added
-        self.backlog, self.waiting = page.added - progress.cursor.consumed, page.waiting
+        self.backlog, self.unstored = page.added - progress.cursor.consumed, page.unstored
         if page.commits_lost:
             progress.advance(progress.place, time.monotonic())
             fold.must_checkpoint = True
@@ -137,7 +159,7 @@ class Session:
         self._put_off = long and self.behind and not (progress.awaited or fold.must_checkpoint)
         if not self._put_off:
             await self.commit()
-        upkeep_seconds = await self._upkeep.run(fold, progress.cursor, page.waiting)
+        upkeep_seconds = await self._upkeep.run(fold, progress.place)
         if self.behind:
             return 0
         due_seconds = min(progress.publish_at(), progress.checkpoint_at()) - time.monotonic()
@@ -148,13 +170,22 @@ class Session:
         self.fold.lose(self.progress.cursor.position, reason)
         self.progress.advance(Place(Cursor(offset=self.progress.cursor.offset)), time.monotonic())
         self.progress.caught_up = True
+        self._upkeep.cases.forget_orders()
 
     async def commit(self, *, final: bool = False) -> None:
+        reindexed = self.fold.cases.reindexed
+        while reindexed:
+            await self._tenure.index_cases(index_records(reindexed[0]), only_missing=False)
+            del reindexed[0]
         if (due := await self._due(final)) is not None:
             await self._send(due)
             if due.commit.checkpoint:
                 self.fold.must_checkpoint = False
                 self.fold.snapshots.clear()
+        if self._index_is_short:
+            for block in self.fold.learner.book.cases:
+                await self._tenure.index_cases(index_records(block), only_missing=True)
+            self._index_is_short = False
 
     async def _due(self, final: bool) -> _Due | None:
         fold, progress, started = self.fold, self.progress, time.monotonic()
@@ -172,7 +203,7 @@ class Session:
     async def _send(self, due: _Due) -> None:
         """The model may be learning meanwhile, but the place must stand still."""
         commit, state, alarms, started = due
-        listeners = await self._tenure.commit(commit)
+        self._index_is_short, listeners = await self._tenure.commit(commit)
         self._stream_exhausted = False
         if commit.checkpoint:
             self.progress.checkpointed(len(commit.checkpoint), started)
@@ -190,17 +221,24 @@ class Session:
         commit, state = Commit(cursor, ahead, drop_stream=self._stream_exhausted), None
         if save:
             commit.checkpoint, commit.snapshots = pack_model(model), list(fold.snapshots)
-            fold.saved_bytes = len(commit.checkpoint)
+            fold.saved_bytes, cases = len(commit.checkpoint), self._case_packer.pack(fold.learner)
+            commit.case_pieces = cases.pieces if cases else {}
             commit.fields |= {
                 "checkpoint_generation": fold.generation,
                 "checkpoint_version": str(model.version),
-                "rollbacks": encode(fold.lineage).decode(),
+                "checkpoint_cases": cases.header if cases else "",
             }
+        if fold.learner.base is not None:
+            book = fold.learner.book
+            counts = book.counts()
+            commit.front, commit.kept_cases = book.front, counts.kept
+            commit.fields["open_bytes"] = str(counts.open_bytes)
+            commit.fields["overdue_until"] = str(book.overdue_until())
         if save or not self.state or self.state.rejected != model.rejected:
             commit.fields["rejected"] = encode(list(fold.rejections)).decode()
             commit.fields["rejected_count"] = str(model.rejected)
         if publish:
-            state = fold.state(self._tenure.name, cursor.position, self.backlog, self.waiting)
+            state = fold.state(self._tenure.name, cursor.position, self.backlog, self.unstored)
             if ahead is not None:
                 state = msgspec.structs.replace(state, changes_position=ahead.position)
             commit.state = encode(state)
@@ -233,7 +271,9 @@ class Session:
             fold.apply(found)
 
         outside = not all(entry.ours for entry in found)
-        long, failure = outside or fold.large or page.size_bytes > SMALL_BYTES, None
+        # A small entry may stand for much work, as when a tick brings many cases to their deadline.
+        heavy = any(entry.kind in _HEAVY_KINDS for entry in found)
+        long, failure = outside or heavy or fold.large or page.size_bytes > SMALL_BYTES, None
         if due is None:
             await fold.use(apply, long=long)
         else:
@@ -266,7 +306,8 @@ class Session:
                     if entry.payload is None:
                         absent.append(entry)
         if absent:
-            payloads = await self._tenure.blobs([entry.fields[b"blob"] for entry in absent])
+            blobs = [entry.fields[b"blob"] for entry in absent]
+            payloads = await read_blobs(self._tenure.link, self._tenure.name, blobs)
             if None in payloads:
                 # A new owner may have dropped it. Then this raises, and nothing was lost.
                 await self._tenure.read(cursor)

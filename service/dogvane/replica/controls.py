@@ -14,7 +14,7 @@ from dogvane.journal.journal import Journal, Maker, Record, first_change
 from dogvane.model.model import Model
 from dogvane.model.settings_checks import patched
 from dogvane.owner.snapshots import notes
-from dogvane.settings import Patch
+from dogvane.settings import Patch, Settings
 from dogvane.store import models
 from dogvane.store.link import Link
 from dogvane.store.stream import STEER, Addition, Key
@@ -35,6 +35,12 @@ class Controls:
             return Addition(Kind.PATCH, payload, change=change, new_epoch=epoch, script=STEER)
 
         return await self._append(name, make, key)
+
+    async def try_patch(self, name: str, patch: Patch) -> tuple[Settings, Settings]:
+        """The settings now, and as they would be. Raises what `patch` would."""
+        record = await self._journal.record(name)
+        await asyncio.to_thread(_patched_record, schema := record.schema.copy(), patch)
+        return record.settings, schema.settings
 
     async def replace(self, name: str, model: Model, key: Key | None) -> str:
         payload = await asyncio.to_thread(pack_model, model)
@@ -73,14 +79,13 @@ class Controls:
         async def make(record: Record) -> Addition:
             # The entry carries the snapshot itself, so a replay does not depend on what is kept.
             saved = await models.snapshot(self._link, name, tag)
-            note = next((one for one in await notes(self._link, name) if one.tag == tag), None)
-            if saved is None or note is None:
+            if saved is None:
                 raise _no_snapshot(name, tag)
             try:
                 await asyncio.to_thread(unpack_model, saved)
             except UnreadableModel as error:
                 raise BrokenModel(f"the snapshot {quoted(tag)} cannot be read: {error}") from None
-            return Addition(Kind.RESTORE, saved, note=msgspec.json.encode(note.lineage).decode())
+            return Addition(Kind.RESTORE, saved)
 
         return await self._append(name, make, key)
 

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from dogvane.errors import DogvaneError
 from dogvane.formats.state import State
@@ -11,7 +11,6 @@ from dogvane.monitors.inputs.shapes import InputAlarm
 from dogvane.owner.fleet import Fleet
 from dogvane.replica.replica import Replica
 from dogvane.store import models
-from dogvane.store.waiting import Summary
 
 _REFRESH_SECONDS = 1.0
 
@@ -23,7 +22,7 @@ class ModelStatus:
     state: State | None = None
     """The state that was last published."""
     backlog: int = 0
-    waiting: Summary = field(default_factory=Summary)
+    unstored: int = 0
     lag_seconds: float | None = None
     input_alarms: Sequence[InputAlarm] = ()
 
@@ -35,7 +34,7 @@ def model_statuses(fleet: Fleet) -> dict[str, ModelStatus]:
         found[name] = one = ModelStatus(name, owner.problem is not None)
         if session := owner.session:
             one.state, one.lag_seconds = session.state, session.lag_seconds
-            one.backlog, one.waiting = session.backlog, session.waiting
+            one.backlog, one.unstored = session.backlog, session.unstored
     return found
 
 
@@ -55,7 +54,7 @@ async def refresh(
     async def ask(one: ModelStatus) -> None:
         with contextlib.suppress(DogvaneError):
             head = await models.head(replica.link, one.name)
-            one.backlog, one.waiting = head.backlog, head.waiting
+            one.backlog, one.unstored = head.backlog, head.unstored
 
     owners = replica.fleet.owners
     busy = [one for one in some if (owner := owners.get(one.name)) and not owner.resting]

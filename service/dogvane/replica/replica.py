@@ -5,6 +5,9 @@ import secrets
 import time
 from datetime import datetime
 
+from dogvane.cases.service.predictions import PredictionKeeper
+from dogvane.cases.service.reader import CaseReader
+from dogvane.cases.service.writer import CaseWriter
 from dogvane.config import Config
 from dogvane.errors import Conflict, quoted
 from dogvane.formats.saved import entries
@@ -19,7 +22,7 @@ from dogvane.owner.fleet import Fleet
 from dogvane.owner.session import Surroundings
 from dogvane.replica.controls import Controls
 from dogvane.replica.model_copies import ModelCopies
-from dogvane.replica.updates import Updates, fetch
+from dogvane.replica.updates import Updates, fetch, published_in
 from dogvane.store import keys, models, roster
 from dogvane.store.link import Link
 from dogvane.store.pooled import PooledAppender
@@ -28,6 +31,7 @@ from dogvane.telemetry import Telemetry
 
 _FRESH_SECONDS = 0.1
 _REFRESH_SECONDS = 0.25
+_CASES_SECONDS = 1.0
 
 
 class Replica:
@@ -37,13 +41,17 @@ class Replica:
         self._listener = Listener(link)
         self.updates = Updates(link, self._listener)
         self.journal = Journal(link, identity, config)
+        self.case_writer = CaseWriter(self.journal)
+        self.case_reader = CaseReader(self.case_writer)
         around = Surroundings(
-            config, self.journal, telemetry, self.updates.published, self._watched
+            config, self.journal, self.case_writer, telemetry, self.updates.published, self._watched
         )
         self.fleet = Fleet(link, identity, around)
         self.serving = ModelCopies(link, self.fleet, config.max_model_bytes)
         self.inputs = InputWatch(link)
-        self.predictor = Predictor(self.journal, self.inputs)
+        self.predictor = Predictor(
+            PredictionKeeper(self.case_writer, self.case_reader), self.inputs
+        )
         pooled = PooledAppender(link, identity, config.max_backlog_bytes)
         self.intake = Intake(self.journal, pooled, self.create, self.predictor.demand)
         self.controls = Controls(link, self.journal, config.max_snapshots)
@@ -71,15 +79,19 @@ class Replica:
 
     async def state(self, name: str) -> State:
         """The model's state. If it has a backlog, its owner gets a moment to learn that first."""
-        state, _ = await fetch(self.link, name)
-        if not state.backlog or state.problem or _is_paused(state) or _is_fresh(state):
+        state, _ = published_in(head := await models.head(self.link, name), self.link, name)
+        is_current = not state.backlog or _is_paused(state) or _is_fresh(state)
+        if state.problem or (is_current and not head.cases_position):
             return state
         if (owner := self.fleet.owners.get(name)) is not None:
             owner.use()
         else:
             tenure = (await models.versions(self.link, name)).owner
             await roster.tell_owner(self.link, name, tenure, "wake")
-        await self.updates.until(name, lambda s: s.furthest > state.furthest, _REFRESH_SECONDS)
+        if head.cases_position:  # So that `pending` counts a prediction that was just made.
+            await self.changed(name, head.cases_position, _CASES_SECONDS)
+        else:
+            await self.updates.until(name, lambda s: s.furthest > state.furthest, _REFRESH_SECONDS)
         return (await fetch(self.link, name))[0]
 
     async def rejections(self, name: str) -> list[Rejection]:

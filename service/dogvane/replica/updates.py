@@ -35,16 +35,17 @@ _AUDITS_PER_SECOND = 10
 
 
 async def fetch(link: Link, name: str) -> tuple[State, list[Alarm]]:
-    head = await models.head(link, name)
+    return published_in(await models.head(link, name), link, name)
+
+
+def published_in(head: models.Head, link: Link, name: str) -> tuple[State, list[Alarm]]:
     try:
         state, alarms = entries.decode(head.state, State), entries.decode(head.alarms, list[Alarm])
     except UnreadableModel as error:
         raise BrokenModel(f"model {quoted(name)} cannot be read: {error}") from None
     now = {
         "backlog": head.backlog,
-        "pending": head.waiting.pending,
-        "held": head.waiting.held,
-        "unstored": head.waiting.unstored,
+        "unstored": head.unstored,
         "problem": head.problem or msgspec.UNSET,
     }
     return _with_store_warning(msgspec.structs.replace(state, **now), link), alarms

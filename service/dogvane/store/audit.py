@@ -10,7 +10,7 @@ from dogvane.store.keys import Keys, keys_of
 from dogvane.store.link import Link
 from dogvane.store.tenure import Cursor
 
-_CHECKED_BY_READS = {"samples", "blobs", "blob_offsets"}
+_CHECKED_BY_READS = {"samples", "blobs", "blob_offsets", "answered"}
 
 
 class Audit:

@@ -39,6 +39,25 @@ class Raced(Exception):
     """Something that the caller looked up has changed since."""
 
 
+class KnownIds(Exception):
+    """Some of the ids have a case already."""
+
+    def __init__(self, numbers: dict[bytes, int]) -> None:
+        self.numbers = numbers
+        """Of those cases, by the ids' keys."""
+
+
+class Crowded(Exception):
+    """The model's open cases leave too little room for more."""
+
+    def __init__(self, free_bytes: int) -> None:
+        self.free_bytes = free_bytes
+
+
+class Unmigrated(Exception):
+    """Predictions that an earlier release kept must first become cases."""
+
+
 async def run(
     link: Link,
     script_name: str,
@@ -69,6 +88,12 @@ async def run(
             raise Stale
         case b"raced":
             raise Raced
+        case b"known":
+            raise KnownIds(dict(rest))
+        case b"crowded":
+            raise Crowded(rest[0])
+        case b"unmigrated":
+            raise Unmigrated
         case b"incomplete":
             raise StoreUnavailable("Redis lost pieces of a model while it was being written")
     return word, rest

@@ -3,8 +3,8 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-FORMAT = 2
-"""The version of this layout, kept in each model's `meta`. It only adds to version 1."""
+FORMAT = 3
+"""The version of this layout, which each model's `meta` holds."""
 
 
 class Keys(NamedTuple):
@@ -24,21 +24,23 @@ class Keys(NamedTuple):
     receipts: str
     """Hash: the reply to each idempotency key."""
     receipt_times: str
+    case_index: str
+    """Hash: from each case's id to its number and its verdict (lua/index.lua)."""
+    replaced_verdicts: str
+    """Hash: the earlier verdicts of the cases that were corrected."""
+    answered: str
+    """Sorted set: the cases whose labels are held behind an open one."""
+    case_pieces: str
+    """Hash: the checkpoint's casebook (cases/saved.py)."""
     pending: str
-    """Hash: each prediction that waits to be learned, by its id."""
+    """This key and the next seven hold the predictions of formats 1 and 2, until they are cases."""
     queue: str
-    """Stream: those ids, oldest first."""
     held: str
-    """Hash: the labels that wait for earlier predictions."""
     labelled: str
-    """Hash: the predictions that were labelled, and where in the stream."""
     labelled_times: str
     shapes: str
-    """Hash: the names that predictions share, and how many use them."""
     answers: str
-    """Hash: the answers of predictions that were kept in format 1."""
     pending_times: str
-    """Sorted set: format 1's `queue`."""
     snapshots: str
     snapshot_notes: str
     inputs: str

@@ -1,6 +1,7 @@
 """Making, deleting and looking at models. Any replica may do these."""
 
 import secrets
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from dogvane.errors import TooLarge
@@ -9,7 +10,9 @@ from dogvane.store.calls import Missing, run
 from dogvane.store.keys import keys_of
 from dogvane.store.link import Link
 from dogvane.store.scripts import script
-from dogvane.store.waiting import Summary
+
+_UNREAD_CASES = 1 << 26
+"""Entries that outlived the loss of a model may have given so many numbers to cases."""
 
 
 class Head(NamedTuple):
@@ -17,7 +20,9 @@ class Head(NamedTuple):
     alarms: bytes
     problem: str
     backlog: int
-    waiting: Summary
+    unstored: int
+    cases_position: str
+    """If the state lacks an entry on cases: the position at which it will have them all."""
 
 
 class Versions(NamedTuple):
@@ -27,6 +32,14 @@ class Versions(NamedTuple):
     checkpoint: tuple[str, int]
     owner: str
     checkpoint_bytes: int
+
+
+class SeedCases(NamedTuple):
+    """The casebook of a model that its owner writes back."""
+
+    header: str
+    pieces: Mapping[str, bytes]
+    last_number: int
 
 
 class Seed(NamedTuple):
@@ -39,6 +52,7 @@ class Seed(NamedTuple):
     state: bytes
     alarms: str
     rejected: str
+    cases: SeedCases | None = None
 
 
 async def create(link: Link, name: str, seed: Seed, max_models: int) -> bool:
@@ -53,6 +67,11 @@ async def create(link: Link, name: str, seed: Seed, max_models: int) -> bool:
         "alarms": seed.alarms,
         "rejected": seed.rejected,
     }
+    if (cases := seed.cases) is not None:
+        key = keys_of(name).case_pieces
+        for piece in cases.pieces.items():
+            await link.call(key, ("HSET", key, *piece), purpose="durable")
+        named |= {"cases": cases.header, "last_case": str(cases.last_number + _UNREAD_CASES)}
     stored = (seed.record, await pieces.stage(link, name, seed.checkpoint), seed.state)
     word, _ = await run(link, "create", name, named, *stored, purpose="durable")
     await reconcile(link, name)
@@ -79,10 +98,9 @@ async def names(link: Link, after: str = "", limit: int = -1) -> list[str]:
 
 
 async def head(link: Link, name: str) -> Head:
-    _, (state, alarms, problem, backlog, waiting) = await run(link, "head", name, {})
-    return Head(
-        state or b"", alarms or b"[]", (problem or b"").decode(), backlog, Summary(*waiting)
-    )
+    _, (state, alarms, problem, backlog, unstored, position, _) = await run(link, "head", name, {})
+    problem, position = (problem or b"").decode(), (position or b"").decode()
+    return Head(state or b"", alarms or b"[]", problem, backlog, unstored, position)
 
 
 async def versions(link: Link, name: str) -> Versions:

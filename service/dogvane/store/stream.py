@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dogvane.config import Config
 from dogvane.errors import BacklogFull, Conflict, quoted
-from dogvane.formats.saved.entries import FORMAT, Kind
+from dogvane.formats.saved.entries import CASE_KINDS, FORMAT, Kind
 from dogvane.samples.batch import Batch
 from dogvane.store.calls import run
 from dogvane.store.keys import keys_of
@@ -19,8 +19,11 @@ LARGEST_INLINE_BYTES = 8192
 
 ENTRY_OVERHEAD_BYTES = 64
 """What Redis spends on an entry, beyond its own bytes."""
-_NEVER_TOO_MANY = (None, Kind.PATCH, Kind.SNAPSHOT, Kind.RESTORE)
-"""Taken however long the backlog: a paused model that has filled up must still be steered."""
+_ON_CASES = {*CASE_KINDS, Kind.PATCH, Kind.RESTORE, Kind.IMPORT}
+"""Entries that may change how a case stands, so that a reader of cases waits for them."""
+_NEVER_TOO_MANY = (None, Kind.PATCH, Kind.SNAPSHOT, Kind.RESTORE, *CASE_KINDS)
+"""These are taken however long the backlog is. A paused model that has filled up must still be
+steered, and cases have a limit of their own."""
 
 
 class Behind(Exception):
@@ -100,6 +103,7 @@ class Appender:
             "new_epoch": add.new_epoch,
             "format": str(FORMAT),
             "kind": add.kind,
+            "on_cases": add.kind in _ON_CASES or None,
             "blob": add.blob,
             "size": len(add.payload) + ENTRY_OVERHEAD_BYTES,
             "awaited": str(int(awaited)),

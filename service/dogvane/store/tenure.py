@@ -12,17 +12,19 @@ import msgspec
 from dogvane.errors import StoreUnavailable
 from dogvane.store import pieces
 from dogvane.store.calls import run
+from dogvane.store.cases import IndexRecord, index_arguments
 from dogvane.store.keys import keys_of, updates_channel
 from dogvane.store.lane import Command
 from dogvane.store.link import Link
 from dogvane.store.node import Purpose
-from dogvane.store.waiting import Summary
 
 START = "0-0"
 LAST_POSSIBLE = f"{2**64 - 1}-{2**64 - 1}"
 
 _PAGE_ENTRIES = 1000
 _PAGE_BYTES = 4 << 20
+_PIECE_OVERHEAD_BYTES = 2048
+"""Counted for each piece, so that one script never gets more arguments than Lua can pass on."""
 
 
 class Cursor(NamedTuple):
@@ -45,7 +47,8 @@ class Checkpoint(NamedTuple):
     rejected: bytes
     rejected_count: int
     """The model's count when that list was written, which may be after the checkpoint."""
-    rollbacks: bytes
+    cases_header: str
+    """The name of the piece that lists the casebook's others, if the model has cases."""
 
 
 class Page(NamedTuple):
@@ -54,7 +57,8 @@ class Page(NamedTuple):
     """Entries that were removed before they were read."""
     cursor: Cursor
     added: int
-    waiting: Summary
+    unstored: int
+    """How many predictions could not be kept as cases."""
     commits_lost: bool
     """A failover has undone commits of this tenure that had succeeded."""
     start_offset: int
@@ -86,8 +90,20 @@ class Commit:
     state: bytes = b""
     checkpoint: bytes = b""
     snapshots: Sequence[tuple[str, bytes, bytes]] = ()
+    case_pieces: Mapping[str, bytes] = field(default_factory=dict)
+    """All of the checkpoint's casebook. Only the pieces that the store lacks are sent."""
+    front: int = 0
+    """No case with a lower number holds up a label."""
+    kept_cases: int = 0
     drop_stream: bool = False
     """Start the stream anew, if it has used up its ids."""
+
+
+class Committed(NamedTuple):
+    index_is_short: bool
+    """Whether the store has lost part of the index of cases."""
+    listeners: int
+    """How many on this primary were sent the state."""
 
 
 async def load_checkpoint(link: Link, name: str) -> Checkpoint:
@@ -108,8 +124,8 @@ async def load_checkpoint(link: Link, name: str) -> Checkpoint:
             break
     cursor = Cursor(position.decode(), int(consumed), int(offset or 0))
     further = Cursor(**msgspec.json.decode(ahead)) if ahead else None
-    rejected, count, rollbacks = lists
-    kept = (rejected or b"[]", int(count or 0), rollbacks or b"[]")
+    rejected, count, cases = lists
+    kept = (rejected or b"[]", int(count or 0), (cases or b"").decode())
     return Checkpoint(model or b"", generation.decode(), cursor, further, *kept)
 
 
@@ -117,6 +133,37 @@ async def _unsplit_checkpoint(link: Link, name: str, size: int) -> bytes | None:
     key, step = keys_of(name).checkpoint, pieces.PIECE_BYTES
     reads: list[Command] = [("GETRANGE", key, at, at + step - 1) for at in range(0, size, step)]
     return await pieces.join(link, key, reads)
+
+
+async def entries_added(link: Link, name: str) -> int:
+    """How many entries the model's stream has ever had."""
+    count: int = (await run(link, "head", name, {}))[1][-1]
+    return count
+
+
+async def entries_between(
+    link: Link, name: str, after: Cursor, last: Cursor
+) -> list[RawEntry] | None:
+    """None if a checkpoint has trimmed some of them away."""
+    key, position, found = keys_of(name).samples, after.position, list[RawEntry]()
+    while position != last.position:
+        read = ("XRANGE", key, f"({position}", last.position, "COUNT", _PAGE_ENTRIES)
+        if not (page := _decoded((await link.call(key, read, purpose="bulk"))[0])):
+            break
+        found, position = found + page, page[-1][0]
+    if len(found) == last.consumed - after.consumed:
+        return found
+    return found if (await load_checkpoint(link, name)).cursor == after else None
+
+
+async def read_blobs(link: Link, name: str, blobs: Sequence[bytes]) -> list[bytes | None]:
+    key = keys_of(name).blobs
+    (found,) = await link.call(key, ("HMGET", key, *blobs), purpose="bulk")
+    return [await pieces.resolve(link, name, stored) for stored in found]
+
+
+def _decoded(raw: list[tuple[bytes, list[bytes]]]) -> list[RawEntry]:
+    return [(id_.decode(), dict(zip(flat[::2], flat[1::2], strict=True))) for id_, flat in raw]
 
 
 async def tenures_of(link: Link, names: Sequence[str]) -> dict[str, str | None]:
@@ -195,21 +242,18 @@ class Tenure:
         _, found = await run(
             self.link, "read", self.name, named, purpose="durable" if barrier else "quick"
         )
-        raw, lost, added, offset, waiting, serial = found
-        entries = [(id_.decode(), dict(zip(f[::2], f[1::2], strict=True))) for id_, f in raw]
+        raw, lost, added, offset, unstored, serial = found
+        entries = _decoded(raw)
         position = entries[-1][0] if entries else cursor.position
         after = Cursor(position, cursor.consumed + lost + len(entries), offset)
-        return Page(
-            entries, lost, after, added, Summary(*waiting), serial < self._committed, cursor.offset
-        )
+        return Page(entries, lost, after, added, unstored, serial < self._committed, cursor.offset)
 
-    async def blobs(self, names: Sequence[bytes]) -> list[bytes | None]:
-        key = keys_of(self.name).blobs
-        (found,) = await self.link.call(key, ("HMGET", key, *names), purpose="bulk")
-        return [await pieces.resolve(self.link, self.name, stored) for stored in found]
+    async def index_cases(self, records: Sequence[IndexRecord], *, only_missing: bool) -> None:
+        named = {"tenure": self._id, "only_missing": only_missing}
+        await run(self.link, "index_cases", self.name, named, *index_arguments(records))
 
-    async def commit(self, commit: Commit) -> int:
-        """Gives the number of listeners on this primary who were sent the state."""
+    async def commit(self, commit: Commit) -> Committed:
+        await self._send_case_pieces(commit.case_pieces)
         stage = partial(pieces.stage, self.link, self.name, frees_memory=True)
         arguments = [commit.state, await stage(commit.checkpoint)]
         for tag, note, model in commit.snapshots:
@@ -220,6 +264,9 @@ class Tenure:
             "serial": self._serial,
             "channel": updates_channel(self.name),
             "fields": commit.fields,
+            "case_pieces": list(commit.case_pieces) or None,
+            "front": commit.front,
+            "kept_cases": commit.kept_cases,
             "drop_stream": commit.drop_stream and LAST_POSSIBLE,
             "ahead": commit.ahead and commit.ahead._asdict(),
             **commit.cursor._asdict(),
@@ -232,6 +279,20 @@ class Tenure:
         purpose: Purpose = (
             "durable" if commit.snapshots else "bulk" if commit.checkpoint else "quick"
         )
-        _, heard = await run(self.link, "commit", self.name, named, *arguments, purpose=purpose)
+        _, found = await run(self.link, "commit", self.name, named, *arguments, purpose=purpose)
         self._committed = self._serial
-        return sum(heard)
+        return Committed(bool(found[0]), found[1])
+
+    async def _send_case_pieces(self, wanted: Mapping[str, bytes]) -> None:
+        if not wanted:
+            return
+        key, size_bytes, arguments = keys_of(self.name).case_pieces, 0, list[str | bytes]()
+        stored = set(map(bytes.decode, (await self.link.call(key, ("HKEYS", key)))[0]))
+        lacking = [name for name in wanted if name not in stored]
+        for name in lacking:
+            arguments += name, wanted[name]
+            size_bytes += len(wanted[name]) + _PIECE_OVERHEAD_BYTES
+            if size_bytes >= pieces.PIECE_BYTES or name == lacking[-1]:
+                named = {"tenure": self._id}
+                await run(self.link, "case_pieces", self.name, named, *arguments, purpose="bulk")
+                size_bytes, arguments = 0, []

@@ -10,19 +10,19 @@ from hypothesis import strategies as st
 
 from dogvane.errors import DogvaneError, InvalidInput, InvalidSample, TooLarge, UnsupportedFormat
 from dogvane.formats.bodies import json_scanner
+from dogvane.formats.bodies import labels as label_bodies
 from dogvane.formats.bodies.decoder import (
     CSV,
     JSON,
     MSGPACK,
     NDJSON,
     Body,
-    LateLabel,
-    decode_labels,
     decode_object,
     decode_outside,
     decode_rows,
 )
 from dogvane.formats.bodies.encoder import encode_batch
+from dogvane.formats.bodies.labels import LateLabel
 from dogvane.formats.bodies.records import RecordDecoder
 from dogvane.formats.bodies.rows import SentRow
 from dogvane.formats.saved.batches import pack_batch, unpack_batch
@@ -38,6 +38,10 @@ ENCODERS = {
     NDJSON: lambda samples: "\r\n\n".join(map(json.dumps, samples)).encode(),
     MSGPACK: msgpack.packb,
 }
+
+
+def decode_labels(data, media_type):
+    return label_bodies.decode_labels(Body(data, media_type), 65_536)
 
 
 def ingest(body, media_type=JSON):
@@ -152,7 +156,7 @@ def test_a_large_body_gives_the_rows_of_its_parts(media_type):
     sample = {"id": "a", "label": 1, "features": {"a": {"b": [1.5, "x"]}, "c": ",[{" * 100_000}}
     labels = decode_labels(ENCODERS[media_type]([sample, {"id": "b", "label": 0}]), media_type)
     flat = {"a.b.0": 1.5, "a.b": ["x"], "c": sample["features"]["c"]}
-    assert labels == [LateLabel("a", 1, flat), LateLabel("b", 0)]
+    assert labels == [LateLabel("a", 1, features=flat), LateLabel("b", 0)]
 
 
 @pytest.mark.parametrize("value", [float("nan"), float("inf"), 1e200, {1: 2}, b"bytes"])
@@ -310,14 +314,15 @@ def test_rows_with_ids_keep_their_features_as_sent_less_the_ignored(media_type, 
 
 def test_late_labels_keep_0_and_false_and_spell_their_ids():
     body = b'[{"id": 7, "label": 0}, {"id": "b", "label": false, "features": [1]}]'
-    assert decode_labels(body, JSON) == [LateLabel("7", 0), LateLabel("b", False, [1])]
+    assert decode_labels(body, JSON) == [LateLabel(7, 0), LateLabel("b", False, features=[1])]
 
 
 @pytest.mark.parametrize(
     ("late", "message"),
     [
         ({"label": 1}, "sample 2: the key 'id' is missing"),
-        ({"id": "a", "label": None}, "sample 2: the label must be"),
+        ({"id": "a"}, "sample 2: it has no .label."),
+        ({"id": "a", "label": [1]}, "sample 2"),
         ({"id": "a" * 300, "label": 1}, "sample 2: the id is longer"),
         ({"id": "a", "label": 1, "weight": -1}, "sample 2: the weight"),
         ({"id": "a", "label": 1, "features": {"b": 1e200}}, "sample 2, feature 'b'"),

@@ -1,7 +1,9 @@
 """The routes: a file for each resource, with its OpenAPI descriptions in a TOML file beside it."""
 
 from dogvane.api.routes import (
+    cases,
     controls,
+    copies,
     events,
     health,
     inputs,
@@ -12,5 +14,17 @@ from dogvane.api.routes import (
     scorer,
 )
 
-_RESOURCES = (models, samples, labels, inputs, scorer, events, controls, health, page)
+_RESOURCES = (
+    models,
+    samples,
+    labels,
+    cases,
+    inputs,
+    scorer,
+    events,
+    controls,
+    copies,
+    health,
+    page,
+)
 ROUTES = [route for resource in _RESOURCES for route in resource.ROUTES]

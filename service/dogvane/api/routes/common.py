@@ -16,6 +16,10 @@ from dogvane.journal.guarded import SMALL_BYTES, compute
 Timeout = Annotated[float, Meta(ge=0, le=3600, description="Seconds to wait at most.")]
 
 
+class Patience(msgspec.Struct, frozen=True):
+    timeout: Timeout = 30
+
+
 class Waiting(msgspec.Struct, frozen=True):
     wait: Annotated[bool, Meta(description="Answer once it is learned, with the state.")] = False
     timeout: Timeout = 30

@@ -99,6 +99,8 @@ def _compare(name: str, given: object, declared: Settings) -> None:
         wanted = msgspec.convert(given, Settings)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise InvalidSettings(f"settings: {error}") from None
+    if wanted.keep_cases_seconds == declared.keep_seconds:  # The state shows it, even if unset.
+        declared = msgspec.structs.replace(declared, keep_cases_seconds=declared.keep_seconds)
     for key in given if isinstance(given, dict) else ():
         if getattr(wanted, key) != getattr(declared, key):
             raise Conflict(

@@ -40,7 +40,7 @@ async def predict(call: Call[PredictQuery]) -> web.StreamResponse:
     if rows.read_only and (rows.has_ids or (query.explain and found.model.settings.entities)):
         require(Right.WRITE, call.right)
     count = len(rows)
-    step = await replica.predictor.check(found, rows, query.explain) if count > 1 else 1
+    step = await replica.predictor.check(name, found, rows, query.explain) if count > 1 else 1
 
     async def score(start: int) -> list[Prediction]:
         part = rows.part(start, start + step) if step < count else rows

@@ -27,8 +27,7 @@ from dogvane.formats.bodies.tokens import json_exceeds
 from dogvane.samples.labels import Label
 from dogvane.samples.layout import MOST_VALUES
 from dogvane.samples.limits import Limits
-from dogvane.samples.sample import Features, Sample, batch_of
-from dogvane.samples.values import id_fault, label_fault, weight_fault
+from dogvane.samples.sample import Sample
 
 JSON = "application/json"
 NDJSON = "application/x-ndjson"
@@ -74,16 +73,7 @@ _MOST_CONTAINERS = 100_000
 _MOST_FEATURES = Limits().max_features
 
 
-class LateLabel(msgspec.Struct, forbid_unknown_fields=True, gc=False):
-    id: str | int
-    label: Label
-    features: Features | None = None
-    weight: float = 1.0
-    amend: bool = False
-
-
 _samples = RecordDecoder(Sample)
-_late_labels = RecordDecoder(LateLabel)
 _csv_reader_loaded = threading.Event()
 T = TypeVar("T", bound=msgspec.Struct)
 
@@ -147,21 +137,11 @@ def scan_rows(body: Body, labelled: bool, schema: Schema | None, *, on_loop: boo
     return None
 
 
-def decode_labels(
-    body: bytes, media_type: str, most_features: int = _MOST_FEATURES
-) -> list[LateLabel]:
-    """Late labels, fully checked. An id that came as an integer is given as its digits."""
-    form = _format(media_type, JSON, NDJSON, MSGPACK)
-    decoded = _records(_late_labels, body, form, "labels", most_features)
-    labels = decoded if isinstance(decoded, list) else [decoded]
-    for row, late in enumerate(labels):
-        if fault := id_fault(late.id) or label_fault(late.label) or weight_fault(late.weight):
-            raise InvalidSample(fault, row)
-        late.id = str(late.id)
-    if any(late.features is not None for late in labels):
-        rows = [{} if late.features is None else late.features for late in labels]
-        batch_of([Sample(features) for features in rows], labelled=False)
-    return labels
+def decode_records(decoder: RecordDecoder[T], body: Body, what: str, most_features: int) -> list[T]:
+    """Decode one record or a list of them, from JSON, NDJSON or msgpack."""
+    form = _format(body.media_type, JSON, NDJSON, MSGPACK)
+    decoded = _records(decoder, body.data, form, what, most_features)
+    return decoded if isinstance(decoded, list) else [decoded]
 
 
 def decode_object(body: bytes, media_type: str, most_features: int = _MOST_FEATURES) -> object:

@@ -8,18 +8,14 @@ one aside.
 
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 from dogvane.errors import UnreadableModel
 from dogvane.features.schema import Growth
-from dogvane.samples.labels import Label
-from dogvane.samples.sample import Features, Sample
 
-FORMAT = 2
-
-_SPANS_KEPT = 100
+FORMAT = 3
 
 
 class Kind(StrEnum):
@@ -28,64 +24,38 @@ class Kind(StrEnum):
     ROWS = "rows"
     """A JSON list of `Sample`."""
     LABELS = "labels"
-    """A JSON list of `Labelled`. The note lists ids among them that are not to be learned."""
+    """Late labels with their features. Only formats 1 and 2 have these."""
     PATCH = "patch"
     """A JSON `Patch`."""
     SNAPSHOT = "snapshot"
     """A JSON `SnapshotOrder`."""
     RESTORE = "restore"
-    """A packed model to roll back to. The note is its `Lineage`."""
+    """A packed model to roll back to."""
     IMPORT = "import"
     """A packed model that replaces the one there is."""
+    OPEN = "open"
+    """This kind and those that follow are on cases: see `cases.service.entries`."""
+    VERDICTS = "verdicts"
+    """A list of `Verdict`. The note has each one's case, or 0 if it was not accepted."""
+    TICK = "tick"
+    """It tells the time. Its payload is nil, or the time until which no label is missing."""
+    REMOVE = "remove"
+    ADOPT = "adopt"
+    REFIT = "refit"
+    """It fixes the cases that a refit reads."""
+    REFITTED = "refitted"
+    """The packed result of a refit, or nothing if that failed."""
 
 
-class Held(msgspec.Struct, gc=False):
-    """A prediction that waits for its label."""
-
-    format: int
-    id: str
-    features: Features
-    served: bytes = b""
-
-
-class Labelled(msgspec.Struct, gc=False):
-    held: Held
-    label: Label
-    weight: float = 1.0
-
-    def sample(self) -> Sample:
-        return Sample(self.held.features, self.label, self.weight)
-
-
-class Verdict(NamedTuple):
-    """A label that is held."""
-
-    label: Label
-    weight: float
+CASE_KINDS = frozenset(
+    (Kind.OPEN, Kind.VERDICTS, Kind.TICK, Kind.REMOVE, Kind.ADOPT, Kind.REFIT, Kind.REFITTED)
+)
 
 
 class SnapshotOrder(msgspec.Struct):
     tag: str
     taken_at: str
     scheduled: bool = False
-
-
-class Lineage(msgspec.Struct, frozen=True, array_like=True):
-    """Which late labels a model holds, by the offsets of their entries. Format 1's are all at 0."""
-
-    last: int = 0
-    undone: tuple[tuple[int, int], ...] = ()
-    """Each span is of those after one offset, up to another."""
-
-    def has_undone(self, offset: int) -> bool:
-        return any(after < offset <= until for after, until in self.undone)
-
-    def rolled_back(self, snapshot: "Lineage") -> "Lineage":
-        return Lineage(self.last, (*snapshot.undone[-_SPANS_KEPT:], (snapshot.last, self.last)))
-
-    @classmethod
-    def imported(cls, offset: int) -> "Lineage":
-        return cls(offset, ((-1, offset),))
 
 
 class SnapshotNote(msgspec.Struct, frozen=True):
@@ -95,7 +65,6 @@ class SnapshotNote(msgspec.Struct, frozen=True):
     taken_at: str
     scheduled: bool = False
     offset: int = 0
-    lineage: Lineage = Lineage()
 
 
 class Change(msgspec.Struct, omit_defaults=True):
@@ -115,7 +84,7 @@ def decode(data: bytes, shape: type[T]) -> T:
         value = msgspec.json.decode(data, type=shape)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise UnreadableModel(f"a stored record is corrupt: {error}") from None
-    if isinstance(value, Held | Change):
+    if isinstance(value, Change):
         require_known(value.format)
     return value
 

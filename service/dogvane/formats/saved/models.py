@@ -28,6 +28,7 @@ FORMAT = 3
 _MAGIC = b"DGVM"
 _PREFIX = struct.Struct("<4sIQQ")
 """The magic, the format, the checksum of all that follows, and the length of the index."""
+_NO_CASES = msgspec.Raw(b"")
 _KIND = "dogvane-model"
 _SLICE_BYTES = 1 << 22
 """A copy holds the GIL, and one of a whole large model would stall the event loop."""
@@ -53,9 +54,11 @@ class _Stamp(msgspec.Struct):
     format: int
 
 
-class _Document(_Stamp, forbid_unknown_fields=True):
+class _Document(_Stamp, forbid_unknown_fields=True, omit_defaults=True):
     model: dict[str, Any]
     arrays: Annotated[dict[str, _Array], msgspec.Meta(max_length=96)]
+    cases: msgspec.Raw = _NO_CASES
+    """What a backup has beside the model. `cases.service.backup` reads it."""
 
 
 class _Export(_Document, forbid_unknown_fields=True):

@@ -13,6 +13,9 @@ local function refusal()
   for i = 3, #ARGV, 3 do
     if not complete(ARGV[i]) then return {'incomplete'} end
   end
+  for _, piece in ipairs(args.case_pieces or {}) do
+    if redis.call('HEXISTS', case_pieces, piece) == 0 then return {'incomplete'} end
+  end
   if args.drop_stream and stream_info()['last-generated-id'] == args.drop_stream then
     redis.call('DEL', samples)
   end
@@ -29,7 +32,23 @@ end
 redis.call('HSET', meta, 'serial', whole(args.serial), 'learned_bytes', whole(args.offset))
 for key, value in pairs(args.fields) do redis.call('HSET', meta, key, value) end
 
+local read_offset = (args.ahead or args).offset
+local unread = math.max(0, count('cases_offset') - read_offset)
+if count('unread_case_bytes') > unread then redis.call('HSET', meta, 'unread_case_bytes', whole(unread)) end
+if args.front and args.front > count('front') then
+  redis.call('HSET', meta, 'front', whole(args.front))
+  redis.call('ZREMRANGEBYSCORE', answered, '-inf', '(' .. whole(args.front))
+end
+-- Only a removal that the owner has yet to read explains an index with fewer cases than it keeps.
+local index_is_short = (args.kept_cases or 0) > (tonumber(redis.call('HGET', case_index, 'records')) or 0)
+  and count('removed_offset') <= read_offset and 1 or 0
+
 if model ~= '' then
+  local needed = {}
+  for _, piece in ipairs(args.case_pieces or {}) do needed[piece] = true end
+  for _, piece in ipairs(redis.call('HKEYS', case_pieces)) do
+    if not needed[piece] then redis.call('HDEL', case_pieces, piece) end
+  end
   discard(checkpoint_reference())
   keep(model)
   redis.call('SET', checkpoint, model)
@@ -53,7 +72,7 @@ if model ~= '' then
 end
 
 if state ~= '' then
-  redis.call('HSET', meta, 'state', state, 'consumed', whole(args.consumed))
-  return {'committed', redis.call('PUBLISH', args.channel, state)}
+  redis.call('HSET', meta, 'state', state, 'consumed', whole(args.consumed), 'published_offset', whole(read_offset))
+  return {'committed', index_is_short, redis.call('PUBLISH', args.channel, state)}
 end
-return {'committed'}
+return {'committed', index_is_short, 0}

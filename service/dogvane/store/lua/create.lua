@@ -18,4 +18,9 @@ redis.call('HSET', meta, 'format', FORMAT, 'epoch', args.epoch, 'generation', ar
   'checkpoint_generation', args.generation, 'checkpoint_version', args.version,
   'checkpoint_position', '0-0', 'checkpoint_consumed', removed,
   'alarms', args.alarms, 'rejected', args.rejected)
+if args.cases then
+  redis.call('HSET', meta, 'checkpoint_cases', args.cases, 'last_case', args.last_case)
+else
+  redis.call('UNLINK', case_index, replaced_verdicts, answered, case_pieces)
+end
 return {'created'}

@@ -25,9 +25,9 @@ local function objection()
   end
 end
 
--- The reply if nothing may be added, or nil.
-local function refusal()
-  local refused = objection()
+-- The reply if nothing may be added, or nil. `own_objection` is the script's further check.
+local function refusal(own_objection)
+  local refused = objection() or own_objection and own_objection()
   if refused and args.blob then drop_from(blobs, args.blob) end
   return refused
 end
@@ -55,7 +55,7 @@ local function add_entry(note)
   local fields = {'dogvane', args.format, 'kind', args.kind, 'offset', offset, 'awaited', args.awaited,
     'at_us', whole(now_us()), args.blob and 'blob' or 'data', args.blob or data, note and 'note', note}
   local position = redis.call('XADD', samples, '*', unpack(fields, 1, note and 14 or 12))
-  redis.call('HSET', meta, 'appended_bytes', offset)
+  redis.call('HSET', meta, 'appended_bytes', offset, unpack(args.on_cases and {'cases_offset', offset} or {}))
   if args.blob then
     if data ~= '' then redis.call('HSET', blobs, args.blob, data) end
     keep_blob(args.blob, offset)

@@ -1,6 +1,10 @@
 #!lua flags=no-writes
--- The published state, with the backlog and the waiting predictions as they are now.
+-- The published state, with the backlog as it is now. The fields are those of `Head`.
 -- include model
--- include waiting
-return unusable() or {'found', field('state'), field('alarms'), field('problem'),
-  math.max(0, stream_info()['entries-added'] - count('consumed')), waiting_summary()}
+local refused = unusable()
+if refused then return refused end
+local info = stream_info()
+return {'found', field('state'), field('alarms'), field('problem'),
+  math.max(0, info['entries-added'] - count('consumed')), count('unstored'),
+  count('cases_offset') > count('published_offset') and info['last-generated-id'],
+  info['entries-added']}

@@ -34,7 +34,7 @@ local function unusable()
   local format = field('format')
   if not format then
     return {'missing', redis.call('EXISTS', tombstone)}
-  elseif format ~= FORMAT and format ~= '1' then
+  elseif (tonumber(format) or math.huge) > tonumber(FORMAT) then
     return {'newer', format}
   end
 end

@@ -1,7 +1,6 @@
 #!lua flags=allow-oom
 -- The entries after the owner's cursor, within a number and a size, and how many have vanished.
 -- include model
--- include waiting
 local refused = fenced()
 if refused then return refused end
 local info = stream_info()
@@ -33,4 +32,4 @@ if ended then
 end
 -- WAIT then covers every entry that was read, whoever added it.
 if args.barrier and #entries > 0 then redis.call('HINCRBY', meta, 'barrier', 1) end
-return {'read', entries, lost, info['entries-added'], offset, waiting_summary(), count('serial')}
+return {'read', entries, lost, info['entries-added'], offset, count('unstored'), count('serial')}

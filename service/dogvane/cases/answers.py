@@ -1,0 +1,168 @@
+"""The served prediction that is kept with a case, and a case as its reader sees it."""
+
+import math
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+from msgspec import UNSET, UnsetType
+
+from dogvane.cases.block import NO_LABEL, Block, Status
+from dogvane.cases.casebook import default_of, is_same, standing
+from dogvane.errors import UnreadableModel
+from dogvane.formats.state import timestamp
+from dogvane.model.model import Model
+from dogvane.model.shapes import Prediction
+from dogvane.samples.batch import Batch
+from dogvane.samples.labels import Label
+from dogvane.samples.rows import reordered
+from dogvane.settings import Settings
+
+
+class ServedPrediction(Prediction, kw_only=True):
+    """A prediction as it was served. That of a flagged case has its contributions."""
+
+    threshold: float
+
+
+class ReplacedLabel(msgspec.Struct):
+    label: Label | None
+    time: str
+    status: Status
+
+
+class Case(msgspec.Struct):
+    """A prediction with an id, and all that was later said about it."""
+
+    id: str
+    time: str
+    features: msgspec.Raw
+    prediction: ServedPrediction | None
+    status: Status
+    label: Label | None
+    label_time: str | None
+    weight: float
+    replaced: list[ReplacedLabel]
+
+
+class _Answer(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    """A prediction, less what follows from its score. Millions are kept for months."""
+
+    label: int | str | None
+    version: int
+    threshold: float
+    score: float
+    probability: float | bool | None = True
+    """True if it is the logistic function of the score."""
+    probabilities: dict[str, float] | list[str] | bool | None = False
+    """False if there were none. A list has the names of two classes."""
+    rest: dict[str, object] | None = None
+    """The prediction's other fields."""
+    explanation: dict[str, object] | None = None
+    """Fields that were worked out for the case alone, and were not served."""
+
+
+_OWN_FIELDS = ("label", "version", "score", "probability", "probabilities", "id", "stored")
+_OTHER_FIELDS = [name for name in Prediction.__struct_fields__ if name not in _OWN_FIELDS]
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(_Answer).decode
+
+
+def flagged(settings: Settings, made: Sequence[Prediction]) -> list[bool]:
+    """Whether each prediction is of the positive class, or else of any but the default class."""
+    classes, positive = settings.classes, settings.positive
+    if classes is None:
+        return [one.label == 1 for one in made]
+    if positive is None and settings.many:
+        default = default_of(settings)
+        named = {one.label for one in made} - {None} if default is not None else set()
+        wanted = {label for label in named if not is_same(str(label), default)}
+    else:
+        named = {one.label for one in made}
+        wanted = {label for label in named if is_same(positive or classes[-1], label)}
+    return [one.label in wanted for one in made]
+
+
+def packed_answers(
+    model: Model, batch: Batch, made: Sequence[Prediction], flags: Sequence[bool]
+) -> list[bytes]:
+    """Call it while the model is still the one that served them: it explains the flagged ones."""
+    threshold, explained = model.settings.threshold, dict[int, Prediction]()
+    if any(flags) and made[0].contributions is UNSET:
+        rows = np.flatnonzero(flags)
+        some = batch if len(rows) == len(batch) else reordered(batch, rows)
+        explained = dict(zip(rows.tolist(), model.predict(some, explain=True), strict=True))
+    return [pack_answer(one, threshold, explained.get(row)) for row, one in enumerate(made)]
+
+
+def pack_answer(made: Prediction, threshold: float, explained: Prediction | None = None) -> bytes:
+    answer, p = _Answer(made.label, made.version, threshold, made.score), made.probability
+    if p != _logistic(made.score):
+        answer.probability = p
+    if (shares := made.probabilities) is not UNSET:
+        of_two = shares and p is not None and list(shares.values()) == [1 - p, p]
+        answer.probabilities = list(shares) if shares and of_two else shares
+    answer.rest = _other_fields(made)
+    answer.explanation = None if explained is None else _other_fields(explained)
+    return _encode(answer)
+
+
+def first_answer(packed: bytes) -> Prediction:
+    """The prediction just as it was served."""
+    return msgspec.convert(_fields(_unpacked(packed)), Prediction)
+
+
+def served_score(packed: bytes) -> float:
+    return _unpacked(packed).score
+
+
+def case_at(block: Block, place: int, settings: Settings) -> Case:
+    rows, columns = block.rows, block.columns[place]
+    status, label = standing(block, place, settings)
+    prediction = None
+    if rows.answers and rows.answers[place]:
+        answer = _unpacked(rows.answers[place])
+        fields = _fields(answer) | (answer.explanation or {}) | {"threshold": answer.threshold}
+        prediction = msgspec.convert(fields, ServedPrediction)
+    replaced = block.replaced.get(int(columns["number"]), ())
+    was_told = columns["verdict"] != NO_LABEL
+    return Case(
+        id=rows.ids[place],
+        time=timestamp(float(columns["time"])),
+        features=msgspec.Raw(rows.sent(place)),
+        prediction=prediction,
+        status=status,
+        label=label,
+        label_time=timestamp(float(columns["label_time"])) if was_told else None,
+        weight=float(columns["weight"]),
+        replaced=[ReplacedLabel(one.label, timestamp(one.time), one.status) for one in replaced],
+    )
+
+
+def _other_fields(made: Prediction) -> dict[str, object] | None:
+    fields: dict[str, object | UnsetType] = {}
+    for name in _OTHER_FIELDS:
+        if (value := getattr(made, name)) is not UNSET:
+            fields[name] = value
+    return fields or None
+
+
+def _unpacked(packed: bytes) -> _Answer:
+    try:
+        return _decode(packed)
+    except msgspec.DecodeError as error:
+        raise UnreadableModel(f"a stored prediction is corrupt: {error}") from None
+
+
+def _fields(answer: _Answer) -> dict[str, object]:
+    p = _logistic(answer.score) if answer.probability is True else answer.probability
+    fields = {"label": answer.label, "score": answer.score, "probability": p}
+    shares: object = answer.probabilities
+    if isinstance(shares, list) and p is not None:
+        shares = dict(zip(shares, (1 - p, p), strict=True))
+    named = {} if shares is False else {"probabilities": shares}
+    return {**fields, "version": answer.version, **named, **(answer.rest or {})}
+
+
+def _logistic(score: float) -> float:
+    return 1 / (1 + math.exp(min(-score, 700.0)))

@@ -1,0 +1,359 @@
+"""The kept cases of one model, and the rules of a case's life. Time is an argument.
+
+A case is opened, may be labelled, corrected, withdrawn or voided any number of times, passes its
+deadline, and leaves once it is old. Its status is never stored: it follows from its verdict, its
+deadline and the model's settings (see `block.statuses`). So a wrong label or a wrong setting is
+undone by changing it back.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from dogvane.cases.block import (
+    NO_LABEL,
+    NOT_LEARNED,
+    VOID,
+    Block,
+    Columns,
+    Counts,
+    Replaced,
+    Status,
+    statuses,
+    summed,
+)
+from dogvane.cases.block_list import BlockList, Numbers
+from dogvane.cases.clock import DeadlineClock
+from dogvane.samples.labels import Label, binary_code, class_key, class_name
+from dogvane.settings import Settings
+
+_FULL_SHARE_KEPT = 0.9
+"""When room runs out, closed cases leave until this share of it is in use."""
+
+
+class Verdict(msgspec.Struct, array_like=True, gc=False):
+    """What a request says of one case. With no label and not `void`, it withdraws the last one."""
+
+    label: int | str | None
+    """As `plain_label` gives it."""
+    weight: float = 1.0
+    void: bool = False
+    time: float | None = None
+    """When it came, in a replay of history. Otherwise it comes now."""
+
+
+class Ledger(msgspec.Struct):
+    """All of a casebook but its blocks."""
+
+    clock: DeadlineClock = msgspec.field(default_factory=DeadlineClock)
+    replayed_until: float | None = None
+    next_sample: int = 1
+    departed: Counts = Counts()
+    """The counts of the cases that are no longer kept, so that totals never fall with age."""
+    changes: int = 0
+    """Cases that were opened or changed since the last refit began."""
+    corrections: int = 0
+    """Those of the changes that took something back."""
+
+
+class Departures(NamedTuple):
+    cases: Numbers
+    samples: Numbers
+
+
+class Preview(msgspec.Struct):
+    """How many cases a change of the settings would affect."""
+
+    past_deadline: int
+    reopened: int
+    no_longer_kept: int
+
+
+def previewed(
+    columns: Columns, clock: DeadlineClock, old: Settings, new: Settings
+) -> tuple[int, int, int]:
+    """The fields of `Preview`, for some cases."""
+    after = columns.copy()
+    if new.label_ttl_seconds != old.label_ttl_seconds:
+        after["overdue"] = after["stamp"] <= clock.reading - new.label_ttl_seconds
+    was, now = statuses(columns, old).pending, statuses(after, new).pending & ~after["in_base"]
+    leaving = ~now & (after["stamp"] <= clock.reading - new.keep_seconds)
+    return int((was & ~now).sum()), int((now & ~was).sum()), int(leaving.sum())
+
+
+def plain_label(settings: Settings, label: Label, row: int = 0) -> int | str:
+    """A label as cases hold it: 0 or 1, or a class's name. Raises InvalidSample if it is none."""
+    if settings.classes is None:
+        return binary_code(label, row)
+    name = class_name(label, row)
+    declared = settings.classes if isinstance(settings.classes, list) else ()
+    return next((one for one in declared if class_key(one) == class_key(name)), name)
+
+
+def default_of(settings: Settings) -> int | str | None:
+    default = settings.default_label
+    return None if default is None else plain_label(settings, default)
+
+
+def is_same(label: Label, other: Label | None) -> bool:
+    """Whether two plain labels name one class."""
+    return other is not None and class_key(str(label)) == class_key(str(other))
+
+
+def standing(block: Block, place: int, settings: Settings) -> tuple[Status, Label | None]:
+    """One case's status and label."""
+    case = block.columns[place]
+    if (verdict := case["verdict"]) >= 0:
+        return Status.LABELLED, block.labels[verdict]
+    if verdict == NO_LABEL and not case["overdue"]:
+        return Status.OPEN, None
+    now = statuses(block.columns[place : place + 1], settings)
+    status = next(one for one in Status if now.of(one)[0])
+    return status, default_of(settings) if status is Status.DEFAULT else None
+
+
+class Casebook:
+    def __init__(
+        self,
+        settings: Settings,
+        ledger: Ledger | None = None,
+        cases: BlockList | None = None,
+        samples: BlockList | None = None,
+    ) -> None:
+        self.settings = settings
+        self.ledger = ledger or Ledger()
+        self.cases = cases or BlockList()
+        self.samples = samples or BlockList()
+        """Plain samples that came after the first case. Refits learn them as closed cases."""
+        self.front = 0
+        """No case with a lower number holds up the labels that are learned in order."""
+        self.earliest_stamp = self._find_earliest_stamp()
+        """Of the cases that are within their deadline; infinite if there are none."""
+        self._arrivals: list[int] = []
+
+    @property
+    def clock(self) -> DeadlineClock:
+        return self.ledger.clock
+
+    @property
+    def now(self) -> float:
+        return self.clock.now or 0.0
+
+    def counts(self) -> Counts:
+        """Of the kept cases. Plain samples add only their bytes."""
+        settings = self.settings
+        samples = sum(block.counts(settings).closed_bytes for block in self.samples)
+        cases = [block.counts(settings) for block in self.cases]
+        return summed([Counts(closed_bytes=samples), *cases])
+
+    def overdue_until(self) -> int:
+        """The cases below this number are past their deadline."""
+        for block in self.cases:
+            if block.earliest_stamp() < math.inf:
+                return int(block.columns["number"][block.columns["overdue"].argmin()])
+        return self.cases.last_number + 1
+
+    def pass_time(self, now: float, running: bool = True) -> None:
+        """Move the clock to `now`. Unless `running`, no label could have come meanwhile."""
+        settings = self.settings
+        self.clock.advance(now, settings.label_ttl_seconds, running and not settings.paused)
+
+    def replay_until(self, time: float) -> None:
+        """Move the clock on through a history. Cases of live traffic grow no older by that."""
+        before, since = self.clock.reading, self.ledger.replayed_until
+        self.pass_time(time if since is None else since, running=False)
+        self.pass_time(time)
+        self.ledger.replayed_until = time
+        for block in self.cases:
+            if not block.replayed:
+                block.columns["stamp"] += self.clock.reading - before
+                block.changed()
+        self.earliest_stamp = self._find_earliest_stamp()
+
+    def add(self, block: Block, *, new: bool = True) -> None:
+        """Keep more cases. Those that are not `new` come from a backup, and may have labels."""
+        columns = block.columns
+        self.earliest_stamp = min(self.earliest_stamp, block.earliest_stamp())
+        self.cases.append(block)
+        if new:
+            self.ledger.changes += len(block)
+        elif self.settings.label_order == "arrival":
+            self._arrivals += columns["number"][block.waiting(self.settings)].tolist()
+
+    def add_samples(self, block: Block) -> None:
+        """Keep plain samples that have just been learned."""
+        block.columns["time"] = block.columns["label_time"] = self.now
+        block.columns["stamp"] = self.clock.reading
+        self.ledger.changes += len(block)
+        self.adopt_samples(block)
+
+    def adopt_samples(self, block: Block) -> None:
+        block.renumber(self.ledger.next_sample)
+        self.ledger.next_sample += len(block)
+        self.samples.append(block)
+
+    def answer(self, found: Sequence[tuple[Block, int, Verdict]]) -> None:
+        """Record one request's verdicts, each for the case at a place in a block."""
+        reading, default, ages, unusual = self.clock.reading, default_of(self.settings), [], []
+        watch = self.clock.watch
+        # The delays of a backlog that a silence has held up say nothing about the usual ones.
+        usual = watch is None or not (watch.silent or reading < watch.learns_from)
+        for block, place, verdict in found:
+            case = block.columns[place]
+            if self._record(block, place, verdict) and verdict.label is not None:
+                age = max(reading - case["stamp"] - (self.now - case["label_time"]), 0.0)
+                case["delay"] = age if usual else math.nan
+                if case["predicted"]:
+                    ages.append(age)
+                    unusual.append(not is_same(verdict.label, default))
+        self.clock.labelled(np.array(ages), np.array(unusual, np.bool_))
+
+    def expire(self) -> None:
+        """Mark the cases that have passed their deadline."""
+        due = self.clock.due(self.settings.label_ttl_seconds)
+        if self.earliest_stamp > due or self.settings.paused:
+            return
+        for block in self.cases:
+            columns = block.columns
+            if block.earliest_stamp() <= due:
+                passed = ~columns["overdue"] & (columns["stamp"] <= due)
+                unanswered = passed & (columns["verdict"] == NO_LABEL)
+                columns["overdue"] |= passed
+                columns["label_time"][unanswered] = self.now
+                block.drop_spent_tokens(self.settings)
+                self._arrivals += columns["number"][unanswered].tolist()
+                self.ledger.changes += int(unanswered.sum())
+        self.earliest_stamp = self._find_earliest_stamp()
+
+    def change(self, settings: Settings) -> None:
+        """Take on patched settings. A longer deadline opens cases again."""
+        before, self.settings = self.settings, settings
+        self.pass_time(self.now)
+        due = self.clock.due(settings.label_ttl_seconds)
+        longer = settings.label_ttl_seconds > before.label_ttl_seconds
+        relabelled = default_of(settings) != default_of(before)
+        for block in self.cases:
+            columns, was = block.columns, statuses(block.columns, before)
+            if longer:
+                columns["overdue"] &= (columns["stamp"] <= due) | columns["in_base"]
+            now = statuses(columns, settings)
+            altered = (was.default != now.default) | (was.default & relabelled)
+            self._count_corrections(int((altered & ~columns["in_base"]).sum()))
+            block.changed()
+        self.earliest_stamp = self._find_earliest_stamp()
+        self.look_again()
+        self.expire()
+
+    def hold_back(self, numbers: Numbers, behind_samples: bool) -> None:
+        for block, places in self.cases.holding(np.unique(numbers)):
+            block.columns["behind_samples"][places] = behind_samples
+            block.changed()
+            self._arrivals += block.columns["number"][places].tolist()
+
+    def look_again(self) -> None:
+        """Find all that waits to be learned, in the order in which it came."""
+        waiting = [block.columns[block.waiting(self.settings)] for block in self.cases]
+        times = [pair for some in waiting for pair in some[["label_time", "number"]].tolist()]
+        self.front, self._arrivals = 0, [number for _, number in sorted(times)]
+
+    def take_ready(self) -> Numbers:
+        """The cases whose turn has come to be learned online, in order.
+
+        Under the order `prediction`, a label waits until all earlier cases are closed, since a
+        learner that met a week of chargebacks in a row would take everything for fraud.
+        """
+        arrivals = np.array(list(dict.fromkeys(self._arrivals)), np.int64)
+        self._arrivals.clear()
+        if self.settings.paused:
+            return arrivals[:0]
+        in_order, ready = self.settings.label_order == "prediction", [arrivals[:0]]
+        for block, places in self.cases.holding(np.sort(arrivals)):
+            cases = block.columns[places[block.waiting(self.settings)[places]]]
+            ready.append(
+                cases["number"][~(cases["predicted"] & in_order | cases["behind_samples"])]
+            )
+        arrived = arrivals[np.isin(arrivals, np.concatenate(ready))]
+        if not in_order:
+            return arrived
+        ordered = self._advance_front()
+        return np.concatenate([arrived, ordered[~np.isin(ordered, arrived)]])
+
+    def departures(self, most_bytes: float = math.inf) -> Departures:
+        """The closed cases and samples that should leave: old ones, and more if room is short."""
+        settings, counts = self.settings, self.counts()
+        oldest, used = self.clock.reading - settings.keep_seconds, counts.open_bytes
+        used += counts.closed_bytes
+        excess = used - _FULL_SHARE_KEPT * most_bytes if used > most_bytes else 0.0
+        leaving = Departures(*[np.zeros(0, np.int64)] * 2)
+        chosen: tuple[list[Numbers], ...] = [leaving.cases], [leaving.samples]
+        blocks = [(b, kind) for kind, some in enumerate((self.cases, self.samples)) for b in some]
+        for block, kind in sorted(blocks, key=lambda pair: pair[0].columns["stamp"][0]):
+            if excess <= 0 and block.columns["stamp"][0] > oldest:
+                break
+            closed, own = block.columns[block.closed(settings)], block.counts(settings)
+            each = own.closed_bytes / max(len(closed), 1)
+            crowded = np.arange(len(closed)) * each < excess
+            numbers = closed["number"][crowded | (closed["stamp"] <= oldest)]
+            chosen[kind].append(numbers)
+            excess -= len(numbers) * each
+        return Departures(*map(np.concatenate, chosen))
+
+    def remove(self, leaving: Departures, *, erased: bool) -> tuple[list[Block], list[Block]]:
+        """Take cases and samples out, and give their blocks."""
+        cases, samples = self.cases.remove(leaving.cases), self.samples.remove(leaving.samples)
+        if erased:
+            self._count_corrections(sum(map(len, cases)))
+        else:
+            gone = [block.counts(self.settings) for block in cases]
+            self.ledger.departed = summed([self.ledger.departed, *gone])
+        self.earliest_stamp = self._find_earliest_stamp()
+        return cases, samples
+
+    def _record(self, block: Block, place: int, verdict: Verdict) -> bool:
+        """False if the case stood so already."""
+        case, label = block.columns[place], verdict.label
+        code = VOID if verdict.void else NO_LABEL if label is None else block.code_of(label)
+        if case["undone_at"]:
+            case["undone_at"], case["in_base"], case["learned_at"] = 0, False, NOT_LEARNED
+        elif code == case["verdict"]:
+            return False
+        number = int(case["number"])
+        status, earlier = standing(block, place, self.settings)
+        confirmed = label is not None and is_same(label, earlier)
+        if status is Status.OPEN or confirmed or (verdict.void and status is Status.VOID):
+            self.ledger.changes += 1
+        else:
+            replaced = Replaced(earlier, float(case["label_time"]), status)
+            block.replaced[number] = [*block.replaced.get(number, ()), replaced]
+            self._count_corrections(1)
+        case["verdict"], case["weight"] = code, verdict.weight
+        case["label_time"] = self.now if verdict.time is None else min(verdict.time, self.now)
+        case["delay"] = math.nan
+        block.changed()
+        self._arrivals.append(number)
+        self.front = min(self.front, number)
+        return True
+
+    def _advance_front(self) -> Numbers:
+        ready = [np.zeros(0, np.int64)]
+        for block in self.cases.since(self.front):
+            columns = block.columns
+            blocking = statuses(columns, self.settings).pending & columns["predicted"]
+            blocking = blocking & (columns["learned_at"] == NOT_LEARNED) | columns["behind_samples"]
+            stop = int(blocking.argmax()) if blocking.any() else len(block)
+            ready.append(columns["number"][:stop][block.waiting(self.settings)[:stop]])
+            if stop < len(block):
+                self.front = int(columns["number"][stop])
+                break
+            self.front = int(columns["number"][-1]) + 1
+        return np.concatenate(ready)
+
+    def _count_corrections(self, count: int) -> None:
+        self.ledger.changes += count
+        self.ledger.corrections += count
+
+    def _find_earliest_stamp(self) -> float:
+        return min((block.earliest_stamp() for block in self.cases), default=math.inf)

@@ -1,0 +1,226 @@
+"""What any replica does to a model's cases. Each step is one script and one stream entry."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from itertools import accumulate, takewhile
+from typing import NamedTuple, TypeVar
+from weakref import WeakValueDictionary
+
+import msgspec
+import numpy as np
+
+from dogvane.cases.block import Block
+from dogvane.cases.rows import PackedRows
+from dogvane.cases.service import entries
+from dogvane.cases.service.entries import Adopted, AdoptedBlock, Opened, Removed
+from dogvane.cases.service.former import former_block
+from dogvane.cases.service.index import index_records
+from dogvane.errors import Conflict, NotFound, StoreUnavailable, quoted
+from dogvane.features.ignored import json_without_ignored
+from dogvane.formats.saved.entries import Kind
+from dogvane.journal.journal import Journal, Maker, Record
+from dogvane.store import cases, former_predictions
+from dogvane.store.calls import Crowded, KnownIds, Unmigrated
+from dogvane.store.cases import IDS_PER_CALL, UnstoredCounter, key_of
+from dogvane.store.stream import APPEND, STEER, Addition, Key, Receipt, Script
+
+T = TypeVar("T")
+
+
+class NewCase(msgspec.Struct, gc=False):
+    id: str
+    features: bytes
+    """As JSON text."""
+    answer: bytes = b""
+    token: bytes = b""
+    flagged: bool = False
+    time: float | None = None
+    """Only in a replay of history."""
+    row: int = 0
+    """Its place in its request."""
+
+    @property
+    def size_bytes(self) -> int:
+        return len(self.id) + len(self.features) + len(self.answer) + len(self.token)
+
+
+class Opening(NamedTuple):
+    opened: int
+    unstored: set[str]
+    """The ids for which there was no room, or no store."""
+
+
+OnKnown = Callable[[dict[str, int]], Awaitable[None]]
+"""Is given the ids that have a case already, with its number. It may raise, to refuse the rest."""
+
+
+def no_case(name: str, id_: str) -> NotFound:
+    return NotFound(f"model {quoted(name)} keeps no case with the id {quoted(id_)}")
+
+
+class CaseWriter:
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+        self._unstored = UnstoredCounter(journal.link)
+        self._migrations: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def open(
+        self, name: str, new: Sequence[NewCase], on_known: OnKnown | None = None
+    ) -> Opening:
+        """Keep as many of these cases as there is room for. Their ids must differ.
+
+        An id that has a case already is passed over. Raises StoreUnavailable.
+        """
+        opened, unstored = 0, set[str]()
+        for start in range(0, len(new), IDS_PER_CALL):
+            part = list(new[start : start + IDS_PER_CALL])
+            while part:
+                try:
+                    await self.append(name, self._opening(part))
+                except KnownIds as known:
+                    ids = {one.id: n for one in part if (n := known.numbers.get(key_of(one.id)))}
+                    if on_known is not None:
+                        await on_known(ids)
+                    part = [one for one in part if one.id not in ids]
+                except Crowded as crowded:
+                    sizes = accumulate(one.size_bytes for one in part[:-1])
+                    fitting = len(list(takewhile(crowded.free_bytes.__ge__, sizes)))
+                    unstored.update(one.id for one in part[fitting:])
+                    del part[fitting:]
+                else:
+                    opened, part = opened + len(part), []
+        if unstored:
+            await self._unstored.add(name, len(unstored), now=True)
+        return Opening(opened, unstored)
+
+    async def open_if_possible(
+        self, name: str, new: Sequence[NewCase], on_known: OnKnown
+    ) -> set[str]:
+        """As `open`, but a store that is away or full only leaves ids unstored. Gives those."""
+        try:
+            return (await self.open(name, new, on_known)).unstored
+        except StoreUnavailable:
+            await self._unstored.add(name, len(new), now=False)
+            return {one.id for one in new}
+
+    async def find(self, name: str, ids: Sequence[str]) -> list[int]:
+        """The number of each id's case, or 0."""
+        return await self._migrated(name, lambda: cases.find(self.journal.link, name, ids))
+
+    async def erase(self, name: str, id_: str) -> None:
+        """Raises NotFound if there is no such case."""
+        (number,) = await self.find(name, [id_])
+        if not number:
+            raise no_case(name, id_)
+        await self.remove(name, {id_: number}, [], erased=True)
+
+    async def remove(
+        self, name: str, numbers: dict[str, int], samples: list[int], *, erased: bool = False
+    ) -> str:
+        """Stop keeping cases, given by their ids, and plain samples. Gives the position."""
+        payload = entries.encode(Removed(list(numbers.values()), samples, erased))
+        script = cases.removing((key_of(id_), number) for id_, number in numbers.items())
+        return await self._add(name, Kind.REMOVE, payload, script, awaited=erased)
+
+    async def tick(
+        self,
+        name: str,
+        complete_through: float | None = None,
+        key: Key | None = None,
+        *,
+        awaited: bool = False,
+    ) -> str:
+        """Let deadlines run. `complete_through` says that no label is missing until that time."""
+        payload, awaited = entries.encode(complete_through), awaited or complete_through is not None
+        return await self._add(name, Kind.TICK, payload, STEER, key=key, awaited=awaited)
+
+    async def begin_refit(self, name: str, key: Key | None = None) -> str:
+        """Raises Conflict if the model is paused."""
+
+        async def make(record: Record) -> Addition:
+            if record.settings.paused:
+                raise Conflict(f"model {quoted(name)} is paused; resume it before a refit")
+            return Addition(Kind.REFIT, script=APPEND)
+
+        await self.journal.record(name)
+        return (await self.append(name, make, key, awaited=True)).position
+
+    async def end_refit(self, name: str, note: str, refitted: bytes) -> str:
+        return await self._add(name, Kind.REFITTED, refitted, APPEND, note=note, awaited=True)
+
+    async def adopt(self, name: str, block: Block, reading: float, migrating: bool = False) -> None:
+        """Keep cases that come with their labels. Those whose ids have a case are passed over."""
+        records = await asyncio.to_thread(index_records, block)
+        while records:
+            payload = entries.encode(AdoptedBlock(*block.packed(), reading))
+            try:
+                script = cases.adopting(records, migrating=migrating)
+                await self._add(name, Kind.ADOPT, payload, script)
+            except KnownIds as known:
+                places = [at for at, one in enumerate(records) if one.key not in known.numbers]
+                records = [records[at] for at in places]
+                block = block.take(np.array(places, np.intp)) if places else block
+            else:
+                return
+
+    async def adopt_unindexed(self, name: str, adopted: Adopted) -> str:
+        return await self._add(name, Kind.ADOPT, entries.encode(adopted), APPEND, awaited=True)
+
+    async def migrate(self, name: str) -> None:
+        """Make cases of the predictions that an earlier release kept.
+
+        Any replica may do so, and several at once, since a case is adopted only once.
+        """
+        async with self._migrations.setdefault(name, asyncio.Lock()):
+            link, done = self.journal.link, list[former_predictions.Former]()
+            while (page := await former_predictions.read_page(link, name, done)).predictions:
+                settings = (await self.journal.record(name)).settings
+                block = await asyncio.to_thread(former_block, page, settings)
+                await self.adopt(name, block, page.last_seen_us / 1e6, migrating=True)
+                done = page.predictions
+
+    async def append(
+        self, name: str, make: Maker, key: Key | None = None, *, awaited: bool = False
+    ) -> Receipt:
+        return await self._migrated(
+            name, lambda: self.journal.append(name, make, key, awaited=awaited)
+        )
+
+    async def _migrated(self, name: str, attempt: Callable[[], Awaitable[T]]) -> T:
+        try:
+            return await attempt()
+        except Unmigrated:
+            await self.migrate(name)
+            return await attempt()
+
+    async def _add(
+        self,
+        name: str,
+        kind: Kind,
+        payload: bytes,
+        script: Script,
+        *,
+        note: str | None = None,
+        key: Key | None = None,
+        awaited: bool = False,
+    ) -> str:
+        async def make(_: Record) -> Addition:
+            return Addition(kind, payload, note=note, script=script)
+
+        return (await self.append(name, make, key, awaited=awaited)).position
+
+    def _opening(self, new: Sequence[NewCase]) -> Maker:
+        ids, times = [one.id for one in new], [one.time for one in new if one.time is not None]
+        size_bytes = sum(one.size_bytes for one in new)
+        # A case that comes with its label is closed at once, and takes no room from open ones.
+        most_bytes = self.journal.config.max_pending_bytes if new[0].token else None
+        script = cases.opening(map(key_of, ids), size_bytes, most_bytes)
+
+        async def make(record: Record) -> Addition:
+            features = [json_without_ignored(one.features, record.schema) for one in new]
+            rows = PackedRows(features, ids, [one.answer for one in new])
+            tokens, flagged = [one.token for one in new], [one.flagged for one in new]
+            payload = entries.encode(Opened(rows, tokens, flagged, times or None))
+            return Addition(Kind.OPEN, payload, script=script)
+
+        return make
