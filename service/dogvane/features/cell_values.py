@@ -37,6 +37,7 @@ _KINDS: dict[FeatureType | None, int] = {
     "number": NUMBER,
     None: UNTYPED,
 }
+_FEW_TIMES = 32
 _NO_CLOCKS = np.zeros((0, 3), np.int64)
 Indices = NDArray[np.intp]
 
@@ -83,13 +84,18 @@ class CellValues:
         self._edition, self._category = edition, FOLDED if edition > 2 else EXACT
         for kind in self.present & {UNTYPED, NO_ROOM}:
             self._type_each(kind)
-        has_number, has_string = cells.number == cells.number, cells.string >= 0
-        odd = (has_number != has_string) & (has_string == (self.kinds == NUMBER))
-        if odd.any():
-            self._read_quoted(np.flatnonzero(odd & has_string))
-            self._spell_numbers(np.flatnonzero(odd & (self.kinds <= TEXT)))
+        has_number, is_number = cells.number == cells.number, self.kinds == NUMBER
+        # Most rows have their numbers where they belong, and bytes are the quickest to compare.
+        if has_number.tobytes() != is_number.tobytes():
+            has_string = cells.string >= 0
+            odd = (has_number != has_string) & (has_string == is_number)
+            if odd.any():
+                self._read_quoted(np.flatnonzero(odd & has_string))
+                self._spell_numbers(np.flatnonzero(odd & (self.kinds <= TEXT)))
         for kind in self.present & {TIME, DECLARED_TIME}:
-            self._read_times(np.flatnonzero((self.kinds == kind) & (has_number | has_string)), kind)
+            chosen = (self.kinds == kind).nonzero()[0]
+            if len(chosen) > _FEW_TIMES or not self._read_few_iso_times(chosen):
+                self._read_times(chosen[has_number[chosen] | (cells.string[chosen] >= 0)], kind)
 
     def _type_each(self, kind: int) -> None:
         cells, chosen = self.cells, self.kinds == kind
@@ -130,6 +136,17 @@ class CellValues:
             string[chosen[suits]] = places + len(old)
             strings = Joined(old.text + new.text, np.append(old.offsets, offsets))
             self.cells = replace(cells, string=string, strings=strings)
+
+    def _read_few_iso_times(self, chosen: Indices) -> bool:
+        """A shortcut for a single event, where each call to NumPy shows. False: not all are ISO."""
+        clocks = self.clocks.tolist()
+        for cell in chosen.tolist():
+            string = self.cells.string.item(cell)
+            if string < 0 or not times.is_iso(text := self.cells.strings[string]):
+                return False
+            clocks.append((cell, *times.iso_clock(text)))
+        self.clocks = np.array(clocks, np.int64).reshape(-1, 3)
+        return True
 
     def _read_times(self, chosen: Indices, kind: int) -> None:
         cells, clocks = self.cells, np.empty((len(chosen), 3), np.int64)

@@ -80,7 +80,8 @@ def source_of(cells: Cells, fields: Fields, schema: Schema) -> tuple[Source, Spl
     split = Split(values, fields.seeds)
     starts, field = frozen(cells.starts, np.int64), frozen(cells.field, np.int32)
     source = Source(
-        frozen(np.minimum(cells.widths, schema.width or 0), np.int32),
+        frozen(cells.widths, np.int32),
+        schema.width or 0,
         starts,
         in_order(starts, field, fields.ranks),
         field,

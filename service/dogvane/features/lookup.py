@@ -54,6 +54,8 @@ class Table(NamedTuple):
 
 class Source(NamedTuple):
     widths: NDArray[np.int32]
+    width: int
+    """Of the model's lists. The rest of a longer list is left out."""
     starts: Integers
     order: NDArray[np.int32]
     field: NDArray[np.int32]
@@ -131,7 +133,8 @@ def look_up(table: Table, source: Source, target: Target, learning: bool) -> boo
     mask = len(places) - 1
     for row in range(progress.row, len(source.widths)):
         first, last, out = source.starts[row], source.starts[row + 1], target.starts[row]
-        size, fields = last - first, max(widened(source.widths[row]), sizes.fields)
+        size = last - first
+        fields = max(min(widened(source.widths[row]), source.width), sizes.fields)
         for at in range(first, last):
             size += spans[unsigned(at), 1] - spans[unsigned(at), 0]
             fields = max(fields, source.places[unsigned(source.field[unsigned(at)])] + 1)

@@ -173,13 +173,17 @@ def seconds_of_feature(batch: Batch, name: str) -> Floats:
     return seconds
 
 
+def iso_clock(iso: str) -> tuple[int, int]:
+    """Give an ISO time's weekday, from 0 for Monday, and its hour as written, or −1 for none."""
+    return date.fromisoformat(iso[:10]).weekday(), int(iso[11:13] or -1)
+
+
 def clocks_of(strings: Sequence[str], to_iso: Callable[[str], str | None]) -> NDArray[np.int64]:
-    """Give [strings, 2]: the weekday, from 0 for Monday, and the hour, as written; or −1."""
+    """Give [strings, 2]: each time's `iso_clock`, or −1 twice for what is no time."""
 
     def read(text: str) -> float:
-        if (iso := to_iso(text)) is None:
-            return 0
-        return 100 * date.fromisoformat(iso[:10]).isoweekday() + int(iso[11:13] or -1) + 1
+        weekday, hour = (-1, -1) if (iso := to_iso(text)) is None else iso_clock(iso)
+        return 100 * (weekday + 1) + hour + 1
 
     codes = _read_all(strings, read, _arrow_clocks).astype(np.int64)
     return codes[:, None] // (100, 1) % 100 - 1
