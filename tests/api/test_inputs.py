@@ -44,10 +44,15 @@ def test_amounts_in_cents_raise_one_alarm_which_clears_when_they_are_mended(serv
         eventually(lambda: heard.of("input"))
         assert named(model) == [("amount", "scale")]
         assert series(server)["dogvane_input_alarms", ("model", model.name)] == 1
+        listed = ok(server.http.get("/v1/models", params={"limit": 1000}))["models"]
+        for state in (model.get(), next(one for one in listed if one["name"] == model.name)):
+            warned = dict(zip(state["warning_codes"], state["warnings"], strict=True))
+            assert "'amount' has changed scale" in warned["input_alarm"]
 
         ok(model.post("/predict", payments(3, 1000)))
         eventually(lambda: len(heard.of("input")) == 2)
         assert named(model) == []
+        assert "input_alarm" not in model.get()["warning_codes"]
     assert [(one["feature"], one["standing"]) for one in heard.of("input")] == [
         ("amount", True),
         ("amount", False),

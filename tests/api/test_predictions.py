@@ -1,11 +1,14 @@
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import msgpack
 import numpy as np
 import psutil
+import pytest
 
 from dogvane.intake.predictions import MOST_SCORES
-from tests.support.api import block_of, gaussians, ok, refused
+from tests.support.api import block_of, gaussians, ok, refused, samples_of
 
 CLASSES = [f"class {number}" for number in range(64)]
 
@@ -59,3 +62,31 @@ def test_too_many_rows_for_the_classes_are_refused(model):
     with_64_classes(model)
     message = refused(model.post("/predict", unlabelled(MOST_SCORES // 64 + 1)), 413)
     assert "at most 262,144" in message
+
+
+@pytest.mark.slow
+def test_under_a_bulk_load_versions_never_fall_and_a_writer_reads_its_writes(server, model):
+    block, stop = block_of(*gaussians(20_000, 8)), threading.Event()
+    (one,) = samples_of(*gaussians(1, 8))
+    model.learn(block)
+
+    def flood():
+        while not stop.is_set():
+            model.learn(block)
+
+    with ThreadPoolExecutor(2) as pool:
+        floods, newest = [pool.submit(flood) for _ in range(2)], 0
+        try:
+            for turn in range(120):
+                if turn % 20 == 0:
+                    newest = model.learn(one)["version"]
+                elif turn % 20 == 10:
+                    newest = max(newest, model.get()["version"])
+                query = {"min_version": newest + 1} if turn % 20 == 15 else {}
+                version = model.predict(one["features"], **query)["version"]
+                assert version >= newest + bool(query)
+                newest = version
+        finally:
+            stop.set()
+        for done in floods:
+            done.result()

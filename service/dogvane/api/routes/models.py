@@ -17,6 +17,7 @@ from dogvane.journal.guarded import compute
 from dogvane.model.model import Model
 from dogvane.model.settings_checks import parse_settings
 from dogvane.model.shapes import History, Weights
+from dogvane.monitors.inputs.shapes import InputAlarm
 from dogvane.replica.listed_weights import with_weights
 from dogvane.replica.replica import Replica
 from dogvane.samples.batch import FeatureType
@@ -113,15 +114,16 @@ async def listing(call: Call[PageQuery]) -> web.Response:
     """List the models by name, without their weights."""
     limit = call.query.limit
     names = await call.replica.names(call.query.after, limit + 1)
-    found = await asyncio.gather(*(_summary(call.replica, name) for name in names[:limit]))
+    alarms = await call.replica.inputs.active_alarms(names[:limit])
+    found = await asyncio.gather(*(_summary(call.replica, n, alarms) for n in names[:limit]))
     following = names[limit - 1] if len(names) > limit else None
     states = [one for one in found if isinstance(one, Summary)]
     return reply(Listing(states, [one for one in found if isinstance(one, Unreadable)], following))
 
 
-async def _summary(replica: Replica, name: str) -> Any:
+async def _summary(replica: Replica, name: str, alarms: dict[str, list[InputAlarm]]) -> Any:
     try:
-        state = await replica.state(name)
+        state = _with_input_warning(await replica.state(name), alarms)
     except NotFound:
         return None
     except BrokenModel as error:
@@ -134,7 +136,19 @@ async def show(call: Call[WeightsQuery]) -> web.Response:
     state = await call.replica.state(call.name)
     if call.query.weights is not UNSET:
         state = await with_weights(call.replica.serving, state, call.query.weights)
-    return reply(state)
+    return reply(_with_input_warning(state, await call.replica.inputs.active_alarms([call.name])))
+
+
+def _with_input_warning(state: State, alarms: dict[str, list[InputAlarm]]) -> State:
+    """Input alarms are kept apart from the model, so its own report cannot warn of them."""
+    if not (active := alarms.get(state.name)):
+        return state
+    more = f" It is one of {len(active):,} input alarms." if len(active) > 1 else ""
+    return msgspec.structs.replace(
+        state,
+        warnings=[*state.warnings, active[0].message + more],
+        warning_codes=[*state.warning_codes, "input_alarm"],
+    )
 
 
 async def delete(call: Call[NoQuery]) -> web.Response:

@@ -125,7 +125,9 @@ export class Follower {
     this.absent = null;
     this.#counts.push({ at: now, samples: state.samples });
     while (this.#counts[1]?.at < now - RATE_MS) this.#counts.shift();
-    if (state.warnings.length) this.#warnings = { sentences: state.warnings, at: now };
+    // Input alarms have notices of their own.
+    const sentences = state.warnings.filter((_, at) => state.warning_codes[at] !== "input_alarm");
+    if (state.warnings.length) this.#warnings = { sentences, at: now };
     if (fresh || state.version > before.version) {
       this.#changedAt = now;
       this.timeline.addState(state);
