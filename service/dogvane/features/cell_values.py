@@ -144,7 +144,7 @@ class CellValues:
             string = self.cells.string.item(cell)
             if string < 0 or not times.is_iso(text := self.cells.strings[string]):
                 return False
-            clocks.append((cell, *times.iso_clock(text)))
+            clocks.append([cell, *times.iso_clock(text)])
         self.clocks = np.array(clocks, np.int64).reshape(-1, 3)
         return True
 

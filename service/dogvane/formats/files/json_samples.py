@@ -195,7 +195,8 @@ class SampleTypes:
 
     def settle(self) -> tuple[Types, Types]:
         """Each feature's type, and the types that the first values might not show."""
-        types, declare = {}, {}
+        types: Types = {}
+        declare: Types = {}
         for name, counts in self.counts.items():
             kind = self._task.schema.settled_type_of(name)
             if kind is None:
