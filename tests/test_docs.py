@@ -34,9 +34,10 @@ def test_the_readmes_first_example_visibly_learns(server):
     assert [round(said[0], 1), round(said[-1], 1)] == [0.5, 0.9]
 
 
-def test_the_fraud_example_holds_its_chargeback(server):
-    printed = run(sys.executable, "-c", example("late-labels.md", "python", "Client", server))
-    assert printed == "1\n"
+def test_the_recipes_for_late_labels_print_what_they_say(start_server):
+    script = "".join(examples("late-labels.md", "python"))
+    printed = run(sys.executable, "-c", script.replace("127.0.0.1:8421", start_server().url[7:]))
+    assert printed.splitlines() == re.findall(r"^print.*  # (.*)", script, re.M)
 
 
 def test_each_failure_names_a_test_that_exists():
