@@ -35,6 +35,8 @@ def drawn(make, count):
         ("ref", drawn(lambda r: "".join(r.choices("klmnop", k=12)), 250), ("an id", "'ignore'")),
         ("ref", [f"r{n - (n % 100 == 1)}x" for n in range(600)], ("an id", "'ignore'")),
         ("created", [1_767_225_600 + 977 * n for n in range(30)], ("since 1970", "'types'")),
+        ("card", drawn(lambda r: f"c{r.randrange(300)}", 600), ("coming back", "'entities'")),
+        ("card", drawn(lambda r: f"c{r.randrange(5000)}", 600), ("coming back", "'entities'")),
         ("row", list(range(30)), ("an id", "'ignore'")),
         ("order.id", drawn(lambda r: r.getrandbits(60), 30), ("an id", "'ignore'")),
         ("store_id", drawn(lambda r: r.randrange(5), 30), ("a code", "'types'")),
@@ -58,7 +60,7 @@ def test_a_doubtful_feature_gets_one_note(name, values, words, size):
 @pytest.mark.parametrize(
     "make",
     [
-        lambda r: f"shop{r.randrange(5000)}",
+        lambda r: f"shop{r.randrange(60)}",
         lambda r: r.choice(["NZ", "DE"]),
         lambda r: r.randrange(10**6),
         lambda r: r.random(),

@@ -6,7 +6,7 @@ values, which may come one to a request, so `Newcomers` collects the first value
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
@@ -44,6 +44,8 @@ _MOST_ROWS = 2000
 """A feature that is rarely there is given up after so many rows."""
 _ENOUGH_VALUES = 200
 """A category of thousands of values seldom goes so long without repeating one."""
+_MANY_VALUES = 100
+"""A category with so many values among its first may name an entity, such as a customer."""
 _LONGEST_KEPT = 100
 _MOST_NAMED = 5
 _TOKEN = re.compile(r"(?=.*\d)(?:\S{16,}|.*[0-9a-f]{8}.*)", re.I)
@@ -75,8 +77,9 @@ class _Watched:
 class Newcomers:
     """Collects the first values of a model's new features, until each can be judged."""
 
-    def __init__(self, growth: Growth) -> None:
+    def __init__(self, growth: Growth, unwatched: Collection[str] = ()) -> None:
         kinds = [(name, kind) for name, kind in growth.fields if kind in ("number", "category")]
+        kinds = [(name, kind) for name, kind in kinds if name not in unwatched]
         self.watched = {name: _Watched(kind) for name, kind in kinds[:_MOST_WATCHED] if kind}
 
     def observe(self, batch: Batch) -> list[str]:
@@ -90,7 +93,7 @@ class Newcomers:
             judged = values and len(one.values) >= FEWEST_UNIQUE
             said = found[name] = _judgement(name, one) if judged else None
             repeats = len(one.values) - len(set(one.values))
-            in_doubt = one.kind == "category" and repeats <= MOST_REPEATS
+            in_doubt = one.kind == "category" and repeats <= max(MOST_REPEATS, len(one.values) / 2)
             cleared = judged and not (in_doubt and len(one.values) < ROWS_JUDGED)
             if said or cleared or values is None or one.rows >= _MOST_ROWS:
                 del self.watched[name]
@@ -171,6 +174,10 @@ def remark_on(
     if kind != "number" and all(_LIST.fullmatch(cell[:100]) for cell in cells):
         words = "holds lists of numbers, but is learned as strings"
         return Remark(f"{words}; write each list in full and in brackets, as [0.5, 1.5, 2]")
+    returning = len(cells) - len(different) > MOST_REPEATS and len(different) >= _MANY_VALUES
+    if returning and (kind == "category" or (whole and _ID_NAME.search(name))):
+        words = "has many values that keep coming back, so their history may say much"
+        return Remark(words, "entities")
     if (
         (_ID_NAME.search(name) and len(different) > 0.9 * len(cells))
         or (unique and kind == "category")

@@ -121,6 +121,13 @@ def scorer_of(model: Model, generation: str) -> Scorer:
     formula, engine, schema, settings = model.formula(), model.engine, model.schema, model.settings
     if formula is None:
         raise _no_scorer(settings.rule)
+    times = {name for name, kind in schema.types.items() if kind == "time"} - {settings.time}
+    if settings.entities or (settings.time is not None and not all(map(schema.ignores, times))):
+        raise Conflict(
+            "this model has no scorer, since the server derives some of its features from the"
+            " history of its 'entities' or from its 'time'; ask /predict, or load its export into"
+            " dogvane.Classifier"
+        )
     vocabulary, positive = engine.vocabulary, engine.task.positive
     names, field_slots, keys, first_bucket = vocabulary.saved()
     full, new = vocabulary.full_counters().tolist(), schema.limits.edition > 2
