@@ -55,6 +55,11 @@ def test_long_ids_beside_floats_stay_apart(weights_after, form):
     assert weights[f"x0={IDS[0]}"] < 0 < weights[f"x0={IDS[1]}"]
 
 
+@pytest.mark.parametrize("form", ["int64", "without names", "an array"])
+def test_the_scikit_learn_adapter_keeps_long_ids_apart(form):
+    assert DogvaneClassifier().fit(TABLES[form], LABELS).predict(TABLES[form]).tolist() == LABELS
+
+
 def test_a_feature_that_is_a_number_stays_one_however_large():
     model = Classifier()
     model.learn([{"size": size * 2.0**60} for size in LABELS], LABELS)

@@ -181,12 +181,13 @@ class DogvaneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # As a ColumnTransformer passes on a frame's columns.
         has_strings = isinstance(X, np.ndarray) and X.dtype == object and str in map(type, X.flat)
         # A frame's names mean nothing to a model that has learned from arrays.
-        by_name = hasattr(X, "columns") and (reset or hasattr(self, "feature_names_in_"))
+        takes_names = reset or hasattr(self, "feature_names_in_")
+        as_frame = hasattr(X, "columns") and (takes_names or columns.named_columns(X) is None)
         return validate_data(
             self,
             X,
             reset=reset,
-            skip_check_array=by_name,
+            skip_check_array=as_frame,
             dtype=None if has_strings else "numeric",
             accept_sparse="csr",
             ensure_all_finite="allow-nan",
