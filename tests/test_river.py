@@ -34,11 +34,11 @@ def test_labels_and_names_keep_their_types(rule):
     model, labels = DogvaneClassifier(rule), [0, 1, "a", "A"]
     for _ in range(30):
         for label in labels:
-            model.learn_one({7: f"was {label}"}, label)
+            model.learn_one({7: f"was {labels.index(label)}"}, label)
     with pytest.raises(InvalidSample):
         model.learn_one({7: float("inf")}, "never learned")
-    assert [model.predict_one({7: f"was {label}"}) for label in labels] == labels
-    assert list(model.predict_proba_one({7: "was a"})) == labels
+    assert [model.predict_one({7: f"was {labels.index(label)}"}) for label in labels] == labels
+    assert list(model.predict_proba_one({7: "was 2"})) == labels
 
 
 def test_labels_of_0_and_1_make_a_binary_model():

@@ -16,6 +16,7 @@ from dogvane.samples.values import MOST_LABELS, label_fault
 
 _BINARY = {"1": 1, "0": 0, "-1": 0, **TRUTHS}
 _LETTERS = ({"y": 1, "n": 0}, {"t": 1, "f": 0})
+BINARY_WORDS = _BINARY | _LETTERS[0] | _LETTERS[1]
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?", re.A)
 
 

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from dogvane.errors import InvalidInput, InvalidSample
@@ -22,6 +23,7 @@ from dogvane.features.notes import sprawl
 from dogvane.features.schema import Schema
 from dogvane.formats.files.json_objects import JsonTable, holds_samples
 from dogvane.formats.files.json_samples import JsonSamples
+from dogvane.formats.files.label_column import BINARY_WORDS
 from dogvane.formats.files.names import name_key
 from dogvane.formats.files.notes import describe
 from dogvane.formats.files.options import FileOptions, by_lines, options_of_query
@@ -31,9 +33,9 @@ from dogvane.formats.files.table import read_table, table_of
 from dogvane.formats.files.task import SampleFile, Spool, Task
 from dogvane.model.settings_checks import parse_settings
 from dogvane.samples.batch import Batch
+from dogvane.samples.labels import class_key
 from dogvane.samples.limits import Limits
 from dogvane.samples.rows import joined
-from dogvane.settings import Settings
 
 __all__ = ["FileOptions", "Progress", "SampleFile", "decode_table", "read_file"]
 
@@ -95,7 +97,10 @@ def decode_table(
 def _new_schema(settings: dict[str, Any], limits: Limits) -> Schema:
     if settings.get("positive") is not None:
         settings.setdefault("classes", "open")
-    return Schema(parse_settings(settings, limits) if settings else Settings(), limits)
+    # The default label can be checked only once the file has shown what its classes are.
+    parsed = parse_settings({k: v for k, v in settings.items() if k != "default_label"}, limits)
+    default = settings.get("default_label")
+    return Schema(msgspec.structs.replace(parsed, default_label=default), limits)
 
 
 def _read(source: Source, task: Task, settings: dict[str, Any], is_new: bool) -> SampleFile:
@@ -109,9 +114,9 @@ def _read(source: Source, task: Task, settings: dict[str, Any], is_new: bool) ->
         file.labels.settle(None if is_new and not named else named)
         if file.labels.binary is None:
             settings.setdefault("classes", "open")
-        elif file.labels.unlabelled and file.labels.default is not None:
+        elif isinstance(default := settings.get("default_label"), str):
             # A binary model takes 0 as its default, but not the file's word for that, such as no.
-            settings["default_label"] = int(file.labels.binary[file.labels.filler])
+            settings["default_label"] = BINARY_WORDS.get(class_key(default), default)
     if file.time is not None and file.types.get(file.time) == "time":
         settings["time"] = file.time
     if file.declare:
