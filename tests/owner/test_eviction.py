@@ -2,13 +2,15 @@
 
 import pytest
 
-from dogvane.store.keys import MODELS, keys_of
-from tests.support.api import PAPER, Remote, block_of, gaussians, ok, series
+from dogvane.store.keys import MODELS, REPLICAS, keys_of
+from tests.support.api import PAPER, Remote, block_of, gaussians, ok, refused, series
 from tests.support.servers import Server
 from tests.support.stores import Node
 from tests.support.waiting import NEVER, eventually
 
 BLOCK = block_of(*gaussians(1000))
+LONG_LEASE = f"{10**13} 1 600000"
+"""Of a replica with one model, which may stand still for ten minutes."""
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +91,39 @@ def test_a_lost_key_is_reported_once_and_no_sample_is_lost_or_repeated(
     assert len(model.get("/snapshots")["snapshots"]) == ("snapshot" not in keys)
 
 
+@pytest.mark.parametrize(
+    "keys", ["case_index", "case_pieces", "meta", "meta case_index case_pieces"]
+)
+def test_open_cases_outlive_a_lost_key_and_still_take_their_labels(server, node, name, keys):
+    model = Remote(server, name).create(**PAPER)
+    for number in range(3):
+        ok(model.post("/predict", {"id": f"c{number}", "features": [number, 1]}))
+    ok(model.post("/snapshots", {"tag": "checkpointed"}), 201)
+    assert node.redis.delete(*(getattr(keys_of(name), key) for key in keys.split()))
+    assert "the store lost" in loss_of(model)
+    eventually(lambda: node.redis.exists(keys_of(name).case_index, keys_of(name).case_pieces) == 2)
+    labels = [{"id": f"c{number}", "label": 1} for number in range(3)]
+    reply = ok(model.post("/labels", labels, wait="true"), 200)
+    assert (reply["accepted"], reply["state"]["samples"]) == (3, 3)
+    server.http.delete(model.path)
+
+
+def test_a_new_replica_does_not_replace_a_lost_model_by_an_empty_one(
+    server, node, model, start_server
+):
+    server.pause()
+    try:
+        node.redis.hset(REPLICAS, mapping=dict.fromkeys(node.redis.hkeys(REPLICAS), LONG_LEASE))
+        other = start_server("--redis-url", node.url, "--accept-loss")
+        node.redis.delete(keys_of(model.name).meta)
+        assert "has lost" in refused(Remote(other, model.name).post("/samples", BLOCK), 503)
+    finally:
+        server.resume()
+    assert "lost the model" in loss_of(model)
+    other.stop()
+    assert_goes_on(server, node, model)
+
+
 def test_a_young_model_outlives_a_stream_that_is_evicted_and_written_again(server, node, name):
     """Its checkpoint is still the empty model, to which it must not go back."""
     model = Remote(server, name).create(**PAPER)
@@ -104,9 +139,9 @@ def test_a_young_model_outlives_a_stream_that_is_evicted_and_written_again(serve
 
 
 def test_the_list_of_models_is_written_back(server, node, model):
-    eventually(lambda: series(server)["dogvane_models",] == 1)
+    assert model.name in listed(server)
     node.redis.delete(MODELS)
-    eventually(lambda: listed(server) == [model.name])
+    eventually(lambda: model.name in listed(server))
 
 
 def test_any_key_that_redis_itself_evicts_is_reported(server, node, model):

@@ -157,14 +157,13 @@ class Owner:
 
     async def _restore_lost_keys(self, session: Session) -> list[str]:
         """Report the keys that the store has lost, and write back what the model can replace."""
+        fold, progress = session.fold, session.progress
         lost = await self._audit.lost_keys()
         self._audit_at = time.monotonic() + _AUDIT_SECONDS
-        fold, progress = session.fold, session.progress
         if lost:
-            reason = f"the store lost these keys of the model: {', '.join(lost)}"
-            # This also asks for a checkpoint.
-            await fold.use(lambda _: fold.lose(progress.cursor.position, reason), long=False)
-            progress.advance(progress.place, time.monotonic())
+            await session.lose(f"the store lost these keys of the model: {', '.join(lost)}")
+        if fold.learner.book.cases and not self._audit.saw_case_index:
+            progress.unpublished = True  # The next commit rebuilds the index, and reports it.
         if "record" in lost:
             change = await fold.use(lambda model: first_change(model.schema), long=True)
             await self._audit.write_record(change)
@@ -194,9 +193,7 @@ class Owner:
         )
         fold = session.fold
         if reason not in fold.losses:
-            await fold.use(
-                lambda _: fold.lose(session.progress.cursor.position, reason), long=False
-            )
+            await session.lose(reason)
             log.error("model %s: %s", self.name, reason)
             self._context.telemetry.losses.inc()
         await self._audit.drop_learned(session.progress.cursor)

@@ -183,9 +183,21 @@ class Session:
                 self.fold.must_checkpoint = False
                 self.fold.snapshots.clear()
         if self._index_is_short:
-            for block in self.fold.learner.book.cases:
-                await self._tenure.index_cases(index_records(block), only_missing=True)
-            self._index_is_short = False
+            await self._rebuild_index()
+
+    async def _rebuild_index(self) -> None:
+        added = 0
+        for block in self.fold.learner.book.cases:
+            added += await self._tenure.index_cases(index_records(block), only_missing=True)
+        self._index_is_short = False
+        if added:
+            await self.lose(f"the store lost {added} ids in case_index, which are written back")
+
+    async def lose(self, reason: str) -> None:
+        """Report that the store has lost something, and have the next commit write a checkpoint."""
+        position = self.progress.cursor.position
+        await self.fold.use(lambda _: self.fold.lose(position, reason), long=False)
+        self.progress.advance(self.progress.place, time.monotonic())
 
     async def _due(self, final: bool) -> _Due | None:
         fold, progress, started = self.fold, self.progress, time.monotonic()

@@ -9,7 +9,7 @@ from dogvane.cases.service.predictions import PredictionKeeper
 from dogvane.cases.service.reader import CaseReader
 from dogvane.cases.service.writer import CaseWriter
 from dogvane.config import Config
-from dogvane.errors import Conflict, quoted
+from dogvane.errors import Conflict, StoreUnavailable, quoted
 from dogvane.formats.saved import entries
 from dogvane.formats.state import Rejection, State, ordinal
 from dogvane.intake.input_watch import InputWatch
@@ -23,7 +23,7 @@ from dogvane.owner.session import Surroundings
 from dogvane.replica.controls import Controls
 from dogvane.replica.model_copies import ModelCopies
 from dogvane.replica.updates import Updates, fetch, published_in
-from dogvane.store import keys, models, roster
+from dogvane.store import audit, keys, models, roster
 from dogvane.store.link import Link
 from dogvane.store.pooled import PooledAppender
 from dogvane.store.pubsub import Listener
@@ -66,6 +66,9 @@ class Replica:
 
     async def create(self, name: str, model: Model) -> bool:
         """False if there is a model of that name already."""
+        if self.fleet.knows(name) and await audit.is_lost(self.link, name):
+            # A new model would take the name before the lost one's owner has written it back.
+            raise StoreUnavailable(f"the store has lost model {quoted(name)}; try again shortly")
         created = await self.journal.create(name, model)
         if created:
             self._forget(name)

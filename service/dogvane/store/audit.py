@@ -1,6 +1,6 @@
 """Finds the keys that a model has lost, as it can on a Redis that evicts, and clears up after them.
 
-An owner's ordinary reads notice only the loss of `meta`, of the stream and of large entries.
+It covers the keys that an owner only writes, and whose loss it would otherwise never notice.
 """
 
 import secrets
@@ -10,7 +10,8 @@ from dogvane.store.keys import Keys, keys_of
 from dogvane.store.link import Link
 from dogvane.store.tenure import Cursor
 
-_CHECKED_BY_READS = {"samples", "blobs", "blob_offsets", "answered"}
+_NOT_COMPARED = {"samples", "blobs", "blob_offsets", "case_index", "answered"}
+"""The owner's reads and commits notice the loss of these, or nothing depends on them."""
 
 
 class Audit:
@@ -22,12 +23,16 @@ class Audit:
         self._present: set[str] = set()
         self._evicted_keys = 0
 
+    @property
+    def saw_case_index(self) -> bool:
+        return "case_index" in self._present
+
     async def lost_keys(self) -> list[str]:
         """Return the keys that were lost since the last call, by their names in `Keys`."""
         _, (exists, incomplete) = await run(self._link, "audit", self._name, {})
         lost = {key.decode() for key in incomplete}
         present = {key for key, found in zip(Keys._fields, exists, strict=True) if found}
-        vanished = self._present - present - lost - _CHECKED_BY_READS
+        vanished = self._present - present - lost - _NOT_COMPARED
         node = self._link.node(self._link.slot(keys_of(self._name).meta))
         health = await node.inspect() if vanished and node.health.unsafe else node.health
         # Most keys also vanish when they become empty, so they count only if Redis has evicted.

@@ -248,9 +248,13 @@ class Tenure:
         after = Cursor(position, cursor.consumed + lost + len(entries), offset)
         return Page(entries, lost, after, added, unstored, serial < self._committed, cursor.offset)
 
-    async def index_cases(self, records: Sequence[IndexRecord], *, only_missing: bool) -> None:
+    async def index_cases(self, records: Sequence[IndexRecord], *, only_missing: bool) -> int:
+        """Write records of the index of cases, and return how many it lacked."""
         named = {"tenure": self._id, "only_missing": only_missing}
-        await run(self.link, "index_cases", self.name, named, *index_arguments(records))
+        _, (added,) = await run(
+            self.link, "index_cases", self.name, named, *index_arguments(records)
+        )
+        return int(added)
 
     async def commit(self, commit: Commit) -> Committed:
         await self._send_case_pieces(commit.case_pieces)

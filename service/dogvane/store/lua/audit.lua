@@ -36,6 +36,9 @@ if exists(receipt_times) and not exists(receipts) then
   lost[#lost + 1] = 'receipts'
 end
 
+local header = field('checkpoint_cases') or ''
+if header ~= '' and redis.call('HEXISTS', case_pieces, header) == 0 then lost[#lost + 1] = 'case_pieces' end
+
 local present = {}
 for i, key in ipairs(KEYS) do present[i] = redis.call('EXISTS', key) end
 return {'audited', present, lost}

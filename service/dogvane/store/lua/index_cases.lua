@@ -6,6 +6,7 @@
 -- include index
 local refused = fenced()
 if refused then return refused end
+local before = records
 for start = 1, #ARGV[2], RECORD_BYTES do
   local key, number, verdict = struct.unpack('<c8I5c3', ARGV[2], start)
   if (look_up(key) == nil) == args.only_missing then
@@ -15,4 +16,4 @@ for start = 1, #ARGV[2], RECORD_BYTES do
 end
 save_index()
 put_replaced(3)
-return {'indexed'}
+return {'indexed', records - before}
