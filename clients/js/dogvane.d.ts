@@ -1,7 +1,7 @@
 // The types and the documentation of dogvane.js.
 
 import type * as shapes from "./shapes.js";
-import type { Features, Id, OneOrMany, Prediction, Query, State } from "./shapes.js";
+import type { Features, Id, LabelReceipt, OneOrMany, Prediction, Query, State } from "./shapes.js";
 
 export * from "./shapes.js";
 
@@ -39,8 +39,25 @@ export interface WriteOptions extends CallOptions {
 }
 
 export interface LabelOptions extends WriteOptions {
-  /** Replace labels that are still held, which would otherwise count as `duplicate`. */
+  /**
+   * By default a different label corrects the earlier one, unless it is a label that was itself
+   * corrected. With `true` it always does, and with `false` never.
+   */
   amend?: boolean;
+}
+
+export interface CasesOptions extends CallOptions {
+  /** Give only the cases with this status. */
+  status?: shapes.CaseStatus;
+  /** Begin after the case with this id. */
+  after?: Id;
+  /** How many cases to fetch at a time. Default: 1000. */
+  pageSize?: number;
+}
+
+export interface ExportOptions extends CallOptions {
+  /** With `false`, the export is the model alone, and no full backup. */
+  cases?: boolean;
 }
 
 export interface StateOptions extends CallOptions {
@@ -116,9 +133,9 @@ export class DogvaneError extends Error {
  * A connection to dogvane. In every method, `name` is the name of a model.
  *
  * A failure is a `DogvaneError`. Besides the codes that a method lists, it may be `not_found` for a
- * model or snapshot that does not exist, `unauthorized` or `forbidden` if the token does not allow
- * the request, and `unreachable`, `unavailable` or `overloaded` once the retries have run out. A
- * method that waits fails with `not_learned_yet` if the wait runs out.
+ * model, case, entity or snapshot that does not exist, `unauthorized` or `forbidden` if the token
+ * does not allow the request, and `unreachable`, `unavailable` or `overloaded` once the retries have
+ * run out. A method that waits fails with `not_learned_yet` if the wait runs out.
  */
 export class Client {
   /** The default `url` is the page's origin, else http://127.0.0.1:8421. */
@@ -136,12 +153,35 @@ export class Client {
     samples: OneOrMany<shapes.Sample>,
     options?: Options,
   ): Promise<shapes.Receipt & StateAfterWait<Options>>;
-  /** Label predictions that were made with an id, and return what became of the labels. */
+  /** Label cases or correct their labels, and return what became of each. */
   label<Options extends LabelOptions = {}>(
     name: string,
     labels: OneOrMany<shapes.LateLabel>,
     options?: Options,
-  ): Promise<shapes.LabelReceipt & StateAfterWait<Options>>;
+  ): Promise<LabelReceipt & StateAfterWait<Options>>;
+  /** Take back the labels of these cases, as if they had never had any. */
+  withdraw(name: string, ids: OneOrMany<Id>, options?: WriteOptions): Promise<LabelReceipt>;
+  /** Say that the outcome of these cases can never be known, so that none is learned. */
+  void(name: string, ids: OneOrMany<Id>, options?: WriteOptions): Promise<LabelReceipt>;
+  /** Say that no labels are missing up to `time`, so that deadlines run on despite a silence. */
+  completeThrough(
+    name: string,
+    time: Date | string,
+    options?: Pick<WriteOptions, "wait" | "signal">,
+  ): Promise<LabelReceipt>;
+  /** Return one case: what was sent, what was predicted, and how it was labelled. */
+  case(name: string, id: Id, options?: CallOptions): Promise<shapes.Case>;
+  /** Yield a model's cases, oldest first. */
+  cases(name: string, options?: CasesOptions): AsyncGenerator<shapes.Case, void>;
+  /** Erase one case. Snapshots and exports that were made earlier are not changed. */
+  eraseCase(name: string, id: Id, options?: CallOptions): Promise<void>;
+  /** Refit a model from its cases now, and return its state. Fails with `conflict` if paused. */
+  refit(name: string, options?: CallOptions): Promise<State>;
+  /** Return the history of one `value` of `feature`, which is one of the model's `entities`. */
+  entity(name: string, feature: string, value: Id, options?: CallOptions): Promise<shapes.Entity>;
+  /** Erase the history of one `value` of `feature`. Its cases are kept. */
+  eraseEntity(name: string, feature: string, value: Id, options?: CallOptions): Promise<void>;
+
   /** Return a prediction for each row. Fails with `invalid_sample` for a bad row. */
   predict(name: string, rows: readonly Row[], options?: PredictOptions): Promise<Prediction[]>;
   /** Return the prediction for one row. With an `id`, it is kept until its label comes. */
@@ -157,6 +197,12 @@ export class Client {
   create(name: string, settings?: shapes.Settings, options?: CallOptions): Promise<State>;
   /** Return a model's state. */
   state(name: string, options?: StateOptions): Promise<State>;
+  /** Return what these changes would do, without making them. */
+  patch(
+    name: string,
+    changes: shapes.Changes,
+    options: CallOptions & { dryRun: true },
+  ): Promise<shapes.DryRun>;
   /** Change settings, and return the state once they apply. Fails with `invalid_settings`. */
   patch(name: string, changes: shapes.Changes, options?: CallOptions): Promise<State>;
   /** Delete a model, with everything that it stores. */
@@ -178,10 +224,15 @@ export class Client {
   /** Return the newest stream entries that could not be learned, each with its reason. */
   rejected(name: string, options?: CallOptions): Promise<shapes.Rejected[]>;
 
-  /** Return the whole model as JSON text. */
-  export(name: string, options?: CallOptions): Promise<string>;
-  /** Create or replace a model from an export. Fails with `unreadable_model` if that is damaged. */
-  import(name: string, exported: string, options?: CallOptions): Promise<State>;
+  /** Return a backup of a model and its cases, as JSON text. */
+  export(name: string, options?: ExportOptions): Promise<string>;
+  /** Return the same as a stream, which fails with `unreachable` if it is cut short. */
+  exportStream(name: string, options?: ExportOptions): Promise<ReadableStream<Uint8Array>>;
+  /**
+   * Create or replace a model from an export, and return its state with the settings that changed.
+   * A file is given as a `Blob`. Fails with `unreadable_model` if the export is damaged.
+   */
+  import(name: string, exported: string | Blob, options?: CallOptions): Promise<shapes.Imported>;
   /** Return a description of each of a model's snapshots. */
   snapshots(name: string, options?: CallOptions): Promise<shapes.Snapshot[]>;
   /** Take a snapshot named `tag` after the samples sent so far, and return its description. */

@@ -1,11 +1,11 @@
 // The client of the dogvane service, for Node and browsers. Its types are in dogvane.d.ts.
 
-import { batchesOf, markingLast } from "./lib/batches.js";
+import { batchesOf, labelsFor, markingLast } from "./lib/batches.js";
 import { DogvaneError, invalid, renumbering } from "./lib/errors.js";
-import { baseOf, DEFAULT_URL, keyFor, pathOf, snapshotPathOf, withQuery } from "./lib/requests.js";
+import { baseOf, DEFAULT_URL, idOf, keyFor, pathOf, withQuery } from "./lib/requests.js";
 import { Scorer } from "./lib/scorer.js";
 import { attempted, isMany, isObject, queryOf } from "./lib/values.js";
-import { eventsOf, now, sleep, Watchdog } from "./lib/waiting.js";
+import { eventsOf, now, sleep, Watchdog, watched } from "./lib/waiting.js";
 
 export { DogvaneError, Scorer };
 
@@ -47,8 +47,9 @@ export class Client {
     return this.#call("PUT", pathOf(name), { body: JSON.stringify(settings), signal });
   }
 
-  async patch(name, changes, { signal } = {}) {
+  async patch(name, changes, { dryRun, signal } = {}) {
     const body = JSON.stringify(changes);
+    if (dryRun) return this.#call("PATCH", pathOf(name), { query: { dry_run: true }, body, signal });
     return this.#call("PATCH", pathOf(name), { body, key: keyFor(), waits: true, signal });
   }
 
@@ -94,8 +95,12 @@ export class Client {
     return (await this.#call("GET", pathOf(name, "/rejected"), { signal })).rejected;
   }
 
-  async export(name, { signal } = {}) {
-    return this.#call("GET", pathOf(name, "/export"), { raw: true, signal });
+  async export(name, { cases, signal } = {}) {
+    return this.#call("GET", pathOf(name, "/export"), { query: { cases }, raw: "text", signal });
+  }
+
+  async exportStream(name, { cases, signal } = {}) {
+    return this.#call("GET", pathOf(name, "/export"), { query: { cases }, raw: "stream", signal });
   }
 
   async import(name, body, { signal } = {}) {
@@ -112,12 +117,12 @@ export class Client {
   }
 
   async restore(name, tag, { signal } = {}) {
-    const path = `${snapshotPathOf(name, tag)}/restore`;
+    const path = `${pathOf(name, "/snapshots", tag)}/restore`;
     return this.#call("POST", path, { key: keyFor(), waits: true, signal });
   }
 
   async deleteSnapshot(name, tag, { signal } = {}) {
-    await this.#call("DELETE", snapshotPathOf(name, tag), { signal });
+    await this.#call("DELETE", pathOf(name, "/snapshots", tag), { signal });
   }
 
   async feed(name, samples, options = {}) {
@@ -127,8 +132,51 @@ export class Client {
 
   async label(name, labels, options = {}) {
     const batches = batchesOf(labels, options.batchSize ?? 100_000, LABEL_CHARACTERS);
-    const receipt = { accepted: 0, position: null, duplicate: [], unknown: [] };
+    const receipt = { accepted: 0, position: null, duplicate: [], unknown: [], corrected: [] };
     return this.#write(name, "/labels", batches, receipt, options);
+  }
+
+  async withdraw(name, ids, options) {
+    return this.label(name, labelsFor(ids, { label: null }), options);
+  }
+
+  async void(name, ids, options) {
+    return this.label(name, labelsFor(ids, { void: true }), options);
+  }
+
+  async completeThrough(name, time, { wait, signal } = {}) {
+    const body = JSON.stringify({ complete_through: time });
+    const call = { query: { wait }, body, key: keyFor(), waits: wait, signal };
+    return this.#call("POST", pathOf(name, "/labels"), call);
+  }
+
+  async case(name, id, { signal } = {}) {
+    return this.#call("GET", pathOf(name, "/cases", idOf(id)), { signal });
+  }
+
+  async *cases(name, { status, after, pageSize = 1000, signal } = {}) {
+    do {
+      const query = { status, after: after ?? undefined, limit: pageSize };
+      const page = await this.#call("GET", pathOf(name, "/cases"), { query, signal });
+      yield* page.cases;
+      after = page.next;
+    } while (after !== null);
+  }
+
+  async eraseCase(name, id, { signal } = {}) {
+    await this.#call("DELETE", pathOf(name, "/cases", idOf(id)), { signal });
+  }
+
+  async refit(name, { signal } = {}) {
+    return this.#call("POST", pathOf(name, "/refit"), { key: keyFor(), waits: true, signal });
+  }
+
+  async entity(name, feature, value, { signal } = {}) {
+    return this.#call("GET", pathOf(name, "/entities", feature, idOf(value)), { signal });
+  }
+
+  async eraseEntity(name, feature, value, { signal } = {}) {
+    await this.#call("DELETE", pathOf(name, "/entities", feature, idOf(value)), { signal });
   }
 
   async predict(name, given, { id, explain, minVersion, batchSize = 5000, signal } = {}) {
@@ -195,13 +243,14 @@ export class Client {
     let number = 0;
     try {
       for await (const { start, body, last: waits } of wait ? markingLast(batches) : batches) {
-        const query = { wait: waits, amend: amend || undefined };
+        const query = { wait: waits, amend: amend ?? undefined };
         const call = { query, body, key: keyFor(key, number++), waits, signal };
         const reply = await this.#call("POST", pathOf(name, route), call).catch(renumbering(start));
         receipt.accepted += reply.accepted;
         receipt.position = reply.position ?? receipt.position;
-        for (const id of reply.duplicate ?? []) receipt.duplicate.push(id);
-        for (const id of reply.unknown ?? []) receipt.unknown.push(id);
+        for (const list of ["duplicate", "unknown", "corrected"]) {
+          for (const id of reply[list] ?? []) receipt[list].push(id);
+        }
         if ("held" in reply) receipt.held = (receipt.held ?? 0) + reply.held;
         if (reply.notes) receipt.notes = [...new Set([...(receipt.notes ?? []), ...reply.notes])];
         if (reply.state) receipt.state = reply.state;
@@ -232,6 +281,7 @@ export class Client {
       let response, text;
       try {
         response = await this.#fetch(target, { method, headers, body, signal: watchdog.signal });
+        if (raw === "stream") return watched(response.body, watchdog);
         text = await response.text();
       } catch (error) {
         watchdog.end();

@@ -26,11 +26,14 @@ export interface Query {
 
 export interface LateLabel {
   id: Id;
-  label: Label;
+  /** `null` withdraws the case's label. */
+  label?: Label | null;
+  /** In place of a label: the case's outcome can never be known. */
+  void?: boolean;
   /** Learned from if the id is unknown. */
   features?: Features;
   weight?: number;
-  /** Replace this id's label, if it is still held. */
+  /** As the option `amend`, for this label alone. */
   amend?: boolean;
 }
 
@@ -44,7 +47,13 @@ export interface Changes {
   reference?: readonly number[] | Record<string, number> | "current";
   types?: Record<string, FeatureType>;
   ignore?: readonly string[] | null;
+  time?: string | null;
+  entities?: readonly string[] | null;
   label_ttl_seconds?: number;
+  default_label?: Label | null;
+  void_flagged?: boolean;
+  keep_cases_seconds?: number | null;
+  refit?: "auto" | "never";
   label_order?: "prediction" | "arrival";
   paused?: boolean;
   snapshot_every_seconds?: number | null;
@@ -60,7 +69,6 @@ export interface Settings extends Omit<Changes, "remove_classes"> {
   classes?: readonly string[] | "open";
   feature_names?: readonly string[];
   positive?: string;
-  default_label?: Label;
 }
 
 export interface Alarm {
@@ -81,6 +89,21 @@ export interface Alarm {
 }
 
 export type Metric = "precision" | "recall" | "f1" | "log_loss" | "average_precision" | "auc";
+
+/** How fresh a model's labels are, and what has become of its cases. */
+export interface LabelStatus {
+  last_at: string | null;
+  complete_through: string | null;
+  median_delay_seconds: number | null;
+  refitted_at: string | null;
+  refit_position: string;
+  silent: boolean;
+  kept: number;
+  defaulted: number;
+  corrected: number;
+  void: number;
+  dropped: number;
+}
 
 /** A state without its weights. */
 export interface Summary {
@@ -104,6 +127,7 @@ export interface Summary {
   pending: number;
   held: number;
   unstored: number;
+  labels: LabelStatus;
   updated_at: string;
   warnings: string[];
   warning_codes: string[];
@@ -130,6 +154,19 @@ export interface State extends Summary, Direction {
   classes?: Record<string, Direction>;
 }
 
+export type ChangedSettings = Record<string, { from: unknown; to: unknown }>;
+
+export interface Imported extends State {
+  changes?: ChangedSettings;
+}
+
+/** What a patch would do. */
+export interface DryRun {
+  dry_run: boolean;
+  changes: ChangedSettings;
+  cases: { past_deadline: number; reopened: number; no_longer_kept: number };
+}
+
 export interface Curve {
   edges: number[];
   weights: number[];
@@ -149,7 +186,7 @@ export interface Weights extends ClassWeights {
 /** What new samples are checked against. */
 export interface Schema {
   settings: Settings;
-  limits: { max_features: number; max_classes: number; max_bytes: number };
+  limits: { max_features: number; max_classes: number; max_bytes: number; edition: number };
   /** The length of a list of features, once that is fixed. */
   width: number | null;
   /** A `type` is `null` while the feature has had no value. */
@@ -219,11 +256,44 @@ export interface Prediction {
   probability: number | null;
   version: number;
   probabilities?: Record<string, number> | null;
-  contributions?: { feature: string; contribution: number }[];
+  contributions?: { feature: string; contribution: number; note?: string }[];
   id?: string;
   stored?: boolean;
+  /** `false` if the store was away, so that the row was scored without its history. */
+  history?: boolean;
   /** The names and values that the model has never seen. */
   unknown?: string[];
+}
+
+export interface ServedPrediction extends Prediction {
+  threshold: number;
+}
+
+export type CaseStatus = "open" | "labelled" | "default" | "void";
+
+/** A prediction that was made with an id, and all that has been said about it since. */
+export interface Case {
+  id: string;
+  time: string;
+  features: Features;
+  prediction: ServedPrediction | null;
+  status: CaseStatus;
+  label: Label | null;
+  label_time: string | null;
+  weight: number;
+  replaced: { label: Label | null; time: string; status: CaseStatus }[];
+}
+
+/** One entity's history. Its counts decay over spans such as "7d", and are as of `last_seen`. */
+export interface Entity {
+  feature: string;
+  value: string;
+  last_seen: string;
+  events: Record<string, number>;
+  labels: Record<string, number>;
+  positives: Record<string, number>;
+  classes?: Record<string, number>;
+  numbers: Record<string, { mean: number; spread: number }>;
 }
 
 export interface Receipt {
@@ -235,10 +305,11 @@ export interface Receipt {
   state?: State;
 }
 
-export interface LabelReceipt extends Omit<Receipt, "notes"> {
+export interface LabelReceipt extends Receipt {
   held?: number;
   duplicate: string[];
   unknown: string[];
+  corrected: string[];
 }
 
 export type ModelEvent =

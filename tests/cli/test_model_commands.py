@@ -34,11 +34,27 @@ def test_create_list_show_and_delete(run, ask, client, name):
     assert essence(ask("show", name)) == essence(state)
     assert name in [model["name"] for model in ask("models")["models"]]
     row = next(line for line in run("models").stdout.splitlines() if line.startswith(name))
-    assert row.split()[1:4] == ["normalized", "500", f"{state['error']['rolling']:.1%}"]
+    ranking, error = state["metrics"]["average_precision"], state["error"]["rolling"]
+    assert row.split()[1:5] == ["normalized", "500", f"{ranking:.3f}", f"{error:.1%}"]
     assert ask("delete", name) == {"deleted": name}
     failed = run("show", name, "--json", status=1)
     assert (failed.stdout, failed.stderr.count("\n")) == ("", 1)
     assert failed.stderr.startswith("dogvane: ")
+
+
+def test_models_are_in_natural_order_and_can_be_filtered_by_trouble(run, ask, client, name):
+    healthy = client.create(name)
+    silent = {"warnings": ["labels have stopped coming"], "warning_codes": ["labels_silent"]}
+    models = [healthy | {"name": name} for name in ("Zed", "m10", "m2")]
+    models.append(healthy | silent | {"name": "m9"})
+    with Relay(otherwise=answer({"models": models, "unreadable": [], "next": None})) as stage:
+        rows = [line.split() for line in run("models", url=stage.url).stdout.splitlines()[1:]]
+        narrowed = run("models", "--attention", url=stage.url)
+        (only,) = ask("models", "--attention", url=stage.url)["models"]
+    assert [row[0] for row in rows] == ["m2", "m9", "m10", "Zed"]
+    assert [row[-1] for row in rows] == ["ok", "labels_silent", "ok", "ok"]
+    assert (len(narrowed.stdout.splitlines()), only["name"]) == (2, "m9")
+    assert narrowed.stderr == "warning: m9: labels have stopped coming\n"
 
 
 def test_patch_changes_only_what_it_is_given(run, ask, client, name):
@@ -49,7 +65,7 @@ def test_patch_changes_only_what_it_is_given(run, ask, client, name):
     assert abs(ask("patch", name, "--reference", "-1,0")["angle"]) > 2
     assert ask("patch", name, "--reference", "current")["angle"] == pytest.approx(0, abs=1e-6)
     assert "anneal" not in ask("patch", name, "--anneal", "off")["settings"]
-    assert "x0" in run("patch", name, "--types", "x0=text", status=1).stderr
+    assert "threshold" in run("patch", name, "--threshold", 2, status=1).stderr
     assert "give a setting" in run("patch", name, status=2).stderr
     assert "--rule" in run("patch", name, "--rule", "auto", status=2).stderr
     assert client.state(name)["version"] == len(Y) + 4

@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+from datetime import UTC, datetime, timedelta
 
 import click
 import pytest
@@ -53,6 +54,28 @@ def test_a_state_reads_as_a_short_table_with_warnings_on_stderr(capsys):
         "              金額  -0.1147  ■■",
     ]
     assert err == "warning: a baseline does better\n"
+
+
+def test_a_rare_class_leads_with_its_ranking_and_the_age_of_its_labels():
+    labels = dict.fromkeys(["refitted_at", "silent", "void", "dropped"]) | {
+        "last_at": (datetime.now(UTC) - timedelta(hours=3)).isoformat(),
+        "complete_through": "2026-03-01T18:00:00.000Z",
+        "median_delay_seconds": 6.5 * 86_400,
+        "kept": 9000,
+        "defaulted": 7000,
+        "corrected": 2,
+    }
+    rare = {
+        "error": STATE["error"] | {"majority": 0.008},
+        "metrics": STATE["metrics"] | {"average_precision": 0.41, "auc": 0.9},
+    }
+    lines = state_lines(STATE | rare | {"pending": 1200, "labels": labels})
+    assert [click.unstyle(line) for line in lines[2:5]] == [
+        "  cases       1,200 awaiting a label, 7,000 defaulted, 2 corrected, 9,000 kept",
+        "  labels      the last came 3 hours ago, usual delay 6.5 days,"
+        " complete through 2026-03-01T18:00Z",
+        "  ranking     average precision 0.410 at a base rate of 0.80%, AUC 0.900",
+    ]
 
 
 def test_json_is_alone_on_stdout(capsys):

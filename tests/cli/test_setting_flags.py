@@ -37,7 +37,7 @@ def test_the_manual_shows_a_working_flag_for_every_setting():
 def test_every_setting_that_may_change_has_a_flag():
     flags = click.command()(changes_options(lambda changes: None)).params
     names = {flag.name.removeprefix("setting_") for flag in flags}
-    assert names == {*Patch.__struct_fields__, "no_paused"}
+    assert names == {*Patch.__struct_fields__, "no_paused", "no_void_flagged"}
 
 
 @pytest.mark.parametrize(

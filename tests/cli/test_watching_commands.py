@@ -29,7 +29,10 @@ def test_a_broken_feed_is_shown_by_inputs_and_watch_until_it_is_accepted(run, as
         assert "amount" in run("inputs", model.name, "--check", status=1).stdout.splitlines()[-1]
         assert ask("inputs", model.name) == model.get("/inputs")
         assert "amount" in next(line for line in lines if line.startswith("input alarm"))
+        assert f"{model.name}: 'amount' has changed" in run("models", "--attention").stderr
+        assert model.get()["warning_codes"] == ["input_alarm"]
         run("inputs", model.name, "--restart", "--check")
+        assert model.name not in run("models", "--attention").stdout
         assert "amount" in next(line for line in lines if line.startswith("input alarm cleared"))
 
 
@@ -38,7 +41,7 @@ def test_a_paused_model_says_so_and_learns_what_it_kept_on_resuming(run, ask, mo
     assert "paused" in run("pause", model.name).stdout.splitlines()[0]
     ok(model.post("/samples", payments(10, 1)))
     row = next(line for line in run("models").stdout.splitlines() if line.startswith(model.name))
-    assert (row.split()[2], row.split()[-2]) == ("10", "paused")
+    assert (row.split()[2], row.split()[-1]) == ("10", "paused")
     assert ask("resume", model.name)["settings"]["paused"] is False
     assert model.learn(payments(1, 2))["samples"] == 21
 
@@ -76,10 +79,10 @@ def test_labels_are_sent_from_a_file_and_amended_while_they_are_held(run, ask, m
     said = run("label", model.name, file).stdout
     assert said.splitlines() == [
         "Accepted 2 labels; 2 held until earlier predictions are settled.",
-        "1 expired or never predicted: nobody",
+        "1 never predicted, or no longer kept: nobody",
     ]
     assert "2 labels held" in run("show", model.name).stdout
     assert ask("label", model.name, file)["duplicate"] == ["007", "last"]
     assert ask("label", model.name, "007", "good", "--amend")["accepted"] == 1
-    assert "no prediction waits" in run("label", model.name, "nobody", "good", status=1).stderr
+    assert "keeps no case" in run("label", model.name, "nobody", "good", status=1).stderr
     assert "maybe" in run("label", model.name, "7", "maybe", status=1).stderr

@@ -1,3 +1,6 @@
+import asyncio
+import functools
+import inspect
 import json
 import re
 import shutil
@@ -5,7 +8,7 @@ import subprocess
 
 import pytest
 
-from dogvane_client import Client
+from dogvane_client import AsyncClient, Client
 from tests.clients.relay import Nobody, Relay, Reply
 from tests.support.checkout import ROOT, lacking, program
 from tests.support.servers import Server
@@ -17,6 +20,32 @@ import { Client, DogvaneError, Scorer } from "dogvane-client";
 const sample = { features: [1], label: 1 };
 const print = (value) => console.log(JSON.stringify(value));
 """
+
+
+class Blocking:
+    """The asyncio client behind the blocking one's face, so that each test covers both."""
+
+    def __init__(self, runner, *arguments, **options):
+        self.run, self.client = runner.run, AsyncClient(*arguments, **options)
+
+    def __getattr__(self, name):
+        found = getattr(self.client, name)
+
+        async def everything(*arguments, **options):
+            return [item async for item in found(*arguments, **options)]
+
+        call = everything if inspect.isasyncgenfunction(found) else found
+        return (lambda *a, **k: self.run(call(*a, **k))) if callable(found) else found
+
+
+@pytest.fixture(params=["blocking", "asyncio"])
+def connect(request):
+    with asyncio.Runner() as runner:
+        kind = Client if request.param == "blocking" else functools.partial(Blocking, runner)
+        made = []
+        yield lambda *a, **k: made.append(kind(*a, **k)) or made[-1]
+        for client in made:
+            client.close()
 
 
 @pytest.fixture

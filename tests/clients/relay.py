@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 LOSE_REPLY = "lose the reply"
+CUT_SHORT = "send half of the reply"
 FORWARD = "forward"
 
 
@@ -74,7 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         relay.seen.append(Seen(self.command, self.path, self.headers, body))
         reply = step = relay.script.pop(0) if relay.script else relay.otherwise
-        if step in (FORWARD, LOSE_REPLY) and relay.upstream:
+        if step in (FORWARD, LOSE_REPLY, CUT_SHORT) and relay.upstream:
             reply = self.forward(body)
         if step == LOSE_REPLY:
             return
@@ -82,7 +83,7 @@ class _Handler(BaseHTTPRequestHandler):
         for header in (*reply.headers, ("Content-Length", str(len(reply.body)))):
             self.send_header(*header)
         self.end_headers()
-        self.wfile.write(reply.body)
+        self.wfile.write(reply.body[: len(reply.body) // 2] if step == CUT_SHORT else reply.body)
 
     do_GET = do_PUT = do_POST = do_PATCH = do_DELETE = respond
 

@@ -83,6 +83,7 @@ def test_nested_events_and_the_controls_of_labels_agree_with_python(node, server
     await client.predict(name, [0, 1, 2].map((id) => ({ features: event, id })));
     const labels = [1, 2].map((id) => ({ id, label: 0 }));
     assert.equal((await client.label(name, labels, { batchSize: 1 })).held, 2);
+    await client.label(name, labels.map(({ id }) => ({ id, label: 1 })));
     assert.equal((await client.label(name, labels, { amend: true })).accepted, 2);
     assert.deepEqual((await client.inputs(name)).alarms, []);
     await client.restartInputs(name);

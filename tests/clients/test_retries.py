@@ -1,7 +1,5 @@
 """What the Python clients do when the network or the server fails them."""
 
-import asyncio
-import functools
 import gc
 import inspect
 import os
@@ -17,33 +15,6 @@ from tests.support.api import essence, gaussians
 
 SAMPLE = {"features": [1.0], "label": 1}
 STORED = answer({"accepted": 1, "position": "1-0"}, 202)
-
-
-class Blocking:
-    """The asyncio client behind the blocking one's face, so that each test covers both."""
-
-    def __init__(self, runner, *arguments, **options):
-        self.run, self.client = runner.run, dc.AsyncClient(*arguments, **options)
-
-    def __getattr__(self, name):
-        found = getattr(self.client, name)
-        return (lambda *a, **k: self.run(found(*a, **k))) if callable(found) else found
-
-    def watch(self, *arguments, **options):
-        async def everything():
-            return [event async for event in self.client.watch(*arguments, **options)]
-
-        return self.run(everything())
-
-
-@pytest.fixture(params=["blocking", "asyncio"])
-def connect(request):
-    with asyncio.Runner() as runner:
-        kind = dc.Client if request.param == "blocking" else functools.partial(Blocking, runner)
-        made = []
-        yield lambda *a, **k: made.append(kind(*a, **k)) or made[-1]
-        for client in made:
-            client.close()
 
 
 def state(version, generation="a", **more):

@@ -86,8 +86,10 @@ def test_held_labels_are_counted_and_can_be_amended(client, name):
     client.create(name, label_order="prediction")
     client.predict(name, [[1], [2], [3]], ids=range(3))
     assert client.label(name, [(1, 0), (2, 0)], batch_size=1)["held"] == 2
-    assert client.label(name, [(1, 1)])["duplicate"] == ["1"]
-    assert client.label(name, [(1, 1)], amend=True)["accepted"] == 1
+    assert client.label(name, [(1, 1)], amend=False)["duplicate"] == ["1"]
+    assert client.label(name, [(1, 1)])["corrected"] == ["1"]
+    assert client.label(name, [(1, 0)])["duplicate"] == ["1"]
+    assert client.label(name, [(1, 0)], amend=True)["accepted"] == 1
     assert_shape(dc.LabelReceipt, client.label(name, [(0, 1)], wait=True))
 
 

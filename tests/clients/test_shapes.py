@@ -23,6 +23,7 @@ REPLIES = {
     "Prediction": ("post", f"{MODEL}/predict", "[]"),
     "Receipt": ("post", f"{MODEL}/samples"),
     "LabelReceipt": ("post", f"{MODEL}/labels"),
+    "Case": ("get", f"{MODEL}/cases", "cases", "[]"),
 }
 REQUESTS = {"Settings": ("put", MODEL), "Changes": ("patch", MODEL)}
 EXAMPLES = {"string": "text", "number": 0.5, "integer": 1, "boolean": True, "null": None}

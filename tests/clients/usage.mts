@@ -20,6 +20,10 @@ await client.feed("m", { features: [1] });
 (await client.predict("m", [{ features: { a: 1 }, id: "x" }])) satisfies Prediction[];
 (await client.label("m", [{ id: "x", label: 0 }])).unknown satisfies string[];
 await client.label("m", { id: 1, label: 1 }, { amend: true });
+(await client.withdraw("m", [1, "b"])).corrected satisfies string[];
+(await client.patch("m", { label_ttl_seconds: 3 }, { dryRun: true })).cases.reopened satisfies number;
+for await (const found of client.cases("m", { status: "open" })) found.id satisfies string;
+(await client.import("m", await new Response(await client.exportStream("m")).blob())).changes;
 await client.patch("m", { paused: true, remove_classes: ["frad"] });
 // @ts-expect-error: only a patch removes classes
 await client.create("m", { remove_classes: ["frad"] });

@@ -48,7 +48,7 @@ with Client(url) as client:
     assert made["contributions"][0]["contribution"] > 0
     (made,) = client.send_queries(name, b"size,shop\n1,a\n", "text/csv")
     assert made["probabilities"]["good"] > 0.5
-    receipt = client.label(name, [("a", "fraud"), ("a", "good"), ("b", "good")], wait=True)
+    receipt = client.label(name, [("a", "fraud"), ("a", "fraud"), ("b", "good")], wait=True)
     assert (receipt["accepted"], receipt["duplicate"], receipt["unknown"]) == (1, ["a"], ["b"])
 
     assert client.snapshot(name, "kept")["samples"] == 102

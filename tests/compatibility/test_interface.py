@@ -51,7 +51,13 @@ def still_works(path, old):
 
 
 def test_every_import_and_argument_is_kept():
-    assert [path for path, old in RELEASED["python"].items() if not still_works(path, old)] == []
+    promised = RELEASED["python"].copy()
+    for path in ("dogvane_client:Client.label", "dogvane_client:AsyncClient.label"):
+        # As the changelog says, leaving out `amend` is no longer the same as giving False.
+        promised[path] = [
+            [*one[:2], "None"] if one[0] == "amend" else one for one in promised[path]
+        ]
+    assert [path for path, old in promised.items() if not still_works(path, old)] == []
 
 
 def test_a_lost_name_or_argument_would_be_noticed():

@@ -21,6 +21,11 @@ export async function* batchesOf(given, mostRows = Infinity, mostCharacters) {
   if (parts.length) yield cut();
 }
 
+// One label for each id, which says the same of them all.
+export async function* labelsFor(ids, said) {
+  for await (const id of isObject(ids) ? ids : [ids]) yield { id, ...said };
+}
+
 export async function* markingLast(batches) {
   let held;
   for await (const batch of batches) {
@@ -32,6 +37,10 @@ export async function* markingLast(batches) {
 
 function encoded(record, row) {
   if (!isObject(record)) throw invalidSample("it must be an object", row);
+  // JSON has no NaN and no invalid date. Either would become null, which withdraws a label.
+  if (record.label !== null && JSON.stringify(record.label) === "null") {
+    throw invalidSample("the label is missing", row);
+  }
   const id = typeof record.id === "bigint" ? String(record.id) : record.id;
   return JSON.stringify({ ...record, features: plainFeatures(record.features, row), id });
 }

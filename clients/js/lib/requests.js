@@ -11,14 +11,16 @@ export function keyFor(given, batch) {
   throw invalid("a key must be 1 to 100 visible ASCII characters");
 }
 
-export const pathOf = (name, route = "") => `/v1/models/${segmentOf(name, "model")}${route}`;
-export const snapshotPathOf = (name, tag) =>
-  pathOf(name, `/snapshots/${segmentOf(tag, "snapshot")}`);
+export const pathOf = (name, route = "", ...names) =>
+  [`/v1/models/${segmentOf(name)}${route}`, ...names.map(segmentOf)].join("/");
+
+// The id of a case or of an entity may be a whole number.
+export const idOf = (id) => (typeof id === "bigint" || Number.isSafeInteger(id) ? String(id) : id);
 
 // URLs resolve dots, so deleting a snapshot named ".." would delete its model.
-function segmentOf(name, kind) {
+function segmentOf(name) {
   if (typeof name === "string" && !/^\.{0,2}$/.test(name)) return encodeURIComponent(name);
-  throw invalid(`'${name}' cannot be the name of a ${kind}`);
+  throw invalid(`'${name}' cannot be a name or an id in a URL`);
 }
 
 export function withQuery(path, query) {

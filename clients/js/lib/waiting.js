@@ -1,5 +1,7 @@
 // Waiting: for a reply, for a while, and for the next server-sent event.
 
+import { DogvaneError } from "./errors.js";
+
 export const now = () => performance.now() / 1000;
 
 // Aborts a request that stays silent for too long, or whose caller aborts.
@@ -20,8 +22,12 @@ export class Watchdog extends AbortController {
     this.#timer = setTimeout(late, Math.min(this.seconds * 1000, 2 ** 31 - 1));
   }
 
-  end() {
+  pause() {
     clearTimeout(this.#timer);
+  }
+
+  end() {
+    this.pause();
     this.outer?.removeEventListener("abort", this.#relay);
   }
 }
@@ -30,6 +36,30 @@ export async function sleep(seconds, signal) {
   const watchdog = new Watchdog(seconds, signal);
   await new Promise((wake) => watchdog.signal.addEventListener("abort", wake));
   watchdog.end();
+}
+
+// A reply's body, which fails if the server falls silent while the caller waits for more.
+export function watched(body, watchdog) {
+  const reader = body.getReader();
+  watchdog.pause();
+  return new ReadableStream({
+    async pull(controller) {
+      watchdog.reset();
+      const { done, value } = await reader.read().catch((cause) => {
+        watchdog.end();
+        watchdog.outer?.throwIfAborted();
+        throw new DogvaneError("unreachable", "the reply was cut short", { cause });
+      });
+      watchdog.pause();
+      if (!done) return controller.enqueue(value);
+      watchdog.end();
+      controller.close();
+    },
+    cancel(reason) {
+      watchdog.end();
+      return reader.cancel(reason);
+    },
+  });
 }
 
 export async function* eventsOf(body, watchdog) {

@@ -1,8 +1,8 @@
 """The client of the dogvane service: `Client`, and `AsyncClient` with the same methods.
 
-Start reading at client.py. The methods are written once for both classes, in models.py and
-samples.py, in the way that calls.py explains. session.py decides when a request is tried again,
-and shapes.py has the types of all requests and replies.
+Start reading at client.py. The methods are written once for both classes, in models.py,
+samples.py and cases.py, in the way that calls.py explains. session.py decides when a request is
+tried again, and shapes.py has the types of all requests and replies.
 """
 
 # "X as X" tells type checkers that X is exported.
@@ -33,12 +33,17 @@ from dogvane_client.network import DEFAULT_URL as DEFAULT_URL
 from dogvane_client.scorer import Scorer as Scorer
 from dogvane_client.shapes import (
     Alarm as Alarm,
+    Case as Case,
+    CaseStatus as CaseStatus,
     Changes as Changes,
     DeletedEvent as DeletedEvent,
     DriftEvent as DriftEvent,
+    DryRun as DryRun,
+    Entity as Entity,
     Event as Event,
     Features as Features,
     History as History,
+    Imported as Imported,
     InputAlarm as InputAlarm,
     InputEvent as InputEvent,
     Inputs as Inputs,

@@ -12,10 +12,11 @@ import re
 import uuid
 from collections.abc import Callable, Coroutine, Generator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, get_args, overload
+from typing import IO, Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, get_args, overload
 from urllib.parse import quote
 
 from dogvane_client.errors import InvalidInput
+from dogvane_client.files import FileBody
 from dogvane_client.values import builtin
 
 JSON = "application/json"
@@ -33,7 +34,7 @@ class Call:
     method: str
     path: str
     query: Mapping[str, str] = field(default_factory=dict)
-    body: bytes | None = None
+    body: bytes | FileBody | None = None
     content_type: str = JSON
     key: str | None = None
     """The idempotency key, under which the server recognizes a repeat."""
@@ -45,6 +46,8 @@ class Call:
     """Do not retry, because the caller wants to hear of a failure."""
     unless: str | None = None
     """An ETag. If it is still current, the reply is None."""
+    into: IO[bytes] | None = None
+    """A file to which the reply is written as it comes."""
 
     def reply(self, key: str | None = None) -> Plan[Any]:
         """The plan that makes only this call, and returns the reply or one `key` of it."""
@@ -94,7 +97,7 @@ class operation(Generic[P, T]):
         return method
 
 
-def change(method: str, path: str, body: bytes | None = None) -> Plan[Any]:
+def change(method: str, path: str, body: bytes | FileBody | None = None) -> Plan[Any]:
     """Ask for a change that takes its turn among the samples, and wait until it is applied."""
     return Call(method, path, body=body, key=key_for(), waits=True).reply()
 
@@ -104,7 +107,7 @@ def model_path(name: str, *rest: str) -> str:
     for part in parts:
         # URLs resolve dots, so deleting a snapshot named ".." would delete its model.
         if not isinstance(part, str) or part in ("", ".", ".."):
-            raise InvalidInput(f"{part!r} cannot be the name of a model or a snapshot")
+            raise InvalidInput(f"{part!r} cannot be a name or an id in a URL")
     return "/v1/models/" + "/".join(quote(part, safe="", errors="replace") for part in parts)
 
 

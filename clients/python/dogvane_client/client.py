@@ -5,28 +5,40 @@ import contextlib
 import ssl
 import threading
 import time
-from collections.abc import AsyncGenerator, Generator, Iterable
-from typing import Any, Self, Unpack, cast, overload
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterable, Iterator
+from typing import IO, Any, Literal, Self, Unpack, cast, overload
 
 import httpx
 
-from dogvane_client.calls import Plan, T
+from dogvane_client.calls import JSON, Plan, T
+from dogvane_client.cases import CaseMethods, page_of_cases
 from dogvane_client.events import Subscription
-from dogvane_client.models import ModelMethods
+from dogvane_client.models import ModelMethods, patch
 from dogvane_client.network import transports
 from dogvane_client.samples import SampleMethods, predict
 from dogvane_client.scorer import Feed, Scorer
 from dogvane_client.session import Outcome, Session
-from dogvane_client.shapes import Event, Features, Prediction, PredictOptions
+from dogvane_client.shapes import (
+    Case,
+    CaseStatus,
+    Changes,
+    DryRun,
+    Event,
+    Features,
+    Id,
+    Prediction,
+    PredictOptions,
+    State,
+)
 
 
-class Client(ModelMethods, SampleMethods, Session, asynchronous=False):
+class Client(ModelMethods, SampleMethods, CaseMethods, Session, asynchronous=False):
     """A connection to dogvane. Threads may share one.
 
     In every method, `name` is the name of a model. Besides the errors that a method lists, it
-    raises `NotFound` for a model or snapshot that does not exist, `Unauthorized` or `Forbidden` if
-    the token does not allow the request, and `Unavailable` or `Overloaded` once the retries have
-    run out. A method that waits raises `NotLearnedYet` if the wait runs out.
+    raises `NotFound` for a model, case, entity or snapshot that does not exist, `Unauthorized` or
+    `Forbidden` if the token does not allow the request, and `Unavailable` or `Overloaded` once the
+    retries have run out. A method that waits raises `NotLearnedYet` if the wait runs out.
     """
 
     @overload
@@ -46,6 +58,40 @@ class Client(ModelMethods, SampleMethods, Session, asynchronous=False):
         frame. `PredictOptions` explains the `options`. Raises `InvalidSample` for a bad row.
         """
         return self._run(predict(name, features, **options))
+
+    @overload
+    def patch(self, name: str, *, dry_run: Literal[True], **changes: Unpack[Changes]) -> DryRun: ...
+
+    @overload
+    def patch(
+        self, name: str, *, dry_run: Literal[False] = False, **changes: Unpack[Changes]
+    ) -> State: ...
+
+    def patch(self, name: str, *, dry_run: bool = False, **changes: Unpack[Changes]) -> object:
+        """Change settings after the samples sent so far, and return the state once they apply.
+
+        With `dry_run`, change nothing and return what the `changes` would do. Raises
+        `InvalidSettings` for a wrong value, or a setting that cannot be changed.
+        """
+        return self._run(patch(name, changes, dry_run))
+
+    def cases(
+        self,
+        name: str,
+        *,
+        status: CaseStatus | None = None,
+        after: Id | None = None,
+        page_size: int = 1000,
+    ) -> Iterator[Case]:
+        """Yield a model's cases, oldest first, fetching `page_size` of them at a time.
+
+        Give a `status` to get only such cases, and an id as `after` to begin after that case.
+        """
+        while True:
+            page, after = self._run(page_of_cases(name, status, after, page_size))
+            yield from page
+            if after is None:
+                return
 
     def watch(
         self, name: str, *, weights: int | None = None, retry_seconds: float | None = None
@@ -123,21 +169,28 @@ class Client(ModelMethods, SampleMethods, Session, asynchronous=False):
         steps, outcome = self._steps(plan), None
         try:
             while True:
-                if isinstance(step := steps.send(outcome), httpx.Request):
-                    outcome = self._send(step)
+                if isinstance(step := steps.send(outcome), tuple):
+                    outcome = self._send(*step)
                 else:
                     time.sleep(step)
         except StopIteration as end:
             return cast(T, end.value)
+        finally:
+            steps.close()
 
-    def _send(self, request: httpx.Request) -> Outcome:
+    def _send(self, request: httpx.Request, into: IO[bytes] | None) -> Outcome:
         try:
-            return self._http.send(request)
+            with contextlib.closing(self._http.send(request, stream=True)) as response:
+                if into is None or not _is_document(response):
+                    response.read()
+                    return response
+                into.writelines(response.iter_bytes())
+                return httpx.Response(204)
         except httpx.RequestError as error:
             return error
 
 
-class AsyncClient(ModelMethods, SampleMethods, Session, asynchronous=True):
+class AsyncClient(ModelMethods, SampleMethods, CaseMethods, Session, asynchronous=True):
     """A connection to dogvane for asyncio, with the methods and errors of `Client`."""
 
     @overload
@@ -153,6 +206,38 @@ class AsyncClient(ModelMethods, SampleMethods, Session, asynchronous=True):
     async def predict(self, name: str, features: Any, **options: Unpack[PredictOptions]) -> object:
         """See `Client.predict`."""
         return await self._run(predict(name, features, **options))
+
+    @overload
+    async def patch(
+        self, name: str, *, dry_run: Literal[True], **changes: Unpack[Changes]
+    ) -> DryRun: ...
+
+    @overload
+    async def patch(
+        self, name: str, *, dry_run: Literal[False] = False, **changes: Unpack[Changes]
+    ) -> State: ...
+
+    async def patch(
+        self, name: str, *, dry_run: bool = False, **changes: Unpack[Changes]
+    ) -> object:
+        """See `Client.patch`."""
+        return await self._run(patch(name, changes, dry_run))
+
+    async def cases(
+        self,
+        name: str,
+        *,
+        status: CaseStatus | None = None,
+        after: Id | None = None,
+        page_size: int = 1000,
+    ) -> AsyncIterator[Case]:
+        """See `Client.cases`."""
+        while True:
+            page, after = await self._run(page_of_cases(name, status, after, page_size))
+            for case in page:
+                yield case
+            if after is None:
+                return
 
     async def watch(
         self, name: str, *, weights: int | None = None, retry_seconds: float | None = None
@@ -219,15 +304,28 @@ class AsyncClient(ModelMethods, SampleMethods, Session, asynchronous=True):
         steps, outcome = self._steps(plan), None
         try:
             while True:
-                if isinstance(step := steps.send(outcome), httpx.Request):
-                    outcome = await self._send(step)
+                if isinstance(step := steps.send(outcome), tuple):
+                    outcome = await self._send(*step)
                 else:
                     await asyncio.sleep(step)
         except StopIteration as end:
             return cast(T, end.value)
+        finally:
+            steps.close()
 
-    async def _send(self, request: httpx.Request) -> Outcome:
+    async def _send(self, request: httpx.Request, into: IO[bytes] | None) -> Outcome:
         try:
-            return await self._http.send(request)
+            async with contextlib.aclosing(await self._http.send(request, stream=True)) as response:
+                if into is None or not _is_document(response):
+                    await response.aread()
+                    return response
+                async for chunk in response.aiter_bytes():
+                    into.write(chunk)
+                return httpx.Response(204)
         except httpx.RequestError as error:
             return error
+
+
+def _is_document(response: httpx.Response) -> bool:
+    """Whether a reply is JSON from dogvane, and not a refusal or a proxy's page."""
+    return response.is_success and response.headers.get("Content-Type", "").startswith(JSON)

@@ -65,7 +65,7 @@ class Forbidden(DogvaneError):
 
 
 class NotFound(DogvaneError):
-    """There is no such model or snapshot."""
+    """There is no such model, case, entity or snapshot."""
 
     code = "not_found"
 

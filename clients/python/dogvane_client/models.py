@@ -1,12 +1,14 @@
 """The methods that manage and inspect models, and those that ask about the server."""
 
+import os
 from collections.abc import Mapping
 from typing import Any, Unpack
 
 from dogvane_client import shapes
 from dogvane_client.calls import Call, Plan, change, json_body, model_path, operation, query_of
-from dogvane_client.errors import Unavailable
-from dogvane_client.shapes import State
+from dogvane_client.errors import Unavailable, UnexpectedReply
+from dogvane_client.files import FileBody, replacing
+from dogvane_client.shapes import Imported, State
 
 
 class ModelMethods:
@@ -17,14 +19,6 @@ class ModelMethods:
         Raises `InvalidSettings`, or `Conflict` if the model exists with other values for them.
         """
         return Call("PUT", model_path(name), body=json_body(settings, "the settings")).reply()
-
-    @operation
-    def patch(self, name: str, **changes: Unpack[shapes.Changes]) -> Plan[State]:
-        """Change settings after the samples sent so far, and return the state once they apply.
-
-        Raises `InvalidSettings` for a wrong value, or a setting that cannot be changed.
-        """
-        return change("PATCH", model_path(name), json_body(changes, "the settings"))
 
     @operation
     def delete(self, name: str) -> Plan[None]:
@@ -82,20 +76,44 @@ class ModelMethods:
         return Call("GET", model_path(name, "rejected")).reply("rejected")
 
     @operation
-    def export(self, name: str) -> Plan[bytes]:
-        """Return the whole model as JSON, which `import_` reads."""
-        return Call("GET", model_path(name, "export"), raw=True).reply()
+    def export(self, name: str, *, cases: bool = True) -> Plan[bytes]:
+        """Return a model as JSON. With its `cases`, that is a full backup."""
+        return Call("GET", model_path(name, "export"), _export_query(cases), raw=True).reply()
 
     @operation
-    def import_(self, name: str, document: bytes | str | Mapping[str, Any]) -> Plan[State]:
-        """Create or replace the model `name` from an exported `document`, and return its state.
+    def export_to(
+        self, name: str, path: str | os.PathLike[str], *, cases: bool = True
+    ) -> Plan[int]:
+        """Stream the same into the file at `path`, and return its size in bytes.
 
-        Raises `UnreadableModel` if the document is damaged, or too new for the server.
+        An older file is replaced only once the new one is whole. Raises `OSError` if it cannot be.
+        """
+        with replacing(path) as file:
+            yield Call("GET", model_path(name, "export"), _export_query(cases), into=file)
+            if not file.tell():
+                raise UnexpectedReply("the server's reply is not an export")
+            return file.tell()
+
+    @operation
+    def import_(self, name: str, document: bytes | str | Mapping[str, Any]) -> Plan[Imported]:
+        """Create or replace the model `name` from an exported `document`.
+
+        Returns its state, with the settings that this changed under `changes`. Raises
+        `UnreadableModel` if the document is damaged, or too new for the server.
         """
         if isinstance(document, Mapping):
             document = json_body(document, "the model")
         body = document.encode() if isinstance(document, str) else document
         return change("PUT", model_path(name, "import"), body)
+
+    @operation
+    def import_from(self, name: str, path: str | os.PathLike[str]) -> Plan[Imported]:
+        """Do the same, streaming the file at `path`. Raises `OSError` if it cannot be read."""
+        with open(path, "rb") as file:
+            imported: Imported = yield from change(
+                "PUT", model_path(name, "import"), FileBody(file)
+            )
+            return imported
 
     @operation
     def snapshots(self, name: str) -> Plan[list[shapes.Snapshot]]:
@@ -136,6 +154,18 @@ class ModelMethods:
     def openapi(self) -> Plan[dict[str, Any]]:
         """Return the OpenAPI description of the HTTP API."""
         return Call("GET", "/openapi.json").reply()
+
+
+def patch(name: str, changes: shapes.Changes, dry_run: bool) -> Plan[State | shapes.DryRun]:
+    """The plan of `Client.patch`. Each client declares that itself, to give its overloads."""
+    path, body = model_path(name), json_body(changes, "the settings")
+    if dry_run:
+        return Call("PATCH", path, query_of(dry_run=True), body).reply()
+    return change("PATCH", path, body)
+
+
+def _export_query(cases: bool) -> dict[str, str]:
+    return {} if cases else {"cases": "false"}
 
 
 def _listing() -> Plan[shapes.Listing]:

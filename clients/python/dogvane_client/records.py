@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgpack
 
 from dogvane_client.errors import InvalidInput, InvalidSample, invalid_sample
-from dogvane_client.values import builtin
+from dogvane_client.values import builtin, is_absent
 
 BODY_BYTES = 1_000_000
 """Large enough to make a request's own cost small, and under the default limit of most proxies."""
@@ -60,11 +60,26 @@ def queries(rows: Iterable[Any], ids: str | Iterable[Any] | None) -> Iterator[Re
 def late_labels(given: Iterable[Any]) -> Iterator[Record]:
     for number, row in enumerate([given] if isinstance(given, Mapping) else _many(given)):
         if isinstance(row, tuple | list) and len(row) == 2:
-            yield {"id": row[0], "label": row[1]}
+            record, withdraws = {"id": row[0], "label": row[1]}, False
         elif isinstance(row, Mapping):
-            yield row
+            record, withdraws = dict(row), row.get("label") is None
         else:
             raise invalid_sample('a label is {"id": …, "label": …} or an (id, label) pair', number)
+        # A null label withdraws the earlier one, so a gap in the data must never be sent as null.
+        if not withdraws and _is_gap(record["label"]):
+            raise invalid_sample("the label is missing; to take one back, use `withdraw`", number)
+        yield record
+
+
+def check_batch_size(batch_size: int | None) -> None:
+    if batch_size is not None and batch_size < 1:
+        raise InvalidInput("`batch_size` must be at least 1")
+
+
+def _is_gap(label: object) -> bool:
+    if isinstance(label, str | int):
+        return False
+    return is_absent(label) or bool(getattr(label, "mask", False)) or label != label
 
 
 def packed(

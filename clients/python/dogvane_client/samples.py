@@ -1,18 +1,17 @@
-"""The methods that send samples, labels and rows to predict, in as many requests as needed."""
+"""The methods that send samples and rows to predict, in as many requests as needed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from dogvane_client import records
 from dogvane_client.calls import MSGPACK, Call, Plan, key_for, model_path, operation, query_of
 from dogvane_client.errors import DogvaneError, InvalidInput, renumber
 from dogvane_client.records import Packed
-from dogvane_client.shapes import LabelReceipt, LateLabel, Prediction, Receipt
+from dogvane_client.shapes import Prediction, Receipt
 
 QUERIES_A_REQUEST = 5_000
-LABELS_A_REQUEST = 100_000
 
-_SUMMED = ("accepted", "held", "duplicate", "unknown", "notes")
+_SUMMED = ("accepted", "held", "duplicate", "unknown", "corrected", "notes")
 
 
 class SampleMethods:
@@ -43,7 +42,7 @@ class SampleMethods:
         Raises `InvalidSample` for a bad row, and `Conflict` if `key` was used for other samples.
         Any error's `accepted` says how many of the first samples are stored.
         """
-        _check(batch_size)
+        records.check_batch_size(batch_size)
         if records.is_table(samples):
             from dogvane_client import tables  # It needs NumPy, which only a table's user has.
 
@@ -51,41 +50,7 @@ class SampleMethods:
         else:
             batches = records.packed(records.samples(samples, labels, weights), batch_size)
         receipt = Receipt(accepted=0, position=None)
-        yield from _write(name, "samples", batches, receipt, wait, key)
-        return receipt
-
-    @operation
-    def label(
-        self,
-        name: str,
-        labels: LateLabel | Iterable[object],
-        *,
-        amend: bool = False,
-        wait: bool = False,
-        batch_size: int | None = None,
-        key: str | None = None,
-    ) -> Plan[LabelReceipt]:
-        """Label predictions that were made with an id, and return what became of the labels.
-
-        Args:
-            labels: One `{"id", "label"}`; an iterable of those or of `(id, label)` pairs; or a
-                data frame with those two columns.
-            amend: Replace labels that are still held, which would otherwise count as `duplicate`.
-
-        The other arguments and the errors are those of `feed`.
-        """
-        _check(batch_size)
-        if records.is_table(labels):
-            from dogvane_client import tables
-
-            labels = tables.late_labels(labels)
-        # The server sorts each request's labels into the order of their predictions. Large
-        # requests therefore keep a file that is sorted by outcome from misleading the model.
-        batches = records.packed(
-            records.late_labels(labels), batch_size or LABELS_A_REQUEST, most_bytes=8_000_000
-        )
-        receipt = LabelReceipt(accepted=0, position=None, duplicate=[], unknown=[])
-        yield from _write(name, "labels", batches, receipt, wait, key, amend)
+        yield from write(name, "samples", batches, receipt, wait, key)
         return receipt
 
     @operation
@@ -133,7 +98,7 @@ def predict(
     batch_size: int | None = None,
 ) -> Plan[Prediction | list[Prediction]]:
     """The plan of `Client.predict`. Each client declares that itself, to give its overloads."""
-    _check(batch_size)
+    records.check_batch_size(batch_size)
     batch_size = batch_size or QUERIES_A_REQUEST
     single = records.is_row(features)
     if (ids if single else id) is not None:
@@ -164,21 +129,21 @@ def _numbered_from(first_row: int, call: Call) -> Plan[Any]:
         raise
 
 
-def _write(
+def write(
     name: str,
     route: str,
     batches: Iterator[Packed],
     receipt: Any,
     wait: bool,
     key: str | None,
-    amend: bool = False,
+    query: Mapping[str, str] = {},
 ) -> Plan[None]:
     """Post the batches one at a time, which keeps their order, and sum the replies."""
     path = model_path(name, route)
     try:
         for number, (batch, waits) in enumerate(_marking_last(batches, wait)):
-            query = query_of(wait=waits, amend=bool(amend))
-            call = Call("POST", path, query, batch.body, MSGPACK, key_for(key, number), waits)
+            asked = {**query, **query_of(wait=waits)}
+            call = Call("POST", path, asked, batch.body, MSGPACK, key_for(key, number), waits)
             reply = yield from _numbered_from(batch.start, call)
             for field, value in reply.items():
                 if field in _SUMMED and field in receipt:
@@ -205,8 +170,3 @@ def _marking_last(batches: Iterator[Packed], mark: bool) -> Iterator[tuple[Packe
         following = next(batches, None)
         yield batch, following is None
         batch = following
-
-
-def _check(batch_size: int | None) -> None:
-    if batch_size is not None and batch_size < 1:
-        raise InvalidInput("`batch_size` must be at least 1")

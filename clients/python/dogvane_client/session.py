@@ -8,7 +8,7 @@ import ssl
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
-from typing import Any
+from typing import IO, Any
 
 import httpx
 
@@ -24,6 +24,7 @@ from dogvane_client.errors import (
     Unreachable,
     error_of,
 )
+from dogvane_client.files import FileBody
 from dogvane_client.network import DEFAULT_URL, base_of, shown, trust_for
 
 HOLD_SECONDS = 10
@@ -32,8 +33,8 @@ FIRST_PAUSE_SECONDS = 0.05
 LONGEST_PAUSE_SECONDS = 2.0
 
 Outcome = httpx.Response | httpx.RequestError
-Steps = Generator[httpx.Request | float, Any, T]
-"""Yields a request to send, and is sent its `Outcome`; or yields seconds to sleep."""
+Steps = Generator[tuple[httpx.Request, IO[bytes] | None] | float, Any, T]
+"""Yields a request with any file for its reply, and is sent the `Outcome`; or a time to sleep."""
 
 
 class Session(ABC):
@@ -108,6 +109,8 @@ class Session(ABC):
         except StopIteration as end:
             result: T = end.value
             return result
+        finally:
+            plan.close()
 
     def _exchange(self, call: Call) -> Steps[Any]:
         """Make a call and parse its reply. A call that waits is repeated until it is applied."""
@@ -137,7 +140,10 @@ class Session(ABC):
         attempts = Attempts(self, 0.0 if call.once else self._retry_seconds)
         may_have_arrived = False
         while True:
-            outcome: Outcome = yield attempts.request(call)
+            if call.into is not None:
+                call.into.seek(0)
+                call.into.truncate()
+            outcome: Outcome = yield attempts.request(call), call.into
             if isinstance(outcome, httpx.Response):
                 # httpx's stream points back at its response. Breaking that cycle frees the sent
                 # body now; the garbage collector runs too seldom in a loop of large requests.
@@ -180,14 +186,17 @@ class Attempts:
             query["timeout"] = f"{min(HOLD_SECONDS, max(session._wait_seconds, 0.001)):g}"
         seconds = session._timeout_seconds
         timeout = httpx.Timeout(seconds, connect=min(seconds, 5), read=seconds + silence_seconds)
-        return httpx.Request(
+        request = httpx.Request(
             call.method,
             str(base).rstrip("/") + call.path,
             params=query or None,
             headers=headers,
-            content=call.body,
+            content=call.body if isinstance(call.body, bytes) else None,
             extensions={"timeout": timeout.as_dict()},
         )
+        if isinstance(call.body, FileBody):
+            request.stream, request.headers["Content-Length"] = call.body, str(call.body.size)
+        return request
 
     def error_of(self, outcome: Outcome) -> DogvaneError:
         server = shown(self._session._urls[self._replica])

@@ -10,6 +10,8 @@ Value = float | str | None
 Features = Mapping[str, object] | Sequence[Value]
 """An event by name, which may be nested and hold lists and times; or values by position."""
 Label = bool | float | str
+Id = str | int
+CaseStatus = Literal["open", "labelled", "default", "void"]
 FeatureType = Literal["number", "category", "text", "time"]
 
 
@@ -20,11 +22,25 @@ class Sample(TypedDict):
 
 
 class LateLabel(TypedDict):
-    id: str | int
-    label: Label
+    """A `label` of None withdraws the case's label. With `void`, there is no `label`."""
+
+    id: Id
+    label: NotRequired[Label | None]
+    void: NotRequired[bool]
     features: NotRequired[Features]
     weight: NotRequired[float]
     amend: NotRequired[bool]
+
+
+class PastCase(TypedDict):
+    id: Id
+    features: Features
+    time: float
+    """In seconds since 1970."""
+
+
+class PastLabel(LateLabel):
+    time: float
 
 
 class Anneal(TypedDict):
@@ -42,7 +58,13 @@ class _Changeable(TypedDict, total=False):
     reference: Sequence[float] | Mapping[str, float] | Literal["current"]
     types: Mapping[str, FeatureType]
     ignore: Sequence[str] | None
+    time: str | None
+    entities: Sequence[str] | None
     label_ttl_seconds: float
+    default_label: Label | None
+    void_flagged: bool
+    keep_cases_seconds: float | None
+    refit: Literal["auto", "never"]
     label_order: Literal["prediction", "arrival"]
     paused: bool
     snapshot_every_seconds: float | None
@@ -62,7 +84,6 @@ class Settings(_Changeable, total=False):
     classes: Sequence[str] | Literal["open"]
     feature_names: Sequence[str]
     positive: str
-    default_label: Label
 
 
 class ErrorRates(TypedDict):
@@ -117,6 +138,22 @@ class ClassState(TypedDict):
     angle: float | None
 
 
+class LabelStatus(TypedDict):
+    """How fresh a model's labels are, and what has become of its cases."""
+
+    last_at: str | None
+    complete_through: str | None
+    median_delay_seconds: float | None
+    refitted_at: str | None
+    refit_position: str
+    silent: bool
+    kept: int
+    defaulted: int
+    corrected: int
+    void: int
+    dropped: int
+
+
 class Summary(TypedDict):
     """A state without its weights, as the list of models gives it."""
 
@@ -140,6 +177,7 @@ class Summary(TypedDict):
     pending: int
     held: int
     unstored: int
+    labels: LabelStatus
     updated_at: str
     warnings: list[str]
     warning_codes: list[str]
@@ -153,6 +191,27 @@ class State(Summary):
     classes: NotRequired[dict[str, ClassState]]
 
 
+Change = TypedDict("Change", {"from": object, "to": object})
+
+
+class Imported(State):
+    changes: NotRequired[dict[str, Change]]
+
+
+class CaseEffects(TypedDict):
+    past_deadline: int
+    reopened: int
+    no_longer_kept: int
+
+
+class DryRun(TypedDict):
+    """What a patch would do."""
+
+    dry_run: bool
+    changes: dict[str, Change]
+    cases: CaseEffects
+
+
 class Unreadable(TypedDict):
     name: str
     problem: str
@@ -163,23 +222,26 @@ class Listing(TypedDict):
     unreadable: list[Unreadable]
 
 
-class _Stored(TypedDict):
+class Receipt(TypedDict):
     """`position` is None if there was nothing to send. `state` is there after a wait."""
 
     accepted: int
     position: str | None
+    notes: NotRequired[list[str]]
     paused: NotRequired[bool]
     state: NotRequired[State]
 
 
-class Receipt(_Stored):
-    notes: NotRequired[list[str]]
-
-
-class LabelReceipt(_Stored):
+class LabelReceipt(Receipt):
     held: NotRequired[int]
     duplicate: list[str]
     unknown: list[str]
+    corrected: list[str]
+
+
+class ReplayReceipt(LabelReceipt):
+    opened: int
+    unstored: int
 
 
 class PredictOptions(TypedDict, total=False):
@@ -197,6 +259,7 @@ class PredictOptions(TypedDict, total=False):
 class Contribution(TypedDict):
     feature: str
     contribution: float
+    note: NotRequired[str]
 
 
 class Prediction(TypedDict):
@@ -208,7 +271,50 @@ class Prediction(TypedDict):
     contributions: NotRequired[list[Contribution]]
     id: NotRequired[str]
     stored: NotRequired[bool]
+    history: NotRequired[bool]
     unknown: NotRequired[list[str]]
+
+
+class ServedPrediction(Prediction):
+    threshold: float
+
+
+class ReplacedLabel(TypedDict):
+    label: Label | None
+    time: str
+    status: CaseStatus
+
+
+class Case(TypedDict):
+    """A prediction that was made with an id, and all that has been said about it since."""
+
+    id: str
+    time: str
+    features: Features
+    prediction: ServedPrediction | None
+    status: CaseStatus
+    label: Label | None
+    label_time: str | None
+    weight: float
+    replaced: list[ReplacedLabel]
+
+
+class UsualNumber(TypedDict):
+    mean: float
+    spread: float
+
+
+class Entity(TypedDict):
+    """One entity's history. Its counts decay over spans such as "7d", and are as of `last_seen`."""
+
+    feature: str
+    value: str
+    last_seen: str
+    events: dict[str, float]
+    labels: dict[str, float]
+    positives: dict[str, float]
+    classes: NotRequired[dict[str, float]]
+    numbers: dict[str, UsualNumber]
 
 
 class Curve(TypedDict):
@@ -238,6 +344,7 @@ class Limits(TypedDict):
     max_features: int
     max_classes: int
     max_bytes: int
+    edition: int
 
 
 class Schema(TypedDict):

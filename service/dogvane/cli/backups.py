@@ -1,14 +1,18 @@
 """The commands that keep copies of a model: `export`, `import`, `snapshot` and `restore`."""
 
+import contextlib
 import json
+import shutil
 import sys
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from dogvane.cli.connection import model_command
 from dogvane.cli.options import Failure
-from dogvane.cli.output import counted, echo, plain, print_json, print_table
+from dogvane.cli.output import counted, echo, plain, print_changes, print_json, print_table
 from dogvane.cli.state_text import print_state
 from dogvane.formats.files.model_file import write_whole
 from dogvane_client import Client
@@ -18,36 +22,67 @@ from dogvane_client import Client
 @click.argument(
     "file", default="-", type=click.Path(dir_okay=False, readable=False, allow_dash=True)
 )
+@click.option("--no-cases", is_flag=True, help="Write the model alone, without its cases.")
 @click.option("--scorer", is_flag=True, help="Write only what a local scorer needs, instead.")
-def export(client: Client, model: str, file: str, scorer: bool, as_json: bool) -> None:
-    """Write all of MODEL as JSON to FILE, or to stdout. `dogvane import` reads it."""
-    whole = json.dumps(client.scorer_document(model)).encode() if scorer else client.export(model)
-    document = whole.rstrip() + b"\n"
-    if file != "-":
-        try:
-            write_whole(Path(file), document)
-        except OSError as error:
-            raise Failure(f"cannot write {file}: {error.strerror}") from None
-        if as_json:
-            print_json({"exported": model, "file": file, "bytes": len(document)})
-        else:
-            echo(f"Exported {model} to {plain(file)}.", err=True)
-    elif sys.stdout.isatty():
-        print_json(json.loads(document), one_line=True)
+def export(
+    client: Client, model: str, file: str, no_cases: bool, scorer: bool, as_json: bool
+) -> None:
+    """Back up MODEL with its cases, as JSON, to FILE or stdout. `dogvane import` reads it."""
+
+    def write(path: Path) -> int:
+        if not scorer:
+            return client.export_to(model, path, cases=not no_cases)
+        write_whole(path, json.dumps(client.scorer_document(model)).encode() + b"\n")
+        return path.stat().st_size
+
+    if file == "-":
+        # A download that fails is begun again, so stdout gets it only once it is whole.
+        with _scratch_file() as path:
+            write(path)
+            if sys.stdout.isatty():
+                print_json(json.loads(path.read_bytes()), one_line=True)
+            else:
+                with path.open("rb") as whole:
+                    shutil.copyfileobj(whole, sys.stdout.buffer)
+        return
+    try:
+        size = write(Path(file))
+    except OSError as error:
+        raise Failure(f"cannot write {file}: {error.strerror}") from None
+    if as_json:
+        print_json({"exported": model, "file": file, "bytes": size})
     else:
-        click.echo(document, nl=False)
+        echo(f"Exported {model} to {plain(file)}.", err=True)
 
 
 @model_command
 @click.argument("file")
 def import_(client: Client, model: str, file: str, as_json: bool) -> None:
-    """Create or replace MODEL from FILE, which `dogvane export` wrote. FILE may be -."""
+    """Create or replace MODEL from FILE, which `dogvane export` wrote. FILE may be -.
+
+    It lists the settings of a model that it replaced, where the file has other values for them.
+    """
     try:
-        with click.open_file(file, "rb") as stream:
-            document = stream.read()
+        if file != "-" and Path(file).is_file():
+            state = client.import_from(model, file)
+        else:
+            # A pipe can be read only once, and the request may have to be repeated.
+            with _scratch_file() as path:
+                with click.open_file(file, "rb") as pipe, path.open("wb") as copy:
+                    shutil.copyfileobj(pipe, copy)
+                state = client.import_from(model, path)
     except OSError as error:
         raise Failure(f"cannot read {file}: {error.strerror}") from None
-    print_state(client.import_(model, document), as_json)
+    print_state(state, as_json)
+    if "changes" in state and not as_json:
+        echo("\nThe import changed these settings:")
+        print_changes(state["changes"])
+
+
+@contextlib.contextmanager
+def _scratch_file() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="dogvane-") as directory:
+        yield Path(directory, "export.json")
 
 
 @model_command

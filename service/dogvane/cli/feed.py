@@ -3,17 +3,20 @@
 import re
 import secrets
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from dogvane.cli.connection import model_command, schema_of
-from dogvane.cli.file_options import checked_file, file_options
+from dogvane.cli.file_options import checked_file, replay_file_options
 from dogvane.cli.options import Failure
 from dogvane.cli.output import counted, warn
 from dogvane.cli.progress import progress_bar
 from dogvane.cli.setting_flags import settings_options_but
 from dogvane.cli.state_text import print_state
+from dogvane.errors import InvalidInput
+from dogvane.evaluation.delays import seconds_in
 from dogvane.formats.files.options import FileOptions
 from dogvane_client import (
     Client,
@@ -35,9 +38,22 @@ ROWS_A_REQUEST = 65_536
 BYTES_A_REQUEST = 2**20
 
 
+def _duration(context: click.Context, flag: click.Parameter, text: str | None) -> float | None:
+    try:
+        return None if text is None else seconds_in(text)
+    except InvalidInput as error:
+        raise click.BadParameter(str(error)) from None
+
+
 @model_command
 @click.argument("file")
-@file_options
+@replay_file_options
+@click.option(
+    "--label-delay",
+    metavar="DURATION",
+    callback=_duration,
+    help="In place of --label-time: how long after its event each label came, such as 7d.",
+)
 @click.option(
     "--key",
     metavar="NAME",
@@ -49,6 +65,7 @@ def feed(
     model: str,
     file: str,
     options: FileOptions,
+    label_delay: float | None,
     key: str | None,
     settings: dict[str, Any],
     as_json: bool,
@@ -56,7 +73,16 @@ def feed(
     """Send FILE to MODEL, which is created if need be, and print the state once it is learned.
 
     FILE is CSV, Parquet, Arrow, JSON or JSON Lines, or - for stdin. All of it is checked first.
+
+    With --time, the rows are replayed as cases in the order of their times. Each label is given
+    when it came, and the cases whose labels have not come stay open.
     """
+    if options.time is None and (options.label_time or options.id or label_delay is not None):
+        raise click.UsageError("--label-time, --label-delay and --id need --time COLUMN")
+    if options.label_time and label_delay is not None:
+        raise click.UsageError("give --label-time or --label-delay, not both")
+    if options.time is not None:  # A row without a label is a case that stays open.
+        options = replace(options, keep_unlabelled=not options.skip_unlabelled)
     if key is not None and not re.fullmatch(r"[!-~]{1,64}", key):
         raise click.BadParameter("use 1 to 64 visible ASCII characters", param_hint="--key")
     from dogvane.formats.files.names import respelled
@@ -77,12 +103,25 @@ def feed(
         if settings:
             client.create(model, **settings)
     with checked_file(file, options, settings=settings, schema=schema) as samples:
+        timeline = None
+        if options.time is not None:
+            from dogvane.cli.warm_start import Timeline
+
+            timeline = Timeline(samples, label_delay)
+            # Cases travel as JSON, which does not carry the types that the file's columns showed.
+            for name, kind in samples.types.items():
+                if kind != "number" and (schema is None or schema.type_of(name) is None):
+                    samples.declare[name] = kind
         if schema is None:
-            client.create(model, **samples.settings)
+            types = samples.declare | samples.settings.get("types", {})
+            client.create(model, **samples.settings | ({"types": types} if types else {}))
         elif declare := declare | samples.declare:
             client.patch(model, types=declare)
         paused = schema.settings.paused if schema else bool(settings.get("paused"))
-        state = _Sender(client, model, samples, key, waits=not paused).send()
+        if timeline is None:
+            state = _Sender(client, model, samples, key, waits=not paused).send()
+        else:
+            state = timeline.replay(client, model, key, paused)
     print_state(state or client.state(model), as_json)
     if paused:
         warn("the model is paused; the rows are stored, and will be learned when it resumes")

@@ -7,7 +7,9 @@ import json
 import math
 import os
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 import click
@@ -63,6 +65,33 @@ def percent(rate: float | None) -> str:
 
 def degrees(radians: float | None) -> str:
     return NOTHING if radians is None else f"{math.degrees(radians):.1f}°"
+
+
+def duration(seconds: float) -> str:
+    """A length of time in the largest unit of which it has at least two."""
+    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{round(seconds / length, 1):,g} {unit}"
+    return f"{seconds:.3g} s"
+
+
+def ago(timestamp: str | None) -> str:
+    if timestamp is None:
+        return NOTHING
+    seconds = time.time() - datetime.fromisoformat(timestamp).timestamp()
+    return "just now" if seconds < 1 else f"{duration(round(seconds))} ago"
+
+
+def print_changes(changes: Mapping[str, Mapping[str, object]]) -> None:
+    """Print settings with their values before and after."""
+
+    def spelled(value: object) -> str:
+        return NOTHING if value is None else json.dumps(value, ensure_ascii=False)
+
+    rows = [
+        [key, spelled(change["from"]), spelled(change["to"])] for key, change in changes.items()
+    ]
+    print_table(["setting", "from", "to"], rows, "<<<")
 
 
 def counted(number: int, one: str, many: str | None = None) -> str:

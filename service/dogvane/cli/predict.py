@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -16,6 +15,7 @@ from dogvane.formats.files.options import FileOptions, InvalidLine
 from dogvane.formats.files.predictions import cells, csv_lines, header
 from dogvane.samples.values import id_fault
 from dogvane_client import Client, Prediction, TooLarge
+from dogvane_client.shapes import Contribution
 
 if TYPE_CHECKING:
     from dogvane.formats.files.reader import SampleFile
@@ -95,17 +95,14 @@ def _ask(
 
 
 def _body(batch: "Batch", ids: list[str]) -> tuple[bytes, str]:
-    from dogvane.formats.bodies.encoder import encode_batch
-    from dogvane.samples.batch import Batch, is_table
-    from dogvane.samples.rows import as_cells
+    from dogvane.formats.bodies.encoder import encode_batch, samples_of
 
     if not ids:
         return encode_batch(batch)
-    # Only JSON carries ids, and a table goes as JSON once its columns have no types.
-    cells = as_cells(batch.features)
-    body, media_type = encode_batch(Batch(replace(cells, types=None) if is_table(cells) else cells))
-    samples = [sample | {"id": given} for sample, given in zip(json.loads(body), ids, strict=True)]
-    return json.dumps(samples).encode(), media_type
+    # Only JSON carries ids.
+    pairs = zip(ids, samples_of(batch), strict=True)
+    rows = [{"id": given, "features": sample.features} for given, sample in pairs]
+    return json.dumps(rows).encode(), "application/json"
 
 
 def _print_json(groups: Iterator[list[Prediction]]) -> None:
@@ -140,6 +137,10 @@ def _print_csv(groups: Iterator[list[Prediction]], id_column: str | None) -> Non
 def _row(prediction: Prediction, classes: list[str]) -> list[object]:
     row = [*([prediction["id"]] if "id" in prediction else []), *cells(prediction, classes)]
     if "contributions" in prediction:
-        shown = (f"{c['feature']} {c['contribution']:+.3g}" for c in prediction["contributions"])
-        row.append("; ".join(shown))
+        row.append("; ".join(map(_reason, prediction["contributions"])))
     return row
+
+
+def _reason(one: Contribution) -> str:
+    note = f" ({one['note']})" if "note" in one else ""
+    return f"{one['feature']} {one['contribution']:+.3g}{note}"

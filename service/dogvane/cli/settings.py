@@ -3,9 +3,10 @@
 import click
 
 from dogvane.cli.connection import model_command
+from dogvane.cli.output import counted, echo, print_changes, print_json
 from dogvane.cli.setting_flags import changes_options, settings_options
 from dogvane.cli.state_text import print_state
-from dogvane_client import Changes, Client, Settings
+from dogvane_client import Changes, Client, DryRun, Settings
 
 
 @model_command
@@ -20,14 +21,33 @@ def create(client: Client, model: str, settings: Settings, as_json: bool) -> Non
 
 @model_command
 @changes_options
-def patch(client: Client, model: str, changes: Changes, as_json: bool) -> None:
+@click.option("--dry-run", is_flag=True, help="Only say what the change would do.")
+def patch(client: Client, model: str, changes: Changes, dry_run: bool, as_json: bool) -> None:
     """Change some settings of MODEL, and print its state once they are in force.
 
     They apply after the samples accepted so far. The other settings stay as they are.
     """
     if not changes:
         raise click.UsageError("give a setting to change, such as --threshold 0.2")
-    print_state(client.patch(model, **changes), as_json)
+    if not dry_run:
+        print_state(client.patch(model, **changes), as_json)
+    elif as_json:
+        print_json(client.patch(model, dry_run=True, **changes))
+    else:
+        _print_dry_run(client.patch(model, dry_run=True, **changes))
+
+
+def _print_dry_run(found: DryRun) -> None:
+    if found["changes"]:
+        print_changes(found["changes"])
+    for count, effect in (
+        (found["cases"]["past_deadline"], "pass the deadline"),
+        (found["cases"]["reopened"], "be open again"),
+        (found["cases"]["no_longer_kept"], "no longer be kept"),
+    ):
+        if count:
+            echo(f"{counted(count, 'case')} would {effect}.")
+    echo("Nothing was changed." if found["changes"] else "The settings have these values already.")
 
 
 @model_command

@@ -3,9 +3,11 @@
 from typing import TYPE_CHECKING
 
 from dogvane.cli.output import (
+    ago,
     aligned,
     counted,
     degrees,
+    duration,
     echo,
     encodable,
     listed,
@@ -18,14 +20,12 @@ from dogvane.cli.output import (
 )
 
 if TYPE_CHECKING:
-    from dogvane_client.shapes import Alarm, InputAlarm, Settings, State
+    from dogvane_client.shapes import Alarm, InputAlarm, Settings, State, Summary
 
 WEIGHTS_SHOWN = 10
 BAR_CELLS = 20
-_METRICS = {
-    "metrics": {"precision": "precision", "recall": "recall", "f1": "F1", "log_loss": "log-loss"},
-    "ranking": {"average_precision": "average precision", "auc": "AUC"},
-}
+RARE_SHARE = 0.2
+"""Below this share of positives, the error says little, and how well they are ranked says more."""
 
 
 def print_state(state: "State", as_json: bool, top: int | None = None) -> None:
@@ -37,29 +37,26 @@ def print_state(state: "State", as_json: bool, top: int | None = None) -> None:
         warn(sentence)
 
 
-def warnings_of(state: "State") -> list[str]:
+def rare_class_rate(state: "Summary") -> float | None:
+    """The share of positives, if they are rare and the model's ranking of them is known."""
+    rate = state["error"]["majority"]
+    is_ranked = state["metrics"].get("average_precision") is not None
+    return rate if is_ranked and rate is not None and rate < RARE_SHARE else None
+
+
+def warnings_of(state: "Summary") -> list[str]:
     return [*([state["problem"]] if state.get("problem") else []), *state.get("warnings", ())]
 
 
 def state_lines(state: "State", top: int | None = None) -> list[str]:
     """A state as a short table. It may lack what only a server knows, such as the backlog."""
-    settings, error, samples = state["settings"], state["error"], state["samples"]
     title = [styled(plain(state["name"]), bold=True)] if state.get("name") else []
-    rows = [("samples", _counts(state))]
-    if waiting := _late_labels(state):
-        rows.append(("labels", waiting))
-    if error["rolling"] is not None:
-        window = min(samples, settings.get("window", samples))
-        rolling = styled(percent(error["rolling"]), bold=True)
-        majority, previous = percent(error["majority"]), percent(error["previous_label"])
-        rows += [
-            ("error", f"{rolling} over the last {window:,}, {percent(error['total'])} in all"),
-            ("baselines", f"majority class {majority}, previous label {previous}"),
-        ]
-    for row, names in _METRICS.items():
-        metrics = {shown: state["metrics"].get(key) for key, shown in names.items()}
-        if known := [f"{name} {value:.3f}" for name, value in metrics.items() if value is not None]:
-            rows.append((row, ", ".join(known)))
+    rows = [("samples", _counts(state)), ("cases", _cases(state)), ("labels", _freshness(state))]
+    if rare_class_rate(state) is None:
+        rows += _error_rows(state) + _metric_rows(state)
+    else:
+        rows += _metric_rows(state)[::-1] + _error_rows(state)
+    rows = [(name, text) for name, text in rows if text]
     if (turned := state.get("score_angle")) is not None:
         rows.append(("scores", f"{degrees(turned)} from the reference's, on the traffic seen"))
     if state["angle"] is not None:
@@ -74,7 +71,7 @@ def state_lines(state: "State", top: int | None = None) -> list[str]:
     for number, line in enumerate(_weights(state, top or WEIGHTS_SHOWN)):
         rows.append(("" if number else "weights", line))
     body = [f"  {styled(f'{name:<10}', dim=True)}  {text}" for name, text in rows]
-    return ["  ".join([*title, _settings(settings)]), *body]
+    return ["  ".join([*title, _settings(state["settings"])]), *body]
 
 
 def update_line(state: "State") -> str:
@@ -125,6 +122,8 @@ def _settings(settings: "Settings") -> str:
         parts.append(f"pace {plain(settings['pace'])}")
     if settings.get("label_order") == "prediction":
         parts.append("labels in the order of predictions")
+    if entities := settings.get("entities"):
+        parts.append(f"history of {listed(entities, 3)}")
     if ignored := settings.get("ignore"):
         parts.append(f"ignores {listed(ignored, 3)}")
     if settings.get("paused"):
@@ -141,15 +140,65 @@ def _counts(state: "State") -> str:
     return ", ".join(parts)
 
 
-def _late_labels(state: "State") -> str:
+def _cases(state: "State") -> str:
     parts = []
     if state.get("pending"):
-        parts.append(f"{counted(state['pending'], 'prediction')} awaiting a label")
+        parts.append(f"{state['pending']:,} awaiting a label")
     if state.get("held"):
         parts.append(f"{counted(state['held'], 'label')} held")
+    if labels := state.get("labels"):
+        for key in ("defaulted", "corrected", "void", "dropped", "kept"):
+            if labels[key]:
+                parts.append(f"{labels[key]:,} {key}")
     if state.get("unstored"):
         parts.append(styled(f"{counted(state['unstored'], 'prediction')} not stored", fg="yellow"))
     return ", ".join(parts)
+
+
+def _freshness(state: "State") -> str:
+    if not (labels := state.get("labels")):
+        return ""
+    parts = []
+    if labels["last_at"]:
+        parts.append(f"the last came {ago(labels['last_at'])}")
+    elif state["pending"]:
+        parts.append("none has come yet")
+    if labels["silent"]:
+        parts.append(styled("silent, so deadlines stand still", fg="yellow"))
+    if labels["median_delay_seconds"] is not None:
+        parts.append(f"usual delay {duration(labels['median_delay_seconds'])}")
+    if labels["complete_through"]:
+        parts.append(f"complete through {plain(labels['complete_through'][:16])}Z")
+    if labels["refitted_at"]:
+        parts.append(f"refitted {ago(labels['refitted_at'])}")
+    return ", ".join(parts)
+
+
+def _error_rows(state: "State") -> list[tuple[str, str]]:
+    error, samples = state["error"], state["samples"]
+    if error["rolling"] is None:
+        return []
+    window = min(samples, state["settings"].get("window", samples))
+    rolling = styled(percent(error["rolling"]), bold=True)
+    majority, previous = percent(error["majority"]), percent(error["previous_label"])
+    return [
+        ("error", f"{rolling} over the last {window:,}, {percent(error['total'])} in all"),
+        ("baselines", f"majority class {majority}, previous label {previous}"),
+    ]
+
+
+def _metric_rows(state: "State") -> list[tuple[str, str]]:
+    def known(names: dict[str, str]) -> list[str]:
+        values = {shown: state["metrics"].get(key) for key, shown in names.items()}
+        return [f"{name} {value:.3f}" for name, value in values.items() if value is not None]
+
+    metrics = known(
+        {"precision": "precision", "recall": "recall", "f1": "F1", "log_loss": "log-loss"}
+    )
+    ranking = known({"average_precision": "average precision", "auc": "AUC"})
+    if (rate := rare_class_rate(state)) is not None:
+        ranking[0] = f"{styled(ranking[0], bold=True)} at a base rate of {percent(rate)}"
+    return [("metrics", ", ".join(metrics)), ("ranking", ", ".join(ranking))]
 
 
 def _drift(state: "State") -> str:

@@ -9,7 +9,7 @@ import msgspec
 from dogvane.formats.bodies.blocks import encode_block
 from dogvane.formats.bodies.decoder import JSON, MSGPACK
 from dogvane.samples.batch import Batch, Cells, is_table
-from dogvane.samples.rows import rows_of
+from dogvane.samples.rows import as_cells, rows_of
 from dogvane.samples.sample import Sample, Value
 
 
@@ -21,6 +21,12 @@ def encode_batch(batch: Batch) -> tuple[bytes, str]:
     return encode_block(batch), MSGPACK
 
 
+def samples_of(batch: Batch) -> Iterator[Sample]:
+    """The rows as a user would send them. In a table, a category is then a plain string."""
+    rows = as_cells(batch.features)
+    return _samples(batch, rows, as_sets=not is_table(rows))
+
+
 def pieces(batch: Batch, most_rows: int, most_bytes: int) -> Iterator[Batch]:
     """Equal pieces of a batch, each of about that many bytes at most."""
     rows = batch.features
@@ -30,7 +36,7 @@ def pieces(batch: Batch, most_rows: int, most_bytes: int) -> Iterator[Batch]:
     return (rows_of(batch, start, start + step) for start in range(0, len(batch), step))
 
 
-def _samples(batch: Batch, rows: Cells) -> Iterator[Sample]:
+def _samples(batch: Batch, rows: Cells, as_sets: bool = True) -> Iterator[Sample]:
     strings, fields = [*rows.strings, None], rows.field.tolist()
     hints = rows.types or (None,) * len(rows.fields)
     cells = zip(rows.number.tolist(), rows.string.tolist(), fields, strict=True)
@@ -39,7 +45,7 @@ def _samples(batch: Batch, rows: Cells) -> Iterator[Sample]:
     for row, (start, stop) in enumerate(pairwise(rows.starts.tolist())):
         sample = Sample(values[start:stop])
         if rows.widths[row] < 0:
-            sample.features = _event(rows, fields[start:stop], values[start:stop])
+            sample.features = _event(rows, fields[start:stop], values[start:stop], as_sets)
         if labels is not None:
             code = int(labels.codes[row])
             sample.label = code if labels.values is None else labels.values[code]
@@ -48,12 +54,12 @@ def _samples(batch: Batch, rows: Cells) -> Iterator[Sample]:
         yield sample
 
 
-def _event(rows: Cells, fields: list[int], values: list[Value]) -> dict[str, Any]:
+def _event(rows: Cells, fields: list[int], values: list[Value], as_sets: bool) -> dict[str, Any]:
     """A string that is known to be a category goes as a set, which no first value can mistype."""
     event: dict[str, Any] = {}
     for field, value in zip(fields, values, strict=True):
         name = str(rows.fields[field])
-        if rows.types and rows.types[field] == "category" and isinstance(value, str):
+        if as_sets and rows.types and rows.types[field] == "category" and isinstance(value, str):
             event.setdefault(name, []).append(value)
         else:
             event[name] = value
