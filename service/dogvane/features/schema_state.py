@@ -48,6 +48,7 @@ class SchemaState:
         """The guessed categories that take whole numbers, since their first values were such."""
         self.classes: list[str] = []
         self._class_index: dict[str, int] = {}
+        self._large_group = max(16, limits.max_features // 64)
         self._clear_names()
 
     def _clear_names(self) -> None:
@@ -122,19 +123,17 @@ class SchemaState:
         self.names.append(name)
         if self.limits.edition <= 2:
             return
+        sizes = self._group_sizes
         for group, path in _groups_of(name):
-            if self._is_large(group):
+            if (size := sizes.get(group, 0)) >= self._large_group:
                 self.crowd.add(name)
             if path not in self._objects:
-                self._group_sizes[group] = self._group_sizes.get(group, 0) + 1
+                sizes[group] = size + 1
                 if path != name:
                     self._objects.add(path)
 
-    def _is_large(self, group: str) -> bool:
-        return self._group_sizes.get(group, 0) >= max(16, self.limits.max_features // 64)
-
     def _is_full(self, group: str) -> bool:
-        return self._is_large(group) and self._group_sizes[group] >= SHARE * self.room
+        return self._group_sizes.get(group, 0) >= max(self._large_group, SHARE * self.room)
 
 
 def is_within(name: str, listed: Collection[str]) -> bool:
