@@ -6,6 +6,7 @@ import pytest
 
 from dogvane.errors import InvalidSettings
 from dogvane.features.fields import MOST_LISTED
+from dogvane.features.pruning import pruned
 from dogvane.features.schema import Schema
 from dogvane.features.vocabulary import Vocabulary
 from dogvane.samples.limits import Limits
@@ -70,7 +71,7 @@ def test_dropping_a_feature_frees_its_slots_and_says_where_the_others_were():
     )
     old = features.vocabulary.names
     features.ignore("a", "at", "n", "t")
-    features.vocabulary, was = features.vocabulary.aligned(features.schema, features.schema)
+    features.vocabulary, was = pruned(features.vocabulary, features.schema, features.schema)
     names = features.vocabulary.names
     assert names == [*features.schema.names, "a=b=y", "z=w"]
     assert [old[slot] for slot in was if slot >= 0] == ["a=b", "z", "a=b=y", "z=w"]
@@ -83,7 +84,7 @@ def test_dropping_an_id_that_filled_the_vocabulary_gives_names_back():
     )
     assert features.learn({"shop": "b"})[0].startswith("#")
     features.ignore("id")
-    features.vocabulary, was = features.vocabulary.aligned(features.schema, features.schema)
+    features.vocabulary, was = pruned(features.vocabulary, features.schema, features.schema)
     assert features.vocabulary.names == ["id", "shop", "shop=a", "late"]
     assert len(was) == 4
     assert features.learn({"shop": "b", "late": 2}) == ["shop=b", "late"]

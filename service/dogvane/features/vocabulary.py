@@ -5,10 +5,8 @@ name, but no one feature may take them all. The others share a block of hash buc
 """
 
 import copy
-import re
 import secrets
 from collections.abc import Sequence
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +14,7 @@ from numpy.typing import NDArray
 
 from dogvane.features import lookup
 from dogvane.features.fields import Fields, describe, source_of, unknown_in
-from dogvane.features.lookup import CROWD, FIRST_COUNTER, Source, Table, Target
+from dogvane.features.lookup import FIRST_COUNTER, Source, Table, Target
 from dogvane.features.rows import Rows
 from dogvane.features.schema import Growth, Schema
 from dogvane.features.splitter import Split
@@ -118,52 +116,6 @@ class Vocabulary:
             for size in ("slots", "fields") if self.table.share else ("slots", "fields", "named"):
                 self.sizes[size] += len(new)
             self._name(new)
-
-    def aligned(self, past: Schema, schema: Schema) -> tuple["Vocabulary", Slots]:
-        """Give the vocabulary for `schema`, of which `past`, this one's, is an earlier state.
-
-        A feature that has been ignored, forgotten or retyped since loses its terms. Also gives, for
-        each slot there, the slot here, or −1 if it stays but starts afresh.
-        """
-        names, field_slots, keys, buckets_at = self.saved()
-        stays = np.array(schema.places_of(past), np.int64)[: len(field_slots)] >= 0
-        afresh = np.array(
-            [
-                schema.ignores(name)
-                or past.type_of(name) not in (None, schema.type_of(name))
-                or past.folds(name) != schema.folds(name)
-                for name in past.names[: len(field_slots)]
-            ],
-            np.bool_,
-        )
-        changed, any_forgotten = set(compress(past.names, afresh | ~stays)), not stays.all()
-        keep, was = np.ones(len(names), np.bool_), np.arange(len(names), dtype=np.int32)
-        for slot in np.flatnonzero(keys).tolist() if changed or schema.ignored else ():
-            feature = _feature_of(names[slot], past)
-            # A hashed feature may find room once others are forgotten, and then starts afresh.
-            finds_room = any_forgotten and feature not in past.index
-            keep[slot] = not (feature in changed or finds_room or schema.ignores(feature))
-        terms_left = int(np.count_nonzero(keys[keep[: len(keys)]]))
-        lost_terms = not keep.all()
-        keep[field_slots], was[field_slots[afresh]] = stays, -1
-        # Once there is room again, what was hashed gets new slots, so the buckets are of no use.
-        freed = 16 * np.count_nonzero(~keep) >= self.table.most_named
-        if buckets_at >= 0 and (freed or (lost_terms and not self.table.share)):
-            keep[buckets_at : buckets_at + self.table.buckets], buckets_at = False, -1
-        moved = np.cumsum(keep, dtype=np.int32) - 1
-        own_counts = (self.term_counts[FIRST_COUNTER:] * ~afresh)[stays]
-        counts = np.append(np.zeros(FIRST_COUNTER, np.int64), own_counts)
-        counts[CROWD] = max(terms_left - own_counts.sum(), 0)
-        # Starting weights may wait in slots that have no name yet.
-        other = Vocabulary(schema.limits, self.table.spare - int((~keep).sum()))
-        other.restore(
-            list(compress(names, keep)),
-            moved[field_slots[stays]],
-            keys[keep[: len(keys)]],
-            int(moved[buckets_at]) if buckets_at >= 0 else -1,
-            counts,
-        )
-        return other, was[keep]
 
     def rows_of(
         self, features: Dense | Cells, schema: Schema, learning: bool, growth: Growth | None = None
@@ -324,15 +276,6 @@ def warm_up() -> None:
         schema = Schema(Settings(), Limits(edition=edition))
         schema.extend(Growth(fields=[("a", kind)]))
         Vocabulary(schema.limits, 0).rows_of(cells, schema, learning=True)
-
-
-def _feature_of(term: str, schema: Schema) -> str:
-    """Find a term's feature. Names and values may hold = or : too, so the longest name wins."""
-    names = [term[: mark.start()] for mark in re.finditer("[=:]", term)]
-    return next(
-        (name for name in names[::-1] if schema.type_of(name) not in (None, "number")),
-        names[0] if names else term,
-    )
 
 
 def _remember(layouts: dict[Any, Any], key: object, value: object) -> None:

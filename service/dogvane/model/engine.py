@@ -14,6 +14,7 @@ from msgspec import UNSET, UnsetType
 
 from dogvane.errors import quoted
 from dogvane.features.lookup import FIRST_COUNTER
+from dogvane.features.pruning import pruned
 from dogvane.features.schema import Growth, Schema
 from dogvane.features.vocabulary import Vocabulary
 from dogvane.jit.arrays import Floats
@@ -170,7 +171,7 @@ class Engine:
     def drop(self, past: Schema, heads: Sequence[int] = ()) -> None:
         """Free these heads, and the features that have been ignored or retyped since `past`."""
         kept = [head for head in range(self.clock["heads"]) if head not in heads]
-        self.vocabulary, slots = self.vocabulary.aligned(past, self.schema)
+        self.vocabulary, slots = pruned(self.vocabulary, past, self.schema)
         unnamed = np.arange(self.vocabulary.table.spare - len(slots), 0, -1, dtype=np.int32)
         slots = np.append(slots, self.clock["slots"] - unnamed).astype(np.int32)
         if not heads and np.array_equal(slots, np.arange(self.clock["slots"])):

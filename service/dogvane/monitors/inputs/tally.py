@@ -79,7 +79,11 @@ class Tally:
     def add(self, schema: Schema, batch: Batch, labels: Sequence[Label | None]) -> None:
         """Count rows that suit the schema, with the labels that were predicted for them."""
         with self._lock:
-            sizes = len(schema.names), len(schema.types), len(schema.classes)
+            sizes = (
+                len(schema.names),
+                len(schema.types) - len(schema.tentative),
+                len(schema.classes),
+            )
             if schema.settings is not self._settings or sizes != self._sizes:
                 self._follow(schema)
                 self._settings, self._sizes = schema.settings, sizes
