@@ -7,7 +7,7 @@ import subprocess
 from dogvane.samples import spellings, times
 from dogvane_client.scoring import spellings as client
 from tests.samples.test_times import NO_TIMES, SPELLINGS
-from tests.support.checkout import ROOT
+from tests.support.checkout import ROOT, program
 
 SCRIPT = """
 import { readFileSync } from "node:fs";
@@ -43,7 +43,10 @@ def by_the_client(text):
 
 def test_the_server_and_both_clients_agree():
     texts = list(mangled(10_000))
-    command, folder = ["node", "--input-type=module", "-e", SCRIPT], ROOT / "clients/js/lib"
+    command, folder = (
+        [program("node"), "--input-type=module", "-e", SCRIPT],
+        ROOT / "clients/js/lib",
+    )
     printed = subprocess.check_output(command, cwd=folder, input=json.dumps(texts).encode())
     in_javascript = json.loads(printed, parse_int=float)
     differing = [

@@ -19,7 +19,7 @@ from dogvane.formats.files.options import InvalidLine, by_lines
 from dogvane.formats.files.roles import Roles
 from dogvane.formats.files.source import Source
 from dogvane.formats.files.task import Task
-from dogvane.samples.batch import Cells, Dense, FeatureType
+from dogvane.samples.batch import Batch, Cells, Dense, FeatureType
 from dogvane.samples.nested import flattened
 from dogvane.samples.rows import as_cells
 from dogvane.samples.sample import Sample
@@ -160,11 +160,15 @@ class SampleTypes:
         self._task = task
         self.counts: dict[str, Counter[FeatureType]] = defaultdict(Counter)
         """For each feature, how many values have each type, in the order first met."""
+        self._guessed = task.schema.copy()
+        """What a model would make of the samples by itself."""
         self._numberlike: Counter[str] = Counter()
         """For each feature, how many of its strings would suit a number."""
         self._first_strings: dict[str, tuple[int, str]] = {}
 
     def take(self, features: Dense | Cells, lines: NDArray[np.int64]) -> None:
+        if growth := self._guessed.check(Batch(features), lenient=True):
+            self._guessed.extend(growth)
         rows, kinds = as_cells(features), {"number": 0, "numberlike": 1}
         of_strings = [
             1
@@ -194,7 +198,7 @@ class SampleTypes:
                 self._first_strings[name] = int(lines[row]), rows.strings[rows.string[cell]][:100]
 
     def settle(self) -> tuple[Types, Types]:
-        """Each feature's type, and the types that the first values might not show."""
+        """Each feature's type, and the types that a model would not guess by itself."""
         types: Types = {}
         declare: Types = {}
         for name, counts in self.counts.items():
@@ -207,7 +211,7 @@ class SampleTypes:
                     raise self._stray(name)
                 kind = "number" if numbers and not others else type_of_column(strings)
                 # A declared time would refuse its odd strings.
-                if len(counts) > 1 and kind != "time":
+                if len(counts) > 1 and kind not in ("time", self._guessed.settled_type_of(name)):
                     declare[name] = kind
             types[name] = kind
         return types, declare
