@@ -59,7 +59,7 @@ async def test_a_batch_is_refused_whole_even_in_slices():
     guarded.learn(batch_of(ROWS[:1]))
     await guarded.glance(lambda model: None)
     with pytest.raises(InvalidSample):
-        guarded.learn(batch_of([*ROWS, Sample({"size": "large"}, 1)]))
+        guarded.learn(batch_of([*ROWS, Sample({"size": 1}, 7)]))
     assert guarded.model.samples == 1
 
 
