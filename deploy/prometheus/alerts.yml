@@ -12,7 +12,7 @@ groups:
           severity: info
         annotations:
           summary: "The data of model {{ $labels.model }} has changed."
-          action: "See which features moved with `dogvane show {{ $labels.model }}`. If bad labels did it, restore a snapshot; otherwise the model adapts by itself."
+          action: "See which features moved with `dogvane show {{ $labels.model }}`. If bad labels did it, correct or withdraw them, or restore a snapshot if they had no ids; otherwise the model adapts by itself."
 
       - alert: DogvaneWorseThanBaseline
         # The model's own warning, which allows for a moved threshold and for weighted classes.
@@ -82,17 +82,29 @@ groups:
           summary: "Model {{ $labels.model }} made predictions that cannot take a label later."
           action: "Check Redis. If it is well, raise --max-pending-bytes or shorten label_ttl_seconds."
 
+      - alert: DogvaneLabelsSilent
+        # The model has already allowed for its feed's usual gaps.
+        expr: max by (job, model) (dogvane_labels_silent) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "The labels of model {{ $labels.model }} have stopped coming, so its deadlines stand still."
+          action: "Mend the feed of labels and send its backlog. If there truly were none, send {\"complete_through\": TIME} to /v1/models/{{ $labels.model }}/labels."
+
       - alert: DogvaneLabelsHeld
+        # A refit learns held labels too.
         expr: |
           max by (job, model) (dogvane_held_labels) > 0
             unless
           sum by (job, model) (changes(dogvane_samples_total[1h])) > 0
+            unless
+          time() - max by (job, model) (dogvane_last_refit_timestamp_seconds) < 7 * 86400
         for: 5h
         labels:
           severity: info
         annotations:
           summary: "Model {{ $labels.model }} holds labels, and has learned nothing for hours."
-          action: "They wait for earlier predictions to be labelled or to expire, as is usual at first. To learn sooner, shorten label_ttl_seconds."
+          action: "They wait for earlier cases to be labelled or to pass their deadline, as is usual at first. `dogvane refit {{ $labels.model }}` learns them now."
 
       - alert: DogvaneModelPaused
         expr: max by (job, model) (dogvane_model_paused) > 0
@@ -125,10 +137,13 @@ groups:
           action: "Nothing of a refused request is stored. Its reply names the cause: mend the caller, and send it again."
 
       - alert: DogvaneLearnerStalled
+        # Entries that open cases add no samples, but the lag is measured anew at each read.
         expr: |
           max by (job, model) (dogvane_backlog_entries) > 0
             unless
           sum by (job, model) (changes(dogvane_samples_total[2m]) + changes(dogvane_rejected_total[2m])) > 0
+            unless
+          sum by (job, model) (changes(dogvane_model_lag_seconds[2m])) > 0
             unless
           max by (job, model) (dogvane_model_paused) > 0
         for: 3m

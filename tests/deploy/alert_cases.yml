@@ -102,7 +102,23 @@ tests:
           - { labels: '{alertname="DogvanePredictionsNotStored", model="new"}', value: 1 }
       - { expr: *firing, eval_time: 21m, exp_samples: [] }
 
-  - name: held labels matter only if nothing is learned
+  - name: a silence fires at once, and lasts across a change of owner
+    interval: 1m
+    input_series:
+      - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
+      - { series: 'dogvane_labels_silent{job="dogvane", instance="a", model="stopped"}', values: 0x2 1x2 stale }
+      - { series: 'dogvane_labels_silent{job="dogvane", instance="b", model="stopped"}', values: _x6 1x2 0x5 }
+      - { series: 'dogvane_labels_silent{job="dogvane", instance="a", model="weekly"}', values: 0x15 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 2m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 3m
+        exp_samples: &silent
+          - { labels: '{alertname="DogvaneLabelsSilent", model="stopped"}', value: 1 }
+      - { expr: *firing, eval_time: 7m, exp_samples: *silent }
+      - { expr: *firing, eval_time: 10m, exp_samples: [] }
+
+  - name: held labels matter only if nothing is learned, online or by a refit
     interval: 4m
     input_series:
       - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
@@ -110,6 +126,10 @@ tests:
       - { series: 'dogvane_samples_total{job="dogvane", instance="a", model="stuck"}', values: 7x80 }
       - { series: 'dogvane_held_labels{job="dogvane", instance="a", model="flowing"}', values: 5x80 }
       - { series: 'dogvane_samples_total{job="dogvane", instance="a", model="flowing"}', values: 0+1x80 }
+      - { series: 'dogvane_held_labels{job="dogvane", instance="a", model="refitted"}', values: 5x80 }
+      - { series: 'dogvane_samples_total{job="dogvane", instance="a", model="refitted"}', values: 0x80 }
+      - { series: 'dogvane_last_refit_timestamp_seconds{job="dogvane", instance="a", model="refitted"}', values: -86400x80 }
+      - { series: 'dogvane_last_refit_timestamp_seconds{job="dogvane", instance="a", model="stuck"}', values: -700000x80 }
     promql_expr_test:
       - { expr: *firing, eval_time: 299m, exp_samples: [] }
       - expr: *firing
@@ -146,9 +166,13 @@ tests:
         exp_samples:
           - { labels: '{alertname="DogvaneModelRefuses", model="pay", code="invalid_sample"}', value: 1 }
 
-  - name: a learner is stalled only if entries wait
+  - name: a learner is stalled only if entries wait, and none is read
     interval: 1m
     input_series:
+      - { series: 'dogvane_backlog_entries{job="dogvane", instance="a", model="opening-cases"}', values: 3x30 }
+      - { series: 'dogvane_samples_total{job="dogvane", instance="a", model="opening-cases"}', values: 0x30 }
+      - { series: 'dogvane_rejected_total{job="dogvane", instance="a", model="opening-cases"}', values: 0x30 }
+      - { series: 'dogvane_model_lag_seconds{job="dogvane", instance="a", model="opening-cases"}', values: 0.02+0.001x30 }
       - { series: 'up{job="dogvane", instance="a"}', values: 1x80 }
       - { series: 'dogvane_backlog_entries{job="dogvane", instance="a", model="stuck"}', values: 5x20 }
       - { series: 'dogvane_samples_total{job="dogvane", instance="a", model="stuck"}', values: 0+10x2 20x20 }

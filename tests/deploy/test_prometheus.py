@@ -80,6 +80,7 @@ def test_two_replicas_are_scraped_under_load_and_every_query_has_data(
             seed = next(seeds)
             model.learn(block_of(*gaussians(5000, seed=seed, turn=turn)))
             ok(model.post("/predict", {"id": seed, "features": [1, 2]}))
+            ok(model.post("/labels", {"id": seed, "label": 0}), 202)
 
     with prometheus(tmp_path, [one.port for one in replicas], token="r") as (_, query):
 
@@ -92,6 +93,8 @@ def test_two_replicas_are_scraped_under_load_and_every_query_has_data(
                 eventually(lambda: not unanswered(expressions, turn), seconds=60, interval=0.2)
             assert unanswered(expressions, turn) == []
 
+        load_once()
+        ok(models[1].post("/refit"))
         await_data(["sum(up) == 2", "count(dogvane_samples_total > 20000) == 2", *panel_queries()])
         assert query("ALERTS{alertstate='firing'}") == []
         assert unanswered(["dogvane_no_such_series"])
