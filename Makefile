@@ -8,8 +8,8 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo serve quick test bounds lint bench faults experiments lock floors
 
-demo: .venv/.base ## Watch a model learn
-	@$(BIN)/dogvane demo
+demo: .venv/.base ## Watch a model learn; ARGS=--fraud plays card payments
+	@$(BIN)/dogvane demo $(ARGS)
 
 serve: .venv/.base ## Run the service
 	@$(BIN)/dogvane serve

@@ -43,6 +43,7 @@ NAMES = [
     "models",
     "xadd",
     "labels",
+    "entities",
     "forest",
     "late",
     "watching",

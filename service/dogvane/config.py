@@ -92,6 +92,9 @@ class Config:
     max_pending_bytes: int = flag(256 * MIB, "A model's cases. Open ones have the first claim.")
     max_labels: int = flag(100_000, "Labels in one request.")
     max_keys: int = flag(100_000, "Idempotency keys that a model remembers.")
+    max_entities: int = flag(
+        10_000_000, "Values of one entity feature that have a history. The stalest go first."
+    )
     max_snapshots: int = flag(20, "Snapshots of a model.")
 
     def __post_init__(self) -> None:

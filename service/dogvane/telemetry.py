@@ -58,6 +58,11 @@ class Telemetry:
         self.losses = Counter(
             "dogvane_losses", "Times that the store was found to have lost data.", registry=registry
         )
+        self.without_history = Counter(
+            "dogvane_predictions_without_history",
+            "Predictions that lacked their entities' history, since the store was away.",
+            registry=registry,
+        )
         self.subscribers = Gauge("dogvane_subscribers", "Open event streams.", registry=registry)
         self.store_up = Gauge(
             "dogvane_store_up", "1 while every Redis primary answers.", registry=registry

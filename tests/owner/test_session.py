@@ -64,7 +64,9 @@ async def test_a_commit_that_fails_beside_a_page_loses_nothing_and_repeats_nothi
     for seed in range(6):
         values = np.random.default_rng(seed).normal(size=(300_000, 2))
         batch = Batch(Dense(values), Labels((values[:, 0] > 0).astype(np.uint8)))
-        await Intake(journal, None, None, None).append("m", Rows(True, laid_out=batch), None, False)
+        await Intake(CaseWriter(journal), None, None, None).append(
+            "m", Rows(True, laid_out=batch), None, False
+        )
         unbroken.learn(batch)
     around = Surroundings(config, journal, CaseWriter(journal), Telemetry(), lambda *_: None, None)
     tenure = await Tenure(link, "m", "first").claim("")

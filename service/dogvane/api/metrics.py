@@ -138,6 +138,11 @@ class Scrape:
             yield self._each(GaugeMetricFamily, name, text, read)
         yield from self._warnings_and_alarms()
         yield from self._angles_and_weights()
+        entities = _gauge("entities", "Values of an entity feature that have a history.", "feature")
+        for one in self.named:
+            for feature, count in one.entities.items():
+                entities.add_metric([one.name, feature], count)
+        yield entities
 
     def _each(
         self,

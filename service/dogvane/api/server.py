@@ -144,7 +144,9 @@ def _resolve(method: str, path: str) -> tuple[Route, str, str]:
     parts, name, item = [unquote(part) for part in path.split("/")], None, ""
     if len(parts) > 3 and parts[1] == "v1":
         name, parts[3] = parts[3], "{name}"
-        if len(parts) > 5:
+        if len(parts) == 7 and parts[4] == "entities":
+            parts[5:] = "{feature}", "{value}"
+        elif len(parts) > 5:
             item, parts[5] = parts[5], "{id}" if parts[4] == "cases" else "{tag}"
     methods = _BY_PATH.get(tuple(parts))
     if methods is None:

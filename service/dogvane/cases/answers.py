@@ -11,6 +11,9 @@ from dogvane.cases.block import NO_LABEL, Block, Status
 from dogvane.cases.casebook import default_of, is_same, standing
 from dogvane.errors import UnreadableModel
 from dogvane.formats.state import timestamp
+from dogvane.history.derived import Derived
+from dogvane.history.enrichment import Enrichment
+from dogvane.history.reports import annotate
 from dogvane.model.model import Model
 from dogvane.model.shapes import Prediction
 from dogvane.samples.batch import Batch
@@ -43,6 +46,7 @@ class Case(msgspec.Struct):
     label_time: str | None
     weight: float
     replaced: list[ReplacedLabel]
+    history: dict[str, float] | UnsetType = UNSET
 
 
 class _Answer(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -84,7 +88,11 @@ def flagged(settings: Settings, made: Sequence[Prediction]) -> list[bool]:
 
 
 def packed_answers(
-    model: Model, batch: Batch, made: Sequence[Prediction], flags: Sequence[bool]
+    model: Model,
+    batch: Batch,
+    made: Sequence[Prediction],
+    flags: Sequence[bool],
+    source: Enrichment | Derived | None,
 ) -> list[bytes]:
     """Call it while the model is still the one that served them: it explains the flagged ones."""
     threshold, explained = model.settings.threshold, dict[int, Prediction]()
@@ -92,6 +100,7 @@ def packed_answers(
         rows = np.flatnonzero(flags)
         some = batch if len(rows) == len(batch) else reordered(batch, rows)
         explained = dict(zip(rows.tolist(), model.predict(some, explain=True), strict=True))
+        annotate([*explained.values()], [*explained], source, model.settings)
     return [pack_answer(one, threshold, explained.get(row)) for row, one in enumerate(made)]
 
 
@@ -136,6 +145,7 @@ def case_at(block: Block, place: int, settings: Settings) -> Case:
         label_time=timestamp(float(columns["label_time"])) if was_told else None,
         weight=float(columns["weight"]),
         replaced=[ReplacedLabel(one.label, timestamp(one.time), one.status) for one in replaced],
+        history=rows.derived.shown(place) if rows.derived else UNSET,
     )
 
 

@@ -8,6 +8,8 @@ undone by changing it back.
 
 import math
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import msgspec
@@ -27,6 +29,7 @@ from dogvane.cases.block import (
 )
 from dogvane.cases.block_list import BlockList, Numbers
 from dogvane.cases.clock import DeadlineClock
+from dogvane.cases.revisions import OnErasure, OnRevision, counted
 from dogvane.samples.labels import Label, binary_code, class_key, class_name
 from dogvane.settings import Settings
 
@@ -132,6 +135,8 @@ class Casebook:
         """No case with a lower number holds up the labels that are learned in order."""
         self.earliest_stamp = self._find_earliest_stamp()
         """Of the cases that are within their deadline; infinite if there are none."""
+        self.on_revision: OnRevision = lambda _derived, _before, _after: None
+        self.on_erasure: OnErasure = lambda _derived, _before, _features: None
         self._arrivals: list[int] = []
 
     @property
@@ -201,6 +206,10 @@ class Casebook:
         watch = self.clock.watch
         # The delays of a backlog that a silence has held up say nothing about the usual ones.
         usual = watch is None or not (watch.silent or reading < watch.learns_from)
+        were = [
+            counted(block, np.unique([place for _, place, _ in some]), self.settings)
+            for block, some in groupby(found if self.settings.entities else (), itemgetter(0))
+        ]
         for block, place, verdict in found:
             case = block.columns[place]
             if self._record(block, place, verdict) and verdict.label is not None:
@@ -209,6 +218,8 @@ class Casebook:
                 if case["predicted"]:
                     ages.append(age)
                     unusual.append(not is_same(verdict.label, default))
+        for was in were:
+            was.report_changes(self.settings, self.on_revision)
         self.clock.labelled(np.array(ages), np.array(unusual, np.bool_))
 
     def expire(self) -> None:
@@ -221,7 +232,10 @@ class Casebook:
             if block.earliest_stamp() <= due:
                 passed = ~columns["overdue"] & (columns["stamp"] <= due)
                 unanswered = passed & (columns["verdict"] == NO_LABEL)
+                voided = unanswered & columns["flagged"] & self.settings.void_flagged
+                was = counted(block, np.flatnonzero(voided), self.settings)
                 columns["overdue"] |= passed
+                was.report_changes(self.settings, self.on_revision)
                 columns["label_time"][unanswered] = self.now
                 block.drop_spent_tokens(self.settings)
                 self._arrivals += columns["number"][unanswered].tolist()
@@ -237,8 +251,13 @@ class Casebook:
         relabelled = default_of(settings) != default_of(before)
         for block in self.cases:
             columns, was = block.columns, statuses(block.columns, before)
+            unsure = was.void | relabelled | (columns["flagged"] & settings.void_flagged)
+            in_history = counted(
+                block, np.flatnonzero(unsure & (columns["verdict"] == NO_LABEL)), before
+            )
             if longer:
                 columns["overdue"] &= (columns["stamp"] <= due) | columns["in_base"]
+            in_history.report_changes(settings, self.on_revision)
             now = statuses(columns, settings)
             altered = (was.default != now.default) | (was.default & relabelled)
             self._count_corrections(int((altered & ~columns["in_base"]).sum()))
@@ -306,6 +325,8 @@ class Casebook:
         cases, samples = self.cases.remove(leaving.cases), self.samples.remove(leaving.samples)
         if erased:
             self._count_corrections(sum(map(len, cases)))
+            for block in cases:
+                counted(block, np.arange(len(block)), self.settings).report_erasure(self.on_erasure)
         else:
             gone = [block.counts(self.settings) for block in cases]
             self.ledger.departed = summed([self.ledger.departed, *gone])

@@ -13,6 +13,7 @@ from dogvane.errors import UnreadableModel
 from dogvane.formats.bodies.decoder import decode_rows
 from dogvane.formats.bodies.rows import Body
 from dogvane.formats.saved.batches import pack_batch, unpack_batch
+from dogvane.history.derived import Derived, joined_derived, with_derived
 from dogvane.samples.batch import Batch
 from dogvane.samples.rows import joined, reordered
 
@@ -33,12 +34,18 @@ class CaseRows:
     """Empty for plain samples."""
     answers: list[bytes]
     """The served predictions, packed by `cases.answers`. Empty if nobody will look them up."""
+    derived: Derived | None = None
+    """What they got from history when they were served. Plain samples have that as features."""
 
     def __len__(self) -> int:
         return len(self.features)
 
     def batch(self) -> Batch:
         """The features as the model takes them."""
+        return with_derived(self.own_batch(), self.derived)
+
+    def own_batch(self) -> Batch:
+        """The features without the derived ones."""
         features = self.features
         if isinstance(features, Batch):
             return features
@@ -59,6 +66,7 @@ class CaseRows:
             else [features[at] for at in listed],
             self.ids and [self.ids[at] for at in listed],
             self.answers and [self.answers[at] for at in listed],
+            self.derived and self.derived.take(places),
         )
 
     def is_like(self, other: "CaseRows") -> bool:
@@ -73,7 +81,7 @@ class CaseRows:
         for column in (features, self.ids, self.answers):
             if isinstance(column, list) and column:
                 sizes += np.fromiter(map(len, column), np.uint32, len(self))
-        return sizes
+        return sizes + np.uint32(self.derived.row_bytes if self.derived else 0)
 
     def packed(self) -> "PackedRows":
         features = self.features
@@ -81,6 +89,7 @@ class CaseRows:
             pack_batch(features) if isinstance(features, Batch) else features,
             self.ids,
             self.answers,
+            self.derived.packed() if self.derived else None,
         )
 
 
@@ -90,6 +99,7 @@ class PackedRows(msgspec.Struct, array_like=True, gc=False):
     features: list[bytes] | bytes
     ids: list[str]
     answers: list[bytes]
+    derived: bytes | None = None
 
     def unpacked(self) -> CaseRows:
         features = self.features
@@ -97,8 +107,10 @@ class PackedRows(msgspec.Struct, array_like=True, gc=False):
             unpack_batch(features) if isinstance(features, bytes) else features,
             self.ids,
             self.answers,
+            None if self.derived is None else Derived.unpacked(self.derived),
         )
-        if not len(rows) or {len(self.ids), len(self.answers)} - {0, len(rows)}:
+        lengths = {len(self.ids), len(self.answers), len(rows.derived or ())}
+        if not len(rows) or lengths - {0, len(rows)}:
             raise UnreadableModel("stored cases are corrupt: their columns differ in length")
         return rows
 
@@ -110,9 +122,10 @@ def joined_rows(parts: Sequence[CaseRows]) -> CaseRows:
     return CaseRows(
         [row for some in texts for row in some]
         if len(texts) == len(parts)
-        else joined([part.batch() for part in parts]),
+        else joined([part.own_batch() for part in parts]),
         [id_ for part in parts for id_ in part.ids],
         [answer for part in parts for answer in part.answers],
+        joined_derived([part.derived or len(part) for part in parts]),
     )
 
 

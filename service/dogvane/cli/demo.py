@@ -1,4 +1,4 @@
-"""`dogvane demo`: a server on a throw-away store, learning two Gaussians as you watch."""
+"""`dogvane demo`: a server on a throw-away store, learning a generated stream as you watch."""
 
 import asyncio
 import contextlib
@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING, Any
 import click
 import uvloop
 
+from dogvane.cli import demo_fraud
+from dogvane.cli.demo_fraud import FraudStream
 from dogvane.cli.demo_stream import BAYES_ERROR, TurningGaussians
 from dogvane.cli.options import Failure, json_option
 from dogvane.cli.output import degrees, echo, encodable, percent, plain, styled
@@ -38,6 +40,11 @@ GAUGE_CELLS = 41
 
 @click.command("demo")
 @click.option(
+    "--fraud",
+    is_flag=True,
+    help="Play card payments with late chargebacks, in which compromised terminals are caught.",
+)
+@click.option(
     "--samples",
     type=click.IntRange(min=0),
     metavar="N",
@@ -47,7 +54,7 @@ GAUGE_CELLS = 41
     "--rate",
     type=click.IntRange(1, 10_000_000),
     metavar="N",
-    help="Samples a second.  [default: 1000, or full speed with --samples]",
+    help="Samples a second.  [default: 1000, or full speed with --samples but not --fraud]",
 )
 @click.option(
     "--turn-every",
@@ -69,6 +76,7 @@ GAUGE_CELLS = 41
 @click.option("--no-download", is_flag=True, help="Never install Valkey; use the one on PATH.")
 @json_option
 def command(
+    fraud: bool,
     samples: int | None,
     rate: int | None,
     turn_every: int,
@@ -86,9 +94,9 @@ def command(
         logging.getLogger(explains_a_slow_start).setLevel(logging.INFO)
     endless = samples is None
     demo = _Demo(
-        TurningGaussians(seed, turn_every),
+        FraudStream(seed) if fraud else TurningGaussians(seed, turn_every),
         samples,
-        rate or (1000 if endless else None),
+        rate or (1000 if endless or fraud else None),
         # When a final state is asked for, stdout is kept for that.
         err=as_json or not endless,
     )
@@ -104,7 +112,7 @@ def command(
 
 @dataclass
 class _Demo:
-    stream: TurningGaussians
+    stream: TurningGaussians | FraudStream
     samples: int | None
     rate: int | None
     err: bool
@@ -135,15 +143,20 @@ class _Demo:
                 await _until_one_ends(self._show(client), stop.wait(), server.until_broken())
 
     async def _show(self, client: AsyncClient) -> None:
-        self.state = await client.create(MODEL, rule="normalized", eta=0.05, bias=False)
+        if isinstance(self.stream, FraudStream):
+            introduction = demo_fraud.INTRODUCTION
+            self.state = await demo_fraud.create(client, MODEL, self.rate or 1000)
+        else:
+            introduction = (
+                "The normalized perceptron is learning two overlapping Gaussians.\n"
+                f"No line can err less than {percent(BAYES_ERROR)}. Ctrl-C ends it."
+            )
+            self.state = await client.create(MODEL, rule="normalized", eta=0.05, bias=False)
         page = styled(f"{client.url}/", bold=True, underline=True)
         with Readout(self.err, log_seconds=1) as readout:
             readout.note(f"The live page is at {page}")
             if self.samples is None:
-                readout.note(
-                    "The normalized perceptron is learning two overlapping Gaussians.\n"
-                    f"No line can err less than {percent(BAYES_ERROR)}. Ctrl-C ends it."
-                )
+                readout.note(introduction)
             await _until_one_ends(self._follow(client, readout), self._feed(client, readout))
 
     async def _feed(self, client: AsyncClient, readout: Readout) -> None:
@@ -152,22 +165,29 @@ class _Demo:
         while stream.drawn != self.samples:
             start = stream.drawn
             count = step if self.samples is None else min(step, self.samples - start)
-            turn = stream.next_turn(start)
-            if self.rate is not None and turn is not None and turn < start + count:
-                to = degrees(stream.angle_after(turn + 1))
-                readout.note(styled(f"the classes turn to {to} at sample {turn:,}", fg="yellow"))
-            values, labels = stream.draw(count)
-            if self.samples is None:
-                # The page shows the health of the inputs only once there are predictions.
-                await client.predict(MODEL, values[:PREDICTED_ROWS])
-            # Waiting keeps the stream short at any rate, and gives the state to end with.
-            receipt = await client.feed(MODEL, values, labels, wait=True)
-            self._keep(receipt["state"])
+            if isinstance(stream, FraudStream):
+                self._keep(await stream.play(client, MODEL, count, readout))
+            else:
+                self._keep(await self._teach(client, stream, count, readout))
             if self.rate is not None and stream.drawn != self.samples:
                 # After a pause, such as Ctrl-Z, go on at the same pace and do not catch up.
                 due = max(due + count / self.rate, time.monotonic())
                 await asyncio.sleep(due - time.monotonic())
         self.finished = True
+
+    async def _teach(
+        self, client: AsyncClient, stream: TurningGaussians, count: int, readout: Readout
+    ) -> State:
+        turn = stream.next_turn(stream.drawn)
+        if self.rate is not None and turn is not None and turn < stream.drawn + count:
+            to = degrees(stream.angle_after(turn + 1))
+            readout.note(styled(f"the classes turn to {to} at sample {turn:,}", fg="yellow"))
+        values, labels = stream.draw(count)
+        if self.samples is None:
+            # The page shows the health of the inputs only once there are predictions.
+            await client.predict(MODEL, values[:PREDICTED_ROWS])
+        # Waiting keeps the stream short at any rate, and gives the state to end with.
+        return (await client.feed(MODEL, values, labels, wait=True))["state"]
 
     async def _follow(self, client: AsyncClient, readout: Readout) -> None:
         async with contextlib.aclosing(client.watch(MODEL)) as events:
@@ -185,6 +205,8 @@ class _Demo:
 
     def _gauge(self, state: State) -> list[str]:
         """Where the weights point, above where the classes really lie."""
+        if isinstance(self.stream, FraudStream):
+            return []
         line, dot, arrow = "─●▲" if encodable("─●▲", self.err) == "─●▲" else "-o^"
         at, truth = (
             round((angle / math.tau + 0.5) * (GAUGE_CELLS - 1))

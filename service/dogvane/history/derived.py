@@ -41,9 +41,17 @@ class Derived:
     def __len__(self) -> int:
         return len(self.times)
 
+    @property
+    def row_bytes(self) -> int:
+        return 4 * len(self.names) + 8 * (1 + len(self.entities))
+
     def take(self, places: NDArray[np.intp] | slice) -> "Derived":
         values, times, keys = self.values[places], self.times[places], self.keys[places]
         return Derived(self.names, values, times, self.entities, keys, self.list_names)
+
+    def keys_only(self) -> "Derived":
+        """Just what a later label needs."""
+        return replace(self, names=(), values=self.values[:, :0])
 
     def shown(self, row: int) -> dict[str, float]:
         """One row's values by name, without those that are missing."""

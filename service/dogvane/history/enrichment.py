@@ -70,7 +70,7 @@ def enrich(
     """
     size, entities = len(events.times), events.distinct.entities
     counts = np.full(size, counted, np.bool_)
-    verdicts, codes = _verdicts(labels, settings, size)
+    verdicts, codes = verdicts_of(labels, settings, size)
     layout = _with_numbers(found.layout, events, counts, settings).with_classes(verdicts, settings)
     names = feature_names(entities, layout, settings.many)
     values = np.full((size, len(entities), len(names) // len(entities)), np.nan, np.float32)
@@ -159,7 +159,7 @@ def _derived(
     return Derived(names, values, times, events.distinct.entities, events.keys, events.list_names)
 
 
-def _verdicts(
+def verdicts_of(
     labels: Labels | None, settings: Settings, size: int
 ) -> tuple[list[Verdict], NDArray[np.intp]]:
     """The rows' distinct verdicts in the order of their first rows, and each row's among them."""

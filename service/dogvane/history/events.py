@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import InvalidSample, quoted
+from dogvane.features.cell_values import of_each_string
 from dogvane.features.schema import Schema
 from dogvane.history.kernels import Keys, Places, gather
 from dogvane.history.sums import Distinct, distinct_of
 from dogvane.jit.arrays import Floats, frozen
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType, Joined, cells_of_table
 from dogvane.samples.rows import as_cells
+from dogvane.samples.spellings import means_missing, number_in
 from dogvane.samples.times import seconds_of_feature
 from dogvane.settings import entity_parts
 
@@ -48,18 +50,29 @@ class Events:
         return chosen
 
 
-def read_events(batch: Batch, schema: Schema, entities: tuple[str, ...] | None = None) -> Events:
-    """Raises InvalidSample for a time that cannot be read. `entities` overrides the setting."""
+def read_events(batch: Batch, schema: Schema) -> Events:
+    """Raises InvalidSample for a time that cannot be read."""
+    return _read(batch, schema, with_times=True)
+
+
+def read_numbers(batch: Batch, schema: Schema) -> Events:
+    """As `read_events`, less the times, for rows that may predate the setting `time`."""
+    return _read(batch, schema, with_times=False)
+
+
+def _read(batch: Batch, schema: Schema, *, with_times: bool) -> Events:
     settings, list_names = schema.settings, _list_names(batch.features, schema)
     rows = as_cells(with_names(batch.features, list_names))
-    entities = tuple(settings.entities or ()) if entities is None else entities
+    entities = tuple(settings.entities or ())
     named, types = Batch(rows), _types_of(rows, batch, schema)
     parts = {part for entity in entities for part in entity_parts(entity)}
     usable = [name for name in types if name != settings.time and name not in parts]
     number_names = tuple(sorted(name for name in usable if entities and types[name] == "number"))
-    keys, numbers = _gathered(rows, entities, number_names)
+    keys, numbers, quoted_count = _gathered(rows, entities, number_names)
+    if quoted_count:
+        keys, numbers, _ = _gathered(_unquoted(rows, number_names), entities, number_names)
     times, other_times = np.full(len(batch), np.nan), {}
-    if settings.time is not None:
+    if with_times and settings.time is not None:
         times = seconds_of_feature(named, settings.time)
         _check_times(rows, settings.time, times)
         others = sorted(name for name in usable if types[name] == "time")
@@ -104,19 +117,20 @@ def _types_of(rows: Cells, batch: Batch, schema: Schema) -> Mapping[str, Feature
     """The type of each feature that is not ignored, as it will be once the batch is learned."""
     types = {str(name): schema.types.get(str(name)) for name in rows.fields}
     types = {name: kind for name, kind in types.items() if not schema.ignores(name)}
-    if None in types.values() and (growth := schema.check(Batch(batch.features))):
+    unsettled = None in types.values() or not schema.tentative.keys().isdisjoint(types)
+    if unsettled and (growth := schema.check(Batch(batch.features), lenient=True)):
         types |= {name: kind for name, kind in growth.fields if name in types}
     return types
 
 
 def _gathered(
     rows: Cells, entities: tuple[str, ...], number_names: tuple[str, ...]
-) -> tuple[Keys, Floats]:
+) -> tuple[Keys, Floats, int]:
     id_columns, number_columns, parts = _columns(rows.fields, entities, number_names)
     size, strings = len(rows.widths), Joined.of(rows.strings)
     keys = np.empty((size, len(entities)), np.uint64)
     numbers = np.full((size, len(number_names)), np.nan)
-    gather(
+    quoted_count = gather(
         frozen(rows.starts, np.int64),
         frozen(rows.field, np.int32),
         frozen(rows.number, np.float64),
@@ -130,7 +144,17 @@ def _gathered(
         keys,
         numbers,
     )
-    return keys, numbers
+    return keys, numbers, quoted_count
+
+
+def _unquoted(rows: Cells, number_names: tuple[str, ...]) -> Cells:
+    chosen = np.array([field in number_names for field in rows.fields])[rows.field]
+    cells, number = (
+        np.flatnonzero(chosen & (rows.string >= 0) & np.isnan(rows.number)),
+        rows.number.copy(),
+    )
+    number[cells] = of_each_string(rows, cells, number_in).astype(np.float64)
+    return replace(rows, number=number)
 
 
 @functools.lru_cache(maxsize=64)
@@ -161,6 +185,6 @@ def _check_times(rows: Cells, name: str, times: Floats) -> None:
     suspect = given & np.isnan(times[owners])
     for cell, row in zip(cells[suspect].tolist(), owners[suspect].tolist(), strict=True):
         value = rows.strings[rows.string[cell]] if rows.string[cell] >= 0 else rows.number[cell]
-        if str(value).strip() not in ("", "NaT"):
+        if not means_missing(str(value)):
             reason = f"{quoted(str(value))} is not a time, such as 2026-03-01T22:15:00Z"
             raise InvalidSample(reason, row, name)

@@ -74,16 +74,19 @@ def gather(
     ids: Keys,
     keys: Keys,
     numbers: Floats,
-) -> None:
+) -> int:
     """Fill `keys` and `numbers` from cells. An entity that lacks a part keeps the key 0.
 
     `id_columns` and `number_columns` give each field's column in `ids` and `numbers`, or -1.
     `parts` has a row for each entity: the columns of `ids` that make it up, and then -1.
+    Gives how many of the numbers came as strings, and so were left missing.
     """
+    quoted = 0
     for row in range(len(starts) - 1):
         for cell in range(starts[row], starts[row + 1]):
             if number_columns[field[cell]] >= 0:
                 numbers[row, number_columns[field[cell]]] = number[cell]
+                quoted += string[cell] >= 0 and math.isnan(number[cell])
             column, at = id_columns[field[cell]], string[cell]
             if column < 0:
                 continue
@@ -100,6 +103,7 @@ def gather(
                     key = _mixed(key + np.uint64(1), ids[row, part])
                     complete &= ids[row, part] != 0
             keys[row, entity] = key if complete else np.uint64(0)
+    return quoted
 
 
 @kernel

@@ -1,11 +1,17 @@
 """The steps from a request's body to a durable stream entry: decode, merge, check, append."""
 
+import time
+from base64 import b64encode
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import msgspec
+import numpy as np
 
+from dogvane.cases.service.labels import label_known_cases
+from dogvane.cases.service.writer import CaseWriter
 from dogvane.errors import NotFound
 from dogvane.features.ignored import batch_without_ignored
 from dogvane.features.notes import FEWEST_UNIQUE, Newcomers, guesses, sprawl
@@ -16,14 +22,20 @@ from dogvane.formats.bodies.rows import Body, Rows
 from dogvane.formats.saved import entries
 from dogvane.formats.saved.batches import pack_batch
 from dogvane.formats.saved.entries import Kind
+from dogvane.history.derived import with_derived
+from dogvane.history.enrichment import Enrichment, derived_of, verdicts_of
 from dogvane.intake.merger import Merger
 from dogvane.intake.pool import Pool
 from dogvane.journal.guarded import SMALL_BYTES, Demand, compute
-from dogvane.journal.journal import Journal, Record, change_of
+from dogvane.journal.journal import Record, change_of
 from dogvane.model.model import Model
 from dogvane.model.settings_checks import parse_settings
 from dogvane.samples.batch import Batch, Dense, is_heavy
+from dogvane.samples.labels import Label
+from dogvane.samples.rows import reordered
+from dogvane.samples.sample import Sample
 from dogvane.store.calls import Missing
+from dogvane.store.history import Change
 from dogvane.store.pooled import PooledAppender
 from dogvane.store.stream import Addition, Key
 
@@ -31,6 +43,7 @@ _QUICK_SCAN_BYTES = 1 << 19
 """Scanning this much JSON takes about a millisecond. Handing it to a thread would double that."""
 _QUICK_BLOCK_BYTES = 1 << 21
 """A block is only checked and copied, which up to this size is quicker than a trip to a thread."""
+_QUICK_ENRICHED_ROWS = 1024
 _MOST_WATCHED = 1024
 """The limit on new features that are watched, over all models. The oldest are dropped first."""
 
@@ -59,13 +72,14 @@ def is_slow(body: Body) -> bool:
 class Intake:
     def __init__(
         self,
-        journal: Journal,
+        cases: CaseWriter,
         pooled: PooledAppender,
         create: Callable[[str, Model], Awaitable[bool]],
         predictions: Demand,
     ) -> None:
         """`create` makes a model. While `predictions` are in demand, large bodies give way."""
-        self._journal = journal
+        self._cases = cases
+        self._journal = journal = cases.journal
         self._create = create
         self._predictions = predictions
         self._pool = Pool(journal, pooled)
@@ -102,6 +116,10 @@ class Intake:
         A small request without an idempotency key shares the work with those that came with it.
         `awaited` says that the sender waits until the samples are learned.
         """
+        if (record := await self._record_with_entities(name, rows)) is not None:
+            rows, labelled_at = await self._label_cases(name, record, rows, awaited)
+            if not len(rows):
+                return Stored(labelled_at, [])
         if key is not None or rows.laid_out is not None:
             try:
                 return await self._append(name, rows, key, awaited)
@@ -111,6 +129,38 @@ class Intake:
         if pooled is not None and (position := await pooled) is not None:
             return Stored(position, self._watch(name, rows))
         return await self._merger.add((name, awaited), rows)
+
+    async def _record_with_entities(self, name: str, rows: Rows) -> Record | None:
+        """The model's record, if it has entities and some of the rows have ids."""
+        record = self._journal.cached(name)
+        if (record is not None and not record.settings.entities) or not rows.has_ids:
+            return None
+        with suppress(NotFound):
+            record = record or await self._journal.record(name)
+        return record if record is not None and record.settings.entities else None
+
+    async def _label_cases(
+        self, name: str, record: Record, rows: Rows, awaited: bool
+    ) -> tuple[Rows, str]:
+        """Samples of kept cases label those. Gives the other rows, and the labels' position."""
+        batch = rows.batch
+        await _check(record.schema, batch)
+        labels, codes = verdicts_of(batch.labels, record.settings, len(batch))
+        weights, sent = batch.weights, rows.with_ids(record.schema)
+        samples = [
+            Sample(
+                {},
+                cast(Label, labels[codes[one.row]]),
+                id=one.id,
+                weight=1.0 if weights is None else float(weights[one.row]),
+            )
+            for one in sent
+        ]
+        taken = await label_known_cases(self._cases, name, samples, awaited=awaited)
+        if not taken.rows:
+            return rows, ""
+        others = np.setdiff1d(np.arange(len(batch)), [sent[at].row for at in taken.rows])
+        return Rows(True, laid_out=reordered(batch, others), notes=rows.notes), taken.position
 
     async def _append_merged(self, key: tuple[str, bool], parts: list[Rows]) -> list[Stored]:
         name, awaited = key
@@ -127,6 +177,9 @@ class Intake:
                 raise _OutdatedError(rows.read_from[0])
             notes: list[str] = []
             batch = rows.batch
+            history, note, settings = None, None, record.settings
+            if settings.derives:
+                batch, history, note = await self._enriched(name, batch, record.schema)
             growth, new_features = await _check(record.schema, batch), None
             if growth and growth.fields:
                 explain = partial(_notes_on_growth, growth, record.schema, rows)
@@ -136,7 +189,16 @@ class Intake:
             # The notes are stored, so that a request that is sent again gets the same reply.
             reply = msgspec.json.encode(notes) if notes else b""
             batch, payload = await compute(partial(_packed, batch, record.schema), long=long)
-            return Addition(Kind.BATCH, payload, change=change_of(growth), reply=reply, batch=batch)
+            change = change_of(growth)
+            return Addition(
+                Kind.BATCH,
+                payload,
+                change=change,
+                reply=reply,
+                note=note,
+                history=history,
+                batch=batch,
+            )
 
         try:
             receipt = await self._journal.append(name, checked, key, awaited=awaited)
@@ -154,6 +216,30 @@ class Intake:
         if not receipt.repeated:
             notes += self._watch(name, rows, new_features)
         return Stored(receipt.position, notes)
+
+    async def _enriched(
+        self, name: str, batch: Batch, schema: Schema
+    ) -> tuple[Batch, Change | None, str | None]:
+        """The batch with its derived features, what it adds to history, and the entry's note.
+
+        A paused model's labels must not count yet. The note lets the owner add them later.
+        """
+        shared, settings = self._journal.history, schema.settings
+        if settings.entities:
+            await _check(schema, batch)  # History needs labels that are sound.
+        seen = Batch(batch.features) if settings.paused else batch
+        made = await shared.look_up(name, seen, schema, time.time())
+
+        def finish() -> tuple[Batch, Change | None, str | None]:
+            enriched = with_derived(batch, derived_of(made))
+            if not isinstance(made, Enrichment):
+                return enriched, None, None
+            note = (
+                b64encode(made.derived.keys_only().packed()).decode() if settings.paused else None
+            )
+            return enriched, shared.adding(made.addition(), settings), note
+
+        return await compute(finish, long=len(batch) > _QUICK_ENRICHED_ROWS)
 
     async def _newest_schema(self, name: str) -> Schema | None:
         """A table's cells are all text, so the types that the model knows say how to read them."""
@@ -202,5 +288,5 @@ def _notes_on_growth(
     values = batch.features
     # Features given by position are never taken for ids.
     named = values.names is not None if isinstance(values, Dense) else values.widths.min() < 0
-    watched = Newcomers(growth if named else Growth())
+    watched = Newcomers(growth if named else Growth(), schema.settings.implied_types)
     return notes + sprawl(growth, schema, batch) + watched.observe(batch), watched

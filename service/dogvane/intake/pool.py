@@ -50,6 +50,8 @@ class Pool:
         repeated, self._last_name = name == self._last_name, name
         if repeated or (record := self._journal.cached(name)) is None:
             return None
+        if record.settings.derives:
+            return None
         return self._merger.add(None, _Request(name, record, rows))
 
     async def _store(self, _: None, group: list[_Request]) -> list[Outcome]:

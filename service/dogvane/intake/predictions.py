@@ -1,18 +1,26 @@
 """The last steps for rows to predict: check, merge, score, and keep those that have ids."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import partial
 from itertools import accumulate, pairwise
+from operator import attrgetter
 
-from dogvane.cases.service.predictions import PredictionKeeper, serve_cases
-from dogvane.cases.service.writer import NewCase, Opening
+import numpy as np
+
+from dogvane.cases.service.predictions import PredictionKeeper, predict, serve_cases
+from dogvane.cases.service.writer import NewCase, Opening, Recount
 from dogvane.errors import TooLarge
 from dogvane.formats.bodies.labels import PastCase
-from dogvane.formats.bodies.rows import Rows
+from dogvane.formats.bodies.rows import Rows, SentRow
+from dogvane.history.derived import with_derived
+from dogvane.history.enrichment import Mask, derived_of
+from dogvane.history.events import read_events
 from dogvane.intake.input_watch import InputWatch
 from dogvane.intake.merger import Merger
 from dogvane.journal.guarded import Demand, Guarded, compute
+from dogvane.journal.history import Lookup
+from dogvane.journal.warm_up import warm_history
 from dogvane.model.model import Model
 from dogvane.model.shapes import Prediction
 from dogvane.samples.batch import Batch, is_heavy
@@ -24,6 +32,7 @@ _PART_SCORES = 1 << 13
 _QUICK_SCORES = 1000
 _MERGING_SECONDS = 0.001
 """Merging costs two passes of the event loop, so only requests this close together are merged."""
+_NO_HISTORY = Lookup()
 
 _Group = tuple[str, Guarded, bool, bool]
 """A model's name, the model, whether the rows have ids, and whether they are `read_only`."""
@@ -34,6 +43,7 @@ class Predictor:
         self.demand = Demand()
         """Whether quick predictions have lately been asked of any model."""
         self._keeper = keeper
+        self._history = keeper.writer.journal.history
         self._inputs = inputs
         self._merger = Merger[_Group, Rows, list[Prediction]](self._score_merged)
         self._asked_at = 0.0
@@ -51,6 +61,9 @@ class Predictor:
                     f" at most {MOST_SCORES // classes:,} at once"
                 )
             await found.glance(lambda it: it.schema.check(Batch(rows.batch.features)), long=True)
+            if found.model.settings.derives:
+                await warm_history()
+                await found.glance(lambda it: read_events(rows.batch, it.schema), long=True)
             if rows.has_ids:
                 sent = await compute(partial(rows.with_ids, found.model.schema), long=True)
                 await self._keeper.check(name, sent, found.model.schema)
@@ -70,17 +83,31 @@ class Predictor:
         return [made[start:stop] for start, stop in pairwise(ends)]
 
     async def _score(
-        self, name: str, found: Guarded, rows: Rows, explain: bool
+        self, name: str, found: Guarded, rows: Rows, explain: bool, repeated: Set[str] = frozenset()
     ) -> list[Prediction]:
-        batch, has_ids = rows.batch, rows.has_ids
+        """`repeated` are ids that turned out to have a case already."""
+        batch, has_ids, schema, history = rows.batch, rows.has_ids, found.model.schema, _NO_HISTORY
+        sent = None
+        if schema.settings.derives:
+            sent = rows.with_ids(schema) if has_ids else ()
+            history = await self._history.look_up_if_possible(
+                name,
+                batch,
+                schema,
+                time.time(),
+                _counted(sent, len(batch), repeated),
+                explain or has_ids,
+            )
+            batch = with_derived(batch, derived_of(history.source))
 
         def score(model: Model) -> tuple[list[Prediction], list[NewCase]]:
             if has_ids:
-                made, cases = serve_cases(model, batch, rows.with_ids(model.schema), explain)
+                with_ids = sent or rows.with_ids(model.schema)
+                made, cases = serve_cases(model, batch, with_ids, explain, history)
             else:
-                made, cases = model.predict(batch, explain), []
-            if not rows.read_only:
-                self._inputs.saw(name, model, batch, made)
+                made, cases = predict(model, batch, explain, history)[0], []
+            if not rows.read_only and not repeated:
+                self._inputs.saw(name, model, rows.batch, made)
             return made, cases
 
         if len(batch) * _cost(found.model, explain) > _QUICK_SCORES or is_heavy(batch):
@@ -88,21 +115,51 @@ class Predictor:
         else:
             self.demand.note()
             made, cases = await found.glance(score)
-        return await self._keeper.keep(name, cases, made, found.model.schema) if cases else made
+        try:
+            return await self._keeper.keep(name, cases, made, schema, history) if cases else made
+        except Recount as known:
+            return await self._score(name, found, rows, explain, repeated | known.ids)
 
-    async def replay(self, name: str, found: Guarded, past: Sequence[PastCase]) -> Opening:
+    async def replay(
+        self, name: str, found: Guarded, past: Sequence[PastCase], repeated: Set[str] = frozenset()
+    ) -> Opening:
         """Score events of the past, and keep them as cases of their own times."""
         if not past:
             return Opening(0, set())
+        schema, rows = found.model.schema, Rows(False, [Sample(c.features, id=c.id) for c in past])
+        batch, sent = await found.glance(
+            lambda it: (rows.batch, rows.with_ids(it.schema)), long=True
+        )
+        # Without the setting `time`, an event happened when it arrived, which was in the past.
+        arrival = (
+            time.time() if schema.settings.time else np.array([one.time for one in past], float)
+        )
+        counted = _counted(sent, len(past), repeated)
+        history = Lookup(await self._history.look_up(name, batch, schema, arrival, counted, True))
 
         def score(model: Model) -> list[NewCase]:
-            rows = Rows(False, [Sample(one.features, id=one.id) for one in past])
-            _, cases = serve_cases(model, rows.batch, rows.with_ids(model.schema), False)
+            enriched = with_derived(batch, derived_of(history.source))
+            _, cases = serve_cases(model, enriched, sent, False, history)
             for case in cases:
                 case.time = past[case.row].time
-            return list({case.id: case for case in reversed(cases)}.values())[::-1]
+            firsts = {case.id: case for case in reversed(cases)}.values()
+            return sorted(firsts, key=attrgetter("row"))
 
-        return await self._keeper.writer.open(name, await found.glance(score, long=True))
+        try:
+            cases = await found.glance(score, long=True)
+            return await self._keeper.writer.open(name, cases, source=history.source)
+        except Recount as known:
+            return await self.replay(name, found, past, repeated | known.ids)
+
+
+def _counted(sent: Sequence[SentRow], size: int, repeated: Set[str]) -> bool | Mask:
+    """The rows that will add to history: the first of each new id."""
+    rows = list({one.id: one.row for one in reversed(sent) if one.id not in repeated}.values())
+    if len(rows) in (0, size):
+        return bool(rows)
+    counted = np.zeros(size, np.bool_)
+    counted[rows] = True
+    return counted
 
 
 def _cost(model: Model, explain: bool) -> int:

@@ -28,6 +28,7 @@ from dogvane.formats.saved import entries
 from dogvane.formats.saved.entries import FORMAT, Change
 from dogvane.formats.saved.models import pack_model
 from dogvane.formats.state import Rejection, State, timestamp
+from dogvane.journal.history import SharedHistory
 from dogvane.journal.shelf import Shelf
 from dogvane.model.model import Model
 from dogvane.model.settings_checks import stored_settings
@@ -103,6 +104,7 @@ class Journal:
     def __init__(self, link: Link, replica: str, config: Config) -> None:
         self.appender = Appender(link, replica, config)
         self.shelf = Shelf()
+        self.history = SharedHistory(link, config.max_entities)
         self.on_append: Callable[[str, bool], None] = lambda _name, _urgent: None
         """Tells this replica's learner. Urgent: a request waits, or the entry is large."""
         self.link = link

@@ -10,6 +10,7 @@ from dogvane.formats.saved import entries
 from dogvane.formats.saved.batches import pack_batch
 from dogvane.formats.saved.entries import Kind
 from dogvane.formats.state import ordinal, timestamp
+from dogvane.history.derived import Derived
 from dogvane.samples.batch import Batch
 from dogvane.samples.sample import Sample, batch_of
 from dogvane.store.link import Link
@@ -30,6 +31,8 @@ class Entry:
     """False if another program added it."""
     payload: bytes | Batch | None
     """None if its blob has vanished."""
+    derived: tuple[Derived, int] | None = None
+    """For a plain entry of a model with entities: its page's derived features, and its row."""
 
     @property
     def kind(self) -> str | None:

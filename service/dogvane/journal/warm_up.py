@@ -12,11 +12,13 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from functools import partial
 
+from dogvane.history import memory
 from dogvane.model.model import is_compiled, warm_up
 
 log = logging.getLogger(__name__)
 
 _SLOW_SECONDS = 3
+_HISTORY = "the history of entities"
 
 _rules: dict[str, Future[None]] = {}
 
@@ -28,6 +30,15 @@ async def warm(rule: str) -> None:
     if rule not in _rules or _rules[rule].done():
         _rules[rule] = in_background(partial(warm_up, rule), f"the rule '{rule}'")
     await asyncio.wrap_future(_rules[rule])
+
+
+async def warm_history() -> None:
+    """Returns once the history of entities can be used on the event loop."""
+    compiling = _rules.get(_HISTORY)
+    if compiling is None or (compiling.done() and compiling.exception()):
+        compiling = _rules[_HISTORY] = in_background(memory.warm_up, _HISTORY)
+    if not compiling.done():
+        await asyncio.wrap_future(compiling)
 
 
 def in_background(work: Callable[[], None], what: str) -> Future[None]:

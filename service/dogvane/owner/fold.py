@@ -1,10 +1,12 @@
 """Applies stream entries to a model, in order. An entry that cannot be applied is set aside."""
 
+from base64 import b64decode
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
 
 import msgspec
+import numpy as np
 
 from dogvane.cases.learner import CaseLearner
 from dogvane.cases.service.fold import CaseFold
@@ -18,6 +20,11 @@ from dogvane.formats.saved.entries import CASE_KINDS, Kind, SnapshotNote, Snapsh
 from dogvane.formats.saved.former_predictions import LabelledPrediction
 from dogvane.formats.saved.models import pack_model, unpack_model
 from dogvane.formats.state import Rejection, State
+from dogvane.history.derived import Derived, with_derived
+from dogvane.history.enrichment import verdicts_of, without_history
+from dogvane.history.events import read_events, read_numbers
+from dogvane.history.revisions import Revision, RevisionQueue
+from dogvane.history.sums import VOID, Verdict
 from dogvane.journal.guarded import Guarded
 from dogvane.journal.journal import new_generation, state_of
 from dogvane.journal.stream_entry import AHEAD, PASSED, Entry
@@ -40,6 +47,7 @@ class Fold(Guarded):
         saved_bytes: int,
         generation: str,
         rejections: Sequence[Rejection] = (),
+        revised: int = 0,
     ) -> None:
         super().__init__(learner.model, saved_bytes)
         self.learner = learner
@@ -52,12 +60,14 @@ class Fold(Guarded):
         self.scheduled = False
         """Whether a scheduled snapshot was taken since the old ones were last rotated."""
         self.losses: list[str] = []
+        self.revisions = RevisionQueue(revised)
         self.must_checkpoint = False
         self.grew_unchecked = False
         """Whether the schema may have a feature or a class that the record lacks."""
         self._sources: Sequence[Entry] = ()
         """The entry of each row that is being learned, or one entry for all of them."""
         learner.teach, learner.set_aside = self._teach, self._set_case_aside
+        learner.book.on_revision, learner.book.on_erasure = self._revise, self._erase
 
     def state(self, name: str, position: str, backlog: int, unstored: int) -> State:
         state = self.cases.shown_in(state_of(self.model, name, self.generation, position))
@@ -164,7 +174,7 @@ class Fold(Guarded):
         def refuse(index: int, reason: str) -> None:
             self._set_aside(entry.position, reason, {b"id": labels[index].held.id.encode()})
 
-        _learn_what_fits(0, len(labels), learn, refuse)
+        learn_what_fits(0, len(labels), learn, refuse)
 
     def _learn_rows(self, run: Iterable[Entry]) -> None:
         """Learn the few samples of each of many entries together, which is far quicker."""
@@ -173,6 +183,7 @@ class Fold(Guarded):
 
         def learn(start: int, stop: int) -> None:
             batch = batch_of(samples[start:stop])
+            batch = self._with_derived(batch, sources[start:stop])
             # Nobody has checked a plain XADD, so its values must suit their features.
             grows = self.model.schema.check(batch) is not None
             self._learn(batch, sources[start:stop])
@@ -186,17 +197,42 @@ class Fold(Guarded):
             try:
                 found = entry.samples()
             except DogvaneError as error:
-                _learn_what_fits(start, len(samples), learn, refuse)
+                learn_what_fits(start, len(samples), learn, refuse)
                 self._set_aside(entry.position, _reason(error), entry.fields)
                 start = len(samples)
             else:
                 samples += found
                 sources += [entry] * len(found)
-        _learn_what_fits(start, len(samples), learn, refuse)
+        learn_what_fits(start, len(samples), learn, refuse)
 
     def _learn(self, batch: Batch, sources: Sequence[Entry]) -> None:
         self._sources = sources
         self.learner.learn_samples(batch)
+        if sources[0].kind == Kind.BATCH and sources[0].note:
+            self._count_paused_labels(batch, sources[0].note)
+
+    def _with_derived(self, batch: Batch, sources: Sequence[Entry]) -> Batch:
+        """An entry that the owner could not enrich is at fault, and fails here or in its check."""
+        schema, found = self.model.schema, [one.derived for one in sources if one.derived]
+        if len(found) == len(sources):
+            return with_derived(batch, found[0][0].take(np.array([row for _, row in found])))
+        if not schema.settings.derives:
+            return batch
+        return with_derived(batch, without_history(read_events(batch, schema)))
+
+    def _count_paused_labels(self, batch: Batch, note: bytes) -> None:
+        """Samples that came during a pause are in history already, but without their labels."""
+        derived = Derived.unpacked(b64decode(note))
+        labels, codes = verdicts_of(batch.labels, self.model.settings, len(batch))
+        if len(derived) == len(batch):
+            self._revise(derived, [None] * len(batch), [labels[code] for code in codes.tolist()])
+
+    def _revise(self, derived: Derived, before: list[Verdict], after: list[Verdict]) -> None:
+        self.revisions.pending.append(Revision(derived.keys_only(), before, after))
+
+    def _erase(self, derived: Derived, before: list[Verdict], features: Batch) -> None:
+        events = read_numbers(features, self.model.schema)
+        self.revisions.pending.append(Revision(derived, before, [VOID] * len(before), events))
 
     def _teach(self, batch: Batch, tokens: Sequence[bytes] | None) -> None:
         """Learn rows, and give each alarm that they raise the time of its row's entry."""
@@ -233,7 +269,7 @@ def _group_of(entry: Entry) -> str:
     return "cases" if entry.kind in CASE_KINDS else "other"
 
 
-def _learn_what_fits(
+def learn_what_fits(
     start: int, stop: int, learn: Callable[[int, int], None], refuse: Callable[[int, str], None]
 ) -> None:
     """Learn independent samples together, halving the run until those that fail stand alone."""
@@ -248,8 +284,8 @@ def _learn_what_fits(
         refuse(start, reason)
     else:
         middle = (start + stop) // 2
-        _learn_what_fits(start, middle, learn, refuse)
-        _learn_what_fits(middle, stop, learn, refuse)
+        learn_what_fits(start, middle, learn, refuse)
+        learn_what_fits(middle, stop, learn, refuse)
 
 
 def _reason(error: DogvaneError) -> str:

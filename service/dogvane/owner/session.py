@@ -33,6 +33,7 @@ from dogvane.journal.warm_up import warm
 from dogvane.model.model import Model
 from dogvane.model.shapes import Alarm
 from dogvane.owner.fold import Fold
+from dogvane.owner.history import OwnedHistory
 from dogvane.owner.pause import Place, take
 from dogvane.owner.progress import Progress, Turns
 from dogvane.owner.upkeep import Upkeep
@@ -106,6 +107,7 @@ class Session:
         self._tenure = tenure
         self._around = around
         self._upkeep = Upkeep(around.cases, tenure.name)
+        self._history = OwnedHistory(tenure, around.journal.history, fold)
         self._case_packer = CasePacker()
         self._stream_exhausted = False
         self._index_is_short = False
@@ -126,7 +128,7 @@ class Session:
         rejections = entries.decode(saved.rejected, list[Rejection])
         # The replay repeats those that came after the checkpoint.
         del rejections[: max(0, saved.rejected_count - learner.model.rejected)]
-        fold = Fold(learner, len(saved.model), saved.generation, rejections)
+        fold = Fold(learner, len(saved.model), saved.generation, rejections, saved.revised)
         if saved.cases_header and header is None:
             fold.lose(saved.cursor.position, "the store lost the model's cases")
         return cls(tenure, around, fold, Place(saved.cursor, saved.ahead))
@@ -182,6 +184,7 @@ class Session:
             if due.commit.checkpoint:
                 self.fold.must_checkpoint = False
                 self.fold.snapshots.clear()
+                await self._history.checkpointed(due.commit.cursor.position)
         if self._index_is_short:
             await self._rebuild_index()
 
@@ -202,6 +205,7 @@ class Session:
     async def _due(self, final: bool) -> _Due | None:
         fold, progress, started = self.fold, self.progress, time.monotonic()
         self._report_losses()
+        await self._history.catch_up()
         due = progress.unsaved_since is not None if final else progress.checkpoint_at() <= started
         save = fold.must_checkpoint or due
         publish = progress.publish_at() <= started or (save and progress.publish_at() < math.inf)
@@ -238,6 +242,7 @@ class Session:
             commit.fields |= {
                 "checkpoint_generation": fold.generation,
                 "checkpoint_version": str(model.version),
+                "checkpoint_revised": str(fold.revisions.done),
                 "checkpoint_cases": cases.header if cases else "",
             }
         if fold.learner.base is not None:
@@ -275,6 +280,7 @@ class Session:
         found = await self._entries(taken, page.cursor)
         if found and found[-1].ours and found[-1].fields[b"kind"] == Kind.IMPORT.encode():
             await _warm_for(found[-1].payload)
+        await self._history.enrich(found)
 
         def apply(_: Model) -> None:
             if lost:

@@ -16,6 +16,7 @@ from dogvane.model.settings_checks import patched
 from dogvane.owner.snapshots import notes
 from dogvane.settings import Patch, Settings
 from dogvane.store import models
+from dogvane.store.history import keeping_only
 from dogvane.store.link import Link
 from dogvane.store.stream import STEER, Addition, Key
 
@@ -32,7 +33,12 @@ class Controls:
         async def make(record: Record) -> Addition:
             change = await asyncio.to_thread(_patched_record, record.schema.copy(), patch)
             payload, epoch = msgspec.json.encode(patch), secrets.token_hex(8)
-            return Addition(Kind.PATCH, payload, change=change, new_epoch=epoch, script=STEER)
+            history = (
+                None if patch.entities is msgspec.UNSET else keeping_only(patch.entities or [])
+            )
+            return Addition(
+                Kind.PATCH, payload, change=change, new_epoch=epoch, script=STEER, history=history
+            )
 
         return await self._append(name, make, key)
 
@@ -46,8 +52,12 @@ class Controls:
         payload = await asyncio.to_thread(pack_model, model)
         change = await asyncio.to_thread(first_change, model.schema)
 
-        async def make(_: Record) -> Addition:
-            return Addition(Kind.IMPORT, payload, change=change, new_epoch=secrets.token_hex(8))
+        async def make(record: Record) -> Addition:
+            old, new, epoch = record.settings, model.settings, secrets.token_hex(8)
+            # History counts labels by class, so it is of no use to a model of other classes.
+            alike = (old.classes, old.positive) == (new.classes, new.positive)
+            history = keeping_only(new.entities or [] if alike else [])
+            return Addition(Kind.IMPORT, payload, change=change, new_epoch=epoch, history=history)
 
         return await self._append(name, make, key)
 

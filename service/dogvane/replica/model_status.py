@@ -3,14 +3,14 @@
 import asyncio
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dogvane.errors import DogvaneError
 from dogvane.formats.state import State
 from dogvane.monitors.inputs.shapes import InputAlarm
 from dogvane.owner.fleet import Fleet
 from dogvane.replica.replica import Replica
-from dogvane.store import models
+from dogvane.store import history, models
 
 _REFRESH_SECONDS = 1.0
 
@@ -25,6 +25,8 @@ class ModelStatus:
     unstored: int = 0
     lag_seconds: float | None = None
     input_alarms: Sequence[InputAlarm] = ()
+    entities: Mapping[str, int] = field(default_factory=dict)
+    """How many values of each entity feature have a history."""
 
 
 def model_statuses(fleet: Fleet) -> dict[str, ModelStatus]:
@@ -56,8 +58,16 @@ async def refresh(
             head = await models.head(replica.link, one.name)
             one.backlog, one.unstored = head.backlog, head.unstored
 
+    async def ask_for_entities(one: ModelStatus) -> None:
+        if one.state and (entities := one.state.settings.get("entities")):
+            with contextlib.suppress(DogvaneError):
+                one.entities = await history.counts(replica.link, one.name, entities)
+
     owners = replica.fleet.owners
     busy = [one for one in some if (owner := owners.get(one.name)) and not owner.resting]
+    with_entities = [one for one in some if one.state and one.state.settings.get("entities")]
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_REFRESH_SECONDS):
-            await asyncio.gather(ask_for_alarms(), *map(ask, busy))
+            await asyncio.gather(
+                ask_for_alarms(), *map(ask, busy), *map(ask_for_entities, with_entities)
+            )

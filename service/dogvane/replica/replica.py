@@ -53,7 +53,7 @@ class Replica:
             PredictionKeeper(self.case_writer, self.case_reader), self.inputs
         )
         pooled = PooledAppender(link, identity, config.max_backlog_bytes)
-        self.intake = Intake(self.journal, pooled, self.create, self.predictor.demand)
+        self.intake = Intake(self.case_writer, pooled, self.create, self.predictor.demand)
         self.controls = Controls(link, self.journal, config.max_snapshots)
         self.journal.on_append = self.fleet.notify
         self._listener.listen(keys.EVERYONE, self._hear)

@@ -9,6 +9,7 @@ from dogvane.errors import BacklogFull, Conflict, quoted
 from dogvane.formats.saved.entries import CASE_KINDS, FORMAT, Kind
 from dogvane.samples.batch import Batch
 from dogvane.store.calls import run
+from dogvane.store.history import Change
 from dogvane.store.keys import keys_of
 from dogvane.store.lane import Argument
 from dogvane.store.link import Link
@@ -77,6 +78,7 @@ class Addition:
     reply: bytes = b""
     note: str | None = None
     script: Script = APPEND
+    history: Change | None = None
     batch: Batch | None = None
     """The payload, decoded. It spares this replica's own learner reading the payload back."""
 
@@ -112,6 +114,7 @@ class Appender:
             "former_key": key and key.formerly,
             "digest": key and key.digest,
             "note": add.note,
+            "history": add.history and add.history.plan,
             "max_backlog": None if add.kind in _NEVER_TOO_MANY else self._config.max_backlog_bytes,
             "max_keys": self._config.max_keys,
             **add.script.named,
@@ -119,7 +122,8 @@ class Appender:
         inline, first = add.payload, []
         if add.blob and not add.script.when_full:
             inline, first = b"", await stage_blob(self._link, name, add.blob, add.payload)
-        arguments = (inline, add.change, add.reply, *add.script.arguments)
+        sums = add.history.sums if add.history else b""
+        arguments = (inline, add.change, add.reply, sums, *add.script.arguments)
         word, rest = await run(
             self._link, add.script.name, name, named, *arguments, purpose="durable", first=first
         )

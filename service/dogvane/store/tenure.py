@@ -49,6 +49,8 @@ class Checkpoint(NamedTuple):
     """The model's count when that list was written, which may be after the checkpoint."""
     cases_header: str
     """The name of the piece that lists the casebook's others, if the model has cases."""
+    revised: int
+    """How many changes of labels the fold had given to history."""
 
 
 class Page(NamedTuple):
@@ -124,8 +126,8 @@ async def load_checkpoint(link: Link, name: str) -> Checkpoint:
             break
     cursor = Cursor(position.decode(), int(consumed), int(offset or 0))
     further = Cursor(**msgspec.json.decode(ahead)) if ahead else None
-    rejected, count, cases = lists
-    kept = (rejected or b"[]", int(count or 0), (cases or b"").decode())
+    rejected, count, cases, revised = lists
+    kept = (rejected or b"[]", int(count or 0), (cases or b"").decode(), int(revised or 0))
     return Checkpoint(model or b"", generation.decode(), cursor, further, *kept)
 
 
@@ -214,26 +216,26 @@ class Tenure:
     def __init__(self, link: Link, name: str, replica: str) -> None:
         self.link = link
         self.name = name
-        self._id = f"{replica}:{secrets.token_hex(6)}"
+        self.id = f"{replica}:{secrets.token_hex(6)}"
         self._serial = 0
         self._committed = 0
 
     async def claim(self, previous: str) -> Self:
-        await run(self.link, "claim", self.name, {"tenure": self._id, "previous": previous})
+        await run(self.link, "claim", self.name, {"tenure": self.id, "previous": previous})
         self._committed = 0
         return self
 
     async def release(self) -> None:
-        await run(self.link, "release", self.name, {"tenure": self._id})
+        await run(self.link, "release", self.name, {"tenure": self.id})
 
     async def report(self, problem: str) -> None:
-        await run(self.link, "report", self.name, {"tenure": self._id, "problem": problem})
+        await run(self.link, "report", self.name, {"tenure": self.id, "problem": problem})
 
     async def read(self, cursor: Cursor) -> Page:
         """The next entries. They have reached the replicas that writes wait for."""
         barrier = self.link.min_replicas > 0
         named = {
-            "tenure": self._id,
+            "tenure": self.id,
             "barrier": barrier,
             "most_entries": _PAGE_ENTRIES,
             "most_bytes": _PAGE_BYTES,
@@ -250,7 +252,7 @@ class Tenure:
 
     async def index_cases(self, records: Sequence[IndexRecord], *, only_missing: bool) -> int:
         """Write records of the index of cases, and return how many it lacked."""
-        named = {"tenure": self._id, "only_missing": only_missing}
+        named = {"tenure": self.id, "only_missing": only_missing}
         _, (added,) = await run(
             self.link, "index_cases", self.name, named, *index_arguments(records)
         )
@@ -264,7 +266,7 @@ class Tenure:
             arguments += [tag.encode(), note, await stage(model)]
         self._serial += 1
         named = {
-            "tenure": self._id,
+            "tenure": self.id,
             "serial": self._serial,
             "channel": updates_channel(self.name),
             "fields": commit.fields,
@@ -297,6 +299,6 @@ class Tenure:
             arguments += name, wanted[name]
             size_bytes += len(wanted[name]) + _PIECE_OVERHEAD_BYTES
             if size_bytes >= pieces.PIECE_BYTES or name == lacking[-1]:
-                named = {"tenure": self._id}
+                named = {"tenure": self.id}
                 await run(self.link, "case_pieces", self.name, named, *arguments, purpose="bulk")
                 size_bytes, arguments = 0, []

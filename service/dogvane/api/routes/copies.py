@@ -17,6 +17,8 @@ from dogvane.errors import NotFound
 from dogvane.formats.bodies.decoder import JSON
 from dogvane.formats.saved.models import export_model, import_model, pack_model, unpack_model
 from dogvane.formats.state import SettingChange, State, changed_settings
+from dogvane.history.saved import document_item, history_in
+from dogvane.store import history
 from dogvane.store.cases import has_cases
 
 
@@ -38,11 +40,21 @@ async def export(call: Call[ExportQuery]) -> web.StreamResponse:
         packed = await found.read(pack_model, long=True)
         body = await asyncio.to_thread(lambda: export_model(unpack_model(packed)))
         return web.Response(body=body, content_type=JSON)
+    settings = (await call.replica.journal.record(call.name)).settings
     parts = backup_parts(*await call.replica.case_reader.everything(call.name))
 
     async def written() -> AsyncIterator[bytes]:
+        # Each part is sent once the next is made, so that history can go before the last brace.
+        last = b""
         while part := await asyncio.to_thread(next, parts, b""):
-            yield part
+            if last:
+                yield last
+            last = part
+        opening = last[:-1] + b',"history":['
+        async for some in history.parts(call.replica.link, call.name, settings.entities or []):
+            yield opening + await asyncio.to_thread(document_item, some)
+            opening, last = b",", b"]}"
+        yield last
 
     return await stream_reply(call, written())
 
@@ -52,6 +64,7 @@ async def import_(call: Call[Patience]) -> web.Response:
     name, replica, key, limits = call.name, call.replica, call.key(), call.api.config.limits
     model = await asyncio.to_thread(import_model, call.body, limits)
     backup = await asyncio.to_thread(read_backup, call.body, limits)
+    histories = await asyncio.to_thread(history_in, call.body)
     changes: dict[str, SettingChange] = {}
     position, whole = None, True
     try:
@@ -66,6 +79,8 @@ async def import_(call: Call[Patience]) -> web.Response:
         changes = changed_settings((await replica.journal.record(name)).settings, model.settings)
         whole = not await has_cases(replica.link, name)
         position = await replica.controls.replace(name, model, key)
+    if histories and whole:
+        await replica.journal.history.restore(name, histories, model.settings)
     last = await restore_backup(replica.case_writer, name, backup, whole, key)
     state = await once_applied(call, position) if position else await replica.state(name)
     if state is not None and last is not None:

@@ -45,6 +45,8 @@ async def predict(call: Call[PredictQuery]) -> web.StreamResponse:
     async def score(start: int) -> list[Prediction]:
         part = rows.part(start, start + step) if step < count else rows
         made = await replica.predictor.score(name, found, part, query.explain)
+        if made and made[0].history is False:
+            call.api.telemetry.without_history.inc(len(made))
         if not rows.read_only:
             call.api.traffic.predicted(name, made)
         return made

@@ -1,6 +1,8 @@
 """Takes a request's labels: checks them all, then lets the store decide what becomes of each."""
 
+import time
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import msgspec
@@ -8,13 +10,14 @@ import msgspec
 from dogvane.cases.casebook import Verdict, default_of, plain_label
 from dogvane.cases.service import entries
 from dogvane.cases.service.index import stored_verdict
-from dogvane.cases.service.writer import CaseWriter, NewCase
+from dogvane.cases.service.writer import CaseWriter, NewCase, Recount
 from dogvane.errors import InvalidSample
 from dogvane.features.schema import Schema
 from dogvane.formats.bodies.labels import LateLabel
 from dogvane.formats.saved.entries import Kind
 from dogvane.journal.guarded import compute
 from dogvane.journal.journal import Maker, Record
+from dogvane.samples.batch import Batch
 from dogvane.samples.sample import Sample, batch_of
 from dogvane.store import cases
 from dogvane.store.cases import IDS_PER_CALL, Amend, Outcome, key_of
@@ -52,6 +55,25 @@ async def take_labels(
     return Labelled(_tally(labels, receipt.reply), receipt.position)
 
 
+class LabellingSamples(NamedTuple):
+    rows: set[int]
+    position: str
+
+
+async def label_known_cases(
+    writer: CaseWriter, name: str, samples: Sequence[Sample], *, awaited: bool
+) -> LabellingSamples:
+    """Take each sample that has a kept case's id as its label, so that the event counts once."""
+    rows = [row for row, one in enumerate(samples) if one.id is not None]
+    numbers = await writer.find(name, [str(samples[row].id) for row in rows]) if rows else []
+    if not (rows := list(compress(rows, numbers))):
+        return LabellingSamples(set(), "")
+    known = [samples[row] for row in rows]
+    labels = [LateLabel(id=str(one.id), label=one.label, weight=one.weight) for one in known]
+    taken = await take_labels(writer, name, labels, None, awaited)
+    return LabellingSamples(set(rows), taken.position)
+
+
 async def _in_steps(
     writer: CaseWriter, name: str, labels: Sequence[LateLabel], key: Key | None, awaited: bool
 ) -> Receipt:
@@ -64,8 +86,12 @@ async def _in_steps(
         if not number and one.features is not None and one.label is not None:
             carried.setdefault(str(one.id), (row, one))
     if carried:
-        new = await compute(lambda: _cases_of(carried, schema), long=len(carried) > 1)
-        await writer.open(name, new)
+        new, batch = await compute(lambda: _cases_of(carried, schema), long=len(carried) > 1)
+        source = await writer.journal.history.look_up(name, batch, schema, time.time())
+        try:
+            await writer.open(name, new, source=source)
+        except Recount:
+            return await _in_steps(writer, name, labels, key, awaited)
     # A request's labels are learned in the order of their predictions, even across entries.
     order = sorted(range(len(labels)), key=lambda row: (not numbers[row], numbers[row]))
     outcomes = bytearray(len(labels))
@@ -118,16 +144,20 @@ def _verdicts(labels: Sequence[LateLabel], schema: Schema) -> list[Verdict]:
     return verdicts
 
 
-def _cases_of(carried: dict[str, tuple[int, LateLabel]], schema: Schema) -> list[NewCase]:
+def _cases_of(
+    carried: dict[str, tuple[int, LateLabel]], schema: Schema
+) -> tuple[list[NewCase], Batch]:
     samples = [Sample(one.features or {}) for _, one in carried.values()]
-    _check(schema, samples, [row for row, _ in carried.values()], labels=False)
-    return [NewCase(id_, msgspec.json.encode(one.features)) for id_, (_, one) in carried.items()]
+    batch = _check(schema, samples, [row for row, _ in carried.values()], labels=False)
+    texts = ((id_, msgspec.json.encode(one.features)) for id_, (_, one) in carried.items())
+    return [NewCase(id_, text, row=row) for row, (id_, text) in enumerate(texts)], batch
 
 
-def _check(schema: Schema, samples: list[Sample], rows: list[int], *, labels: bool) -> None:
+def _check(schema: Schema, samples: list[Sample], rows: list[int], *, labels: bool) -> Batch:
     """An error names the sample by its row in the request."""
     try:
-        schema.check(batch_of(samples, labels))
+        schema.check(batch := batch_of(samples, labels))
+        return batch
     except InvalidSample as error:
         raise InvalidSample(error.reason, rows[error.row], error.feature) from None
 

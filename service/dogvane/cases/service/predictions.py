@@ -13,6 +13,8 @@ from dogvane.errors import Conflict, Overloaded, StoreUnavailable, quoted
 from dogvane.features.ignored import json_without_ignored
 from dogvane.features.schema import Schema
 from dogvane.formats.bodies.rows import SentRow
+from dogvane.history.reports import annotate
+from dogvane.journal.history import Lookup
 from dogvane.model.model import Model
 from dogvane.model.shapes import Prediction
 from dogvane.samples.batch import Batch
@@ -26,13 +28,25 @@ class ReusedId(Conflict):
         )
 
 
+def predict(
+    model: Model, batch: Batch, explain: bool, history: Lookup, *, serving: bool = False
+) -> tuple[list[Prediction], list[bytes]]:
+    """Predict a batch that has its derived features. With `serving`, also give the tokens."""
+    made, tokens = model.serve(batch, explain) if serving else (model.predict(batch, explain), [])
+    if explain:
+        annotate(made, range(len(made)), history.source, model.settings)
+    for prediction in made if history.away else ():
+        prediction.history = False
+    return made, tokens
+
+
 def serve_cases(
-    model: Model, batch: Batch, sent: Sequence[SentRow], explain: bool
+    model: Model, batch: Batch, sent: Sequence[SentRow], explain: bool, history: Lookup
 ) -> tuple[list[Prediction], list[NewCase]]:
     """Predict all of the batch, and make a case of each row that was `sent` with an id."""
-    made, tokens = model.serve(batch, explain)
+    made, tokens = predict(model, batch, explain, history, serving=True)
     flags = flagged(model.settings, made)
-    answers = packed_answers(model, batch, made, flags)
+    answers = packed_answers(model, batch, made, flags, history.source)
     return made, [
         NewCase(one.id, one.features, answers[row], tokens[row], flags[row], None, row)
         for one in sent
@@ -46,7 +60,12 @@ class PredictionKeeper:
         self._reader = reader
 
     async def keep(
-        self, name: str, new: Sequence[NewCase], made: list[Prediction], schema: Schema
+        self,
+        name: str,
+        new: Sequence[NewCase],
+        made: list[Prediction],
+        schema: Schema,
+        history: Lookup,
     ) -> list[Prediction]:
         """The predictions to serve: `made`, or for a retry the first one that its id had.
 
@@ -61,7 +80,7 @@ class PredictionKeeper:
         async def on_known(numbers: dict[str, int]) -> None:
             answers.update(await self._first_answers(name, numbers, features, schema))
 
-        unstored = await self.writer.open_if_possible(name, distinct, on_known)
+        unstored = await self.writer.open_if_possible(name, distinct, on_known, history.source)
         for id_, prediction in answers.items():
             prediction.id, prediction.stored = id_, id_ not in unstored
         for one in new:

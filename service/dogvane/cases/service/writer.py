@@ -1,7 +1,7 @@
 """What any replica does to a model's cases. Each step is one script and one stream entry."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from itertools import accumulate, takewhile
 from typing import NamedTuple, TypeVar
 from weakref import WeakValueDictionary
@@ -18,6 +18,8 @@ from dogvane.cases.service.index import index_records
 from dogvane.errors import Conflict, NotFound, StoreUnavailable, quoted
 from dogvane.features.ignored import json_without_ignored
 from dogvane.formats.saved.entries import Kind
+from dogvane.history.derived import Derived
+from dogvane.history.enrichment import Enrichment, derived_of
 from dogvane.journal.journal import Journal, Maker, Record
 from dogvane.store import cases, former_predictions
 from dogvane.store.calls import Crowded, KnownIds, Unmigrated
@@ -50,6 +52,14 @@ class Opening(NamedTuple):
     """The ids for which there was no room, or no store."""
 
 
+class Recount(Exception):
+    """These ids have cases already. Enrich the request again, without counting their rows."""
+
+    def __init__(self, ids: set[str]) -> None:
+        self.ids = ids
+
+
+Source = Enrichment | Derived | None
 OnKnown = Callable[[dict[str, int]], Awaitable[None]]
 """Is given the ids that have a case already, with its number. It may raise, to refuse the rest."""
 
@@ -65,20 +75,27 @@ class CaseWriter:
         self._migrations: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def open(
-        self, name: str, new: Sequence[NewCase], on_known: OnKnown | None = None
+        self,
+        name: str,
+        new: Sequence[NewCase],
+        on_known: OnKnown | None = None,
+        source: Source = None,
     ) -> Opening:
         """Keep as many of these cases as there is room for. Their ids must differ.
 
-        An id that has a case already is passed over. Raises StoreUnavailable.
+        An id that has a case already is passed over. `source` is what their request got from
+        history, to which each case that is kept is added. Raises StoreUnavailable or Recount.
         """
         opened, unstored = 0, set[str]()
         for start in range(0, len(new), IDS_PER_CALL):
             part = list(new[start : start + IDS_PER_CALL])
             while part:
                 try:
-                    await self.append(name, self._opening(part))
+                    await self.append(name, self._opening(part, source))
                 except KnownIds as known:
                     ids = {one.id: n for one in part if (n := known.numbers.get(key_of(one.id)))}
+                    if not opened and _misled(source, new, ids):
+                        raise Recount(set(ids)) from None
                     if on_known is not None:
                         await on_known(ids)
                     part = [one for one in part if one.id not in ids]
@@ -94,11 +111,11 @@ class CaseWriter:
         return Opening(opened, unstored)
 
     async def open_if_possible(
-        self, name: str, new: Sequence[NewCase], on_known: OnKnown
+        self, name: str, new: Sequence[NewCase], on_known: OnKnown, source: Source
     ) -> set[str]:
         """As `open`, but a store that is away or full only leaves ids unstored. Gives those."""
         try:
-            return (await self.open(name, new, on_known)).unstored
+            return (await self.open(name, new, on_known, source)).unstored
         except StoreUnavailable:
             await self._unstored.add(name, len(new), now=False)
             return {one.id for one in new}
@@ -209,18 +226,35 @@ class CaseWriter:
 
         return (await self.append(name, make, key, awaited=awaited)).position
 
-    def _opening(self, new: Sequence[NewCase]) -> Maker:
+    def _opening(self, new: Sequence[NewCase], source: Source) -> Maker:
         ids, times = [one.id for one in new], [one.time for one in new if one.time is not None]
-        size_bytes = sum(one.size_bytes for one in new)
+        size_bytes, derived, sums = sum(one.size_bytes for one in new), derived_of(source), None
+        if derived is not None:
+            places = [one.row for one in new]
+            derived = derived if len(places) == len(derived) else derived.take(np.array(places))
+            size_bytes += len(new) * derived.row_bytes
+            sums = source.addition(places) if isinstance(source, Enrichment) else None
+        packed = derived.packed() if derived and derived.names else None
         # A case that comes with its label is closed at once, and takes no room from open ones.
         most_bytes = self.journal.config.max_pending_bytes if new[0].token else None
         script = cases.opening(map(key_of, ids), size_bytes, most_bytes)
 
         async def make(record: Record) -> Addition:
             features = [json_without_ignored(one.features, record.schema) for one in new]
-            rows = PackedRows(features, ids, [one.answer for one in new])
+            rows = PackedRows(features, ids, [one.answer for one in new], packed)
             tokens, flagged = [one.token for one in new], [one.flagged for one in new]
             payload = entries.encode(Opened(rows, tokens, flagged, times or None))
-            return Addition(Kind.OPEN, payload, script=script)
+            history = self.journal.history.adding(sums, record.settings) if sums else None
+            return Addition(Kind.OPEN, payload, script=script, history=history)
 
         return make
+
+
+def _misled(source: Source, new: Sequence[NewCase], known: Collection[str]) -> bool:
+    """Whether a new case has counted a `known` one of its entities twice, as an earlier row too."""
+    if not isinstance(source, Enrichment):
+        return False
+    derived, fresh = source.derived, [one.row for one in new if one.id not in known]
+    repeated = np.array([one.row for one in new if one.id in known], np.intp)
+    keys = derived.keys[repeated[~np.isnan(derived.times[repeated])]]
+    return bool(np.isin(derived.keys[fresh], keys[keys != 0]).any())

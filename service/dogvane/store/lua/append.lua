@@ -2,4 +2,8 @@
 -- Add an entry.
 -- include model
 -- include entry
-return refusal() or append(args.note)
+-- include history
+local refused = refusal()
+if refused then return refused end
+change_history(history_sums)
+return append(args.note)

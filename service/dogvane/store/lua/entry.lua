@@ -1,8 +1,8 @@
 -- What the scripts that add to the stream share. It follows model.lua. With an entry comes all
 -- that must happen exactly when it does: its idempotency key is remembered, the record extended.
--- ARGV: the payload (unless it was staged as a blob), the change of the record, the reply, and
--- from OWN_ARGV on the script's own.
-local data, change, reply, OWN_ARGV = ARGV[2], ARGV[3], ARGV[4], 5
+-- ARGV: the payload (unless it was staged as a blob), the change of the record, the reply, the
+-- sums for history.lua, and from OWN_ARGV on the script's own.
+local data, change, reply, history_sums, OWN_ARGV = ARGV[2], ARGV[3], ARGV[4], ARGV[5], 6
 local CLOCK_SLACK_US = 60e6
 
 local function objection()

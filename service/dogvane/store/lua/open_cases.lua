@@ -5,6 +5,7 @@
 -- include model
 -- include entry
 -- include index
+-- include history
 local keys, verdicts = ARGV[OWN_ARGV], ARGV[OWN_ARGV + 1]
 
 local function known_ids()
@@ -35,4 +36,5 @@ end
 save_index()
 put_replaced(OWN_ARGV + 2)
 redis.call('HINCRBY', meta, 'unread_case_bytes', args.case_bytes)
+change_history(history_sums)
 return append(whole(first))
