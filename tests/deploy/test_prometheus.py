@@ -76,11 +76,11 @@ def test_two_replicas_are_scraped_under_load_and_every_query_has_data(
     seeds = itertools.count()
 
     def load_once(turn=0.0):
-        for model in models:
+        for model, label in zip(models, (0, "no"), strict=True):
             seed = next(seeds)
             model.learn(block_of(*gaussians(5000, seed=seed, turn=turn)))
             ok(model.post("/predict", {"id": seed, "features": [1, 2]}))
-            ok(model.post("/labels", {"id": seed, "label": 0}), 202)
+            ok(model.post("/labels", {"id": seed, "label": label}), 202)
 
     with prometheus(tmp_path, [one.port for one in replicas], token="r") as (_, query):
 
