@@ -29,6 +29,7 @@ NAMES = [
     "blocks",
     "vowpal",
     "singles",
+    "live",
     "events",
     "predict",
     "feed",

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from dataclasses import dataclass
 from functools import cache
 
@@ -114,7 +115,7 @@ def _samples(rows, labels):
 def batches(rows, labels):
     samples = _samples(rows, labels)
     starts = range(0, len(samples), BATCH_ROWS)
-    bodies = [msgspec.json.encode(samples[start : start + BATCH_ROWS]) for start in starts]
+    bodies = [json.dumps(samples[start : start + BATCH_ROWS]).encode() for start in starts]
     return Workload(bodies, BATCH_ROWS, JSON, 4, rows[0])
 
 

@@ -10,7 +10,7 @@ Key = TypeVar("Key", bound=Hashable)
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
 
-_MOST_MERGED = 256
+MOST_MERGED = 256
 
 
 class Merger(Generic[Key, Request, Reply]):
@@ -42,8 +42,8 @@ class Merger(Generic[Key, Request, Reply]):
         queue = self._queues[key]
         try:
             while queue:
-                group = queue[:_MOST_MERGED]
-                del queue[:_MOST_MERGED]
+                group = queue[:MOST_MERGED]
+                del queue[:MOST_MERGED]
                 await self._answer(key, group)
         finally:
             del self._queues[key], self._tasks[key]

@@ -72,8 +72,9 @@ class Predictor:
     async def score(self, name: str, found: Guarded, rows: Rows, explain: bool) -> list[Prediction]:
         if rows.laid_out is None and not explain:
             previous, self._asked_at = self._asked_at, time.monotonic()
-            if self._asked_at - previous < _MERGING_SECONDS:
-                return await self._merger.add((name, found, rows.has_ids, rows.read_only), rows)
+            # Rows with ids need a trip to Redis, beside which the cost of merging is nothing.
+            if (has_ids := rows.has_ids) or self._asked_at - previous < _MERGING_SECONDS:
+                return await self._merger.add((name, found, has_ids, rows.read_only), rows)
         return await self._score(name, found, rows, explain)
 
     async def _score_merged(self, group: _Group, parts: list[Rows]) -> list[list[Prediction]]:

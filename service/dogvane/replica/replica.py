@@ -13,6 +13,7 @@ from dogvane.errors import Conflict, StoreUnavailable, quoted
 from dogvane.formats.saved import entries
 from dogvane.formats.state import Rejection, State, ordinal
 from dogvane.intake.input_watch import InputWatch
+from dogvane.intake.labels import LabelIntake
 from dogvane.intake.pipeline import Intake
 from dogvane.intake.predictions import Predictor
 from dogvane.journal.guarded import Guarded
@@ -55,6 +56,7 @@ class Replica:
         pooled = PooledAppender(link, identity, config.max_backlog_bytes)
         self.intake = Intake(self.case_writer, pooled, self.create, self.predictor.demand)
         self.controls = Controls(link, self.journal, config.max_snapshots)
+        self.labels = LabelIntake(self.case_writer)
         self.journal.on_append = self.fleet.notify
         self._listener.listen(keys.EVERYONE, self._hear)
         self._listener.listen(keys.INBOX_PREFIX + identity, self._hear)

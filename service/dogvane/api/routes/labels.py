@@ -10,7 +10,7 @@ from msgspec import UNSET, Meta, UnsetType
 from dogvane.api.access import Right
 from dogvane.api.route import Call, Route, reply
 from dogvane.api.routes.common import Waiting, is_long
-from dogvane.cases.service.labels import Labelled, Tally, take_labels
+from dogvane.cases.service.labels import Labelled, Tally
 from dogvane.errors import TooLarge
 from dogvane.formats.bodies.decoder import JSON, MSGPACK, NDJSON
 from dogvane.formats.bodies.labels import LateLabel, decode_labels
@@ -49,7 +49,7 @@ async def add_labels(call: Call[LabelsQuery]) -> web.Response:
         if (amend := call.query.amend) is not UNSET:
             for late in labels:
                 late.amend = amend if late.amend is None else late.amend
-        taken = await take_labels(writer, call.name, labels, call.key(), call.query.wait)
+        taken = await call.replica.labels.take(call.name, labels, call.key(), call.query.wait)
     accepted = LabelsAccepted(*msgspec.structs.astuple(taken.tally), position=taken.position)
     return await answer(call, accepted)
 

@@ -24,6 +24,7 @@ from dogvane.store.cases import IDS_PER_CALL, Amend, Outcome, key_of
 from dogvane.store.stream import Addition, Key, Receipt
 
 _QUICK_LABELS = 256
+_OUTCOMES = tuple(Outcome)
 _AMEND = {None: Amend.UNLESS_REPLACED, True: Amend.ALWAYS, False: Amend.NEVER}
 
 
@@ -108,6 +109,19 @@ async def _in_steps(
     return await writer.append(name, conclude, key)
 
 
+async def take_together(
+    writer: CaseWriter, name: str, requests: Sequence[Sequence[LateLabel]], awaited: bool
+) -> list[Labelled]:
+    """Take the labels of several requests in one step. None may bring features."""
+    labels = [one for request in requests for one in request]
+    position, outcomes, _ = await writer.append(name, _labelling(labels), awaited=awaited)
+    taken, start = [], 0
+    for request in requests:
+        taken.append(Labelled(_tally(request, outcomes[start : start + len(request)]), position))
+        start += len(request)
+    return taken
+
+
 def _labelling(labels: Sequence[LateLabel]) -> Maker:
     def addition(schema: Schema) -> Addition:
         settings, verdicts = schema.settings, _verdicts(labels, schema)
@@ -166,7 +180,7 @@ def _tally(labels: Sequence[LateLabel], reply: bytes) -> Tally:
     if reply.startswith(b"{"):  # The reply to an idempotency key that an earlier release kept.
         return msgspec.json.decode(reply, type=Tally)
     outcomes = reply.decode()
-    lists: dict[str, list[str]] = {outcome: [] for outcome in Outcome}
+    lists: dict[str, list[str]] = {outcome: [] for outcome in _OUTCOMES}
     for one, outcome in zip(labels, outcomes.lower(), strict=True):
         lists[outcome].append(str(one.id))
     corrected, held = lists[Outcome.CORRECTED], sum(map(str.isupper, outcomes))
