@@ -276,6 +276,7 @@ export interface Case {
   id: string;
   time: string;
   features: Features;
+  history?: Record<string, number>;
   prediction: ServedPrediction | null;
   status: CaseStatus;
   label: Label | null;

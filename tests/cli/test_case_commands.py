@@ -174,3 +174,14 @@ def test_a_history_with_a_bad_row_sends_nothing(run, client, name, row, fault):
     with pytest.raises(InvalidInput, match=fault):
         run("feed", name, "-", *LATE, "--id", "id", input=rows)
     assert name not in [model["name"] for model in client.models()]
+
+
+def test_an_entitys_history_is_shown_and_erased(run, ask, client, name):
+    run("create", name, "--time", "at", "--entities", "customer")
+    event = {"at": "2026-03-01T10:00:00Z", "customer": 7, "amount": 20}
+    client.predict(name, [event, event], ids=["a", "b"])
+    assert ask("entity", name, "customer", 7) == client.entity(name, "customer", 7)
+    shown = run("entity", name, "customer", 7).stdout.splitlines()
+    assert next(line for line in shown if line.startswith("events")).split()[-1] == "2.0"
+    run("entity", name, "customer", 7, "--erase")
+    run("entity", name, "customer", 7, status=1)

@@ -85,6 +85,23 @@ def test_a_failed_download_leaves_the_older_backup(connect, relay, name, tmp_pat
     assert [file.read_text() for file in tmp_path.iterdir()] == ["older"]
 
 
+def test_an_entitys_history_is_read_and_erased(client, node, server, name):
+    client.create(name, entities=["shop"])
+    client.predict(name, ROWS)
+    found = client.entity(name, "shop", "a")
+    assert found["events"]["90d"] == pytest.approx(3, abs=0.01)
+    script = """
+    const client = new Client(url);
+    print(await client.entity(name, "shop", "a"));
+    await client.eraseEntity(name, "shop", "a");
+    """
+    assert node(script, url=server.url, name=name) == [found]
+    client.erase_entity(name, "shop", "b")
+    for value in "ab":
+        with pytest.raises(dc.NotFound):
+            client.entity(name, "shop", value)
+
+
 def test_a_cases_life_in_javascript_though_replies_are_lost(node, relay, client, name):
     relay.script = [LOSE_REPLY, FORWARD] * 50
     script = """

@@ -24,7 +24,10 @@ REPLIES = {
     "Receipt": ("post", f"{MODEL}/samples"),
     "LabelReceipt": ("post", f"{MODEL}/labels"),
     "Case": ("get", f"{MODEL}/cases", "cases", "[]"),
+    "Entity": ("get", MODEL + "/entities/{feature}/{value}"),
 }
+# These share their route with other replies, so the document's name for each finds it.
+NAMED = ("Imported", "DryRun")
 REQUESTS = {"Settings": ("put", MODEL), "Changes": ("patch", MODEL)}
 EXAMPLES = {"string": "text", "number": 0.5, "integer": 1, "boolean": True, "null": None}
 
@@ -67,7 +70,8 @@ def facts(server):
                     key = shape, path[len(start) :], "keys" if is_object else repr(fact)
                     found[key] = found.get(key, fact) | fact if is_object else fact
     assert {shape for shape, _, _ in found} == {*REPLIES, *REQUESTS}
-    return [(shape, path, fact) for (shape, path, _), fact in found.items()]
+    named = [(shape, *one) for shape in NAMED for one in outline({"$ref": shape}, document)]
+    return [(shape, path, fact) for (shape, path, _), fact in found.items()] + named
 
 
 def python_types_at(kind, path):

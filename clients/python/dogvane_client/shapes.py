@@ -291,6 +291,7 @@ class Case(TypedDict):
     id: str
     time: str
     features: Features
+    history: NotRequired[dict[str, float]]
     prediction: ServedPrediction | None
     status: CaseStatus
     label: Label | None

@@ -148,6 +148,9 @@ def _print_case(case: Case) -> None:
     given = case["features"]
     named = given if isinstance(given, Mapping) else {f"x{n}": x for n, x in enumerate(given)}
     _print_values("feature", named)
+    _print_values(
+        "history", {name: round(x, 3) + 0.0 for name, x in case.get("history", {}).items()}
+    )
     if made and (reasons := made.get("contributions")):
         echo("")
         shown = [(r["feature"], f"{r['contribution']:+.3f}", r.get("note", "")) for r in reasons]

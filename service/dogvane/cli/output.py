@@ -71,7 +71,8 @@ def duration(seconds: float) -> str:
     """A length of time in the largest unit of which it has at least two."""
     for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * length:
-            return f"{round(seconds / length, 1):,g} {unit}"
+            count = seconds / length
+            return f"{round(count, 1 if count < 10 else None):,g} {unit}"
     return f"{seconds:.3g} s"
 
 
