@@ -111,6 +111,8 @@ def event(luck, label, novel):
         "card": {"new": luck.random() < 0.3, "leak": label, "checks": {"cvc": lean(SHOPS)}},
         "tags": [lean(SHOPS) for _ in range(luck.randrange(4))],
         "items": [{"price": luck.gauss(-label, 1)}, None, 3, "gift"][: luck.randrange(5)],
+        "app": [7, -3, 2**40, 12, 0, 8, 9, 10][2 * label + luck.randrange(2)]
+        + novel * luck.choice([0, 0, 0.5, 99]),
         f"rare{luck.randrange(10)}": luck.choice([-2.5, 0, 9]),
     }
     if novel:

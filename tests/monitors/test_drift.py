@@ -220,10 +220,10 @@ def test_the_benchmark_shows_its_peers_the_real_mistakes(rng):
     assert 0 < found["ADWIN"][0] < IN_TIME_ROWS
 
 
-def look(state, weights, mistakes=10):
+def look(state, weights, mistakes=10, slight=False):
     classes, features = weights.shape
     bias = np.full(classes, 0.1)
-    return drift.observe(state, weights, bias, classes, features, mistakes, 1.0, False)
+    return drift.observe(state, weights, bias, classes, features, mistakes, 1.0, False, slight)
 
 
 def test_spare_room_and_growth_change_nothing(rng):
@@ -253,6 +253,19 @@ def test_a_turn_that_does_not_last_is_dropped(rng):
         return sum(look(state, np.array([[math.cos(a), math.sin(a)]])) for a in angles)
 
     assert (alarms(1), alarms(100)) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("mistakes", "slight", "alarms"), [(10, False, 1), (2, False, 0), (10, True, 0), (30, True, 1)]
+)
+def test_a_turn_that_is_slight_or_lowers_the_error_raises_no_alarm(rng, mistakes, slight, alarms):
+    state, angles = drift_state.new_state(1, 2), rng.normal(0, 0.02, 340)
+    angles[300:] = math.pi / 2
+    raised = [
+        look(state, np.array([[math.cos(a), math.sin(a)]]), mistakes if n >= 300 else 10, slight)
+        for n, a in enumerate(angles)
+    ]
+    assert sum(raised) == alarms
 
 
 def test_a_burst_of_mistakes_is_drift_only_where_bursts_are_not_usual(rng):

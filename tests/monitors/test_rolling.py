@@ -88,7 +88,7 @@ def test_the_angle_runs_from_the_reference(weights, reference, angle):
 def test_the_reference_settles_after_a_window_and_the_rotation_covers_the_last(rule):
     model, ends = make(rule=rule, window=100), []
     model.learn(gaussian_batch(99, 5))
-    assert (model.report().angle, model.report().rotation) == (0, None)
+    assert (model.report().angle, model.report().rotation) == (None, None)
     for seed, rows in enumerate([1, 100, 100, 30]):
         model.learn(gaussian_batch(rows, 5, seed=seed + 1))
         ends.append(model.report().weights)

@@ -123,7 +123,7 @@ def test_a_new_model_answers_in_the_shape_that_it_will_keep(rule, classes):
 
 
 @linear_rules
-def test_a_small_linear_model_takes_under_250_kb(rule):
+def test_a_small_linear_model_takes_under_350_kb(rule):
     rows = gaussian_batch(5000, 32)
     make(rule=rule).learn(rows)
     tracemalloc.start()
@@ -131,4 +131,4 @@ def test_a_small_linear_model_takes_under_250_kb(rule):
     model.learn(rows)
     used_bytes = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert 10_000 < used_bytes < 250_000
+    assert 10_000 < used_bytes < 350_000

@@ -35,7 +35,7 @@ class Feed:
     def __init__(self, replicas=1, **settings):
         self.schema, self.watch = Schema(Settings(**settings), Limits()), Watch()
         self.tallies = [Tally() for _ in range(replicas)]
-        self.raised = set()
+        self.raised, self.learned = set(), {}
 
     def send(self, batch, labels=None, step=500, time=NOW):
         if growth := self.schema.check(batch):
@@ -43,7 +43,9 @@ class Feed:
         labels = [0] * len(batch) if labels is None else labels.astype(int).tolist()
         for turn, start in enumerate(range(0, len(batch), step)):
             tally, stop = self.tallies[turn % len(self.tallies)], start + step
-            tally.add(self.schema, rows_of(batch, start, stop), labels[start:stop])
+            tally.add(
+                self.schema, rows_of(batch, start, stop), labels[start:stop], self.learned.copy
+            )
             self.watch.take(tally.take(), time)
             self.raised |= self.standing
         self.watch = Watch.unpack(self.watch.pack())

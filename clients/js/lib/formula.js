@@ -27,8 +27,8 @@ export class Formula {
     this.#document = document;
     try {
       this.#reader = new Reader(document);
-      this.#heads = document.heads.map(({ bias, slots, weights, curves }) => {
-        return { bias, curves, weights: new Map(slots.map((slot, at) => [slot, weights[at]])) };
+      this.#heads = document.heads.map(({ slots, weights, ...rest }) => {
+        return { ...rest, weights: new Map(slots.map((slot, at) => [slot, weights[at]])) };
       });
     } catch (cause) {
       throw new DogvaneError("unreadable_model", "this is not a scorer document", { cause });
@@ -51,9 +51,10 @@ export class Formula {
     } = this.#document.scaling
       ? this.#scaled(row)
       : { inputs: [...row.numbers.map(([{ slot }, x]) => [slot, x]), ...row.slots] };
-    return this.#heads.map(({ bias, weights, curves }) => {
+    return this.#heads.map(({ bias, weights, curves, ...extras }) => {
       const line = sum(inputs, ([slot, z]) => (weights.get(slot) ?? 0) * z);
-      return factor * (line + sum(bends, ([slot, bucket]) => curves[slot]?.[bucket] ?? 0) + bias);
+      const bend = sum(bends, ([slot, bucket]) => curves[slot]?.[bucket] ?? 0);
+      return factor * (line + bend + bias) + extrasOf(extras, row, factor);
     });
   }
 
@@ -114,6 +115,16 @@ export class Formula {
       head !== refused && (best < 0 || score > scores[best]) ? head : best;
     return scores.reduce(better, -1);
   }
+}
+
+// What a head's score gains from missing features, unseen terms and codes.
+function extrasOf({ missing = {}, unseen = {}, codes = {} }, { present, numbers }, factor) {
+  const worth = ([scaled, plain] = [0, 0]) => scaled * factor + plain;
+  return (
+    sum(Object.entries(missing), ([slot, pair]) => (present.has(Number(slot)) ? 0 : worth(pair))) +
+    sum([...present], ([slot, count]) => count * worth(unseen[slot])) +
+    sum(numbers, ([{ slot }, x]) => codes[slot]?.[x] ?? 0)
+  );
 }
 
 // The log-odds of one class under the softmax of the scores.

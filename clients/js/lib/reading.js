@@ -43,7 +43,8 @@ export class Reader {
       ? this.#named(features, number)
       : flattened(features, number);
     const unknown = new Map([...values.keys()].map((name) => [name, []]));
-    const row = { numbers: [], slots: new Map(), unseen: new Map(), unknown };
+    // For the slot of each feature that gave an input, `present` counts its unseen terms.
+    const row = { numbers: [], slots: new Map(), unseen: new Map(), present: new Map(), unknown };
     for (const field of [...this.#fieldsOf(values)].sort((a, b) => a.order - b.order)) {
       const { name } = field;
       const given = values.get(name);
@@ -142,7 +143,10 @@ export class Reader {
     const value = isString(given) ? spellings.numberIn(given) : given;
     if (value === null) return spellings.meansMissing(given);
     if (field.hashed) this.#put(row, { hashes: true }, terms.mixed(field.seed), value);
-    else if (row.numbers.at(-1)?.[0] !== field) row.numbers.push([field, value]);
+    else if (row.numbers.at(-1)?.[0] !== field) {
+      row.numbers.push([field, value]);
+      row.present.set(field.slot, 0);
+    }
     return true;
   }
 
@@ -178,7 +182,7 @@ export class Reader {
   }
 
   // Adds a term, and gives whether it has a slot.
-  #put(row, { hashes }, key, value = 1) {
+  #put(row, { hashes, slot: owner }, key, value = 1) {
     const { buckets } = this.#document;
     let slot = this.#slots.get(key);
     if (slot === undefined && buckets && (hashes || buckets.take_terms)) {
@@ -186,7 +190,10 @@ export class Reader {
       slot = buckets.first_slot + Number(share >> 32n);
     }
     const [into, at] = slot === undefined ? [row.unseen, key] : [row.slots, slot];
-    if (!into.has(at)) into.set(at, value);
+    if (!into.has(at)) {
+      into.set(at, value);
+      row.present.set(owner, (row.present.get(owner) ?? 0) + Number(slot === undefined));
+    }
     return slot !== undefined;
   }
 }

@@ -48,7 +48,8 @@ class InputWatch:
     def saw(self, name: str, model: Model, batch: Batch, made: Sequence[Prediction]) -> None:
         """Count rows that were predicted. Call it while the model is still held, on any thread."""
         seen = self._seen.get(name) or self._seen.setdefault(name, _Counted())
-        seen.tally.add(model.schema, batch, [prediction.label for prediction in made])
+        labels = [prediction.label for prediction in made]
+        seen.tally.add(model.schema, batch, labels, model.usual_features)
 
     def forget(self, name: str) -> None:
         self._seen.pop(name, None)
@@ -63,7 +64,7 @@ class InputWatch:
     async def restart(self, name: str) -> None:
         """Take the rows that come from now on as the usual ones."""
         self.forget(name)
-        await inputs.replace(self._link, name, None, b"", b"[]")
+        await inputs.replace(self._link, name, None, Watch(restarted=True).pack(), b"[]")
 
     async def active_alarms(self, names: Sequence[str]) -> dict[str, list[InputAlarm]]:
         found = await inputs.alarms(self._link, names)

@@ -34,3 +34,9 @@ def unit_rows(rows: Floats) -> Floats:
     """Each row divided by its length. A row of zeros stays as it is."""
     lengths = np.sqrt(np.square(rows).sum(axis=1, keepdims=True))
     return rows / np.where(lengths > 0, lengths, 1.0)
+
+
+def enlarged(old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
+    """`new`, with `old` copied into its first corner."""
+    new[tuple(map(slice, old.shape))] = old
+    return new

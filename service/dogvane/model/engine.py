@@ -278,7 +278,11 @@ def fitted(settings: Settings, limits: Limits) -> Limits:
 def budget_of(settings: Settings, limits: Limits) -> Budget:
     heads = _most_heads(settings, limits)
     tables = table_bytes(heads, limits.max_features * 5 // 4)
-    return Budget(max(limits.max_bytes - tables, limits.max_bytes // 2), heads)
+    return Budget(
+        max(limits.max_bytes - tables, limits.max_bytes // 2),
+        heads,
+        limits.edition,
+    )
 
 
 def _most_heads(settings: Settings, limits: Limits) -> int:

@@ -19,6 +19,7 @@ from dogvane.monitors import copies
 from dogvane.monitors.angles import end_window, find_angles
 from dogvane.monitors.class_weights import is_uneven, note_weights
 from dogvane.monitors.drift import detector as drift
+from dogvane.monitors.presence import note_presence
 from dogvane.monitors.ranking import end_ring
 from dogvane.monitors.sizes import note_sizes
 from dogvane.monitors.state import (
@@ -43,7 +44,7 @@ from dogvane.rules.block import (
 )
 
 # `kernels_of` compiles each loop with a rule's own steps in place of these names.
-learn_span = direction = steady_direction = turn_beyond = step = cast(Any, None)
+learn_span = direction = steady_direction = bends = turn_beyond = step = cast(Any, None)
 
 _WIDE = 4096
 """With more slots, the rotation is taken over a pair of windows now and then, not over each."""
@@ -108,6 +109,7 @@ def learn(
         if recent.next == 0 and clock.heads <= 2:
             end_ring(watch)
         note_weights(watch.recalls, span)
+        note_presence(watch.presence, rows, start, span.stop, age)
         note_sizes(watch.sizes, age, count, trace)
         copies.score_rows(watch.copies, task.many, codes, age, trace)
 
@@ -128,8 +130,12 @@ def learn(
                 steady_direction(state, seen, weights, biases)
             missed, recent.missed = recent.missed, 0
             steered = task.cut != 0 or is_uneven(watch.recalls)
+            sensitivity = options.sensitivity
+            slight = drift.is_following(watch.drift) and copies.has_hardly_turned(
+                watch, sensitivity
+            )
             alarm = drift.observe(
-                watch.drift, weights, biases, heads, seen, missed, options.sensitivity, steered
+                watch.drift, weights, biases, heads, seen, missed, sensitivity, steered, slight
             )
         if recent.since_turn == window:
             rotating = slots <= _WIDE or clock.age // window % (slots // window + 1) < 2
@@ -140,6 +146,8 @@ def learn(
 
         if refreshing or rotating or measuring:
             direction(state, slots if rotating or measuring else copied, weights, biases)
+        if clock.age % copies.BLOCK_ROWS == 0 and copies.wants_bends(watch.copies, clock.age):
+            bends(state, watch.copies.bends)
         if refreshing:
             copies.refresh(watch, options, heads, copied)
         if clock.age % copies.BLOCK_ROWS == 0:
@@ -153,9 +161,8 @@ def learn(
             find_angles(watch, options, heads, slots)
         if pointing:
             angle = watch.turns[options.shown, ANGLE] if measuring else UNDEFINED
-            add_point(
-                watch, angle, copies.score_angle(notes, watch.copies.moments, widened(REFERENCE))
-            )
+            by_scores = copies.score_angle(notes, watch.copies.moments, widened(REFERENCE))
+            add_point(watch, angle, by_scores, task.positive if task.many else 1, heads)
     return start, alarm
 
 
@@ -177,6 +184,7 @@ def kernels_of(steps: Steps) -> Kernels:
         learn_span=steps.learn,
         direction=steps.direction,
         steady_direction=steps.steady_direction,
+        bends=steps.bends,
         turn_beyond=steps.turn_beyond,
     )
     return Kernels(

@@ -36,6 +36,7 @@ from dogvane.settings import CHANGES, Patch, Settings
 ALARMS_KEPT = 100
 REMOVALS_KEPT = 256
 
+_USUAL_SHARE = 0.6
 _KEPT_TRACE_CELLS = 512
 _DEFAULT_LIMITS = Limits()
 _NO_WEIGHTS = frozen(np.zeros(0), np.float64)
@@ -193,6 +194,12 @@ class Model:
     def weights(self, most: int | None = None) -> Weights:
         """`most` keeps only each class's largest."""
         return all_weights(self.engine, self.version, most)
+
+    def usual_features(self) -> dict[str, float]:
+        """The features that most of the latest samples have had, with their shares of those."""
+        shares = self.engine.monitors.presence_of(self.engine.vocabulary.field_slots)
+        named = zip(self.schema.names, shares, strict=False)
+        return {name: round(share, 1) for name, share in named if share > _USUAL_SHARE}
 
     def formula(self) -> Formula | None:
         """None for a rule whose score no such formula gives."""

@@ -38,7 +38,8 @@ def predictions(
         made[row].unknown = names
     if explain:
         for row, prediction in enumerate(made):
-            prediction.contributions = _contributions(engine, rows, row, shown[row])
+            listed = prediction.contributions = _contributions(engine, rows, row, shown[row])
+            prediction.baseline = prediction.score - sum(one.contribution for one in listed)
     return made, chosen, marks
 
 
@@ -103,9 +104,15 @@ def _contributions(engine: Engine, rows: Rows, row: int, head: int) -> list[Cont
     if head < 0:
         return []
     count = engine.kernels.explain(engine.rule.state, engine.task, rows, row, head)
-    shares, names = rows.inputs[:count], engine.vocabulary.names
-    return [
-        Contribution(names[rows.places[at]], float(shares[at]))
-        for at in np.argsort(-np.abs(shares), kind="stable")[:CONTRIBUTIONS].tolist()
-        if shares[at] != 0
-    ]
+    slots, shares, names = rows.places[:count], rows.inputs[:count], engine.vocabulary.names
+    found = []
+    for slot, suffix, share in engine.rule.effects(head):
+        if suffix:
+            found.append(Contribution(names[slot] + suffix, float(share)))
+        else:
+            shares[slots == slot] += share
+    for at in np.argsort(-np.abs(shares), kind="stable")[:CONTRIBUTIONS].tolist():
+        if shares[at]:
+            found.append(Contribution(names[slots[at]], float(shares[at])))
+    found.sort(key=lambda one: -abs(one.contribution))
+    return [one for one in found[:CONTRIBUTIONS] if one.contribution]

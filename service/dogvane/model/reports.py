@@ -62,8 +62,8 @@ def report(
 def points(engine: Engine) -> list[Point]:
     history = engine.monitors.watch.history[: engine.monitors.life["points"]]
     return [
-        Point(int(sample), measured(angle), error, majority, previous, measured(by_scores))
-        for sample, angle, error, majority, previous, by_scores in history.tolist()
+        Point(int(sample), measured(angle), error, majority, previous, *map(measured, rest))
+        for sample, angle, error, majority, previous, *rest in history.tolist()
     ]
 
 
@@ -118,13 +118,17 @@ def _ranking(engine: Engine) -> Ranking | None:
     watch, positive = engine.monitors.watch, engine.task.positive if engine.many else 1
     if engine.many and engine.clock["heads"] != 2:
         return None
-    if positive not in (0, 1):
-        positive = int(watch.class_counts[1] <= watch.class_counts[0])
-    return ranking(watch, positive)
+    return ranking(watch, positive if positive in (0, 1) else _rarer(engine))
+
+
+def _rarer(engine: Engine) -> int:
+    counts = engine.monitors.watch.class_counts
+    return int(counts[1] <= counts[0])
 
 
 def _metrics(engine: Engine, counts: WindowCounts, filled: int, ranked: Ranking | None) -> Metrics:
-    log_loss, ranks = None, ranked[:2] if ranked else (None, None)
+    log_loss = None
+    average_precision, auc, _, base_rate = ranked or (None, None, None, None)
     if engine.rule.calibrated and filled:
         losses = np.log1p(np.exp(-engine.monitors.watch.odds[:filled]))
         log_loss = float(losses.sum(dtype=np.float64)) / filled
@@ -133,15 +137,18 @@ def _metrics(engine: Engine, counts: WindowCounts, filled: int, ranked: Ranking 
         code = engine.task.positive if engine.many else 1
         cases, predicted, hits = by_class[code].tolist() if code >= 0 else (0, 0, 0)
         f1 = _ratio(2 * hits, cases + predicted)
-        return Metrics(_ratio(hits, predicted), _ratio(hits, cases), f1, log_loss, *ranks)
+        precision, recall = _ratio(hits, predicted), _ratio(hits, cases)
+        base_rate, flagged = base_rate or _ratio(cases, filled), _ratio(predicted, filled)
+        return Metrics(precision, recall, f1, log_loss, average_precision, auc, base_rate, flagged)
     found = [column for column in by_class[: len(engine.classes)].tolist() if any(column)]
     sums = (
         sum(hits / max(predicted, 1) for _, predicted, hits in found),
         sum(hits / max(cases, 1) for cases, _, hits in found),
         sum(2 * hits / (cases + predicted) for cases, predicted, hits in found),
     )
-    precision, recall, macro_f1 = (_ratio(total, len(found)) for total in sums)
-    return Metrics(precision, recall, macro_f1, log_loss, *ranks)
+    precision, recall, f1 = (_ratio(total, len(found)) for total in sums)
+    flagged = _ratio(int(counts.predicted[_rarer(engine)]), filled) if ranked else None
+    return Metrics(precision, recall, f1, log_loss, average_precision, auc, base_rate, flagged)
 
 
 def _ratio(part: float, whole: int) -> float | None:

@@ -17,7 +17,7 @@ from dogvane.features.fields import counter_of
 from dogvane.features.lookup import CROWD, NOBODY
 from dogvane.features.text import kind_of
 from dogvane.model.model import Model
-from dogvane.rules.formula import Formula
+from dogvane.rules.formula import Extra, ExtraWeights, Formula
 from dogvane.rules.registry import RULES
 from dogvane.samples.batch import FeatureType
 
@@ -61,11 +61,15 @@ class RowScaling(Struct, frozen=True):
     curve_edges: list[float]
 
 
-class Head(Struct, frozen=True):
+class Head(Struct, frozen=True, omit_defaults=True):
     bias: float
     slots: list[int]
     weights: list[float]
     curves: dict[int, list[float]]
+    missing: dict[int, tuple[float, float]] = {}
+    unseen: dict[int, tuple[float, float]] = {}
+    codes: dict[int, dict[int, float]] = {}
+    """These three are those of `rules.formula.ExtraWeights`, in format 2."""
 
 
 class Characters(Struct, frozen=True):
@@ -213,10 +217,19 @@ def _heads_of(formula: Formula, softmax: bool) -> list[Head]:
         # A softmax ignores what all classes share. Most classes have never met a rare word, and
         # have one weight for it: taking that from all leaves them a zero, which is not sent.
         weights = weights - np.sort(weights, axis=0)[len(weights) // 2]
-    heads = []
+    heads, (missing, unseen, all_codes) = [], formula.extras or ExtraWeights({}, {}, {})
     for head, (vector, bias) in enumerate(zip(weights, formula.biases.tolist(), strict=True)):
         slots, bends = np.flatnonzero(vector), {}
         if curves is not None:
             bends = dict(zip(curves.slots.tolist(), curves.weights[head].tolist(), strict=True))
-        heads.append(Head(bias, slots.tolist(), vector[slots].tolist(), bends))
+        codes = {
+            slot: {value: float(weight[head]) for value, weight in values.items()}
+            for slot, values in all_codes.items()
+        }
+        extras = _pairs(missing, head), _pairs(unseen, head), codes
+        heads.append(Head(bias, slots.tolist(), vector[slots].tolist(), bends, *extras))
     return heads
+
+
+def _pairs(extras: dict[int, Extra], head: int) -> dict[int, tuple[float, float]]:
+    return {slot: (float(one.scaled[head]), float(one.plain[head])) for slot, one in extras.items()}

@@ -21,6 +21,10 @@ class Metrics(Struct, frozen=True):
     log_loss: float | None
     average_precision: float | None = None
     auc: float | None = None
+    base_rate: float | None = None
+    """The positive class's share of the rows on which `average_precision` rests."""
+    flagged: float | None = None
+    """The share of the window that was predicted to be positive."""
 
 
 class Move(Struct, frozen=True):
@@ -104,6 +108,8 @@ class Prediction(Struct, kw_only=True):
     version: int
     probabilities: dict[str, float] | UnsetType | None = UNSET
     contributions: list[Contribution] | UnsetType = UNSET
+    baseline: float | UnsetType = UNSET
+    """The score less the listed contributions: the bias, and all that is not listed."""
     unknown: list[str] | UnsetType = UNSET
     """Names and values that the model has never seen, if there are any."""
     history: bool | UnsetType = UNSET
@@ -113,13 +119,17 @@ class Prediction(Struct, kw_only=True):
 
 
 class Curve(Struct, frozen=True):
-    """What a number adds to the score beside its line: one weight between each pair of edges.
-
-    The first weight holds below the first edge, and the last above the last.
-    """
+    """How the score depends on one number."""
 
     edges: list[float]
     weights: list[float]
+    """The bend alone, on the scale of the lines' weights: one below each edge, and one above."""
+    values: list[float] = []
+    effects: list[float] = []
+    """The whole effect, line and bend, in log-odds: straight lines join these points. A value is
+    listed twice where the effect steps."""
+    codes: dict[str, float] = {}
+    """What single whole numbers add to that effect, where they have proved to be codes."""
 
 
 class ClassWeights(Struct, frozen=True):
@@ -143,6 +153,11 @@ class Point(Struct, frozen=True):
     majority: float | None
     previous_label: float | None
     score_angle: float | None = None
+    average_precision: float | None = None
+    base_rate: float | None = None
+    precision: float | None = None
+    recall: float | None = None
+    flagged: float | None = None
 
 
 class History(Struct, frozen=True):

@@ -1,5 +1,7 @@
 """A model's weights, by name."""
 
+import heapq
+
 import numpy as np
 from msgspec import UNSET
 from msgspec.structs import asdict
@@ -11,6 +13,7 @@ from dogvane.model.shapes import ClassState, ClassWeights, Curve, Weights
 from dogvane.monitors.state import ANGLE, measured
 from dogvane.rules.formula import Formula
 
+LISTED_CODES = 256
 LISTED_WEIGHTS = 1024
 LISTED_IN_ALL = 4096
 """A state's classes share so many between them."""
@@ -74,21 +77,53 @@ def _length(engine: Engine, vector: Floats, bias: float) -> float:
 
 
 def _curves(engine: Engine, formula: Formula, head: int) -> dict[str, Curve]:
-    """On the scale of the weights, with edges in the user's units. Level stretches are joined."""
+    """The curve of each number that has varied, with its edges and values in the user's units."""
     curves, scaling, found = formula.curves, formula.scaling, {}
     if curves is None or scaling is None:
         return {}
     length = _length(engine, formula.weights[head], float(formula.biases[head]))
+    unit = scaling.usual_size**-0.5 if scaling.usual_size else 0.0
     scaled_edges = np.r_[-curves.edges[::-1], 0.0, curves.edges]
-    for slot, weights in zip(curves.slots.tolist(), curves.weights[head] / length, strict=True):
-        steps = np.flatnonzero(np.diff(weights))
-        if scaling.gain[slot] > 0 and len(steps):
-            edges = (scaled_edges[steps] - scaling.shift[slot]) / scaling.gain[slot]
-            curve = Curve(
-                (edges + scaling.centre[slot]).tolist(), weights[np.r_[steps, -1]].tolist()
-            )
-            found[engine.vocabulary.names[slot]] = curve
+    for slot, bends in zip(curves.slots.tolist(), curves.weights[head], strict=True):
+        gain, low, high = scaling.gain[slot], scaling.low[slot], scaling.high[slot]
+        if not (gain > 0 and low < high):
+            continue
+        origin = scaling.centre[slot] - scaling.shift[slot] / gain
+        steps = np.flatnonzero(np.diff(bends))
+        edges, bends = origin + scaled_edges[steps] / gain, bends[np.r_[steps, -1]]
+        clipped = origin + np.array([-scaling.clip, scaling.clip]) / gain
+        values, levels = _corners(edges, bends, np.r_[low, clipped.clip(low, high), high])
+        line = formula.weights[head, slot] * (values.clip(*clipped) - origin) * gain
+        usual, codes = _usual_and_codes(formula, head, slot)
+        effects = (line + levels - usual) * unit
+        found[engine.vocabulary.names[slot]] = Curve(
+            edges.tolist(), (bends / length).tolist(), values.tolist(), effects.tolist(), codes
+        )
     return found
+
+
+def _corners(edges: Floats, bends: Floats, kinks: Floats) -> tuple[Floats, Floats]:
+    """The kinks and both sides of each edge between them, in order, with the bend at each."""
+    inside = np.flatnonzero((kinks[0] < edges) & (edges <= kinks[-1]))
+    kinks = np.setdiff1d(kinks, edges[inside])
+    values = np.r_[kinks, edges[inside], edges[inside]]
+    places = np.r_[edges.searchsorted(kinks, "right"), inside, inside + 1]
+    order = np.lexsort((places, values))
+    return values[order], bends[places[order]]
+
+
+def _usual_and_codes(formula: Formula, head: int, slot: int) -> tuple[float, dict[str, float]]:
+    """A number's usual contribution, from which its effect is measured, and its largest codes."""
+    if formula.extras is None:
+        return 0.0, {}
+
+    def own(by_head: Floats) -> float:
+        return float(by_head[head] - by_head.mean() * (len(by_head) > 1))
+
+    missing, codes = formula.extras.missing.get(slot), formula.extras.codes.get(slot, {})
+    largest = heapq.nlargest(LISTED_CODES, codes, key=lambda value: abs(codes[value][head]))
+    listed = {str(value): own(codes[value]) for value in sorted(largest)}
+    return own(missing.scaled) if missing else 0.0, listed
 
 
 def _largest(vector: Floats, listed: NDArray[np.bool_], most: int | None) -> NDArray[np.intp]:

@@ -55,6 +55,9 @@ def find_angles(watch: MonitorState, options: MonitorOptions, heads: int, slots:
             reference = watch.reference
         elif watch.turns[head, ANCHORED]:
             reference = watch.anchor[head]
+        elif not (plane and options.reference == AUTOMATIC):
+            watch.turns[head, ANGLE] = UNDEFINED
+            continue
         if plane:
             x, y = (1.0, 0.0) if options.reference == AUTOMATIC else (reference[0], reference[1])
             cross, dot = x * weights[1] - y * weights[0], x * weights[0] + y * weights[1]
@@ -80,10 +83,6 @@ def end_window(watch: MonitorState, heads: int, slots: int) -> None:
             turns[ANCHORED] = 1
 
 
-_USUAL_DELAY_ROWS = 1536
-"""From a change to its alarm."""
-
-
 class Turn(NamedTuple):
     head: int
     """The one whose margin fell, or else the one that turned most."""
@@ -97,12 +96,9 @@ class Turn(NamedTuple):
 
 def last_turn(watch: MonitorState, heads: int, slots: int) -> Turn | None:
     """From a copy that is older than the change to `watch.direction`. None if there is no copy."""
-    notes, now = watch.copies.notes, int(watch.life[0]["samples"])
-    frozen_at = notes[copies.FIRST_FROZEN_AT :][: min(int(notes[copies.FROZEN]), copies.PAST)]
-    if not (len(frozen_at) and heads):
+    notes, place = watch.copies.notes, copies.copy_before_change(watch)
+    if place < 0 or not heads:
         return None
-    older = np.flatnonzero(frozen_at <= now - _USUAL_DELAY_ROWS)
-    place = int(older[frozen_at[older].argmax()] if len(older) else frozen_at.argmin())
     after = copies.unit_direction(watch, heads, slots)
     before = watch.copies.weights[:heads, : after.shape[1], FIRST_PAST + place]
     apart, together = (np.sqrt(np.square(after + sign * before).sum(axis=1)) for sign in (-1, 1))
@@ -111,4 +107,5 @@ def last_turn(watch: MonitorState, heads: int, slots: int) -> Turn | None:
         head = min(int(notes[copies.FALLEN_CLASS]), heads - 1)
     by_scores = measured(copies.score_angle(notes, watch.copies.moments, FIRST_PAST + place))
     angle = 2 * math.atan2(apart[head], together[head])
-    return Turn(head, int(frozen_at[place]), angle, by_scores, before[head].copy(), after[head])
+    since = int(notes[copies.FIRST_FROZEN_AT + place])
+    return Turn(head, since, angle, by_scores, before[head].copy(), after[head])

@@ -29,7 +29,7 @@ from dogvane.monitors.state import (
     MonitorOptions,
     MonitorState,
 )
-from dogvane.rules.block import SPAN_ROWS, Trace
+from dogvane.rules.block import BUCKETS, SPAN_ROWS, Trace
 
 BLOCK_ROWS = 256
 PAST = WIDTH - FIRST_PAST
@@ -47,6 +47,11 @@ _MATURE_ROWS, _MATURE_CASES, _FEWEST_CASES = 16_384, 256, 100
 _CASES_A_WEIGHT, _OLDEST_ROWS, _LEARNING_TURN = 8, 262_144, math.radians(25)
 """A wide model is still learning its rare weights until it has so many cases, or rows."""
 _FADING = 0.75
+_BENDS_ROWS = 2048
+_USUAL_DELAY_ROWS = 1536
+"""From a change to its alarm."""
+_LEAST_TURN, _LEAST_TURN_WITH_FALL = math.radians(15), math.radians(6)
+"""Fallen margins are strong evidence, and show before a slow learner has turned far."""
 _FEWEST_SCORES = 16
 _THINNEST, _NARROW_SLOTS = 5, 4096
 _RARE_SHARE = 0.1
@@ -85,6 +90,17 @@ def _scores(copies: Copies, head: int, trace: Trace, k: int) -> Lanes:
 
 
 @inline
+def _bends(copies: Copies, head: int, trace: Trace, k: int) -> Lanes:
+    bends, found = copies.bends[head], each(0.0)
+    for cell in range(trace.starts[k], trace.starts[k + 1] if len(bends) else 0):
+        slot, bucket = unsigned(trace.slots[unsigned(cell)]), trace.buckets[unsigned(cell)]
+        if slot < len(bends) and bucket >= 0:
+            found += load(bends, (slot, bucket, 0))
+    found *= load(copies.scales, (head, 0))
+    return greater(lesser(found, _LARGEST_SCORE), -_LARGEST_SCORE)
+
+
+@inline
 def _add(sums: Floats, scores: Lanes) -> None:
     store(sums, (COUNT, 0), load(sums, (COUNT, 0)) + 1.0)
     store(sums, (SUM, 0), load(sums, (SUM, 0)) + scores)
@@ -105,13 +121,13 @@ def score_rows(
             if _is_sampled(age + k, thinning):
                 head = ((age + k) * 40503 >> 8) % heads if many else 0
                 scores = _scores(copies, head, trace, k) if many else scores
-                sums = copies.sums[head]
+                sums, scores = copies.sums[head], scores + _bends(copies, head, trace, k)
                 _add(sums, scores)
                 store(sums, (PRODUCTS, 0), load(sums, (PRODUCTS, 0)) + scores * lane(scores, LIVE))
 
 
 @part
-def _linear_angle(moments: Floats, lane: int) -> float:
+def _angle_to_live(moments: Floats, lane: int) -> float:
     """The arc cosine of the correlation between a copy's scores and the live model's."""
     squares = moments[SQUARES, lane]
     if not (moments[COUNT, lane] >= _FEWEST_SCORES and min(squares, moments[SQUARES, LIVE]) > 0):
@@ -129,7 +145,7 @@ def note_beyond(notes: Floats, options: MonitorOptions, share: float, cosine: fl
 @kernel
 def score_angle(notes: Floats, moments: Floats, lane: int) -> float:
     """The angle between a copy's scores and the live model's."""
-    angle, share = _linear_angle(moments, lane), notes[BEYOND_SHARE] * (lane == REFERENCE)
+    angle, share = _angle_to_live(moments, lane), notes[BEYOND_SHARE] * (lane == REFERENCE)
     if angle == UNDEFINED or not share:
         return angle
     cosine = (1 - share) * math.cos(angle) + share * (1 - notes[BEYOND_TURN])
@@ -156,14 +172,15 @@ def _fade(copies: Copies, heads: int) -> None:
 
 
 @part
-def _take(weights: Floats, lane: int, source: Floats, slots: int) -> None:
-    """One head's weights, at length 1."""
+def _take(weights: Floats, lane: int, source: Floats, slots: int) -> float:
+    """Copy one head's weights, at length 1. Returns the factor that took them there."""
     squares = 0.0
     for slot in range(slots):
         squares += source[slot] ** 2
     shrink = 1 / math.sqrt(squares) if 1e-300 < squares < math.inf else 0.0
     for slot in range(slots):
         weights[slot, lane] = source[slot] * shrink
+    return shrink
 
 
 @part
@@ -173,6 +190,10 @@ def _freeze(copies: Copies, lane: int, heads: int, slots: int) -> None:
     for head in range(heads):
         for slot in range(slots):
             copies.weights[head, slot, lane] = copies.weights[head, slot, LIVE]
+        copies.scales[head, lane] = copies.scales[head, LIVE]
+        for slot in range(copies.bends.shape[1]):
+            for bucket in range(BUCKETS):
+                copies.bends[head, slot, bucket, lane] = copies.bends[head, slot, bucket, LIVE]
     for at in range(len(moments)):
         moments[at, lane] = moments[at, LIVE]
     for code in range(len(margins)):
@@ -245,6 +266,35 @@ def wants_direction(copies: Copies, heads: int, slots: int) -> bool:
     return due or copies.notes[EVIDENCE] > _SUSPICIOUS
 
 
+@inline
+def wants_bends(copies: Copies, age: int) -> bool:
+    """Whether the live curves are due to be renewed. They cost more than the lines."""
+    return bool(copies.bends.shape[1] and (age <= _MATURE_ROWS or age % _BENDS_ROWS == 0))
+
+
+def copy_before_change(watch: MonitorState) -> int:
+    """The newest past copy that is older than a change just found, else the oldest, else −1."""
+    notes, best = watch.copies.notes, -1
+    for place in range(min(int(notes[FROZEN]), PAST)):
+        at, best_at = notes[FIRST_FROZEN_AT + place], notes[FIRST_FROZEN_AT + max(best, 0)]
+        limit = watch.life[0]["samples"] - _USUAL_DELAY_ROWS
+        if best < 0 or (best_at < at <= limit) or (best_at > limit and at < best_at):
+            best = place
+    return best
+
+
+_copy_before_change = inline(copy_before_change)
+
+
+@inline
+def has_hardly_turned(watch: MonitorState, sensitivity: float) -> bool:
+    """Whether the scores are still much as they were before a suspected change."""
+    place = _copy_before_change(watch)
+    angle = _angle_to_live(watch.copies.moments, FIRST_PAST + max(place, 0))
+    least = _LEAST_TURN_WITH_FALL if watch.copies.notes[EVIDENCE] > ALARMING else _LEAST_TURN
+    return bool(place >= 0 and 0 <= angle * math.sqrt(sensitivity) < least)
+
+
 def _cases(watch: MonitorState) -> int:
     """The rows of all classes but the commonest, which are those that a model learns from."""
     return widened(watch.life[0]["samples"] - watch.class_counts[watch.recent[0]["leader"]])
@@ -265,7 +315,7 @@ def _is_maturing(watch: MonitorState, weights: int) -> bool:
     if not (_is_quarter(age) and age <= _OLDEST_ROWS and cases < _CASES_A_WEIGHT * weights):
         return False
     calm = notes[EVIDENCE] < _SUSPICIOUS and not watch.drift[LOOKS_LEFT]
-    return bool(calm and _linear_angle(watch.copies.moments, REFERENCE) < _LEARNING_TURN)
+    return bool(calm and _angle_to_live(watch.copies.moments, REFERENCE) < _LEARNING_TURN)
 
 
 @inline
@@ -273,12 +323,14 @@ def refresh(watch: MonitorState, options: MonitorOptions, heads: int, slots: int
     """Take `watch.direction` as the live model, and freeze a copy if one is due."""
     notes, weights = watch.copies.notes, watch.copies.weights
     freezing = _is_freezing(widened(notes[WATCHED_ROWS]))
+    # A reference that is given has no curves, so it is compared with the lines alone.
+    scales, curved = watch.copies.scales, options.reference != GIVEN
     for head in range(heads):
-        _take(weights[head], LIVE, watch.direction[head], slots)
+        scales[head, LIVE] = _take(weights[head], LIVE, watch.direction[head], slots) * curved
         if options.reference != AUTOMATIC:
             pinned = watch.anchor[head] if watch.turns[head, ANCHORED] else watch.direction[head]
             given = watch.reference if options.reference == GIVEN else pinned
-            _take(weights[head], REFERENCE, given, slots)
+            scales[head, REFERENCE] = _take(weights[head], REFERENCE, given, slots) * curved
     if options.reference == AUTOMATIC and (
         notes[REFERENCE_KIND] != AUTOMATIC or _is_maturing(watch, heads * slots)
     ):
@@ -297,7 +349,9 @@ def pin(watch: MonitorState, heads: int, slots: int) -> None:
     copies = watch.copies
     direction = unit_direction(watch, heads, slots)
     copies.weights[:heads, :slots, [LIVE, REFERENCE]] = direction[..., None]
-    for sums in (copies.moments, copies.sums):
+    lengths = np.linalg.norm(watch.direction[:heads, : direction.shape[1]], axis=1, keepdims=True)
+    copies.scales[:heads, [LIVE, REFERENCE]] = 1 / np.where(lengths > 0, lengths, np.inf)
+    for sums in (copies.moments, copies.sums, copies.bends):
         sums[..., REFERENCE] = sums[..., LIVE]
     copies.notes[[RENEWED, BEYOND_SHARE]] = 1, 0
 

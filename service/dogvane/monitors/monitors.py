@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import UnreadableModel
-from dogvane.jit.arrays import Record, Slots, aligned
+from dogvane.jit.arrays import Record, Slots, aligned, enlarged
 from dogvane.jit.compiler import unchecked
 from dogvane.jit.lanes import WIDTH
-from dogvane.jit.untrusted import Named, Ranges, fill, require, take
-from dogvane.monitors import class_weights, copies, ranking, sizes, window
+from dogvane.jit.untrusted import Named, Ranges, fill, require, require_ranges, take
+from dogvane.monitors import class_weights, copies, presence, ranking, sizes, window
 from dogvane.monitors.angles import Turn, find_angles, last_turn
 from dogvane.monitors.drift import detector as drift
 from dogvane.monitors.drift import margin
@@ -24,13 +24,15 @@ from dogvane.monitors.state import (
     ANCHORED,
     ANGLE,
     LIFE,
+    LIVE,
     RECENT,
+    REFERENCE,
     UNDEFINED,
     Copies,
     MonitorOptions,
     MonitorState,
 )
-from dogvane.rules.block import LARGEST_LOGIT, NO_CLASS
+from dogvane.rules.block import BUCKETS, LARGEST_LOGIT, NO_CLASS
 from dogvane.rules.protocol import Rule
 from dogvane.settings import Settings
 
@@ -66,7 +68,13 @@ class Monitors:
 
     def arrays(self) -> Named:
         """All of the state but the records, without the spare room."""
-        return self._parts() | {"drift": drift_state.compact(self.watch.drift)}
+        bends = self.watch.copies.bends[: self._clock["heads"]]
+        bent = np.flatnonzero(bends.any(axis=(0, 2, 3))).astype(np.int32)
+        return self._parts() | {
+            "drift": drift_state.compact(self.watch.drift),
+            "copy_bend_slots": bent,
+            "copy_bends": bends[:, bent].reshape(len(bends), len(bent), BUCKETS * WIDTH),
+        }
 
     def load(self, counters: Mapping[str, int], given: Named) -> None:
         """Check and restore saved state. The rule's clock has already been checked and set."""
@@ -74,7 +82,12 @@ class Monitors:
         for record in self.records():
             for name in record.dtype.names or ():
                 record[name] = counters[name]
-        fill(self._parts(), given if "copies" in given else self._upgraded(given))
+        if "presence" in given:
+            fill(self._parts(), given)
+            self._restore_bends(given)
+        else:
+            fill(self._parts(), self._upgraded(given))
+            self._take_bends(slice(None))
         notes = self.watch.copies.notes
         require(((notes >= 0) & (notes <= 2**62)).all(), "its copies")
         require(
@@ -100,6 +113,8 @@ class Monitors:
             "its odds": (parts["odds"], -largest_odds, largest_odds),
             "its copies": (parts["copies"], -1.001, 1.001),
             "its ranks": (parts["ranks"], 0, 2**53),
+            "the shares in its history": (parts["history_positives"], UNDEFINED, 1),
+            "its features' shares": (parts["presence"][:, presence.SHARE], 0, 1.001),
             "its recalls": (parts["recalls"][:, class_weights.RECALL :], 0, 1),
         }
 
@@ -120,6 +135,8 @@ class Monitors:
             twin.recent["next"] = len(parts["outcomes"]) % length
             twin.recent["since_turn"] = min(self.recent["since_turn"], length - 1)
         fill(twin._parts(), parts)
+        bends = self.watch.copies.bends[: self._clock["heads"], : self._clock["slots"]]
+        enlarged(bends[:, : twin.watch.copies.bends.shape[1]], twin.watch.copies.bends)
         twin._restore_drift(drift_state.compact(self.watch.drift))
         return twin
 
@@ -138,6 +155,7 @@ class Monitors:
         watch, used = self.watch, np.s_[: self._clock["heads"], : self.slots]
         weights = watch.anchor[used] = watch.direction[used]
         watch.turns[used[0], ANCHORED] = weights.any(axis=1)
+        self._take_bends(LIVE)
         copies.pin(watch, int(self._clock["heads"]), self.slots)
 
     def keep_history_of(
@@ -152,20 +170,51 @@ class Monitors:
             old, new = pairs[:, (pairs[0] < undone.slots) & (pairs[1] < watch.anchor.shape[1])]
             watch.anchor[:heads] = 0.0
             watch.anchor[:heads, new] = now.anchor[:heads, old]
+            bends, earlier = watch.copies.bends[:heads], now.copies.bends[:heads]
+            bent = (old < earlier.shape[1]) & (new < bends.shape[1])
+            bends[..., REFERENCE] = 0.0
+            bends[:, new[bent], :, REFERENCE] = earlier[:, old[bent], :, REFERENCE]
             watch.turns[:heads, ANCHORED] = now.turns[:heads, ANCHORED]
+
+    def presence_of(self, slots: Slots) -> list[float]:
+        """For these features' slots, the share of the latest rows learned that had each."""
+        shares: list[float] = presence.shares(
+            self.watch.presence, slots, int(self._clock["age"])
+        ).tolist()
+        return shares
 
     def restart_drift(self) -> None:
         """Measure afresh, because a setting has changed how the model learns."""
         drift.restart(self.watch.drift)
+
+    def _take_bends(self, lanes: int | slice) -> None:
+        """Copy the rule's curves into these lanes of the copies."""
+        heads, bends = int(self._clock["heads"]), self.watch.copies.bends
+        curves = self._rule.formula(np.zeros((heads, 0)), np.zeros(heads)).curves
+        if curves is not None:
+            bent = curves.slots < bends.shape[1]
+            for slot, weights in zip(
+                curves.slots[bent], curves.weights.swapaxes(0, 1)[bent], strict=True
+            ):
+                np.moveaxis(bends[:heads, slot], -1, 0)[lanes] = weights
+
+    def _restore_bends(self, given: Named) -> None:
+        heads, bends = int(self._clock["heads"]), self.watch.copies.bends
+        bent = take(given, "copy_bend_slots", np.int32, -1)
+        require_ranges({"the curves of its copies": (bent, 0, bends.shape[1] - 1)})
+        saved = take(given, "copy_bends", np.float32, heads, len(bent), BUCKETS * WIDTH)
+        bends[:heads, bent] = saved.reshape(heads, len(bent), BUCKETS, WIDTH)
 
     def _restore_drift(self, saved: NDArray[np.float64]) -> None:
         room = self.watch.drift[[drift_state.CLASS_ROOM, drift_state.FEATURE_ROOM]]
         self.watch = self.watch._replace(drift=drift_state.restored(saved, *map(int, room)))
 
     def _upgraded(self, given: Named) -> Named:
-        """Those of saved format 1, with a fresh start for all that it lacks."""
+        """The arrays of saved format 1 or 2, with a fresh start for all that they lack."""
         parts, heads, slots = self._parts(), self._clock["heads"], self._clock["slots"]
         upgraded = parts | {name: given[name] for name in parts.keys() & given.keys()}
+        if "copies" in given:
+            return upgraded
         for name in ("anchor", "earlier"):
             upgraded[name] = take(given, name, np.float64, heads, slots)[:, : self.slots]
         if slots > _EXACT_HISTORY_SLOTS:
@@ -190,6 +239,9 @@ class Monitors:
             "earlier": watch.earlier[:heads, :slots],
             "turns": watch.turns[:heads, :ANGLE],
             "history": watch.history[:points, : window.SCORE_ANGLE],
+            "history_positives": watch.history[:points, window.AVERAGE_PRECISION :],
+            "presence": watch.presence[:slots],
+            "copy_scales": watch.copies.scales[:heads],
             "history_scores": watch.history[:points, window.SCORE_ANGLE],
             "copies": watch.copies.weights[:heads, :slots],
             "copy_notes": watch.copies.notes,
@@ -216,9 +268,13 @@ _MOST_SLOTS = {False: (1 << 17, 1 << 15, 1 << 17), True: (1 << 14, 1 << 11, 1 <<
 """Of one head, and of each of many: for the angles, for the copies and for the drift detector."""
 
 
+_MOST_BENT = {False: 256, True: 32}
+"""The score angle includes the curves of this many of the oldest slots."""
+
+
 def _new_state(settings: Settings, heads: int, slots: int, calibrated: bool) -> MonitorState:
     angled, copied, followed = (min(slots, most) for most in _MOST_SLOTS[settings.many])
-    classes = max(heads, 2)
+    classes, bent = max(heads, 2), min(slots, _MOST_BENT[settings.many]) * calibrated
     return MonitorState(
         calibrated=calibrated,
         recent=np.zeros(1, RECENT),
@@ -229,6 +285,7 @@ def _new_state(settings: Settings, heads: int, slots: int, calibrated: bool) -> 
         ranks=np.zeros((2, ranking.BINS), np.float32),
         recalls=np.zeros((classes + 1, class_weights.COLUMNS)),
         sizes=np.zeros((0 if calibrated else min(slots, sizes.MOST_SLOTS), 2)),
+        presence=np.zeros((min(slots, presence.MOST_SLOTS), presence.COLUMNS), np.float32),
         direction=aligned(heads, angled),
         biases=np.zeros(heads),
         reference=aligned(angled),
@@ -236,10 +293,13 @@ def _new_state(settings: Settings, heads: int, slots: int, calibrated: bool) -> 
         earlier=aligned(heads, angled),
         turns=np.tile([0, UNDEFINED, UNDEFINED], (heads, 1)),
         history=np.full((HISTORY_POINTS, window.POINT_COLUMNS), UNDEFINED),
+        ranked=np.zeros((2, ranking.BINS), np.float32),
         drift=drift_state.new_state(heads, followed),
         copies=Copies(
             notes=np.zeros(copies.NOTES),
             weights=aligned(heads, copied, WIDTH),
+            bends=aligned(heads, bent, BUCKETS, WIDTH, dtype=np.float32),
+            scales=aligned(heads, WIDTH),
             sums=aligned(heads, copies.PRODUCTS + 1, WIDTH),
             moments=aligned(copies.PRODUCTS + 1, WIDTH),
             margins=aligned(classes, margin.STAGES, margin.SUMS, WIDTH),
@@ -251,10 +311,12 @@ def _new_state(settings: Settings, heads: int, slots: int, calibrated: bool) -> 
 def _keep(watch: MonitorState, heads: Sequence[int], slots: Slots) -> None:
     """Keep only these heads and slots, in this order. What measured the others starts again."""
     kept = np.array(heads, np.intp)
-    for weights in (watch.anchor, watch.earlier, watch.copies.weights):
+    for weights in (watch.anchor, watch.earlier, watch.copies.weights, watch.copies.bends):
         _select(weights, kept)
         _select(weights.swapaxes(0, 1), slots)
     _select(watch.sizes, slots)
+    _select(watch.presence, slots)
+    _select(watch.copies.scales, kept)
     _select(watch.turns, kept)
     watch.turns[len(kept) :, ANCHORED + 1 :] = UNDEFINED
     if len(watch.turns) > 1 or not heads:

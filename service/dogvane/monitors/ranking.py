@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats
 from dogvane.jit.compiler import inline, kernel, part, widened
-from dogvane.monitors.state import MonitorState
+from dogvane.monitors.state import UNDEFINED, MonitorState
 
 BINS = 512
 """Sixteen for each doubling of a score's size, from 2⁻⁶ to 2¹⁰, on either side of 0."""
@@ -26,6 +26,7 @@ class Ranking(NamedTuple):
     auc: float
     cases: float
     """Of the rarer class, on which they rest."""
+    base_rate: float
 
 
 def _is_enough(positives: int, rows: int) -> bool:
@@ -64,6 +65,23 @@ def end_ring(watch: MonitorState) -> None:
         ranks[1, at] *= fading
 
 
+@inline
+def binned_ranking(watch: MonitorState, positive: int, cases: int) -> tuple[float, float]:
+    """The average precision and the base rate of `ranking`, from bins. The window has `cases`."""
+    ranked, filled, kept = watch.ranked, watch.recent[0].filled, 0.0
+    earlier = not _has_enough(cases, filled)
+    for at in range(BINS):
+        ranked[0, at], ranked[1, at] = watch.ranks[0, at] * earlier, watch.ranks[1, at] * earlier
+        kept = max(kept, ranked[0, at], ranked[1, at])
+    add_rows(ranked, watch.outcomes, watch.odds, watch.recent[0].next if kept else filled)
+    found, rows, precision = 0.0, 0.0, 0.0
+    for rank in range(BINS):
+        at = BINS - 1 - rank if positive else rank
+        found, rows = found + ranked[positive, at], rows + ranked[0, at] + ranked[1, at]
+        precision += ranked[positive, at] * found / rows if ranked[positive, at] else 0.0
+    return min(precision / found, 1.0) if 0 < found < rows else UNDEFINED, min(found / rows, 1.0)
+
+
 def ranking(watch: MonitorState, positive: int) -> Ranking | None:
     """None unless both classes have been seen."""
     filled, newest = watch.recent[0]["filled"], watch.recent[0]["next"]
@@ -98,4 +116,5 @@ def _ranking(
         return None
     precision = float((counts * found / (found + level)).sum()) / positives
     auc = 1 - float((counts * (above + level)).sum() / (2 * positives * negatives))
-    return Ranking(min(precision, 1.0), max(auc, 0.0), min(positives, negatives))
+    cases, rows = min(positives, negatives), float(positives + negatives)
+    return Ranking(min(precision, 1.0), max(auc, 0.0), cases, positives / rows)

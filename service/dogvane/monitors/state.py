@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.jit.arrays import Floats, Record
+from dogvane.jit.arrays import Floats, Record, Singles
 
 AUTOMATIC, GIVEN, PINNED = range(3)
 """Where the reference of the angles comes from: the model's youth, a setting, or a patch."""
@@ -42,6 +42,10 @@ class Copies(NamedTuple):
     """[NOTES]: see `copies`."""
     weights: Floats
     """[heads, slots, 8], each at length 1: LIVE, REFERENCE, and the past from FIRST_PAST on."""
+    bends: Singles
+    """[heads, slots, BUCKETS, 8]: the curves that go with those weights, for the first slots."""
+    scales: Floats
+    """[heads, 8]: what brought each lane's weights to length 1. Its bends are multiplied by it."""
     sums: Floats
     """[heads, 4, 8]: the count, sum, squares and products with LIVE of this block's scores."""
     moments: Floats
@@ -74,6 +78,8 @@ class MonitorState(NamedTuple):
     """[classes + 1, 4]: see `class_weights`."""
     sizes: Floats
     """[slots, 2]: see `sizes`. Empty for a rule that scales its numbers."""
+    presence: Singles
+    """[slots, 2]: see `presence`."""
     direction: Floats
     """[heads, slots]: the weights as last worked out, at any length. Not state."""
     biases: Floats
@@ -87,6 +93,8 @@ class MonitorState(NamedTuple):
     """[heads, 3]: ANCHORED, ROTATION and ANGLE. −9 is an angle that is not defined."""
     history: Floats
     """One row for each point. `window` names the columns."""
+    ranked: Singles
+    """Scratch, with the shape of `ranks`."""
     drift: Floats
     copies: Copies
 

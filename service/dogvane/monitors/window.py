@@ -5,12 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dogvane.jit.arrays import Floats
 from dogvane.jit.compiler import inline, part, widened
-from dogvane.monitors.state import MonitorState
+from dogvane.monitors.ranking import binned_ranking
+from dogvane.monitors.state import UNDEFINED, MonitorState
 from dogvane.rules.block import Trace
 
-SAMPLE, POINT_ANGLE, ERROR, MAJORITY_ERROR, PREVIOUS_ERROR, SCORE_ANGLE, POINT_COLUMNS = range(7)
-"""The columns of `history`."""
+SAMPLE, POINT_ANGLE, ERROR, MAJORITY_ERROR, PREVIOUS_ERROR, SCORE_ANGLE = range(6)
+AVERAGE_PRECISION, BASE_RATE, PRECISION, RECALL, FLAGGED, POINT_COLUMNS = range(6, 12)
+"""The columns of `history`. Those of the second line are for the positive class."""
 
 _LARGEST_ODDS = np.float32(1e30)
 
@@ -85,8 +88,35 @@ def count_window(watch: MonitorState) -> WindowCounts:
     )
 
 
+@inline
+def _note_positives(watch: MonitorState, point: Floats, positive: int, heads: int) -> None:
+    for column in range(AVERAGE_PRECISION, POINT_COLUMNS):
+        point[column] = UNDEFINED
+    if positive < 0 and heads != 2:
+        return
+    code = positive if positive >= 0 else widened(watch.class_counts[1] <= watch.class_counts[0])
+    filled, cases, flagged, hits = watch.recent[0].filled, np.int32(0), np.int32(0), np.int32(0)
+    for i in range(filled):
+        truth, chosen = np.uint8(watch.outcomes[i]), np.uint8(watch.outcomes[i] >> 8)
+        cases, flagged = np.int32(cases + (truth == code)), np.int32(flagged + (chosen == code))
+        hits = np.int32(hits + ((truth == code) & (chosen == code)))
+    point[BASE_RATE], point[FLAGGED] = cases / filled, flagged / filled
+    point[PRECISION] = hits / flagged if flagged else UNDEFINED
+    point[RECALL] = hits / cases if cases else UNDEFINED
+    life = watch.life[0]
+    # Ranking a window costs as much as learning a few hundred rows, so most points repeat the last.
+    due = life.samples % (life.stride * (8 if watch.calibrated else 32)) == 0
+    if heads <= 2 and code < 2 and (due or life.points < 32):
+        point[AVERAGE_PRECISION], point[BASE_RATE] = binned_ranking(watch, code, widened(cases))
+    elif heads <= 2 and code < 2:
+        last = watch.history[life.points - 1]
+        point[AVERAGE_PRECISION], point[BASE_RATE] = last[AVERAGE_PRECISION], last[BASE_RATE]
+
+
 @part
-def add_point(watch: MonitorState, angle: float, score_angle: float) -> None:
+def add_point(
+    watch: MonitorState, angle: float, score_angle: float, positive: int, heads: int
+) -> None:
     """When the history is full, take points half as often, and keep those that fit that pace."""
     life, history, filled = watch.life[0], watch.history, watch.recent[0].filled
     model, majority, previous = _mistakes(watch)
@@ -94,6 +124,7 @@ def add_point(watch: MonitorState, angle: float, score_angle: float) -> None:
     point[SAMPLE], point[POINT_ANGLE], point[SCORE_ANGLE] = life.samples, angle, score_angle
     point[ERROR], point[MAJORITY_ERROR] = model / filled, majority / filled
     point[PREVIOUS_ERROR] = previous / filled
+    _note_positives(watch, point, positive, heads)
     life.points += 1
     if life.points == len(history):
         life.points, life.stride = 0, min(2 * life.stride, 1 << 60)

@@ -13,11 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.features.rows import Rows
-from dogvane.jit.arrays import Floats, Record, Slots
+from dogvane.jit.arrays import Floats, Record, Singles, Slots
 from dogvane.jit.compiler import inline, part
 from dogvane.jit.lanes import WIDTH, greater, lesser
 
 SPAN_ROWS = 64
+BUCKETS = 48
+"""Of the curve that a rule may have for each number."""
 
 CLOCK = np.dtype([(name, np.int64) for name in ("age", "slots", "heads", "longest")])
 """`age` counts the rows behind the weights, so a rollback rewinds it. `slots` and `heads` are those
@@ -67,6 +69,8 @@ class Trace(NamedTuple):
     """The monitors set this for the rows that they want to see as the linear weights do."""
     starts: NDArray[np.int64]
     slots: Slots
+    buckets: Slots
+    """Which bucket of its curve each input is in, or −1. A rule with no curves leaves it."""
     inputs: Floats
     """Those of row k lie from starts[k] to starts[k + 1], without the bias. Others have none."""
 
@@ -88,6 +92,7 @@ def new_trace(cells: int) -> Trace:
         np.empty(SPAN_ROWS, np.float32),
         np.zeros(SPAN_ROWS, np.bool_),
         np.zeros(SPAN_ROWS + 1, np.int64),
+        np.empty(cells, np.int32),
         np.empty(cells, np.int32),
         np.empty(cells + WIDTH),
     )
@@ -180,6 +185,11 @@ def _nothing_beyond(state: State, renewed: bool) -> tuple[float, float]:
     return 0.0, 0.0
 
 
+@inline
+def _no_bends(state: State, into: Singles) -> None:
+    pass
+
+
 class Steps(NamedTuple):
     learn: Callable[[State, Task, Span], None]
     """Predict each row, note that in the trace, then learn it, and keep the clock."""
@@ -191,6 +201,8 @@ class Steps(NamedTuple):
     """Write the weights to publish, [heads, slots] for so many slots, and the biases."""
     steady_direction: Callable[[State, int, Floats, Floats], None]
     """The same for the drift detector, which needs weights that never jump."""
+    bends: Callable[[State, Singles], None] = _no_bends
+    """Write the curves of the first slots into the first lane of [heads, slots, BUCKETS, lanes]."""
     turn_beyond: Callable[[State, bool], tuple[float, float]] = _nothing_beyond
     """The share of the score that is beyond its linear part, and that part's cosine with the
     reference. With True, that part as it stands first becomes the reference."""

@@ -21,6 +21,8 @@ class Budget(NamedTuple):
     bytes: int
     """Not counting a few for each head and slot, which the model has already set aside."""
     heads: int
+    edition: int
+    """As in `Limits`. A model keeps the formula of the release that created it."""
 
 
 class Rule(Protocol):
@@ -59,6 +61,9 @@ class Rule(Protocol):
 
     def formula(self, weights: Floats, biases: Floats) -> Formula:
         """Its whole score as plain numbers, given the result of its `direction` step."""
+
+    def effects(self, head: int) -> list[tuple[int, str, float]]:
+        """What `explain` left out of its last row: a feature's slot, a suffix and a share each."""
 
     def arrays(self) -> Named:
         """The arrays to save: all of its state but the clock, without spare capacity."""

@@ -59,7 +59,9 @@ def test_a_young_model_stores_only_the_parts_of_its_curves_that_it_has_met():
     samples = [(row, int(row[0] > 0)) for row in rows.tolist()]
     model = make()
     model.learn(batch(*samples[:200]))
-    assert len(pack_model(model)) < 32 * 2500  # Each curve has 3,072 bytes of buckets.
+    # A whole curve has 3,072 bytes of buckets.
+    assert model.engine.rule.arrays()["curves"].nbytes < 32 * 1000
+    assert len(pack_model(model)) < 32 * 3072
     loaded = unpack_model(pack_model(model))
     for one in (model, loaded):
         one.learn(batch(*samples[200:]))

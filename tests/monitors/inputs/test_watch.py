@@ -132,3 +132,15 @@ def test_a_message_gives_its_numbers_as_people_write_them():
     values[2000:] *= 100
     feed.send(batch_of_arrays(values))
     assert re.search(r"about 2,\d\d0, where 2\d(\.\d)? is usual", feed.watch.alarms[0].message)
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+def test_a_feature_that_was_learned_and_never_comes_is_missing_until_that_is_accepted(restarted):
+    rng, feed = np.random.default_rng(8), Feed()
+    feed.schema.extend(feed.schema.check(payments(rng, 10)))
+    feed.learned, feed.watch = {"amount": 1.0, "age": 0.7}, Watch(restarted)
+    standing = feed.send(payments(rng, 2000, amount=lambda _: None))
+    assert standing == (set() if restarted else {("amount", "missing")})
+    report = feed.watch.report()
+    assert report.predictions == 2000
+    assert WINDOW_ROWS <= report.rows < 2 * WINDOW_ROWS

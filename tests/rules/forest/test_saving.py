@@ -55,14 +55,20 @@ def test_a_rollback_forgets_the_rows_too():
     assert probabilities(model, asked).tolist() == probabilities(snapshot, asked).tolist()
 
 
+def kept_values(model):
+    arrays = model.engine.rule.arrays()
+    values, centres = arrays["window.values"], arrays["window.centres"]
+    return {*(values + centres[:1].T).ravel().tolist(), *centres.ravel().tolist()}
+
+
 def test_an_ignored_feature_leaves_the_window_and_the_others_stay():
     values, labels = quadrants(2700, 2)
     rows = [{"a": a, "b": b} for a, b in values.tolist()]
     pairs, model = list(zip(rows, labels.tolist(), strict=True)), forest()
     model.learn(batch(*(({"leak": 7777.0 + y} | row, y) for row, y in pairs[:2000])))
-    assert np.float32(7778).tobytes() * 2 in pack_model(model)
+    assert 7778 in kept_values(model)
     patch(model, ignore=["leak"])
-    assert np.float32(7778).tobytes() * 2 not in pack_model(model)
+    assert not {7777, 7778} & kept_values(model)
     twin = unpack_model(pack_model(model))
     for one in (model, twin):
         one.learn(batch(*pairs[2000:2100]))

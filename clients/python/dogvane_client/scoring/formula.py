@@ -13,6 +13,34 @@ FORMATS = (1, 2)
 LARGEST_LOGIT = 16.0
 
 
+class _Head:
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        self._bias: float = given["bias"]
+        self._weights = dict(zip(given["slots"], given["weights"], strict=True))
+        self._curves, self._missing, self._unseen, self._codes = (
+            {int(slot): value for slot, value in given.get(key, {}).items()}
+            for key in ("curves", "missing", "unseen", "codes")
+        )
+
+    def score(
+        self, row: Row, inputs: list[tuple[Any, float]], bends: list[tuple[Any, int]], factor: float
+    ) -> float:
+        curves = self._curves
+        total: float = sum(self._weights.get(slot, 0.0) * z for slot, z in inputs)
+        total += sum(curves[slot][bucket] for slot, bucket in bends if slot in curves)
+        score = factor * (total + self._bias)
+        for slot, (scaled, plain) in self._missing.items():
+            score += 0.0 if slot in row.present else scaled * factor + plain
+        for owner, count in row.present.items():
+            if count and owner in self._unseen:
+                scaled, plain = self._unseen[owner]
+                score += count * (scaled * factor + plain)
+        for field, x in row.numbers if self._codes else ():
+            if field.slot in self._codes and x.is_integer():
+                score += self._codes[field.slot].get(str(int(x)), 0.0)
+        return score
+
+
 class Formula:
     def __init__(self, document: Mapping[str, Any]) -> None:
         if (found := document.get("format")) not in FORMATS:
@@ -25,14 +53,7 @@ class Formula:
         self._classes, self._positive = document["classes"], document["positive"]
         self._many, self._calibrated = document["many"], document["calibrated"]
         self._cut, self._scaling = document["cut"], document["scaling"]
-        self._heads = [
-            (
-                head["bias"],
-                dict(zip(head["slots"], head["weights"], strict=True)),
-                {int(slot): curve for slot, curve in head["curves"].items()},
-            )
-            for head in document["heads"]
-        ]
+        self._heads = list(map(_Head, document["heads"]))
 
     def predict(self, features: dict[str, Any] | list[Any], number: int) -> Prediction:
         row = self._reader.read(features, number)
@@ -49,15 +70,7 @@ class Formula:
         factor = 1.0
         if self._scaling is not None:
             inputs, bends, factor = self._scaled(row)
-        return [
-            factor
-            * (
-                sum(weights.get(slot, 0.0) * z for slot, z in inputs)
-                + sum(curves[slot][bucket] for slot, bucket in bends if slot in curves)
-                + bias
-            )
-            for bias, weights, curves in self._heads
-        ]
+        return [head.score(row, inputs, bends, factor) for head in self._heads]
 
     def _scaled(self, row: Row) -> tuple[list[tuple[Any, float]], list[tuple[Any, int]], float]:
         """The inputs by slot, the numbers' buckets on their curves, and the row's factor."""

@@ -38,6 +38,8 @@ class Row:
         self.numbers: list[tuple[Field, float]] = []
         self.slots: dict[int, float] = {}
         self.unseen: dict[int, float] = {}
+        self.present: dict[int | None, int] = {}
+        """For the slot of each feature that gave an input, how many of its terms are unseen."""
         self.unknown: dict[str, list[str]] = {name: [] for name in names}
 
     def listed_unknown(self) -> list[str]:
@@ -183,6 +185,7 @@ class Reader:
             )
         elif not row.numbers or row.numbers[-1][0] is not field:
             row.numbers.append((field, float(value)))
+            row.present[field.slot] = 0
         return True
 
     def _add_time(self, row: Row, field: Field, seed: int, value: str | float) -> bool:
@@ -221,10 +224,10 @@ class Reader:
         slot, buckets = self._slots.get(key), self._document["buckets"]
         if slot is None and buckets and (field.hashes or buckets["take_terms"]):
             slot = buckets["first_slot"] + ((key >> 1 & 0xFFFFFFFF) * buckets["count"] >> 32)
-        if slot is None:
-            row.unseen.setdefault(key, value)
-        else:
-            row.slots.setdefault(slot, value)
+        into, at = (row.unseen, key) if slot is None else (row.slots, slot)
+        if at not in into:
+            into[at] = value
+            row.present[field.slot] = row.present.get(field.slot, 0) + (slot is None)
         return slot is not None
 
 

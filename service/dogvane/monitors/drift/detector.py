@@ -13,7 +13,7 @@ without the bias, both as of the row just learned.
     # In the fold, after each row that makes the model's count of rows a multiple of LOOK_ROWS:
     if wants_direction(state, classes, features, sensitivity):
         ...                                        # fill `weights` and `bias`; else they are unread
-    if observe(state, weights, bias, classes, features, mistakes, sensitivity, steered):
+    if observe(state, weights, bias, classes, features, mistakes, sensitivity, ...):
         change = last_change(state)                # outside compiled code, before the next look
 
 `mistakes` counts the wrong predictions among those LOOK_ROWS rows. The direction is the rule's
@@ -43,6 +43,8 @@ _MOST_LOOKS = 10.0
 _GROWING = 1.03
 _LEAST_GAIN = 0.35
 _LASTING_SHARE = 0.85
+_FEW_MISTAKES = 20
+"""Where more are expected, a model that has adapted to a change may make a few less by chance."""
 
 
 class Change(NamedTuple):
@@ -93,6 +95,12 @@ def feature_capacity(state: Floats) -> int:
 
 
 @part
+def is_following(state: Floats) -> bool:
+    """Whether a change is suspected, and has yet to be confirmed or dropped."""
+    return bool(state[slot.LOOKS_LEFT] > 0)
+
+
+@part
 def suspect(state: Floats) -> None:
     """The margins have fallen, which is an alarm whether or not a turn lasts."""
     if state[slot.LOOKS_LEFT] == 0:
@@ -112,6 +120,18 @@ def wants_direction(state: Floats, classes: int, features: int, sensitivity: flo
     return bool((sensitivity > 0) & (due | urgent | (classes != state[slot.CLASSES])))
 
 
+@part
+def _is_harmless(state: Floats, slight: bool) -> bool:
+    """Whether a turn has lowered the error, or is slight and has not clearly raised it.
+
+    It is then dropped for now. If it goes on, it is suspected again.
+    """
+    expected = state[slot.ERROR_BEFORE] * state[slot.ROWS_AFTER]
+    mistakes = state[slot.MISTAKES_AFTER]
+    improved = mistakes < expected * (1.0 if expected < _FEW_MISTAKES else 0.5)
+    return bool(improved or (slight and mistakes < expected + 4 * math.sqrt(expected + 1)))
+
+
 @kernel
 def observe(
     state: Floats,
@@ -122,12 +142,13 @@ def observe(
     mistakes: int,
     sensitivity: float,
     steered: bool,
+    slight: bool,
 ) -> bool:
     """Take one look, and say whether it raises an alarm.
 
     Only `weights[:classes, :features]` and `bias[:classes]` are read. A model that is `steered`
     by a threshold or by weights has its boundary among ordinary rows, where the least move changes
-    the error. A rise then raises nothing.
+    the error. A rise then raises nothing. `slight` says that the scores have hardly turned.
     """
     if classes > state[slot.CLASS_ROOM] or features > state[slot.FEATURE_ROOM]:
         raise ValueError("the drift detector's state has no room for the model")
@@ -164,6 +185,8 @@ def observe(
         if looks >= _FEWEST_LOOKS and distance <= _GROWING * earlier:
             state[slot.LOOKS_LEFT] = 0.0
         if state[slot.LOOKS_LEFT] > 0 or distance < _LASTING_SHARE * state[slot.EDGE]:
+            return False
+        if state[slot.CAUSE] != slot.BY_ERROR and _is_harmless(state, slight):
             return False
         for at in range(slot.ROWS, slot.HEADER):
             state[at] = 0.0

@@ -45,8 +45,8 @@ RULES = np.array(
 GONE, PRESENT, CHANGES, MAGNITUDE, STEP, UPPER, LOWER, RISES, LEVEL, NONZERO, FIRST_BIT = range(11)
 
 # A gauge: its next reading so far, its last, what is usual, and the run.
-SUM, COUNT, ROWS, NOW, AGE, USUAL, VARIANCE = range(7)
-RUN, RUN_ROWS, RUN_SUM, RUN_SQUARES, CALM, RAISED_AT, FIELDS = range(7, 14)
+SUM, COUNT, ROWS, NOW, NOW_ROWS, AGE, USUAL, VARIANCE = range(8)
+RUN, RUN_ROWS, RUN_SUM, RUN_SQUARES, CALM, RAISED_AT, FIELDS = range(8, 15)
 
 ARMED_AGE = 8
 _FEWEST_VALUES = 8
@@ -128,7 +128,7 @@ def _learn(gauge: Floats, memory: float, least: float) -> None:
 @inline
 def _read(gauges: Floats, at: int, kind: int, predictions: float) -> None:
     gauge = gauges[at]
-    gauge[NOW] = gauge[SUM] / gauge[COUNT]
+    gauge[NOW], gauge[NOW_ROWS] = gauge[SUM] / gauge[COUNT], gauge[ROWS]
     if _is_odd(gauges, at, kind):
         off = gauge[NOW] - gauge[USUAL]
         gauge[RUN] += 1

@@ -35,3 +35,5 @@ class Inputs(Struct, frozen=True):
     predictions: int
     alarms: list[InputAlarm]
     features: list[InputFeature]
+    rows: int = 0
+    """How many of the latest predictions the features' figures rest on."""

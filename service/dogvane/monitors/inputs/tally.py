@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -45,6 +45,8 @@ class Windows(NamedTuple):
     columns: Columns
     sums: Floats
     """[windows, columns, SUMS]. Only column 0 counts the rows."""
+    learned: Mapping[str, float]
+    """The features that most of the rows lately learned have had, with their shares of those."""
 
 
 class Tally:
@@ -62,6 +64,8 @@ class Tally:
         self._sizes = (0, 0, 0)
         self._codes: dict[Label | None, int] = {}
         self._layouts: dict[object, Slots] = {}
+        self._learned: Mapping[str, float] = {}
+        self._rows_to_asking = 0
         self._start(Columns())
 
     @property
@@ -76,8 +80,17 @@ class Tally:
     def bytes(self) -> int:
         return self._whole_bytes + 2 * self._open.nbytes
 
-    def add(self, schema: Schema, batch: Batch, labels: Sequence[Label | None]) -> None:
-        """Count rows that suit the schema, with the labels that were predicted for them."""
+    def add(
+        self,
+        schema: Schema,
+        batch: Batch,
+        labels: Sequence[Label | None],
+        learned: Callable[[], Mapping[str, float]] = dict,
+    ) -> None:
+        """Count rows that suit the schema, with the labels that were predicted for them.
+
+        `learned` gives that field of `Windows`. It is called once in many rows.
+        """
         with self._lock:
             sizes = (
                 len(schema.names),
@@ -87,6 +100,9 @@ class Tally:
             if schema.settings is not self._settings or sizes != self._sizes:
                 self._follow(schema)
                 self._settings, self._sizes = schema.settings, sizes
+            if self._rows_to_asking <= 0:
+                self._learned, self._rows_to_asking = learned(), 4 * WINDOW_ROWS
+            self._rows_to_asking -= len(labels)
             fields, cells = _parts_of(batch.features)
             columns = self._columns_of(fields, schema)
             codes = np.frombuffer(bytes(map(self._codes.__getitem__, labels)), np.uint8)
@@ -141,7 +157,7 @@ class Tally:
             self._open, self._filled = np.zeros_like(self._open), 0
 
     def _keep(self, windows: Floats) -> None:
-        self._whole.append(Windows(self._columns, windows))
+        self._whole.append(Windows(self._columns, windows, self._learned))
         self._whole_bytes += windows.nbytes
         while self._whole_bytes > _MOST_BYTES and len(self._whole) > 1:
             self._whole_bytes -= self._whole.popleft().sums.nbytes

@@ -1,7 +1,7 @@
 """What a model's predicted rows are usually like, and the alarms that stand. Replicas share it."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 
 import msgspec
@@ -13,26 +13,31 @@ from dogvane.jit.compiler import unchecked
 from dogvane.monitors.inputs import gauges as g
 from dogvane.monitors.inputs.gauges import AGE, CAUSES, FIELDS, NOW, RAISED_AT, RULES, USUAL
 from dogvane.monitors.inputs.shapes import InputAlarm, InputFeature, Inputs
+from dogvane.monitors.inputs.sums import WINDOW_ROWS
 from dogvane.monitors.inputs.tally import Columns, Windows
 
-FORMAT = 1
-"""Raise it when a gauge changes its meaning. A watch of another format starts afresh."""
+FORMAT = 2
+"""Raise it when a gauge changes its meaning. A watch of an unknown format starts afresh."""
 
+_NEVER = 0.02
 _SHIFT_STANDS = timedelta(days=1)
 _SHIFTS = RULES["cause"] == CAUSES.index("shift")
 _judge = unchecked(g.judge)
 
 
-class _Saved(msgspec.Struct):
+class _Saved(msgspec.Struct, kw_only=True):
     format: int
     predictions: int
     columns: Columns
     alarms: list[InputAlarm]
+    restarted: bool = False
     gauges: bytes
 
 
 class Watch:
-    def __init__(self) -> None:
+    def __init__(self, restarted: bool = False) -> None:
+        self._restarted = restarted
+        """Whether the user has said that what comes is usual, even if the model learned more."""
         self.predictions = 0
         self.alarms: list[InputAlarm] = []
         self._columns = Columns()
@@ -44,28 +49,39 @@ class Watch:
         watch = cls()
         try:
             saved = msgspec.msgpack.decode(data, type=_Saved)
-            shape = len(saved.columns.types) + 1, len(RULES), FIELDS
+            shape = len(saved.columns.types) + 1, len(RULES), FIELDS - (saved.format == 1)
             gauges = np.frombuffer(zlib.decompress(saved.gauges), "<f8").reshape(shape)
         except (msgspec.DecodeError, zlib.error, ValueError):
             return watch
-        if saved.format == FORMAT and len(saved.columns.names) == len(saved.columns.types):
+        if saved.format == 1:
+            gauges = np.insert(gauges, g.NOW_ROWS, WINDOW_ROWS, axis=2)
+        if saved.format in (1, FORMAT) and len(saved.columns.names) == len(saved.columns.types):
             watch.predictions, watch.alarms = saved.predictions, saved.alarms
+            watch._restarted = saved.restarted
             watch._columns, watch._gauges = saved.columns, gauges.astype(np.float64)
         return watch
 
     def pack(self) -> bytes:
         gauges = zlib.compress(self._gauges.astype("<f8").tobytes(), 1)
-        saved = _Saved(FORMAT, self.predictions, self._columns, self.alarms, gauges)
+        saved = _Saved(
+            format=FORMAT,
+            predictions=self.predictions,
+            columns=self._columns,
+            alarms=self.alarms,
+            restarted=self._restarted,
+            gauges=gauges,
+        )
         return msgspec.msgpack.encode(saved)
 
     def take(self, seen: Iterable[Windows], time: str) -> None:
         """Judge some windows. `time` is now, in RFC 3339."""
         self._accept_old_shifts(datetime.fromisoformat(time))
         kinds = self._columns.kinds()
-        for columns, sums in seen:
+        for columns, sums, learned in seen:
             if columns != self._columns:
                 self._rearrange(columns)
                 kinds = columns.kinds()
+            self._expect({} if self._restarted else learned)
             self.predictions = int(_judge(self._gauges, kinds, sums, float(self.predictions)))
         known = {(alarm.feature, alarm.cause): alarm for alarm in self.alarms}
         names, raised = (None, *self._columns.names), self._gauges[..., RAISED_AT] > 0
@@ -94,7 +110,16 @@ class Watch:
                     mean=level if valued and kind == "number" else None,
                 )
             )
-        return Inputs(self.predictions, self.alarms, features)
+        rows = int(self._gauges[1:, g.PRESENT, g.NOW_ROWS].max(initial=0))
+        return Inputs(self.predictions, self.alarms, features, rows)
+
+    def _expect(self, learned: Mapping[str, float]) -> None:
+        """Until predictions have shown how often a feature comes, expect it as it was learned."""
+        gone = self._gauges[:, g.GONE]
+        unknown = (gone[:, AGE] < g.ARMED_AGE) | (gone[:, USUAL] < _NEVER)
+        for column in np.flatnonzero(unknown[1:]).tolist():
+            if share := learned.get(self._columns.names[column]):
+                gone[column + 1, [AGE, USUAL, g.VARIANCE]] = g.ARMED_AGE, share, 0.0
 
     def _accept_old_shifts(self, now: datetime) -> None:
         """The world may move for good, where a broken feed has to be mended."""

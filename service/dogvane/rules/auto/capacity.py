@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.jit.arrays import Record, Slots, aligned
+from dogvane.jit.arrays import Record, Slots, aligned, enlarged
 from dogvane.jit.lanes import WIDTH
-from dogvane.rules.auto import blend, fast_members, runs, scaler, steady_members
-from dogvane.rules.auto.curves import BUCKETS
+from dogvane.rules.auto import blend, extras_store, fast_members, runs, scaler, steady_members
 from dogvane.rules.auto.state import (
     BLANK_BIAS,
     COUNTS,
@@ -20,11 +19,13 @@ from dogvane.rules.auto.state import (
     STEADY_COLUMNS,
     STEADY_VARIANCE,
     VARIANCE,
+    Extras,
     State,
 )
+from dogvane.rules.block import BUCKETS
 
 
-def empty(clock: Record, bias: bool, steady_only: bool) -> State:
+def empty(clock: Record, bias: bool, steady_only: bool, extras: Extras) -> State:
     """A state with no heads, slots or curves."""
     counts = np.zeros(1, COUNTS)
     counts["cells"] = FIRST_CELL
@@ -57,6 +58,7 @@ def empty(clock: Record, bias: bool, steady_only: bool) -> State:
         scaler=np.zeros((0, 0)),
         usual=usual,
         runs=np.zeros((0, 0)),
+        extras=extras,
     )
 
 
@@ -68,8 +70,9 @@ def for_slots(state: State, heads: int, slots: int, bias: bool) -> State:
     factors = aligned(heads, fast_members.FACTORS)
     factors[:, fast_members.SCALE : fast_members.SCALE + WIDTH] = 1.0
     factors[:, fast_members.SQUARED :] = fast_members.FIRST_BIAS**2 * bias
+    extras = extras_store.for_slots(state.extras, heads, slots)
     state = _enlarged(
-        state._replace(scores=np.zeros(heads), marks=aligned(heads + 1, MARKS)),
+        state._replace(scores=np.zeros(heads), marks=aligned(heads + 1, MARKS), extras=extras),
         cell_of=cell_of,
         covariance=covariance,
         factors=factors,
@@ -102,7 +105,8 @@ def for_cells(state: State, count: int) -> State:
 
 def kept(state: State, heads: Sequence[int], slots: Slots, bias: bool, many: bool) -> State:
     """With only these heads and slots, in this order. A slot of −1 starts afresh."""
-    new = empty(state.clock, bias, state.steady_only)._replace(blend=state.blend, usual=state.usual)
+    new = empty(state.clock, bias, state.steady_only, extras_store.kept(state.extras, heads, slots))
+    new = new._replace(blend=state.blend, usual=state.usual)
     new = for_slots(new, len(state.cell_of), len(state.curve_of), bias)
     to, old = np.flatnonzero(slots >= 0), slots[slots >= 0]
     places, old_places, used = np.r_[0, to + 1], np.r_[0, old + 1], slice(len(heads))
@@ -139,6 +143,5 @@ def kept(state: State, heads: Sequence[int], slots: Slots, bias: bool, many: boo
 
 def _enlarged(state: State, **larger: NDArray[Any]) -> State:
     for name, array in larger.items():
-        old = getattr(state, name)
-        array[tuple(map(slice, old.shape))] = old
+        enlarged(getattr(state, name), array)
     return state._replace(**larger)  # type: ignore[arg-type]

@@ -8,7 +8,7 @@ import numpy as np
 
 from dogvane.features.rows import Rows, bounds_of, value_at, values_at
 from dogvane.jit.arrays import Record, Slots
-from dogvane.jit.compiler import inline, kernel, part, unsigned
+from dogvane.jit.compiler import inline, part, unsigned, widened
 from dogvane.jit.lanes import (
     LANE,
     WIDTH,
@@ -23,10 +23,10 @@ from dogvane.jit.lanes import (
     where,
 )
 from dogvane.rules.auto.scaler import CENTRE, COUNT, GAIN, HIGH, LOW, SHIFT
-from dogvane.rules.auto.state import WEIGHT, State
+from dogvane.rules.auto.state import WEIGHT, ScaledRow, State
+from dogvane.rules.block import BUCKETS
 
-SIDE = 24
-BUCKETS = 2 * SIDE
+SIDE = BUCKETS // 2
 _FINE = 16
 """So many buckets on either side widen four to an octave, and those further out two."""
 _FINENESS = 0.6
@@ -38,7 +38,7 @@ MOST_CURVES = 512
 LOWEST, HIGHEST = range(2)
 
 
-@kernel
+@inline
 def allot_curves(curve_of: Slots, counts: Record, rows: Rows, most: int) -> None:
     """Give each number a curve, in the order in which their first values come."""
     lacking = rows.width < 0
@@ -128,3 +128,11 @@ def find_buckets(state: State, rows: Rows, row: int, learning: bool) -> int:
             state.buckets[unsigned(found)] = bucket
             found += bucket >= 0
     return found
+
+
+@inline
+def bucket_of_input(state: State, row: ScaledRow, i: int, met: int) -> int:
+    """The bucket of a row's ith input, or −1. `met` of the inputs before it have one."""
+    bucket = widened(state.buckets[unsigned(met)])
+    own = met < row.curves and bucket // BUCKETS == state.curve_of[unsigned(row.slots[i])]
+    return bucket if own else -1

@@ -8,16 +8,28 @@ from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Record, Slots
 from dogvane.jit.compiler import unchecked
 from dogvane.jit.untrusted import Named, Ranges
-from dogvane.rules.auto import blend, capacity, curves, linear_view, saved_form, scaler, steps
+from dogvane.rules.auto import (
+    blend,
+    capacity,
+    curves,
+    effects,
+    extras_store,
+    linear_view,
+    saved_form,
+    scaler,
+    steps,
+)
 from dogvane.rules.auto.state import FIRST_CELL, MEMBERS, STEADY, STEADY_COLUMNS, WEIGHT, State
 from dogvane.rules.auto.steps import CELL_BYTES, SHARED_PLACES
-from dogvane.rules.block import Steps
+from dogvane.rules.block import BUCKETS, Steps
 from dogvane.rules.formula import Curves, Formula, Scaling
 from dogvane.rules.protocol import Budget
 from dogvane.settings import Settings
 
-_allot_curves = unchecked(curves.allot_curves)
-_CURVE_BYTES = curves.BUCKETS * STEADY_COLUMNS * 4
+_allot = unchecked(steps.allot)
+_SUFFIXES = {effects.MISSING: " (missing)", effects.NEW: " (new)", effects.CODE: ""}
+_CURVE_BYTES = BUCKETS * STEADY_COLUMNS * 4
+_ROWS_OF_CODES = 512
 _VALUES_AT_ONCE = 1 << 16
 """Room is made for a new cell for each value, so a large batch is learned in parts."""
 
@@ -29,6 +41,7 @@ class Auto:
         linear_view.explain,
         linear_view.direction,
         linear_view.steady_direction,
+        linear_view.bends,
     )
     calibrated = True
     linear = True
@@ -42,8 +55,16 @@ class Auto:
             curves.MOST_CURVES, budget.bytes // 4 // (budget.heads * _CURVE_BYTES)
         )
         left = budget.bytes - self._most_curves * budget.heads * _CURVE_BYTES
+        self._has_extras = budget.edition >= 3
+        share = left // 16 if self._has_extras else 0
+        each_feature = extras_store.feature_bytes(budget.heads)
+        self._most_features = min(extras_store.MOST_FEATURES, share // each_feature)
+        each_code = extras_store.code_bytes(budget.heads)
+        most_codes = min(extras_store.MOST_CODES, share // each_code)
+        left -= self._most_features * each_feature + most_codes * each_code
         self._most_cells = FIRST_CELL + left // CELL_BYTES
-        self.state: State = capacity.empty(clock, settings.bias, settings.pace == "steady")
+        extras = extras_store.empty(most_codes)
+        self.state: State = capacity.empty(clock, settings.bias, settings.pace == "steady", extras)
         self._counts: np.void = self.state.counts[0]
 
     @property
@@ -51,9 +72,12 @@ class Auto:
         return bool(self._counts["cells"] >= self._most_cells)
 
     def nbytes(self) -> int:
-        heads = self.state.clock[0]["heads"]
+        heads, totals = self._heads, self.state.extras.totals[0]
         return int(
-            self._counts["cells"] * CELL_BYTES + self._counts["curves"] * heads * _CURVE_BYTES
+            self._counts["cells"] * CELL_BYTES
+            + self._counts["curves"] * heads * _CURVE_BYTES
+            + totals["features"] * extras_store.feature_bytes(heads)
+            + totals["codes"] * extras_store.code_bytes(heads)
         )
 
     def tune(self, settings: Settings) -> None:
@@ -65,12 +89,10 @@ class Auto:
         self.state = capacity.for_slots(self.state, heads, slots, self._bias)
 
     def prepare(self, rows: Rows, start: int) -> int:
-        state, stop = self.state, rows.size
-        heads, places = state.cell_of.shape
         if start == 0:
-            _allot_curves(state.curve_of, state.counts, rows, self._most_curves)
-            if self._counts["curves"] * curves.BUCKETS > state.curves.shape[1]:
-                state = capacity.for_curves(state, int(self._counts["curves"]))
+            self._allot(rows)
+        stop = self._reserve_codes(start, rows.size)
+        state, (heads, places) = self.state, self.state.cell_of.shape
         needed = min(FIRST_CELL + heads * places, self._most_cells)
         if self._many and rows.width < 0 and len(state.fast) < needed:
             reached = rows.starts[start] + _VALUES_AT_ONCE
@@ -93,29 +115,87 @@ class Auto:
             scales[scaler.CENTRE],
             scales[scaler.GAIN],
             scales[scaler.SHIFT],
+            scales[scaler.LOW],
+            scales[scaler.HIGH],
             novel=float(state.clock[0]["age"] >= 8),
             clip=scaler.CLIP,
             bias_squared=self._bias * scaler.BIAS_INPUT**2,
             own=min(0.02 + 2 * float(state.usual[scaler.CHANGES]), 1.0),
             usual_size=float(state.usual[scaler.SQUARED]),
         )
-        return Formula(weights, biases, scaling, self._curves(len(weights)))
+        extras = None
+        if self._has_extras:
+            extras = extras_store.weights_of(state.extras, len(weights), state.blend[blend.MIX])
+        return Formula(weights, biases, scaling, self._curves(len(weights)), extras)
+
+    def effects(self, head: int) -> list[tuple[int, str, float]]:
+        extras, found = self.state.extras, []
+        active = extras.effects.active[: extras.totals[0]["active"]]
+        for feature, kind, entry, count in active.tolist():
+            shares = extras.effects.judged[feature, kind, effects.SHARE :]
+            by_head = extras.effects.weights[: self._heads, entry, : effects.LEARNED] @ shares
+            effect = by_head[head] - (by_head.mean() if len(by_head) > 1 else 0.0)
+            found.append((int(extras.features[feature]["slot"]), _SUFFIXES[kind], count * effect))
+        return found
 
     def arrays(self) -> Named:
-        return saved_form.arrays_of(self.state)
+        arrays = saved_form.arrays_of(self.state)
+        if not self._has_extras:
+            return arrays
+        return {**arrays, **extras_store.arrays_of(self.state.extras, self._heads)}
 
     def load(self, given: Named) -> None:
         self.state = saved_form.loaded(self.state, given)
+        if self._has_extras:
+            slots = self.state.clock[0]["slots"]
+            extras = extras_store.loaded(self.state.extras, given, self._heads, slots)
+            self.state = self.state._replace(extras=extras)
 
     def ranges(self) -> Ranges:
-        return saved_form.ranges_of(self.state)
+        extras = extras_store.ranges_of(self.state.extras, self._heads)
+        return {**saved_form.ranges_of(self.state), **extras}
+
+    @property
+    def _heads(self) -> int:
+        return int(self.state.clock[0]["heads"])
+
+    def _allot(self, rows: Rows) -> None:
+        """Give records and curves to the features that are new in these rows."""
+        state, extras = self.state, self.state.extras
+        while True:
+            capacity_now = len(extras.features)
+            _allot(state, rows, self._most_curves, min(capacity_now, self._most_features))
+            if not extras.totals[0]["features"] == capacity_now < self._most_features:
+                break
+            features, codes = min(4 * capacity_now + 8, self._most_features), extras.effects.keys
+            extras = extras_store.with_capacity(extras, len(extras.usual), features, len(codes))
+            state = state._replace(extras=extras)
+        if self._counts["curves"] * BUCKETS > state.curves.shape[1]:
+            state = capacity.for_curves(state, int(self._counts["curves"]))
+        self.state = state
+
+    def _reserve_codes(self, start: int, stop: int) -> int:
+        """Make room for every whole number to be a new code. Returns the row where that ends."""
+        extras = self.state.extras
+        numbers, used, most = extras.totals[["numbers", "codes", "most_codes"]].item()
+        spare = len(extras.effects.keys) - used
+        if not numbers or used + spare >= most:
+            return stop
+        # The first row with a fraction rules a number out, so a young model takes few at a time.
+        wanted = min(stop - start, max(int(self.state.clock[0]["age"]), 1), _ROWS_OF_CODES)
+        if spare < numbers * wanted:
+            spare = min(2 * numbers * wanted + used // 2, most - used)
+            heads, features = extras.usual.shape[:2]
+            extras = extras_store.with_capacity(extras, heads, features, used + spare)
+            self.state = self.state._replace(extras=extras)
+        return stop if used + spare >= most else min(stop, start + int(spare // numbers))
 
     def _curves(self, heads: int) -> Curves:
         state = self.state
         slots = np.flatnonzero(state.curve_of >= 0).astype(np.int32)
         numbers = state.curve_of[slots]
         low, high = state.reach[:, numbers, None]
-        buckets = np.minimum(np.maximum(np.arange(curves.BUCKETS), low), np.maximum(high, 0))
-        members = state.curves[:heads, numbers[:, None] * curves.BUCKETS + buckets]
+        buckets = np.minimum(np.maximum(np.arange(BUCKETS), low), np.maximum(high, 0))
+        members = state.curves[:heads, numbers[:, None] * BUCKETS + buckets]
         weights = members[..., WEIGHT : WEIGHT + MEMBERS - STEADY] @ state.blend[blend.MIX, STEADY:]
         return Curves(slots, curves.EDGES, weights - weights.mean(axis=0) if heads > 1 else weights)

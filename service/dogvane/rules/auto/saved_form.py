@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from dogvane.jit.lanes import WIDTH
 from dogvane.jit.untrusted import Named, Ranges, fill, require, require_ranges, take
 from dogvane.rules.auto import blend, capacity, fast_members, runs, scaler, steady_members
-from dogvane.rules.auto.curves import BUCKETS, HIGHEST, LOWEST, MOST_CURVES
+from dogvane.rules.auto.curves import HIGHEST, LOWEST, MOST_CURVES
 from dogvane.rules.auto.state import (
     FAST_COLUMNS,
     FIRST_CELL,
@@ -21,6 +21,7 @@ from dogvane.rules.auto.state import (
     VARIANCE,
     State,
 )
+from dogvane.rules.block import BUCKETS
 
 
 def arrays_of(state: State) -> Named:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats, Record, Singles, Slots
+from dogvane.rules.auto.effects import Effects
 
 # The members stand in three vectors of eight: in `marks`, and in each row of `blend`.
 NOW, MEAN, STEADY, MEMBERS = 0, 8, 16, 24
@@ -25,6 +26,37 @@ BLANK, BLANK_BIAS, FIRST_CELL = range(3)
 
 COUNTS = np.dtype([(name, np.int64) for name in ("cells", "curves", "work", "swept_at", "run")])
 """`work` counts the values since the last sweep, and `run` the labels in a row that were alike."""
+
+
+SAVED_FIELDS = ("slot", "streak", "regular", "samples", "coding", "codes", "repeats")
+FEATURE = np.dtype(
+    [(name, np.int64) for name in (*SAVED_FIELDS, "stamp", "new_stamp")] + [("terms", np.float64)]
+)
+"""A feature's `streak` rises while it is in most sampled rows, until it is `regular`. From then on
+its absence counts as missing. `codes` and `repeats` count its values and their recurrences, and
+`terms` is its mean number of values or words in a row. The stamps mark the last row that had the
+feature, and that had a new value of it."""
+
+TOTALS = np.dtype(
+    [(name, np.int64) for name in ("features", "regular", "last_regular", "numbers", "awake")]
+    + [(name, np.int64) for name in ("codes", "most_codes", "active", "stamp")]
+)
+"""`last_regular` is the highest slot of a regular feature, plus one. `numbers` counts the features
+that may be codes, and `awake` those that are looked up on every row."""
+
+
+class Extras(NamedTuple):
+    """See `extras`. A model that a release before 0.3 created has no features here."""
+
+    totals: Record
+    feature_of: Slots
+    """[slots]: the position in `features` of the feature that has this slot, or −1."""
+    features: Record
+    usual: Floats
+    """[heads, features, USUAL_COLUMNS]"""
+    odds: Floats
+    """Scratch: the classes' odds for the row in hand, with a feature and without it."""
+    effects: Effects
 
 
 class State(NamedTuple):
@@ -55,6 +87,7 @@ class State(NamedTuple):
     scaler: Floats
     usual: Floats
     runs: Floats
+    extras: Extras
 
 
 class ScaledRow(NamedTuple):
@@ -67,3 +100,7 @@ class ScaledRow(NamedTuple):
     squared: float
     curves: int
     """How many of `buckets` it has."""
+    known_slots: int
+    """How many slots the model had before this row."""
+    tracked: bool
+    """Whether it is in the sample that `extras` measures."""

@@ -2,10 +2,11 @@
 
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Slots
-from dogvane.jit.compiler import inline, part, unsigned, widened
+from dogvane.jit.compiler import inline, kernel, part, unsigned, widened
 from dogvane.jit.lanes import WIDTH, Lanes, decay, each, greater, load, prefetch, store, where
-from dogvane.rules.auto import fast_members, steady_members
+from dogvane.rules.auto import extras, fast_members, steady_members
 from dogvane.rules.auto.blend import (
+    SLOPE,
     blended,
     judge_many,
     judge_two,
@@ -13,7 +14,7 @@ from dogvane.rules.auto.blend import (
     update_shares,
     update_slopes,
 )
-from dogvane.rules.auto.curves import find_buckets
+from dogvane.rules.auto.curves import allot_curves, bucket_of_input, find_buckets
 from dogvane.rules.auto.fast_members import JOINT, JOINT_PLACES
 from dogvane.rules.auto.runs import continues_rare_run, discount, note_label
 from dogvane.rules.auto.scaler import THINNING, label_variety, length_factor, note_row, scale_row
@@ -32,6 +33,7 @@ from dogvane.rules.auto.state import (
     State,
 )
 from dogvane.rules.block import (
+    BUCKETS,
     Answers,
     Span,
     Task,
@@ -72,6 +74,7 @@ def _allot_cells(state: State, head: int, slots: Slots, size: int, own: bool) ->
 
 
 _CACHED_SLOTS = 2048
+_TRACKED_ROWS, _LEAST_TRACKED = 512, 1 / 160
 LARGEST_WEIGHT = 1e4
 """A heavier row would leave a filter no variance, and so nothing more to learn."""
 
@@ -114,11 +117,18 @@ def _note_misses_of_many(marks: Floats, heads: int, at: int, into: int, truth: i
         store(marks, (head, into), 1.0 - belief if head == truth else belief)
 
 
+@kernel
+def allot(state: State, rows: Rows, most_curves: int, most_features: int) -> None:
+    """Number the curves and the features that are new in a batch, before it is learned."""
+    allot_curves(state.curve_of, state.counts, rows, most_curves)
+    extras.allot_features(state.extras, rows, most_features)
+
+
 @inline
 def _margins(
     state: State, head: int, row: ScaledRow, inputs: Floats
 ) -> tuple[Lanes, Lanes, Lanes, bool]:
-    """Note all the members' margins on a row. Gives them, and whether it has a blank cell."""
+    """The three vectors of margins before `row.unit`, and whether the row has a blank cell."""
     now, mean, line, bend, lowest = each(0.0), each(0.0), each(0.0), each(0.0), FIRST_CELL
     for i in range(row.size):
         cell, x = unsigned(state.cell_of[head, unsigned(row.slots[i] + 1)]), each(inputs[i])
@@ -128,18 +138,41 @@ def _margins(
         lowest = min(lowest, cell)
     for i in range(row.curves):
         bend += load(state.curves, (head, state.buckets[i], WEIGHT))
-    now *= load(state.factors, (head, fast_members.SCALE)) * row.unit
-    mean, slow = mean * row.unit, (line + bend) * row.unit
-    store(state.marks, (head, NOW), now)
-    store(state.marks, (head, MEAN), mean)
-    store(state.marks, (head, STEADY), slow)
-    return now, mean, slow, lowest < FIRST_CELL
+    return now, mean, line + bend, lowest < FIRST_CELL
+
+
+@inline
+def _score_head(state: State, head: int, unit: float, margins: tuple[Lanes, Lanes, Lanes]) -> None:
+    """Fill a head's score and marks, with what the row's extras add."""
+    now = margins[0] * (load(state.factors, (head, fast_members.SCALE)) * unit)
+    mean, steady, plain = margins[1] * unit, margins[2] * unit, 0.0
+    if state.extras.totals[0].active:
+        more_now, more_mean, more_steady, plain = extras.extras_of(state, head)
+        now, mean = now + more_now * unit, mean + more_mean * unit
+        steady += more_steady * unit
+    state.scores[head] = blended(state.blend, now, mean, steady) + plain
+    for at, margin in ((NOW, now), (MEAN, mean), (STEADY, steady)):
+        # A member's slope turns its margin into log-odds, so this turns log-odds into its margin.
+        share = plain / greater(load(state.blend, (SLOPE, at)), 1.0) if plain else each(0.0)
+        store(state.marks, (head, at), margin + share)
+
+
+@inline
+def _is_tracked(state: State) -> bool:
+    """Whether a row updates the features' usual contributions. At first all do, then ever fewer.
+
+    Where one class is rare, each row says less, so more of them are taken.
+    """
+    age, more = state.clock[0].age, min(1 / label_variety(state.usual), 6.0)
+    chance = more * max(_TRACKED_ROWS / (age + 1), _LEAST_TRACKED)
+    return bool(state.extras.totals[0].features and _sampling_draw(age) < chance)
 
 
 @inline
 def mark_row(state: State, task: Task, rows: Rows, row: int, truth: int) -> ScaledRow:
     """Score a row that is about to be learned as `truth`, or with −1, one that is not."""
-    clock, feed, inputs = state.clock[0], -1.0, rows.inputs
+    clock, feed, inputs, totals = state.clock[0], -1.0, rows.inputs, state.extras.totals[0]
+    known, tracked = clock.slots, False
     if truth >= 0:
         admit(state.clock, rows, row)
         if task.many:
@@ -147,17 +180,23 @@ def mark_row(state: State, task: Task, rows: Rows, row: int, truth: int) -> Scal
         elif rows.width < 0 and clock.slots > _CACHED_SLOTS and row + 1 < rows.size:
             _prefetch_row(state, rows, row + 1)
         feed = THINNING if _sampling_draw(clock.age) * THINNING > THINNING - 1 else 0.0
+        tracked = _is_tracked(state)
     curves = find_buckets(state, rows, row, truth >= 0)
     slots, size, squared = scale_row(state.scaler, rows, row, clock.age, task.bias, feed)
-    scaled = ScaledRow(slots, size, length_factor(squared, state.usual), squared, curves)
+    unit = length_factor(squared, state.usual)
+    scaled = ScaledRow(slots, size, unit, squared, curves, known, tracked)
+    complete = rows.leading and size > rows.width >= totals.last_regular
+    totals.active = 0
+    if tracked or totals.awake or (totals.features and not complete):
+        extras.find_extras(state, rows, row, known, truth >= 0, tracked)
     head, allotted = widened(0), truth < 0
     while head < clock.heads:
-        now, mean, slow, blank = _margins(state, head, scaled, inputs)
+        now, mean, steady, blank = _margins(state, head, scaled, inputs)
         if blank and not allotted:
             _allot_cells(state, head, slots, size, head == truth or not task.many)
             allotted = True
             continue
-        state.scores[head] = blended(state.blend, now, mean, slow)
+        _score_head(state, head, scaled.unit, (now, mean, steady))
         head, allotted = head + 1, truth < 0
     return scaled
 
@@ -182,6 +221,9 @@ def learn_scaled(
     note_label(state, truth)
     note_row(state.usual, scaled.squared, truth, clock.age)
     variety = label_variety(state.usual)
+
+    if scaled.tracked:
+        extras.track_usual(state, task, span.rows, row, scaled)
 
     # Members are judged by what they said when asked. By now a fast one may have learned this
     # row's answer from its neighbours, which would not have helped whoever was asking.
@@ -209,6 +251,9 @@ def learn_scaled(
                 sign = 1.0 if head == truth else -1.0
             fast_members.step(state, head, scaled, inputs, (sign, weight, draw, variety))
             steady_members.step(state, head, scaled, inputs, (sign, weight, draw, variety))
+    if state.extras.totals[0].active:
+        target = (scaled.known_slots, truth, weight, evidence)
+        extras.learn_extras(state, task, span.rows, row, target)
     clock.age += 1
     clock.longest = max(clock.longest, scaled.size)
     state.counts[0].work += scaled.size
@@ -220,13 +265,14 @@ def learn_scaled(
 
 
 @inline
-def trace_row(trace: Trace, k: int, inputs: Floats, scaled: ScaledRow) -> None:
+def trace_row(state: State, trace: Trace, k: int, inputs: Floats, scaled: ScaledRow) -> None:
     """Leave the span's row k for the monitors, if they want it."""
-    slots, count, end = scaled.slots, scaled.size, trace.starts[k]
-    if trace.wanted[k]:
-        for i in range(count - 1):
-            trace.slots[unsigned(end + i)], trace.inputs[unsigned(end + i)] = slots[i], inputs[i]
-        end += count - 1
+    end, met = trace.starts[k], 0
+    for i in range(scaled.size - 1 if trace.wanted[k] else 0):
+        bucket = bucket_of_input(state, scaled, i, met)
+        trace.slots[unsigned(end)], trace.inputs[unsigned(end)] = scaled.slots[i], inputs[i]
+        trace.buckets[unsigned(end)] = bucket % BUCKETS if bucket >= 0 else -1
+        end, met = end + 1, met + (bucket >= 0)
     trace.starts[k + 1] = end
 
 
@@ -238,7 +284,7 @@ def learn(state: State, task: Task, span: Span) -> None:
         scaled = mark_row(state, task, rows, row, truth)
         trace.chosen[row - start] = choose(task, state.scores, known)
         trace.odds[row - start] = odds_of(task, state.scores, known, truth)
-        trace_row(trace, row - start, rows.inputs, scaled)
+        trace_row(state, trace, row - start, rows.inputs, scaled)
         learn_scaled(state, task, span, row, scaled, known)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dogvane.jit.arrays import Floats
-from dogvane.jit.compiler import inline, widened
+from dogvane.jit.compiler import inline, part, widened
 from dogvane.jit.lanes import WIDTH
 from dogvane.rules.forest import boosting, neighbours, score_angle, trees
 from dogvane.rules.forest.stack import (
@@ -20,7 +20,15 @@ from dogvane.rules.forest.stack import (
     TREES,
     USUAL,
 )
-from dogvane.rules.forest.window import MOST_ROWS, Window, measure_columns, new_window, position_of
+from dogvane.rules.forest.window import (
+    MOST_ROWS,
+    NO_CUT,
+    Window,
+    measure_columns,
+    new_window,
+    position_of,
+    recentre,
+)
 
 LINEAR_PART = 0.5
 """Boosting starts so far along the way from a class's usual log-odds to those of `auto`."""
@@ -122,6 +130,21 @@ def collect_opinions(
                 )
 
 
+@part
+def _move_cuts(members: Members, column: int, move: float) -> None:
+    """Keep every tree's cuts where they were, after a column's origin has moved."""
+    for tree in range(trees.TREES):
+        for node in members.trees.nodes[tree, : members.trees.plan[tree, trees.SIZE]]:
+            if node.column == column and node.cut < NO_CUT:
+                node.cut -= move
+    for grove in (members.boosted.grove, members.angle.frozen):
+        for head in range(len(grove.cuts)):
+            for tree in range(boosting.TREES):
+                columns, cuts = grove.columns[head, tree], grove.cuts[head, tree]
+                for at in range(boosting.LEAVES):
+                    cuts[at] -= move if columns[at] == column and cuts[at] < NO_CUT else 0.0
+
+
 @inline
 def learn_newest_row(members: Members, known: int, heads: int, many: bool) -> None:
     """Learn the window's newest row, on which `known` heads have just given their opinions."""
@@ -136,4 +159,8 @@ def learn_newest_row(members: Members, known: int, heads: int, many: bool) -> No
     if counters.rows >= boosted.schedule[boosting.REFIT_AT] and counters.width:
         boosting.refit(boosted, window, heads, many)
     if counters.rows >= counters.survey_at:
+        for column in range(counters.width):
+            move = recentre(window, column)
+            if move:
+                _move_cuts(members, column, move)
         measure_columns(window)

@@ -14,12 +14,13 @@ from dogvane.rules.auto.rule import Auto
 from dogvane.rules.block import Steps
 from dogvane.rules.forest import boosting, saved_form, steps, trees
 from dogvane.rules.forest.explanation import new_walk
-from dogvane.rules.forest.members import Members, new_members
-from dogvane.rules.forest.stack import OPINIONS, new_stack
+from dogvane.rules.forest.members import LINEAR_PART, Members, new_members
+from dogvane.rules.forest.stack import BOOSTED, LINEAR, MIXED, OPINIONS, new_stack
 from dogvane.rules.forest.steps import State
 from dogvane.rules.forest.window import (
     FEWEST_COLUMNS,
     FEWEST_ROWS,
+    FILL,
     FREE,
     GAIN,
     MISSING,
@@ -40,6 +41,7 @@ class Forest:
         steps.explain,
         steps.direction,
         steps.steady_direction,
+        steps.bends,
         steps.turn_beyond,
     )
     calibrated = True
@@ -101,6 +103,11 @@ class Forest:
 
     def formula(self, weights: Floats, biases: Floats) -> Formula:
         return self._auto.formula(weights, biases)
+
+    def effects(self, head: int) -> list[tuple[int, str, float]]:
+        weights = self.state.stack.weights[MIXED]
+        factor = float(weights[LINEAR] + LINEAR_PART * weights[BOOSTED])
+        return [(slot, suffix, share * factor) for slot, suffix, share in self._auto.effects(head)]
 
     def arrays(self) -> Named:
         return {**self._auto.arrays(), **self._views(), **saved_form.nodes_of(self.state.members)}
@@ -227,6 +234,7 @@ def _keep_slots(members: Members, slots: Slots) -> bool:
     window.owners[:] = 0
     window.owners[columns] = np.where(is_number, owners, ~owners)
     window.values[lost], window.last_seen[lost], window.profile[:, lost] = MISSING, FREE, 0.0
+    window.centres[:, lost], window.centres[FILL, lost] = 0.0, MISSING
     counters["numbers"], counters["flags"] = is_number.sum(), (~is_number).sum()
     return bool(len(lost))
 

@@ -35,6 +35,7 @@ def views_of(members: Members, stack: Stack, heads: int, slots: int) -> Named:
         "window.owners": window.owners[:width],
         "window.last_seen": window.last_seen[:width],
         "window.profile": window.profile[:, :width],
+        "window.centres": window.centres[:, :width],
         "window.heat": window.sightings[:slots],
         "window.totals": members.totals[: max(heads, 2)],
         "trees.gaps": members.trees.gaps[:, :filled],
@@ -84,7 +85,7 @@ def restore(
     window.counters.view(np.int64)[:] = given["window.counters"]
     width = int(window.counters[0]["width"])
     views = views_of(members, stack, heads, slots)
-    fill(views, given)
+    fill(views, {"window.centres": views["window.centres"], **given})  # Format 2 has none.
     held = np.flatnonzero(window.last_seen != FREE)
     owners = np.maximum(window.owners[held], ~window.owners[held])
     last_column = max(width - 1, 0)
@@ -126,7 +127,8 @@ def ranges_of(views: Named) -> Ranges:
     covariance = views["stack.covariance"]
     leaves = np.stack([views["boosted.leaves"], views["frozen.leaves"]])
     return {
-        "its window's values": (views["window.values"], MISSING, 2 * LARGEST_VALUE),
+        "its window's values": (views["window.values"], MISSING, 4 * LARGEST_VALUE),
+        "its window's origins": (views["window.centres"], MISSING, 4 * LARGEST_VALUE),
         "its window's weights": (views["window.weights"], 0, LARGEST_WEIGHT),
         "its window's totals": (views["window.totals"], 0, 1e12),
         "its columns' scales": (views["window.profile"], 0, 1e31),

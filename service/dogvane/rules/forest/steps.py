@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from dogvane.features.rows import Rows
-from dogvane.jit.arrays import Floats, Record
+from dogvane.jit.arrays import Floats, Record, Singles
 from dogvane.jit.compiler import inline, part, widened
 from dogvane.rules.auto import linear_view
 from dogvane.rules.auto import steps as auto
@@ -68,7 +68,7 @@ def learn(state: State, task: Task, span: Span) -> None:
         trace.odds[row - start] = odds_of(task, state.scores, known, truth)
         if known and clock.age % score_angle.SAMPLED_ROWS == 0:
             _note_turn(state, task, clock.age // score_angle.SAMPLED_ROWS % known, known)
-        auto.trace_row(trace, row - start, rows.inputs, scaled)
+        auto.trace_row(linear, trace, row - start, rows.inputs, scaled)
         weight = auto.guarded_weight(linear, answers, row)
         evidence = 0.0 if continues_rare_run(linear, truth) else weight
         auto.learn_scaled(linear, task, span, row, scaled, known)
@@ -134,3 +134,8 @@ def direction(state: State, slots: int, into: Floats, biases: Floats) -> None:
 @inline
 def steady_direction(state: State, slots: int, into: Floats, biases: Floats) -> None:
     linear_view.steady_direction(state.linear, slots, into, biases)
+
+
+@inline
+def bends(state: State, into: Singles) -> None:
+    linear_view.bends(state.linear, into)

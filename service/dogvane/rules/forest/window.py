@@ -1,6 +1,7 @@
 """The last rows learned, as a table with a column for each slot that is common enough.
 
-Values are kept as they came, so that no tree goes stale when a scale moves. The table is a ring:
+Values are not scaled, so that no tree goes stale when a scale moves. They are float32, measured
+from their column's origin, so that a large offset costs them no digits. The table is a ring:
 the nth row learned lies at *position* n modulo its length, a power of two. It doubles before it is
 full, until it has its final length. A row is also named by how far *back* it is: the newest, 0.
 """
@@ -33,6 +34,13 @@ COUNTERS = np.dtype(
 SCALE, GAIN, RELEVANCE, PROFILE_ROWS = range(4)
 """GAIN is what splits on a column have lately won. RELEVANCE, from 0 to 1, follows from it."""
 
+ORIGIN, FILL, GAPS, CENTRE_ROWS = range(4)
+"""Trees that have seen no gap in a number would take a missing value for a very low one. So until
+GAPS, a fading count, says that it is often missing, its median stands in for it as FILL."""
+
+_MEDIAN_ROWS, _FEWEST_VALUES = 31, 7
+_FAR_SPREADS = 1024
+_USUAL_GAPS = 4.0
 _SURVEYED_ROWS = FEWEST_ROWS
 _COOLING_ROWS = 1024
 _LEAST_RELEVANCE = 0.05
@@ -53,12 +61,16 @@ class Window(NamedTuple):
     """The last row with a value in each column, or FREE."""
     profile: Floats
     """[PROFILE_ROWS, columns]."""
+    centres: Floats
+    """[CENTRE_ROWS, columns]."""
     sightings: Slots
     """How often each slot that has no column came lately."""
     column_of: Slots
     """Each slot's column, or FREE. It follows from `owners`."""
     row: Singles
     """The row in hand. Not state."""
+    sorted: Floats
+    """Scratch for finding a median."""
 
 
 def new_window(rows: int, columns: int, slots: int) -> Window:
@@ -70,9 +82,11 @@ def new_window(rows: int, columns: int, slots: int) -> Window:
         owners=np.zeros(columns, np.int32),
         last_seen=np.full(columns, FREE, np.int64),
         profile=np.zeros((PROFILE_ROWS, columns)),
+        centres=np.array([[0.0], [MISSING], [0.0]]).repeat(columns, axis=1),
         sightings=np.zeros(slots, np.int32),
         column_of=np.full(slots, FREE, np.int32),
         row=np.full(columns, MISSING, np.float32),
+        sorted=np.zeros(_MEDIAN_ROWS),
     )
 
 
@@ -98,13 +112,13 @@ def filled(window: Window) -> int:
 @inline
 def read_row(window: Window, rows: Rows, row: int) -> None:
     for column in range(window.counters[0].width):
-        window.row[column] = MISSING
+        window.row[column] = window.centres[FILL, column]
     start, first, count = bounds_of(rows, row)
     for i in range(count):
         slot, value = rows.slots[first + i], value_at(rows, start + i)
         column = window.column_of[max(slot, ~slot)]
         if column != FREE and value == value:
-            window.row[column] = value
+            window.row[column] = value - window.centres[ORIGIN, column]
 
 
 @inline
@@ -115,7 +129,10 @@ def add_row(window: Window, rows: Rows, row: int, label: int, weight: float) -> 
     for i in range(count):
         owner, value = rows.slots[first + i], value_at(rows, start + i)
         slot = max(owner, ~owner)
-        if window.column_of[slot] != FREE or value != value:
+        if value != value:
+            continue
+        if window.column_of[slot] != FREE:
+            window.last_seen[window.column_of[slot]] = counters.rows
             continue
         window.sightings[slot] += 1
         # Each column raises the bar, so that only the common words and values get one.
@@ -133,14 +150,17 @@ def add_row(window: Window, rows: Rows, row: int, label: int, weight: float) -> 
                 window.values[column, position] = MISSING
         window.owners[column], window.column_of[slot], window.sightings[slot] = owner, column, 0
         window.row[column], window.last_seen[column] = value, counters.rows
+        window.centres[ORIGIN, column], window.centres[GAPS, column] = 0.0, 0.0
         counters.numbers += owner >= 0
         counters.flags += owner < 0
 
     position = position_of(window, widened(-1))
     for column in range(counters.width):
         window.values[column, position] = window.row[column]
-        if window.row[column] > MISSING:
-            window.last_seen[column] = counters.rows
+        if window.last_seen[column] != counters.rows:
+            window.centres[GAPS, column] += 1
+            if window.centres[GAPS, column] > _USUAL_GAPS:
+                window.centres[FILL, column] = MISSING
     window.labels[position], window.weights[position] = label, weight
     counters.rows += 1
     if counters.rows % _COOLING_ROWS == 0:
@@ -177,3 +197,30 @@ def measure_columns(window: Window) -> None:
         relevance = math.sqrt((profile[GAIN, column] + 1e-9) / best)
         profile[RELEVANCE, column] = min(relevance, 1.0) if relevance > _LEAST_RELEVANCE else 0.0
         profile[GAIN, column] *= 0.8
+
+
+@part
+def recentre(window: Window, column: int) -> float:
+    """Renew a column's FILL, and move its origin if its values lie far off. Returns that move."""
+    values, found, centres, count = window.values[column], window.sorted, window.centres, 0
+    for back in range(min(filled(window), _MEDIAN_ROWS)):
+        value, at = values[position_of(window, back)], count
+        while value > MISSING and at > 0 and found[at - 1] > value:
+            found[at], at = found[at - 1], at - 1
+        if value > MISSING:
+            found[at], count = value, count + 1
+    complete = centres[GAPS, column] <= _USUAL_GAPS and count == _MEDIAN_ROWS
+    centres[FILL, column], centres[GAPS, column] = MISSING, centres[GAPS, column] * 0.8
+    if count < _FEWEST_VALUES or window.owners[column] < 0:
+        return 0.0
+    median, spread = found[count // 2], found[3 * count // 4] - found[count // 4]
+    # Values that all look alike may differ beyond a float32's digits. But once it has an origin,
+    # a small count that seldom changes needs no other.
+    spread = spread or (1.0 if centres[ORIGIN, column] else 0.0)
+    move: float = median if abs(median) > _FAR_SPREADS * spread else 0.0
+    centres[ORIGIN, column] += move
+    for position in range(filled(window) if move else 0):
+        values[position] -= move if values[position] > MISSING else 0.0
+    if complete:
+        centres[FILL, column] = median - move
+    return move

@@ -104,6 +104,9 @@ class Standard:
     def formula(self, weights: Floats, biases: Floats) -> Formula:
         return Formula(weights, biases)
 
+    def effects(self, head: int) -> list[tuple[int, str, float]]:
+        return []
+
     def arrays(self) -> Named:
         heads, slots = self.state.clock[0]["heads"], self.state.clock[0]["slots"]
         return {
