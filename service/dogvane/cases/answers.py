@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import attrgetter
 
 import msgspec
 import numpy as np
@@ -68,6 +69,7 @@ class _Answer(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 
 _OWN_FIELDS = ("label", "version", "score", "probability", "probabilities", "id", "stored")
 _OTHER_FIELDS = [name for name in Prediction.__struct_fields__ if name not in _OWN_FIELDS]
+_other_values, _NO_OTHER_VALUES = attrgetter(*_OTHER_FIELDS), (UNSET,) * len(_OTHER_FIELDS)
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(_Answer).decode
 
@@ -150,11 +152,9 @@ def case_at(block: Block, place: int, settings: Settings) -> Case:
 
 
 def _other_fields(made: Prediction) -> dict[str, object] | None:
-    fields: dict[str, object | UnsetType] = {}
-    for name in _OTHER_FIELDS:
-        if (value := getattr(made, name)) is not UNSET:
-            fields[name] = value
-    return fields or None
+    if (values := _other_values(made)) == _NO_OTHER_VALUES:
+        return None
+    return {name: one for name, one in zip(_OTHER_FIELDS, values, strict=True) if one is not UNSET}
 
 
 def _unpacked(packed: bytes) -> _Answer:
@@ -175,4 +175,4 @@ def _fields(answer: _Answer) -> dict[str, object]:
 
 
 def _logistic(score: float) -> float:
-    return 1 / (1 + math.exp(min(-score, 700.0)))
+    return 1 / (1 + math.exp(-score if score > -700.0 else 700.0))
