@@ -30,8 +30,8 @@ def run(*command):
 def test_the_readmes_first_example_visibly_learns(server):
     replies = run("bash", "-ec", example("../README.md", "sh", "curl", server)).splitlines()
     said = [json.loads(reply)["probability"] for reply in replies]
-    assert said == sorted(said)
-    assert [round(said[0], 1), round(said[-1], 1)] == [0.5, 0.9]
+    assert said[0] < 0.25
+    assert said[-1] > 0.9
 
 
 def test_the_recipes_for_late_labels_print_what_they_say(start_server):

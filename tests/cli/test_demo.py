@@ -63,6 +63,16 @@ def test_the_classes_lie_where_the_readout_says():
     assert (steady.next_turn(0), steady.angle_after(10**6)) == (None, 0)
 
 
+def test_the_fraud_stream_catches_a_compromised_terminal(demo):
+    running = demo("--fraud", "--samples", 12_000, "--rate", 2000, "--port", 0, "--json")
+    assert running.ends() == 0
+    compromised = re.findall(r"terminal (\w+) is compromised", running.shown)
+    caught = re.findall(r"terminal (\w+) is caught", running.shown)
+    assert len(compromised) == 4
+    assert compromised[0] in caught
+    assert "positive labels in" in running.shown
+
+
 def test_a_fixed_run_prints_only_its_state_and_finds_a_free_port(demo, server, name):
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):  # Then it is taken already.

@@ -150,6 +150,9 @@ class Feed(msgspec.Struct):
         elif stopped and self.is_usual(deadline):
             self.silence = Count(self.gap.since, self.gap.expected, self.gap.came)
             self.shortfall = _SILENT_SHORTFALL
+        elif self.gap.came and gap_seconds > max(_LONGEST_DOUBT * deadline, patience):
+            # Labels trickle in, and have done so for long: this is a lower rate.
+            self._close_gap(now)
 
     def complete_through(self, time: float, now: float, deadline: float) -> None:
         """Take the user's word that no labels are missing until `time`."""

@@ -1,5 +1,6 @@
 """The features that rows got from history. They are kept with a case, and never made again."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,8 +10,8 @@ from numpy.typing import NDArray
 
 from dogvane.errors import UnreadableModel
 from dogvane.history.events import with_names
-from dogvane.history.kernels import Keys
-from dogvane.jit.arrays import Floats
+from dogvane.history.kernels import Keys, append_cells
+from dogvane.jit.arrays import Floats, frozen
 from dogvane.samples.batch import Batch, Cells, Dense
 
 
@@ -111,7 +112,7 @@ def with_derived(batch: Batch, derived: Derived | None) -> Batch:
         return batch
     rows = with_names(batch.features, derived.list_names)
     if isinstance(rows, Cells):
-        return replace(batch, features=_extended(rows, derived))
+        return Batch(_extended(rows, derived), batch.labels, batch.weights)
     names = rows.names or ()
     own = [column for column, name in enumerate(names) if name not in derived.names]
     values = np.hstack([rows.values[:, own], derived.values], dtype=np.float64)
@@ -119,21 +120,36 @@ def with_derived(batch: Batch, derived: Derived | None) -> Batch:
 
 
 def _extended(rows: Cells, derived: Derived) -> Cells:
-    size, width = derived.values.shape
-    starts = rows.starts + np.arange(size + 1) * width
-    own = np.arange(len(rows.field)) + (starts - rows.starts)[:-1].repeat(np.diff(rows.starts))
-    added = (starts[1:, None] + np.arange(-width, 0)).ravel()
-    field, number = np.empty(starts[-1], np.int32), np.empty(starts[-1])
-    string = np.full(starts[-1], -1, np.int32)
-    field[own], number[own], string[own] = rows.field, rows.number, rows.string
-    field[added] = np.tile(np.arange(len(rows.fields), len(rows.fields) + width), size)
-    number[added] = derived.values.ravel()
-    if not set(derived.names).isdisjoint(rows.fields):
+    number, string, size = rows.number, rows.string, len(rows.field) + derived.values.size
+    fields, is_forged = _fields(rows.fields, derived.names)
+    if is_forged is not None:
         # Whoever sends an event must not be able to supply its history.
-        forged = own[np.array([name in derived.names for name in rows.fields])[rows.field]]
-        number[forged], string[forged] = np.nan, -1
-    types = rows.types and (*rows.types, *[None] * width)
-    fields = (*rows.fields, *derived.names)
-    return replace(
-        rows, fields=fields, starts=starts, field=field, number=number, string=string, types=types
+        forged = is_forged[rows.field]
+        number, string = np.where(forged, np.nan, number), np.where(forged, -1, string)
+    starts, numbers = np.empty(len(rows.starts), np.int64), np.empty(size)
+    field, strings = np.empty(size, np.int32), np.empty(size, np.int32)
+    append_cells(
+        frozen(rows.starts, np.int64),
+        frozen(rows.field, np.int32),
+        frozen(number, np.float64),
+        frozen(string, np.int32),
+        len(rows.fields),
+        frozen(derived.values, np.float32),
+        starts,
+        field,
+        numbers,
+        strings,
     )
+    types = rows.types and (*rows.types, *[None] * len(derived.names))
+    return Cells(
+        fields, rows.widths, starts, field, numbers, strings, rows.strings, types, rows.version
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def _fields(
+    own: tuple[str | int, ...], names: tuple[str, ...]
+) -> tuple[tuple[str | int, ...], NDArray[np.bool_] | None]:
+    """All the fields, and which of the rows' own bear a derived name, if any do."""
+    is_forged = np.array([name in names for name in own], np.bool_)
+    return (*own, *names), is_forged if is_forged.any() else None

@@ -1,6 +1,7 @@
 """Reading from a batch what history needs: each row's entities, its times and its numbers."""
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -48,6 +49,20 @@ class Events:
             if name in self.number_names:
                 chosen[:, column] = self.numbers[:, self.number_names.index(name)]
         return chosen
+
+
+def gets_features(batch: Batch, schema: Schema) -> bool:
+    """False if the rows surely get no derived feature: most models with only `time` have none."""
+    settings, rows = schema.settings, batch.features
+    if settings.entities or settings.time is None:
+        return bool(settings.entities)
+    names = rows.fields if isinstance(rows, Cells) else rows.names or schema.names or [0]
+    return any(
+        not isinstance(name, str)
+        or (schema.settled_type_of(name) in (None, "time") and not schema.ignores(name))
+        for name in names
+        if name != settings.time
+    )
 
 
 def read_events(batch: Batch, schema: Schema) -> Events:
@@ -177,7 +192,7 @@ def _columns(
 
 def _check_times(rows: Cells, name: str, times: Floats) -> None:
     """A row may have no time, but one that it has must be readable."""
-    if not np.isnan(times).any():
+    if not math.isnan(times.sum()):
         return
     cells = np.flatnonzero(np.array([field == name for field in rows.fields], bool)[rows.field])
     owners = rows.starts.searchsorted(cells, side="right") - 1

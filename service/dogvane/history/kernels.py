@@ -130,6 +130,32 @@ def find_distinct(
     bounds[keys.shape[1]] = count
 
 
+@kernel
+def append_cells(
+    starts: Places,
+    field: NDArray[np.int32],
+    number: Floats,
+    string: NDArray[np.int32],
+    first_field: int,
+    values: NDArray[np.float32],
+    new_starts: Places,
+    new_field: NDArray[np.int32],
+    new_number: Floats,
+    new_string: NDArray[np.int32],
+) -> None:
+    """Copy cells, and after each row's own add its `values`, in the fields from `first_field`."""
+    new_starts[0] = at = 0
+    for row in range(len(values)):
+        for cell in range(starts[row], starts[row + 1]):
+            new_field[at], new_number[at], new_string[at] = field[cell], number[cell], string[cell]
+            at += 1
+        for column in range(values.shape[1]):
+            new_field[at], new_string[at] = first_field + column, -1
+            new_number[at] = values[row, column]
+            at += 1
+        new_starts[row + 1] = at
+
+
 @inline
 def _decay(record: Floats, time: float) -> None:
     """Move a record forward to `time`, unless it is there or later already."""

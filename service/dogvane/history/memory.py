@@ -7,7 +7,7 @@ import numpy as np
 
 from dogvane.features.schema import Schema
 from dogvane.history import record as r
-from dogvane.history.derived import Derived
+from dogvane.history.derived import Derived, with_derived
 from dogvane.history.enrichment import (
     Enrichment,
     Mask,
@@ -16,7 +16,7 @@ from dogvane.history.enrichment import (
     revision,
     without_history,
 )
-from dogvane.history.events import read_events
+from dogvane.history.events import gets_features, read_events
 from dogvane.history.kernels import Keys, Places, add_records
 from dogvane.history.sums import Distinct, Layout, Sums, Verdict, empty_overall, empty_records
 from dogvane.jit.arrays import Floats
@@ -79,7 +79,7 @@ class MemoryHistory:
     ) -> Derived | None:
         """Derive each row's features, and add the `counted` rows and their labels to history.
 
-        Gives None for a model with neither `entities` nor `time`.
+        Gives None if there is nothing to derive.
         """
         made = self.look_up(batch, schema, now, counted)
         if isinstance(made, Enrichment) and counted is not False:
@@ -91,7 +91,7 @@ class MemoryHistory:
     ) -> Enrichment | Derived | None:
         """The first half of `enrich`, which changes nothing. With no entities, it gives less."""
         settings = schema.settings
-        if not settings.derives:
+        if not gets_features(batch, schema):
             return None
         events = read_events(batch, schema)
         if not settings.entities:
@@ -144,4 +144,5 @@ class MemoryHistory:
 def warm_up() -> None:
     """Compile history's kernels, or load them, so that no request need wait."""
     schema = Schema(Settings(entities=["card"]), Limits())
-    MemoryHistory().enrich(batch_of([Sample({"card": "a", "amount": 1.5}, 1)]), schema, 0.0)
+    batch = batch_of([Sample({"card": "a", "amount": 1.5}, 1)])
+    with_derived(batch, MemoryHistory().enrich(batch, schema, 0.0))

@@ -50,7 +50,7 @@ class Pool:
         repeated, self._last_name = name == self._last_name, name
         if repeated or (record := self._journal.cached(name)) is None:
             return None
-        if record.settings.derives:
+        if record.settings.entities:
             return None
         return self._merger.add(None, _Request(name, record, rows))
 

@@ -12,7 +12,7 @@ from dogvane.features.schema import Schema
 from dogvane.history import record as r
 from dogvane.history.derived import Derived
 from dogvane.history.enrichment import Enrichment, Mask, enrich, without_history
-from dogvane.history.events import read_events
+from dogvane.history.events import gets_features, read_events
 from dogvane.history.sums import Sums
 from dogvane.jit.arrays import Floats
 from dogvane.journal.guarded import compute
@@ -55,7 +55,7 @@ class SharedHistory:
         As `MemoryHistory.look_up`. Raises InvalidSample for a time that cannot be read.
         """
         settings, long = schema.settings, len(batch) > _QUICK_ROWS or is_heavy(batch)
-        if not settings.derives:
+        if not gets_features(batch, schema):
             return None
         await warm_history()
         # A thread gets a copy, since the schema may grow meanwhile.

@@ -22,7 +22,7 @@ from dogvane.formats.saved.models import pack_model, unpack_model
 from dogvane.formats.state import Rejection, State
 from dogvane.history.derived import Derived, with_derived
 from dogvane.history.enrichment import verdicts_of, without_history
-from dogvane.history.events import read_events, read_numbers
+from dogvane.history.events import gets_features, read_events, read_numbers
 from dogvane.history.revisions import Revision, RevisionQueue
 from dogvane.history.sums import VOID, Verdict
 from dogvane.journal.guarded import Guarded
@@ -216,7 +216,7 @@ class Fold(Guarded):
         schema, found = self.model.schema, [one.derived for one in sources if one.derived]
         if len(found) == len(sources):
             return with_derived(batch, found[0][0].take(np.array([row for _, row in found])))
-        if not schema.settings.derives:
+        if not gets_features(batch, schema):
             return batch
         return with_derived(batch, without_history(read_events(batch, schema)))
 

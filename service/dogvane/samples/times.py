@@ -165,6 +165,12 @@ def seconds_of_feature(batch: Batch, name: str) -> Floats:
     if isinstance(rows, Dense):
         names = rows.names or ()
         return seconds_of_numbers(rows.values[:, names.index(name)]) if name in names else seconds
+    if len(seconds) == 1 and rows.fields.count(name) == 1:
+        # One event with its time as a string is the usual request, and is read far quicker so.
+        fields, field = rows.field.tolist(), rows.fields.index(name)
+        cell = fields.index(field) if fields.count(field) == 1 else None
+        if cell is not None and rows.string.item(cell) >= 0 and math.isnan(rows.number.item(cell)):
+            return seconds_of_strings([rows.strings[rows.string.item(cell)]])
     cells = np.flatnonzero(np.array([one == name for one in rows.fields], bool).take(rows.field))
     numbers, string = rows.number[cells], rows.string[cells]
     found, spelled = seconds_of_numbers(numbers), (string >= 0) & (numbers != numbers)
