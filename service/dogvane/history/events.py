@@ -56,7 +56,7 @@ def gets_features(batch: Batch, schema: Schema) -> bool:
     settings, rows = schema.settings, batch.features
     if settings.entities or settings.time is None:
         return bool(settings.entities)
-    names = rows.fields if isinstance(rows, Cells) else rows.names or schema.names or [0]
+    names = rows.fields if isinstance(rows, Cells) else rows.names or schema.names
     return any(
         not isinstance(name, str)
         or (schema.settled_type_of(name) in (None, "time") and not schema.ignores(name))

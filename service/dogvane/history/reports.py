@@ -68,7 +68,7 @@ def annotate(
     for row, prediction in zip(rows, made, strict=True):
         contributions = prediction.contributions or []
         for at, one in enumerate(contributions):
-            column = columns.get(one.feature)
+            column = columns.get(one.feature.removesuffix(" (missing)"))
             if column is not None and (note := _note(source, row, column, settings)):
                 contributions[at] = msgspec.structs.replace(one, note=note)
 

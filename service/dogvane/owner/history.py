@@ -73,6 +73,8 @@ class OwnedHistory:
 
     async def enrich(self, page: Sequence[Entry]) -> None:
         """Give each sound plain entry its derived features, before the page is applied."""
+        if self._fold.model.settings.derives:
+            await warm_history()
         plain = {entry.position: entry for entry in page if not entry.ours}
         if not plain or not self._fold.model.settings.entities:
             return
