@@ -70,7 +70,10 @@ FRAMES = {
 def test_a_frame_gives_the_state_that_the_server_reaches_from_it(server, name, frame):
     with Client(server.url) as client:
         served = client.feed(name, frame, [0, 1, 0], wait=True)["state"]
-    assert learned(frame, [0, 1, 0]).state().items() <= served.items()
+    state = learned(frame, [0, 1, 0]).state()
+    # Only a server keeps cases, so only its settings say for how long.
+    assert state.pop("settings").items() <= served["settings"].items()
+    assert state.items() <= served.items()
 
 
 def test_one_sample_gives_one_prediction_and_many_give_a_list():
