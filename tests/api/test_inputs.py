@@ -29,7 +29,12 @@ def named(model):
 
 def test_amounts_in_cents_raise_one_alarm_which_clears_when_they_are_mended(server, model):
     refused(server.http.get(model.path + "/inputs"), 404)
-    assert trained(model).get("/inputs") == {"predictions": 0, "alarms": [], "features": []}
+    assert trained(model).get("/inputs") == {
+        "predictions": 0,
+        "alarms": [],
+        "features": [],
+        "rows": 0,
+    }
     with Subscription(server, model.name) as heard:
         ok(model.post("/predict", payments(1, 2000)))
         model.predict({"amount": 3})

@@ -48,7 +48,8 @@ def test_a_curve_traces_the_whole_effect_in_the_users_units():
     model = make()
     model.learn(batch_of_arrays(np.c_[amounts, other], rare_labels(random, odds, 0.02).astype(int)))
     curve, asked = model.weights().curves["x0"], np.arange(303.0, 750, 20)
-    assert amounts.min() <= curve.values[0] < 250 < 750 < curve.values[-1] <= amounts.max()
+    assert 0 < curve.values[0] < 250 < 750 < curve.values[-1] <= 1000
+    assert not set(curve.values) & set(amounts)
     scores = scores_of(model, np.c_[asked, np.full(len(asked), 500.0)])
     drawn = np.interp(asked, curve.values, curve.effects)
     assert np.ptp(scores) > 2

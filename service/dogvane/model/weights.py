@@ -88,6 +88,9 @@ def _curves(engine: Engine, formula: Formula, head: int) -> dict[str, Curve]:
         gain, low, high = scaling.gain[slot], scaling.low[slot], scaling.high[slot]
         if not (gain > 0 and low < high):
             continue
+        # The least and the greatest value are raw data, which a read token must not get.
+        step = 10 ** np.floor(np.log10(min(1 / gain, high - low)))
+        low, high = np.floor(low / step) * step, np.ceil(high / step) * step
         origin = scaling.centre[slot] - scaling.shift[slot] / gain
         steps = np.flatnonzero(np.diff(bends))
         edges, bends = origin + scaled_edges[steps] / gain, bends[np.r_[steps, -1]]
