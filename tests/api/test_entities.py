@@ -161,6 +161,20 @@ def test_a_history_is_read_and_erased(model):
     assert model.get("/entities/terminal/7")["events"]["1h"] == 1.5
 
 
+@pytest.mark.parametrize("kind", ["application/json", "text/csv"])
+def test_an_ignored_id_has_a_history_and_is_not_stored(server, model, kind):
+    model.create(entities=["customer"], ignore=["customer"])
+    row = {"customer": "secret-7", "amount": 5}
+    body = b"customer,amount,label\nsecret-7,5,1\n" if kind == "text/csv" else samples([row], [1])
+    for _ in range(3):
+        model.learn(body, kind=kind)
+    predict(model, [row])
+    label(model, [{"id": "p0", "label": 1}])
+    assert counts(model, "secret-7") == [4, 4, 4]
+    assert model.get("/cases/p0")["features"] == {"amount": 5}
+    assert "secret" not in json.dumps(model.get("/weights"))
+
+
 def test_a_refused_request_adds_nothing(model):
     model.create(**SETTINGS)
     bad_time = samples([event(0, junk=1), event(1) | {"time": "soon"}], [1, 1])

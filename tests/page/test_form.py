@@ -163,3 +163,11 @@ def test_a_new_top_feature_gets_a_field_and_a_field_in_use_stays(show, model):
     model.learn(list(samples(newest=True)))
     expect(page.locator("#fields").get_by_label("newest")).to_be_attached()
     expect(page.locator("#fields").get_by_label(lightest)).to_have_value("1.5")
+
+
+def test_the_form_asks_for_no_derived_feature_and_shows_what_history_says(show, model):
+    model.create(entities=["shop"])
+    model.learn([{"features": {"shop": f"s{n % 20}"}, "label": n % 20 < 3} for n in range(300)])
+    page = show(model)
+    expect(page.locator("#fields label")).to_have_count(1)
+    expect(predict(page, shop="s1")).to_contain_text("This shop had 15 positive labels in 15")

@@ -89,6 +89,10 @@ class SchemaState:
     def ignores(self, name: str) -> bool:
         return bool(self.ignored) and is_within(name, self.ignored)
 
+    def feeds_history(self, name: str) -> bool:
+        """Whether history reads the feature, so that a reader keeps it even if it is ignored."""
+        return bool(self.settings.entities) and name in self.settings.implied_types
+
     def folds(self, name: str) -> bool:
         """Whether letter case and outer spaces make no difference in this category."""
         return self.limits.edition > 2 and name not in self.ids

@@ -63,7 +63,8 @@ function reasons({ label, score, contributions }, { settings }) {
   const rows = terms.map(([name, term]) => new Bar(name).show(term / largest, signed(term)));
   rows.at(-1).className = "bias";
   const caption = `Why ${subject === label ? "" : "not "}${name}: score ${signed(score)}`;
-  return [table(caption, rows)];
+  const notes = new Set(contributions.slice(0, MOST_ROWS).flatMap((one) => one.note ?? []));
+  return [table(caption, rows), ...[...notes].map((note) => html("p", { class: "note" }, note))];
 }
 
 function table(caption, rows, attributes = {}) {

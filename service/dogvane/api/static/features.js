@@ -6,6 +6,12 @@ import { client } from "./server.js";
 const KINDS = { "=": ["category", "time"], ":": ["text", "time"] };
 const HASH_BUCKET = /^#\d+$/;
 
+// The server makes these features itself, from the history of entities and from times.
+function isDerived(name, { entities = [], time }) {
+  const ofHistory = entities.some((entity) => name.startsWith(`${entity}:`));
+  return ofHistory || (time !== undefined && name.endsWith(":days_from_event"));
+}
+
 export class Features {
   #types = null;
 
@@ -28,7 +34,7 @@ export class Features {
     const [features, ignored] = [new Map(), new Set(state.settings.ignore)];
     for (const [name, known] of [...this.#types, ...Object.entries(state.settings.types ?? {})]) {
       const type = known ?? (state.samples ? null : "number");
-      if (!type || isIgnored(name, ignored)) continue;
+      if (!type || isDerived(name, state.settings) || isIgnored(name, ignored)) continue;
       features.set(name, { name, type, size: 0, values: new Set() });
     }
     for (const [weight, size] of weights) {

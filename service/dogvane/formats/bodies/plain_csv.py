@@ -83,7 +83,8 @@ def _known_features(
     """The columns that are features, or None if the header leaves anything to find out."""
     features = [n for n in names if n != label and not (n in options.ignore or schema.ignores(n))]
     known = (
-        len(set(names)) == len(names) <= MOST_COLUMNS_IN_A_BODY
+        not any(schema.feeds_history(name) and name not in features for name in names)
+        and len(set(names)) == len(names) <= MOST_COLUMNS_IN_A_BODY
         and set(options.ignore) <= set(names)
         and not (names[0][0].isdigit() or label[0].isdigit() or schema.type_of(label))
         and all(schema.settled_type_of(n) and schema.declared.get(n) != "time" for n in features)

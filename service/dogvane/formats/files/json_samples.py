@@ -144,7 +144,7 @@ class JsonSamples:
         for parent in (".".join(parts[: depth + 1]) for depth in range(min(len(parts), 64))):
             if name_key(parent) in self._ignored:
                 self.roles.ignored += [parent] * (parent not in self.roles.ignored)
-                return True
+                return not self._task.schema.feeds_history(name)
         return False
 
 

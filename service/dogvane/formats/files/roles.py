@@ -54,6 +54,7 @@ def roles_of(table: Table, task: Task) -> Roles:
         asked = [str(unused[name] + 1) if name in unused else name for name in options.ignore]
         task = replace(task, options=replace(options, ignore=tuple(asked)))
     left_out, ignored = _ignored(names, table, task)
+    left_out = {place for place in left_out if not schema.feeds_history(names[place])}
     taken = {label, weight, id_, label_time, *left_out}
     if not task.labelled and options.label is None and "label" in schema.index:
         taken.discard(label)
@@ -67,7 +68,9 @@ def roles_of(table: Table, task: Task) -> Roles:
     else:
         spelled = _by_place(len(places), schema.names)
     features = {
-        p: name for p, name in zip(places, spelled, strict=True) if not schema.ignores(name)
+        p: name
+        for p, name in zip(places, spelled, strict=True)
+        if not schema.ignores(name) or schema.feeds_history(name)
     }
     _check_names(features, table, task)
     if not task.labelled and not options.over_http:
@@ -164,7 +167,9 @@ def _known_only(features: dict[int, str], task: Task, notes: list[str]) -> dict[
         return features
     parents = {name[:at] for name in schema.names for at, c in enumerate(name) if c == "."}
     known = {
-        place: name for place, name in features.items() if name in schema.index or name in parents
+        place: name
+        for place, name in features.items()
+        if name in schema.index or name in parents or schema.feeds_history(name)
     }
     if not known:
         raise InvalidInput(
