@@ -68,9 +68,18 @@ export interface StateOptions extends CallOptions {
 export interface PredictOptions extends CallOptions {
   /** Add the features that contributed most. */
   explain?: boolean;
+  /** Do not count the rows as traffic, or in the statistics of the inputs. They take no ids. */
+  trial?: boolean;
   /** Answer from a model that has reached this version. */
   minVersion?: number;
   batchSize?: number;
+}
+
+export interface ThresholdsOptions extends CallOptions {
+  /** Try this one beside the usual ones. */
+  threshold?: number;
+  /** Count the last so many settled days. */
+  days?: number;
 }
 
 export interface SubscribeOptions extends StateOptions {
@@ -177,6 +186,8 @@ export class Client {
   eraseCase(name: string, id: Id, options?: CallOptions): Promise<void>;
   /** Refit a model from its cases now, and return its state. Fails with `conflict` if paused. */
   refit(name: string, options?: CallOptions): Promise<State>;
+  /** Try thresholds on the settled cases. Fails with `conflict` if the model has no threshold. */
+  thresholds(name: string, options?: ThresholdsOptions): Promise<shapes.Thresholds>;
   /** Return the history of one `value` of `feature`, which is one of the model's `entities`. */
   entity(name: string, feature: string, value: Id, options?: CallOptions): Promise<shapes.Entity>;
   /** Erase the history of one `value` of `feature`. Its cases are kept. */

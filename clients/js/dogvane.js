@@ -171,6 +171,10 @@ export class Client {
     return this.#call("POST", pathOf(name, "/refit"), { key: keyFor(), waits: true, signal });
   }
 
+  async thresholds(name, { threshold, days, signal } = {}) {
+    return this.#call("GET", pathOf(name, "/thresholds"), { query: { threshold, days }, signal });
+  }
+
   async entity(name, feature, value, { signal } = {}) {
     return this.#call("GET", pathOf(name, "/entities", feature, idOf(value)), { signal });
   }
@@ -179,10 +183,10 @@ export class Client {
     await this.#call("DELETE", pathOf(name, "/entities", feature, idOf(value)), { signal });
   }
 
-  async predict(name, given, { id, explain, minVersion, batchSize = 5000, signal } = {}) {
+  async predict(name, given, { id, explain, trial, minVersion, batchSize = 5000, signal } = {}) {
     const many = isMany(given);
     if (many && id !== undefined) throw invalid("with many rows, give each as {features, id}");
-    const query = { explain: explain || undefined, min_version: minVersion };
+    const query = { explain: explain || undefined, trial: trial || undefined, min_version: minVersion };
     const queries = (many ? given : [given]).map((row) => ({ id, ...queryOf(row) }));
     const replies = [];
     for await (const { start, body } of batchesOf(queries, batchSize, BODY_CHARACTERS)) {

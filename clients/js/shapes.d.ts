@@ -133,6 +133,7 @@ export interface Summary {
   warning_codes: string[];
   /** Only when the model is broken. */
   problem?: string;
+  lost_at?: string;
   /** Only while changes run ahead of the samples that a pause keeps. */
   changes_position?: string;
 }
@@ -240,6 +241,7 @@ export interface Rejected {
   position: string;
   reason: string;
   entry: Record<string, string>;
+  lost_at?: string;
 }
 
 export interface Snapshot {
@@ -283,6 +285,25 @@ export interface Case {
   label_time: string | null;
   weight: number;
   replaced: { label: Label | null; time: string; status: CaseStatus }[];
+}
+
+/** Thresholds tried on the settled cases. `unknown` counts those whose outcome is unknown. */
+export interface Thresholds {
+  cases: number;
+  positives: number;
+  unknown: number;
+  sampled: boolean;
+  since: string | null;
+  until: string | null;
+  thresholds: {
+    threshold: number;
+    flagged: number;
+    flagged_a_day: number | null;
+    unknown: number;
+    precision: number | null;
+    recall: number | null;
+  }[];
+  calibration: { low: number; high: number; cases: number; predicted: number; observed: number }[];
 }
 
 /** One entity's history. Its counts decay over spans such as "7d", and are as of `last_seen`. */

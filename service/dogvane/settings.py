@@ -20,6 +20,8 @@ _Rate = Annotated[float, Meta(gt=0, le=1e6)]
 _Refit = Literal["auto", "never"]
 _Order = Literal["prediction", "arrival"]
 
+DAYS_FROM_EVENT = ":days_from_event"
+"""Ends the name of the feature that is derived from a time other than the event's own."""
 DEFAULT_ETA = 0.05
 
 
@@ -195,6 +197,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     def derives(self) -> bool:
         """Whether rows may get derived features, from their entities or their times."""
         return bool(self.entities) or self.time is not None
+
+    def is_derived(self, feature: str) -> bool:
+        """Whether a feature is made by the service, so that no request has it."""
+        prefixes = tuple(f"{entity}:" for entity in self.entities or ())
+        return self.derives and (feature.startswith(prefixes) or feature.endswith(DAYS_FROM_EVENT))
 
     @property
     def implied_types(self) -> dict[str, FeatureType]:

@@ -1,6 +1,7 @@
 """Input alarms over HTTP."""
 
 import numpy as np
+import pytest
 
 from tests.support.api import Remote, Subscription, ok, refused, series
 from tests.support.waiting import eventually
@@ -83,3 +84,35 @@ def test_replicas_watch_together(start_redis, start_server, name):
             ok(replica.post("/predict", payments(seed, count, scale)))
         eventually(lambda rows=rows: first.get("/inputs")["predictions"] == rows)
     assert named(first) == named(second) == [("amount", "scale")]
+
+
+def test_a_quoted_number_counts_as_its_number_and_a_word_for_missing_as_missing(model):
+    trained(model)
+    amounts = ["12.5", " 7.5 ", "N/A", 10] * 32
+    ok(model.post("/predict", [{"features": {"amount": a, "country": "NZ"}} for a in amounts]))
+    amount = next(one for one in model.get("/inputs")["features"] if one["feature"] == "amount")
+    assert (amount["missing"], amount["mean"]) == pytest.approx((0.25, 10))
+
+
+def test_derived_features_are_not_expected_in_requests(model):
+    trained(model.create(entities=["country"]))
+    ok(model.post("/predict", payments(1, 2000)))
+    inputs = model.get("/inputs")
+    assert {one["feature"] for one in inputs["features"]} == {"amount", "country"}
+    assert inputs["alarms"] == []
+
+
+def test_a_trial_is_answered_but_not_counted(server, model):
+    def traffic():
+        counters = ("dogvane_predictions_total", "dogvane_refusals_total")
+        return [
+            key for key in series(server) if key[0] in counters and ("model", model.name) in key
+        ]
+
+    rows = payments(1, 5)
+    tried = ok(trained(model).post("/predict", rows, trial="true"))
+    assert "'id'" in refused(model.post("/predict", payments(1, 1, ids=True), trial="true"), 400)
+    assert (model.get("/inputs")["predictions"], traffic()) == (0, [])
+    assert ok(model.post("/predict", rows)) == tried
+    assert model.get("/inputs")["predictions"] == 5
+    assert traffic()

@@ -18,6 +18,7 @@ REPLIES = {
     "Schema": ("get", f"{MODEL}/schema"),
     "History": ("get", f"{MODEL}/history"),
     "Inputs": ("get", f"{MODEL}/inputs"),
+    "Thresholds": ("get", f"{MODEL}/thresholds"),
     "Rejected": ("get", f"{MODEL}/rejected", "rejected", "[]"),
     "Snapshot": ("get", f"{MODEL}/snapshots", "snapshots", "[]"),
     "Prediction": ("post", f"{MODEL}/predict", "[]"),

@@ -109,7 +109,9 @@ def test_entries_removed_unread_are_reported_and_learning_goes_on(server, store,
     assert after["generation"] != before["generation"]
     assert "learned" in model.get("/rejected")["rejected"][0]["reason"]
     assert series(server)["dogvane_losses_total",] == losses + 1
+    assert ("lost_at" in before, "data_lost" in after["warning_codes"]) == (False, True)
     state = model.learn(BLOCK)
+    assert state["lost_at"] == model.get("/rejected")["rejected"][0]["lost_at"]
     assert (state["samples"], state["rejected"]) == (2000, 1)
     assert state["generation"] == after["generation"]
 

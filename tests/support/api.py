@@ -25,6 +25,7 @@ _INCIDENTAL = {
     "unstored",
     "labels",
     "changes_position",
+    "lost_at",
 }
 
 

@@ -61,5 +61,6 @@ from dogvane_client.shapes import (
     State as State,
     StateEvent as StateEvent,
     Summary as Summary,
+    Thresholds as Thresholds,
     Weights as Weights,
 )

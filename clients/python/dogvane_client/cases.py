@@ -95,6 +95,18 @@ class CaseMethods:
         return change("POST", model_path(name, "refit"))
 
     @operation
+    def thresholds(
+        self, name: str, *, threshold: float | None = None, days: float | None = None
+    ) -> Plan[shapes.Thresholds]:
+        """Return what each threshold would have flagged among the settled cases, and calibration.
+
+        `threshold` is tried beside the usual ones, and `days` counts the last so many settled
+        days. Raises `Conflict` for a model that has no threshold.
+        """
+        query = query_of(threshold=threshold, days=days)
+        return Call("GET", model_path(name, "thresholds"), query).reply()
+
+    @operation
     def replay(
         self,
         name: str,

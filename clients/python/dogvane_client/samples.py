@@ -79,10 +79,11 @@ class SampleMethods:
         content_type: str,
         *,
         explain: bool = False,
+        trial: bool = False,
         min_version: int | None = None,
     ) -> Plan[list[Prediction]]:
         """As `predict`, in one request, for a `body` that is already encoded as `content_type`."""
-        query = query_of(explain=bool(explain), min_version=min_version)
+        query = query_of(explain=bool(explain), trial=bool(trial), min_version=min_version)
         reply = yield Call("POST", model_path(name, "predict"), query, body, content_type)
         return reply if isinstance(reply, list) else [reply]
 

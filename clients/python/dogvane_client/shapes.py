@@ -182,6 +182,7 @@ class Summary(TypedDict):
     warnings: list[str]
     warning_codes: list[str]
     problem: NotRequired[str]
+    lost_at: NotRequired[str]
     changes_position: NotRequired[str]
 
 
@@ -251,6 +252,8 @@ class PredictOptions(TypedDict, total=False):
     """The same for many rows: an id for each, or the name of the column that holds them."""
     explain: bool
     """Add the features that contributed most."""
+    trial: bool
+    """Do not count the rows as traffic, or in the statistics of the inputs. They take no ids."""
     min_version: int | None
     """Answer from a model that has reached this version."""
     batch_size: int | None
@@ -298,6 +301,36 @@ class Case(TypedDict):
     label_time: str | None
     weight: float
     replaced: list[ReplacedLabel]
+
+
+class TriedThreshold(TypedDict):
+    threshold: float
+    flagged: int
+    flagged_a_day: float | None
+    unknown: int
+    precision: float | None
+    recall: float | None
+
+
+class CalibrationBand(TypedDict):
+    low: float
+    high: float
+    cases: int
+    predicted: float
+    observed: float
+
+
+class Thresholds(TypedDict):
+    """Thresholds tried on the settled cases. `unknown` counts those whose outcome is unknown."""
+
+    cases: int
+    positives: int
+    unknown: int
+    sampled: bool
+    since: str | None
+    until: str | None
+    thresholds: list[TriedThreshold]
+    calibration: list[CalibrationBand]
 
 
 class UsualNumber(TypedDict):
@@ -376,6 +409,7 @@ class Rejected(TypedDict):
     position: str
     reason: str
     entry: dict[str, str]
+    lost_at: NotRequired[str]
 
 
 class Snapshot(TypedDict):

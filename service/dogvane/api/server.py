@@ -66,7 +66,7 @@ class Api:
                     route, self._admit(route, request, name, item, cors)
                 )
         except DogvaneError as error:
-            response = self._refuse(error, route, name)
+            response = self._refuse(error, route, "" if _is_trial(request) else name)
         except Exception:
             log.exception("%s %s failed", request.method, route and route.path)
             response = self._refuse(Internal("the server failed; its log says why"), route, name)
@@ -120,6 +120,11 @@ class Api:
                 return await route.handler(call)
         finally:
             upload.release()
+
+
+def _is_trial(request: web.BaseRequest) -> bool:
+    """A trial is no part of its model's traffic, even if it is refused."""
+    return request.query.get("trial") == "true"
 
 
 def _refuse_unknown_parameters(request: web.BaseRequest, route: Route) -> None:

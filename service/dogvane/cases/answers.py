@@ -127,6 +127,13 @@ def served_score(packed: bytes) -> float:
     return _unpacked(packed).score
 
 
+def served_probability(packed: bytes) -> float:
+    """That of the positive class, where there is one. NaN if the rule gave none."""
+    answer = _unpacked(packed)
+    p = _logistic(answer.score) if answer.probability is True else answer.probability
+    return math.nan if p is None else p
+
+
 def case_at(block: Block, place: int, settings: Settings) -> Case:
     rows, columns = block.rows, block.columns[place]
     status, label = standing(block, place, settings)

@@ -25,6 +25,7 @@ COMMANDS = {
     "cases": ("cases", "Write a model's cases to a file, or look one up, or erase one."),
     "entity": ("cases", "Print or erase the history of one entity, such as a customer."),
     "refit": ("cases", "Refit a model from its cases now."),
+    "thresholds": ("thresholds", "Try thresholds on a model's cases, and print its calibration."),
     "watch": ("monitoring", "Follow a model's updates."),
     "inputs": ("monitoring", "Print the health of the features in recent predictions."),
     "models": ("models", "List the models."),

@@ -42,6 +42,8 @@ class State(Report, frozen=True, kw_only=True):
     updated_at: str
     problem: str | UnsetType = UNSET
     """Why the model has stopped learning, if it has."""
+    lost_at: str | UnsetType = UNSET
+    """When the store was last found to have lost some of the model's data, if it has."""
     changes_position: str | UnsetType = UNSET
     """How far changes are applied, while they run ahead of the samples that a pause has kept."""
 
@@ -57,6 +59,8 @@ class Rejection(Struct, frozen=True):
     reason: str
     entry: dict[str, str]
     """Its fields, cut short where they are long."""
+    lost_at: str | UnsetType = UNSET
+    """When the loss was found. Only the notice of a loss has it."""
 
 
 class Snapshot(Struct, frozen=True):

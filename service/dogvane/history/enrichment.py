@@ -21,9 +21,8 @@ from dogvane.history.sums import (
 )
 from dogvane.jit.arrays import Floats
 from dogvane.samples.batch import Labels
-from dogvane.settings import Settings
+from dogvane.settings import DAYS_FROM_EVENT, Settings
 
-DAYS_FROM_EVENT = ":days_from_event"
 Mask = NDArray[np.bool_]
 
 

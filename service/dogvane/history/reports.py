@@ -8,11 +8,11 @@ from msgspec import UNSET, UnsetType
 
 from dogvane.history import record as r
 from dogvane.history.derived import Derived
-from dogvane.history.enrichment import DAYS_FROM_EVENT, Enrichment
+from dogvane.history.enrichment import Enrichment
 from dogvane.history.sums import Layout
 from dogvane.jit.arrays import Floats
 from dogvane.model.shapes import Prediction
-from dogvane.settings import Settings
+from dogvane.settings import DAYS_FROM_EVENT, Settings
 
 _PERIODS = ("hour", "day", "week", "90 days")
 _UNITS = ((86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second"))

@@ -19,7 +19,7 @@ from dogvane.formats.saved.batches import unpack_batch
 from dogvane.formats.saved.entries import CASE_KINDS, Kind, SnapshotNote, SnapshotOrder
 from dogvane.formats.saved.former_predictions import LabelledPrediction
 from dogvane.formats.saved.models import pack_model, unpack_model
-from dogvane.formats.state import Rejection, State
+from dogvane.formats.state import Rejection, State, timestamp
 from dogvane.history.derived import Derived, with_derived
 from dogvane.history.enrichment import verdicts_of, without_history
 from dogvane.history.events import gets_features, read_events, read_numbers
@@ -71,7 +71,8 @@ class Fold(Guarded):
 
     def state(self, name: str, position: str, backlog: int, unstored: int) -> State:
         state = self.cases.shown_in(state_of(self.model, name, self.generation, position))
-        return msgspec.structs.replace(state, backlog=backlog, unstored=unstored)
+        lost_at = next((one.lost_at for one in self.rejections if one.lost_at), msgspec.UNSET)
+        return msgspec.structs.replace(state, backlog=backlog, unstored=unstored, lost_at=lost_at)
 
     def apply(self, page: Sequence[Entry]) -> None:
         for group, run in groupby(page, _group_of):
@@ -89,7 +90,8 @@ class Fold(Guarded):
         self.losses.append(reason)
         self._sources = self._sources or [Entry(position, {}, False, None)]
         self.cases.hold_none_back()
-        self._set_aside(position, reason, {})
+        self.rejections.appendleft(Rejection(position, reason, {}, lost_at=timestamp()))
+        self.model.reject()
 
     def _attempt(self, apply: Callable[[Entry, bytes], None], entry: Entry) -> None:
         try:

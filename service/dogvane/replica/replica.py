@@ -7,6 +7,7 @@ from datetime import datetime
 
 from dogvane.cases.service.predictions import PredictionKeeper
 from dogvane.cases.service.reader import CaseReader
+from dogvane.cases.service.thresholds import ThresholdTrials
 from dogvane.cases.service.writer import CaseWriter
 from dogvane.config import Config
 from dogvane.errors import Conflict, StoreUnavailable, quoted
@@ -44,6 +45,7 @@ class Replica:
         self.journal = Journal(link, identity, config)
         self.case_writer = CaseWriter(self.journal)
         self.case_reader = CaseReader(self.case_writer)
+        self.threshold_trials = ThresholdTrials(self.case_reader)
         around = Surroundings(
             config, self.journal, self.case_writer, telemetry, self.updates.published, self._watched
         )

@@ -13,6 +13,7 @@ from dogvane.api.routes import (
     page,
     samples,
     scorer,
+    thresholds,
 )
 
 _RESOURCES = (
@@ -21,6 +22,7 @@ _RESOURCES = (
     labels,
     entities,
     cases,
+    thresholds,
     inputs,
     scorer,
     events,

@@ -1,6 +1,7 @@
 """Routes that create, show and delete models."""
 
 import asyncio
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 import msgspec
@@ -25,6 +26,7 @@ from dogvane.samples.limits import Limits
 from dogvane.settings import Settings
 
 _WEIGHTS = ("feature_names", "weights", "classes")
+_LOSS_WARNED = timedelta(days=7)
 
 Summary: Any = msgspec.defstruct(
     "Summary",
@@ -123,7 +125,7 @@ async def listing(call: Call[PageQuery]) -> web.Response:
 
 async def _summary(replica: Replica, name: str, alarms: dict[str, list[InputAlarm]]) -> Any:
     try:
-        state = _with_input_warning(await replica.state(name), alarms)
+        state = _with_warnings(await replica.state(name), alarms)
     except NotFound:
         return None
     except BrokenModel as error:
@@ -136,18 +138,24 @@ async def show(call: Call[WeightsQuery]) -> web.Response:
     state = await call.replica.state(call.name)
     if call.query.weights is not UNSET:
         state = await with_weights(call.replica.serving, state, call.query.weights)
-    return reply(_with_input_warning(state, await call.replica.inputs.active_alarms([call.name])))
+    return reply(_with_warnings(state, await call.replica.inputs.active_alarms([call.name])))
 
 
-def _with_input_warning(state: State, alarms: dict[str, list[InputAlarm]]) -> State:
-    """Input alarms are kept apart from the model, so its own report cannot warn of them."""
-    if not (active := alarms.get(state.name)):
-        return state
-    more = f" It is one of {len(active):,} input alarms." if len(active) > 1 else ""
+def _with_warnings(state: State, alarms: dict[str, list[InputAlarm]]) -> State:
+    """Add the warnings that come and go while the model stands still, which its owner cannot."""
+    added = {}
+    if active := alarms.get(state.name):
+        more = f" It is one of {len(active):,} input alarms." if len(active) > 1 else ""
+        added["input_alarm"] = active[0].message + more
+    if state.lost_at and datetime.fromisoformat(state.lost_at) + _LOSS_WARNED > datetime.now(UTC):
+        added["data_lost"] = (
+            f"The store lost some of this model's data, as was found at {state.lost_at[:16]}Z."
+            " The rejected entries say what."
+        )
     return msgspec.structs.replace(
         state,
-        warnings=[*state.warnings, active[0].message + more],
-        warning_codes=[*state.warning_codes, "input_alarm"],
+        warnings=[*state.warnings, *added.values()],
+        warning_codes=[*state.warning_codes, *added],
     )
 
 

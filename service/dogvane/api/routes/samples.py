@@ -9,6 +9,7 @@ from msgspec import UNSET, Meta
 from dogvane.api.access import Right, require
 from dogvane.api.route import Call, Route, reply, reply_in_parts
 from dogvane.api.routes.common import Accepted, Timeout, Waiting, once_learned
+from dogvane.errors import InvalidInput
 from dogvane.formats.bodies.decoder import ARROW, CSV, JSON, MSGPACK, NDJSON, PARQUET
 from dogvane.model.shapes import Prediction
 from dogvane.samples.sample import Sample
@@ -16,6 +17,9 @@ from dogvane.samples.sample import Sample
 
 class PredictQuery(msgspec.Struct, frozen=True):
     explain: Annotated[bool, Meta(description="Add the largest contributions.")] = False
+    trial: Annotated[
+        bool, Meta(description="Do not count it as traffic or among the inputs. It takes no `id`.")
+    ] = False
     min_version: Annotated[int, Meta(ge=0, description="Wait for this version.")] = 0
     timeout: Timeout = 30
 
@@ -35,7 +39,9 @@ async def predict(call: Call[PredictQuery]) -> web.StreamResponse:
     found = None if query.min_version else replica.serving.at_hand(name)
     found = found or await replica.model(name, query.min_version, query.timeout)
     rows = await replica.intake.decode(name, call.content(), found.model)
-    rows.read_only = call.right < Right.WRITE
+    if query.trial and rows.has_ids:
+        raise InvalidInput("a trial keeps nothing, so its rows can have no 'id'")
+    rows.read_only = query.trial or call.right < Right.WRITE
     # Contributions would show the history of the row's entities.
     if rows.read_only and (rows.has_ids or (query.explain and found.model.settings.entities)):
         require(Right.WRITE, call.right)
@@ -45,7 +51,7 @@ async def predict(call: Call[PredictQuery]) -> web.StreamResponse:
     async def score(start: int) -> list[Prediction]:
         part = rows.part(start, start + step) if step < count else rows
         made = await replica.predictor.score(name, found, part, query.explain)
-        if made and made[0].history is False:
+        if made and made[0].history is False and not query.trial:
             call.api.telemetry.without_history.inc(len(made))
         if not rows.read_only:
             call.api.traffic.predicted(name, made)

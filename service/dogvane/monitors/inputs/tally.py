@@ -3,11 +3,14 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
+from dogvane.features.cell_values import of_each_string
 from dogvane.features.schema import Schema
 from dogvane.jit.arrays import Floats, Slots, frozen
 from dogvane.jit.compiler import unchecked
@@ -16,6 +19,7 @@ from dogvane.monitors.inputs.sums import ROWS, SUMS, WINDOW_ROWS
 from dogvane.samples.batch import Batch, Cells, Dense, Joined
 from dogvane.samples.labels import Label
 from dogvane.samples.limits import Limits
+from dogvane.samples.spellings import number_in
 from dogvane.settings import Settings
 
 MOST_FEATURES = 1024
@@ -103,15 +107,17 @@ class Tally:
             if self._rows_to_asking <= 0:
                 self._learned, self._rows_to_asking = learned(), 4 * WINDOW_ROWS
             self._rows_to_asking -= len(labels)
-            fields, cells = _parts_of(batch.features)
-            columns = self._columns_of(fields, schema)
+            rows = batch.features
+            columns = self._columns_of(_fields_of(rows), schema)
+            if isinstance(rows, Cells) and len(rows.strings):
+                rows = _with_numbers_read(rows, self._is_number.take(columns))
             codes = np.frombuffer(bytes(map(self._codes.__getitem__, labels)), np.uint8)
             whole, self._filled = divmod(self._filled + len(codes), WINDOW_ROWS)
             windows = self._open
             if whole:
                 windows = np.zeros((whole + 1, *windows.shape[1:]))
                 windows[0] = self._open[0]
-            _add_rows(windows, self._previous, self._kinds, columns, codes, *cells)
+            _add_rows(windows, self._previous, self._kinds, columns, codes, *_cells_of(rows))
             if whole:
                 self._open = windows[whole:].copy()
                 self._keep(windows[:whole])
@@ -124,7 +130,11 @@ class Tally:
             return taken
 
     def _follow(self, schema: Schema) -> None:
-        names = tuple(name for name in schema.names[:MOST_FEATURES] if not schema.ignores(name))
+        names = tuple(
+            name
+            for name in schema.names[:MOST_FEATURES]
+            if not (schema.ignores(name) or schema.settings.is_derived(name))
+        )
         decision = schema.settings.threshold, len(schema.classes)
         columns = Columns(names, tuple(map(schema.type_of, names)), decision)
         if columns != self._columns:
@@ -136,6 +146,7 @@ class Tally:
 
     def _start(self, columns: Columns) -> None:
         self._columns, self._kinds = columns, columns.kinds()
+        self._is_number = np.array([False, *(kind == "number" for kind in columns.types)])
         self._index = {name: column for column, name in enumerate(columns.names, 1)}
         self._open, self._filled = np.zeros((1, len(self._kinds), SUMS)), 0
         self._previous = np.full((len(self._kinds), 2), np.nan)
@@ -163,15 +174,28 @@ class Tally:
             self._whole_bytes -= self._whole.popleft().sums.nbytes
 
 
-def _parts_of(rows: Dense | Cells) -> tuple[Sequence[str | int], tuple[Any, ...]]:
-    """The fields, and the last arguments of `add_rows`."""
+def _fields_of(rows: Dense | Cells) -> Sequence[str | int]:
+    return rows.names or range(rows.values.shape[1]) if isinstance(rows, Dense) else rows.fields
+
+
+def _with_numbers_read(rows: Cells, is_number: NDArray[np.bool_]) -> Cells:
+    """Read a string in a number's field as the model does: as a quoted number, or as missing."""
+    (chosen,) = (is_number.take(rows.field) & (rows.string >= 0)).nonzero()
+    if not len(chosen):
+        return rows
+    number, string = rows.number.copy(), rows.string.copy()
+    chosen = chosen[np.isnan(number[chosen])]
+    number[chosen], string[chosen] = of_each_string(rows, chosen, number_in).astype(float), -1
+    return replace(rows, number=number, string=string)
+
+
+def _cells_of(rows: Dense | Cells) -> tuple[Any, ...]:
+    """The last arguments of `add_rows`."""
     if isinstance(rows, Dense):
         number = frozen(rows.values.ravel(), np.float64)
-        dense = _NO_OFFSETS, _NO_INDICES, number, _NO_INDICES, _NO_POINTS, _NO_OFFSETS
-        return rows.names or range(rows.values.shape[1]), dense
+        return _NO_OFFSETS, _NO_INDICES, number, _NO_INDICES, _NO_POINTS, _NO_OFFSETS
     text = Joined.of(rows.strings)
-    cells = rows.starts, rows.field, rows.number, rows.string, text.points, text.offsets
-    return rows.fields, cells
+    return rows.starts, rows.field, rows.number, rows.string, text.points, text.offsets
 
 
 def warm_up() -> None:

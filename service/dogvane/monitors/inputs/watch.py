@@ -1,5 +1,6 @@
 """What a model's predicted rows are usually like, and the alarms that stand. Replicas share it."""
 
+import sys
 import zlib
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
@@ -163,7 +164,7 @@ class Watch:
                 what = f"have shifted: the second class is given to {shares}"
             case _:
                 what = f"{'have' if name is None else 'has'} shifted: some values are in {shares}"
-        subject = "The predicted labels" if name is None else quoted(name)
+        subject = "The predicted labels" if name is None else quoted(name, sys.maxsize)
         cause, prediction = CAUSES[RULES[at]["cause"]], int(gauges[at, RAISED_AT])
         return InputAlarm(name, cause, f"{subject} {what}.", usual, now, time, prediction)
 
