@@ -88,7 +88,15 @@ export interface Alarm {
   features: { feature: string; before: number; after: number }[];
 }
 
-export type Metric = "precision" | "recall" | "f1" | "log_loss" | "average_precision" | "auc";
+export type Metric =
+  | "precision"
+  | "recall"
+  | "f1"
+  | "log_loss"
+  | "average_precision"
+  | "auc"
+  | "base_rate"
+  | "flagged";
 
 /** How fresh a model's labels are, and what has become of its cases. */
 export interface LabelStatus {
@@ -168,9 +176,13 @@ export interface DryRun {
   cases: { past_deadline: number; reopened: number; no_longer_kept: number };
 }
 
+/** `values` and `effects` trace a number's whole effect on the score, in log-odds. */
 export interface Curve {
   edges: number[];
   weights: number[];
+  values: number[];
+  effects: number[];
+  codes: Record<string, number>;
 }
 
 export interface ClassWeights {
@@ -202,6 +214,11 @@ export interface Point {
   error: number | null;
   majority: number | null;
   previous_label: number | null;
+  average_precision: number | null;
+  base_rate: number | null;
+  precision: number | null;
+  recall: number | null;
+  flagged: number | null;
 }
 
 export interface History {
@@ -235,6 +252,7 @@ export interface Inputs {
   predictions: number;
   alarms: InputAlarm[];
   features: InputHealth[];
+  rows: number;
 }
 
 export interface Rejected {
@@ -259,6 +277,7 @@ export interface Prediction {
   version: number;
   probabilities?: Record<string, number> | null;
   contributions?: { feature: string; contribution: number; note?: string }[];
+  baseline?: number;
   id?: string;
   stored?: boolean;
   /** `false` if the store was away, so that the row was scored without its history. */

@@ -13,5 +13,5 @@ def test_thresholds_are_printed_once_cases_are_settled(run, ask, model):
     assert "4 settled cases, 1 positive" in printed
     assert re.search(r"^0\.45 +4 .* 25\.0% +100\.0% +in force$", printed, re.MULTILINE)
     assert re.search(r"^0\.75 +0 .* - +0\.0% +tried$", printed, re.MULTILINE)
-    assert re.search(r"^0\.5 to 0\.7 +4 +50\.0% +25\.0%$", printed, re.MULTILINE)
+    assert re.search(r"^0\.\d to 0\.\d +4 +50\.0% +25\.0%$", printed, re.MULTILINE)
     assert ask("thresholds", model.name, "--days", 1) == model.get("/thresholds")

@@ -95,6 +95,7 @@ def predict(
     id: str | int | None = None,
     ids: str | Iterable[object] | None = None,
     explain: bool = False,
+    trial: bool = False,
     min_version: int | None = None,
     batch_size: int | None = None,
 ) -> Plan[Prediction | list[Prediction]]:
@@ -112,7 +113,7 @@ def predict(
         batches = tables.unlabelled(features, ids, batch_size)
     else:
         batches = records.packed(records.queries(features, ids), batch_size)
-    query = query_of(explain=bool(explain), min_version=min_version)
+    query = query_of(explain=bool(explain), trial=bool(trial), min_version=min_version)
     predictions: list[Prediction] = []
     for batch in batches:
         call = Call("POST", model_path(name, "predict"), query, batch.body, MSGPACK)

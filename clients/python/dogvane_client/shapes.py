@@ -100,6 +100,8 @@ class Metrics(TypedDict):
     log_loss: float | None
     average_precision: float | None
     auc: float | None
+    base_rate: float | None
+    flagged: float | None
 
 
 class Move(TypedDict):
@@ -272,6 +274,7 @@ class Prediction(TypedDict):
     version: int
     probabilities: NotRequired[dict[str, float] | None]
     contributions: NotRequired[list[Contribution]]
+    baseline: NotRequired[float]
     id: NotRequired[str]
     stored: NotRequired[bool]
     history: NotRequired[bool]
@@ -352,8 +355,13 @@ class Entity(TypedDict):
 
 
 class Curve(TypedDict):
+    """`values` and `effects` trace a number's whole effect on the score, in log-odds."""
+
     edges: list[float]
     weights: list[float]
+    values: list[float]
+    effects: list[float]
+    codes: dict[str, float]
 
 
 class ClassWeights(TypedDict):
@@ -398,6 +406,11 @@ class Point(TypedDict):
     error: float | None
     majority: float | None
     previous_label: float | None
+    average_precision: float | None
+    base_rate: float | None
+    precision: float | None
+    recall: float | None
+    flagged: float | None
 
 
 class History(TypedDict):
@@ -447,6 +460,7 @@ class Inputs(TypedDict):
     predictions: int
     alarms: list[InputAlarm]
     features: list[InputHealth]
+    rows: int
 
 
 class StateEvent(NamedTuple):

@@ -107,7 +107,7 @@ class Survey:
         By default they cover one deadline, or as much more as it takes to have enough positives.
         Older scores say little about the present model.
         """
-        found = np.concatenate(self._parts)
+        found: Outcomes = np.concatenate(self._parts)
         if not len(found):
             return found
         times, deadline = found["time"], self._settings.label_ttl_seconds
@@ -115,7 +115,7 @@ class Survey:
         if days is None:
             newest = np.sort(times[found["positive"]])[-_ENOUGH_POSITIVES:]
             since = min(since, newest[0]) if len(newest) == _ENOUGH_POSITIVES else -math.inf
-        return found[times >= since]
+        return found.compress(times >= since)
 
     def share_read(self, outcomes: Outcomes) -> float:
         """The share of the cases from the first of `outcomes` to the last that were added."""
