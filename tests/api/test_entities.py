@@ -282,3 +282,14 @@ def test_predictions_go_on_without_the_store_and_say_so(start_server, start_redi
     made = predict(model, [event(2)])[0]
     assert (made["history"], made["stored"]) == (False, False)
     assert series(server)["dogvane_predictions_without_history_total",] == 2
+
+
+@pytest.mark.slow
+def test_a_request_with_too_many_entities_is_refused(model):
+    names = list("abcdefghijklmnop")
+    lines = [",".join([*names, "label"]), *(f"{n}," * 16 + "1" for n in range(25_001))]
+    response = model.create(entities=names).post(
+        "/samples", "\n".join(lines).encode(), kind="text/csv"
+    )
+    assert "400,016 new ones" in refused(response, 413)
+    refused(model.http.get(f"{model.path}/entities/a/1"), 404)

@@ -88,6 +88,7 @@ def test_ids_are_exact_but_a_whole_number_is_its_digits():
     assert seen[:-2] == [0, 1, 2, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1]
     assert derived.shown(13) == derived.shown(14) == {}
     assert derived.keys[0, 0] == key_of(["42"])
+    assert key_of(["c7"]) == 17129282305806751019  # Stored histories are found by it.
     assert key_of(["a", "b"]) != key_of(["b", "a"])
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import UnreadableModel
+from dogvane.history.cell_kernels import Keys, append_cells
 from dogvane.history.events import with_names
-from dogvane.history.kernels import Keys, append_cells
 from dogvane.jit.arrays import Floats, frozen
 from dogvane.samples.batch import Batch, Cells, Dense
 

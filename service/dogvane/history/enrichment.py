@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.history import record as r
+from dogvane.history.cell_kernels import Places
 from dogvane.history.derived import Derived
 from dogvane.history.events import Events
-from dogvane.history.kernels import Places, derive, revise
+from dogvane.history.kernels import derive, revise
 from dogvane.history.sums import (
     Layout,
     Sums,

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dogvane.errors import InvalidSample, quoted
 from dogvane.features.cell_values import of_each_string
 from dogvane.features.schema import Schema
-from dogvane.history.kernels import Keys, Places, gather
+from dogvane.history.cell_kernels import Keys, Places, gather
 from dogvane.history.sums import Distinct, distinct_of
 from dogvane.jit.arrays import Floats, frozen
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType, Joined, cells_of_table

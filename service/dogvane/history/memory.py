@@ -7,6 +7,7 @@ import numpy as np
 
 from dogvane.features.schema import Schema
 from dogvane.history import record as r
+from dogvane.history.cell_kernels import Keys, Places
 from dogvane.history.derived import Derived, with_derived
 from dogvane.history.enrichment import (
     Enrichment,
@@ -17,7 +18,7 @@ from dogvane.history.enrichment import (
     without_history,
 )
 from dogvane.history.events import gets_features, read_events
-from dogvane.history.kernels import Keys, Places, add_records
+from dogvane.history.kernels import add_records
 from dogvane.history.sums import Distinct, Layout, Sums, Verdict, empty_overall, empty_records
 from dogvane.jit.arrays import Floats
 from dogvane.samples.batch import Batch

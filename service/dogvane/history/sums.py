@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from dogvane.history import record as r
-from dogvane.history.kernels import Keys, Places, find_distinct
+from dogvane.history.cell_kernels import Keys, Places, find_distinct
 from dogvane.jit.arrays import Floats
 from dogvane.samples.labels import Label, binary_code, class_key, class_name
 from dogvane.settings import Settings

@@ -23,8 +23,9 @@ from dogvane.store import history
 from dogvane.store.calls import Raced
 from dogvane.store.link import Link
 
-MOST_KNOWN_ENTITIES = 200_000
+MOST_KNOWN_ENTITIES = 100_000
 """In one request. Redis serves nobody else while it adds to their records, for about a second."""
+_NEW_FOR_ONE_KNOWN = 4
 _QUICK_ROWS = 1024
 
 
@@ -106,8 +107,11 @@ class SharedHistory:
 
 
 def _check_size(found: Sums) -> None:
-    if (known := np.count_nonzero(found.records[:, r.EVENTS + r.LONGEST])) > MOST_KNOWN_ENTITIES:
+    known = np.count_nonzero(found.records[:, r.EVENTS + r.LONGEST])
+    new = len(found.records) - known
+    if known + new / _NEW_FOR_ONE_KNOWN > MOST_KNOWN_ENTITIES:
         raise TooLarge(
-            f"the request has {known:,} different entities with a history, and the most is"
-            f" {MOST_KNOWN_ENTITIES:,}; send fewer rows at a time"
+            f"the request has {known:,} different entities with a history and {new:,} new ones;"
+            f" the most is {MOST_KNOWN_ENTITIES:,}, with {_NEW_FOR_ONE_KNOWN} new ones counted as"
+            " one, so send fewer rows at a time"
         )
