@@ -220,7 +220,8 @@ class Block:
         """The cases that have a label or a default, and have yet to be learned online."""
         now, columns = statuses(self.columns, settings), self.columns
         unlearned = (columns["learned_at"] == NOT_LEARNED) & ~columns["in_base"]
-        return np.logical_and(now.labelled | now.default, unlearned)
+        waiting: Mask = (now.labelled | now.default) & unlearned
+        return waiting
 
     def closed(self, settings: Settings) -> Mask:
         """The cases that may leave: neither pending nor waiting to be learned."""
