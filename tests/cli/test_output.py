@@ -65,16 +65,15 @@ def test_a_rare_class_leads_with_its_ranking_and_the_age_of_its_labels():
         "defaulted": 7000,
         "corrected": 2,
     }
-    rare = {
-        "error": STATE["error"] | {"majority": 0.008},
-        "metrics": STATE["metrics"] | {"average_precision": 0.41, "auc": 0.9},
-    }
+    ranking = {"average_precision": 0.41, "auc": 0.9, "base_rate": 0.008, "flagged": 0.004}
+    rare = {"metrics": STATE["metrics"] | ranking}
     lines = state_lines(STATE | rare | {"pending": 1200, "labels": labels})
-    assert [click.unstyle(line) for line in lines[2:5]] == [
+    assert [click.unstyle(line) for line in lines[2:6]] == [
         "  cases       1,200 awaiting a label, 7,000 defaulted, 2 corrected, 9,000 kept",
         "  labels      the last came 3 hours ago, usual delay 6.5 days,"
         " complete through 2026-03-01T18:00Z",
         "  ranking     average precision 0.410 at a base rate of 0.80%, AUC 0.900",
+        "  metrics     0.40% flagged, precision 0.840, recall 0.840, F1 0.840",
     ]
 
 

@@ -66,7 +66,7 @@ def test_show_gives_the_schema_and_the_curves_and_export_the_scorer(run, ask, mo
     assert ask("show", model.name, "--curves") == {"curves": curves}
     rows = [line.split() for line in run("show", model.name, "--curves").stdout.splitlines()]
     shown = [float(row[-1]) for row in rows if row[0] == "amount"]
-    assert shown == [round(weight, 6) for weight in curves["amount"]["weights"]]
+    assert shown == [round(effect, 4) for effect in curves["amount"]["effects"]] != []
     assert json.loads(run("export", model.name, "--scorer").stdout) == model.get("/scorer")
 
 

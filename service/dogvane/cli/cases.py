@@ -154,6 +154,8 @@ def _print_case(case: Case) -> None:
     if made and (reasons := made.get("contributions")):
         echo("")
         shown = [(r["feature"], f"{r['contribution']:+.3f}", r.get("note", "")) for r in reasons]
+        if "baseline" in made:
+            shown.append(("(baseline)", f"{made['baseline']:+.3f}", ""))
         print_table(["why it was flagged", "contribution", ""], shown, "<><")
 
 

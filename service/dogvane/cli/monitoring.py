@@ -93,6 +93,7 @@ def _print_inputs(inputs: Inputs) -> None:
         for one in inputs["features"]
     ]
     print_table(["feature", "type", "missing", "repeated", "mean", "health"], rows, "<<>>><")
-    echo(f"{counted(inputs['predictions'], 'prediction')} watched")
+    watched = counted(inputs["predictions"], "prediction")
+    echo(f"{watched} watched; the figures are of the last {inputs['rows']:,}")
     for alarm in inputs["alarms"]:
         echo(input_line(alarm))

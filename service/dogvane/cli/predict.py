@@ -137,7 +137,10 @@ def _print_csv(groups: Iterator[list[Prediction]], id_column: str | None) -> Non
 def _row(prediction: Prediction, classes: list[str]) -> list[object]:
     row = [*([prediction["id"]] if "id" in prediction else []), *cells(prediction, classes)]
     if "contributions" in prediction:
-        row.append("; ".join(map(_reason, prediction["contributions"])))
+        reasons = list(map(_reason, prediction["contributions"]))
+        if "baseline" in prediction:
+            reasons.append(f"(baseline) {prediction['baseline']:+.3g}")
+        row.append("; ".join(reasons))
     return row
 
 

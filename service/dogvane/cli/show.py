@@ -1,7 +1,6 @@
 """`dogvane show`: print a model's state, or one part of it in full."""
 
 import json
-from itertools import pairwise
 
 import click
 
@@ -16,7 +15,7 @@ from dogvane_client import Client
 @click.option("--weights", is_flag=True, help="Print every weight instead, largest first.")
 @click.option("--history", is_flag=True, help="Print the past error, angle and alarms instead.")
 @click.option("--rejected", is_flag=True, help="Print the entries that were set aside instead.")
-@click.option("--curves", is_flag=True, help="Print each number's curve instead.")
+@click.option("--curves", is_flag=True, help="Print each number's effect instead.")
 @click.option("--schema", is_flag=True, help="Print the features and their types instead.")
 @top_option
 def show(client: Client, model: str, top: int | None, as_json: bool, **parts: bool) -> None:
@@ -58,12 +57,14 @@ def _history(client: Client, model: str, as_json: bool) -> None:
     rows = [
         [
             f"{p['sample']:,}",
-            *map(percent, (p["error"], p["majority"])),
+            NOTHING if p["average_precision"] is None else f"{p['average_precision']:.3f}",
+            *map(percent, (p["base_rate"], p["error"], p["majority"])),
             *map(degrees, (p["angle"], p.get("score_angle"))),
         ]
         for p in reply["points"]
     ]
-    print_table(["sample", "error", "majority", "angle", "score angle"], rows, ">>>>>")
+    header = ["sample", "avg precision", "base rate", "error", "majority", "angle", "score angle"]
+    print_table(header, rows, ">" * len(header))
     for alarm in reply["alarms"]:
         echo(alarm_line(alarm))
 
@@ -88,17 +89,16 @@ def _curves(client: Client, model: str, as_json: bool) -> None:
     rows = []
     for name, curves in (each or {"": reply.get("curves", {})}).items():
         for feature, curve in curves.items():
-            edges = [NOTHING, *(f"{edge:.6g}" for edge in curve["edges"]), NOTHING]
-            rows += [
-                [*([name] if each else []), feature, *bounds, f"{weight:+.6f}"]
-                for bounds, weight in zip(pairwise(edges), curve["weights"], strict=True)
-            ]
+            values = (f"{value:.6g}" for value in curve["values"])
+            points = [*zip(values, curve["effects"], strict=True)]
+            points += [(f"{code} adds", effect) for code, effect in curve["codes"].items()]
+            rows += [[*([name] if each else []), feature, at, f"{y:+.4f}"] for at, y in points]
     if not rows:
         echo("The model has no curves.", err=True)
     elif each:
-        print_table(["class", "feature", "from", "to", "weight"], rows, "<<>>>")
+        print_table(["class", "feature", "value", "log-odds"], rows, "<<>>")
     else:
-        print_table(["feature", "from", "to", "weight"], rows, "<>>>")
+        print_table(["feature", "value", "log-odds"], rows, "<>>")
 
 
 def _schema(client: Client, model: str, as_json: bool) -> None:

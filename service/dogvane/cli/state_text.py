@@ -39,7 +39,7 @@ def print_state(state: "State", as_json: bool, top: int | None = None) -> None:
 
 def rare_class_rate(state: "Summary") -> float | None:
     """The share of positives, if they are rare and the model's ranking of them is known."""
-    rate = state["error"]["majority"]
+    rate = state["metrics"].get("base_rate")
     is_ranked = state["metrics"].get("average_precision") is not None
     return rate if is_ranked and rate is not None and rate < RARE_SHARE else None
 
@@ -198,6 +198,8 @@ def _metric_rows(state: "State") -> list[tuple[str, str]]:
     ranking = known({"average_precision": "average precision", "auc": "AUC"})
     if (rate := rare_class_rate(state)) is not None:
         ranking[0] = f"{styled(ranking[0], bold=True)} at a base rate of {percent(rate)}"
+        if (flagged := state["metrics"].get("flagged")) is not None:
+            metrics.insert(0, f"{percent(flagged)} flagged")
     return [("metrics", ", ".join(metrics)), ("ranking", ", ".join(ranking))]
 
 
