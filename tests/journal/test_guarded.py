@@ -1,5 +1,6 @@
 import asyncio
 import json
+import random
 import threading
 import time
 
@@ -10,6 +11,7 @@ from dogvane.formats.bodies.json_scanner import scan_samples
 from dogvane.formats.saved.models import pack_model
 from dogvane.journal.guarded import Guarded
 from dogvane.model.model import Model
+from dogvane.model.serving import serving_copy
 from dogvane.samples.limits import Limits
 from dogvane.samples.sample import Sample, batch_of
 from dogvane.settings import Settings
@@ -132,3 +134,17 @@ async def test_predictions_and_a_report_or_checkpoint_go_on_side_by_side_and_sta
     finally:
         stop.set()
     await saving
+
+
+@pytest.mark.parametrize("rule", ["auto", "forest"])
+def test_a_copy_explains_a_missing_feature_whatever_the_model_does_next(rule):
+    model, rng, rows = make(rule=rule), random.Random(0), []
+    for n in range(8000):
+        code = {"code": rng.random()} if n % 25 else {}
+        rows.append(Sample({"size": rng.random()} | code, rng.random() < (0.02 if code else 0.4)))
+    model.learn(batch_of(rows))
+    asked = batch_of(rows[:3], labelled=False)
+    twin, expected = serving_copy(model), model.predict(asked, explain=True)
+    assert "code (missing)" in [one.feature for one in expected[0].contributions]
+    model.learn(batch_of(rows[1:200]))
+    assert twin.predict(asked, explain=True) == expected
