@@ -39,7 +39,7 @@ def predictions(
     if explain:
         for row, prediction in enumerate(made):
             listed = prediction.contributions = _contributions(engine, rows, row, shown[row])
-            prediction.baseline = prediction.score - sum(one.contribution for one in listed)
+            prediction.baseline = prediction.score - sum([one.contribution for one in listed])
     return made, chosen, marks
 
 
@@ -105,14 +105,16 @@ def _contributions(engine: Engine, rows: Rows, row: int, head: int) -> list[Cont
         return []
     count = engine.kernels.explain(engine.rule.state, engine.task, rows, row, head)
     slots, shares, names = rows.places[:count], rows.inputs[:count], engine.vocabulary.names
-    found = []
+    apart = []
     for slot, suffix, share in engine.rule.effects(head):
         if suffix:
-            found.append(Contribution(names[slot] + suffix, float(share)))
+            apart.append(Contribution(names[slot] + suffix, float(share)))
         else:
             shares[slots == slot] += share
-    for at in np.argsort(-np.abs(shares), kind="stable")[:CONTRIBUTIONS].tolist():
-        if shares[at]:
-            found.append(Contribution(names[slots[at]], float(shares[at])))
-    found.sort(key=lambda one: -abs(one.contribution))
-    return [one for one in found[:CONTRIBUTIONS] if one.contribution]
+    largest = (-abs(shares)).argsort(kind="stable")[:CONTRIBUTIONS]
+    listed = zip(slots[largest].tolist(), shares[largest].tolist(), strict=True)
+    found = [Contribution(names[slot], share) for slot, share in listed if share]
+    if apart:
+        found = sorted(apart + found, key=lambda one: -abs(one.contribution))
+        return [one for one in found[:CONTRIBUTIONS] if one.contribution]
+    return found

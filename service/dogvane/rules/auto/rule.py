@@ -1,6 +1,7 @@
 """The class that owns the arrays of `auto`. `rules.protocol.Rule` describes its methods."""
 
 from collections.abc import Sequence
+from operator import mul
 
 import numpy as np
 
@@ -129,13 +130,17 @@ class Auto:
         return Formula(weights, biases, scaling, self._curves(len(weights)), extras)
 
     def effects(self, head: int) -> list[tuple[int, str, float]]:
-        extras, found = self.state.extras, []
-        active = extras.effects.active[: extras.totals[0]["active"]]
+        extras, heads, found = self.state.extras, self._heads, []
+        active = extras.effects.active[: extras.totals["active"].item()]
         for feature, kind, entry, count in active.tolist():
-            shares = extras.effects.judged[feature, kind, effects.SHARE :]
-            by_head = extras.effects.weights[: self._heads, entry, : effects.LEARNED] @ shares
-            effect = by_head[head] - (by_head.mean() if len(by_head) > 1 else 0.0)
-            found.append((int(extras.features[feature]["slot"]), _SUFFIXES[kind], count * effect))
+            # Python's own arithmetic is quicker than NumPy's on so few numbers.
+            shares = extras.effects.judged[feature, kind, effects.SHARE :].tolist()
+            weights = extras.effects.weights[:heads, entry, : effects.LEARNED].tolist()
+            by_head = [sum(map(mul, own, shares)) for own in weights]
+            if effect := by_head[head] - (sum(by_head) / heads if heads > 1 else 0.0):
+                found.append(
+                    (extras.features["slot"].item(feature), _SUFFIXES[kind], count * effect)
+                )
         return found
 
     def arrays(self) -> Named:
