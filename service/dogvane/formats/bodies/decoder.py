@@ -131,7 +131,7 @@ def scan_rows(body: Body, labelled: bool, schema: Schema | None, *, on_loop: boo
             return None
         from dogvane.formats.bodies.plain_csv import read_plain_csv
 
-        if batch := read_plain_csv(body.data, body.query, schema, labelled):
+        if batch := read_plain_csv(body.data, body.query, schema, labelled, on_loop):
             _csv_reader_loaded.set()
             return Rows(labelled, laid_out=batch)
     return None
