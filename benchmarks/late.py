@@ -16,9 +16,8 @@ from benchmarks.harness.checks import require_count
 from benchmarks.harness.figures import Report, Result, at_least, at_most, figure
 from benchmarks.peers import river, vowpal
 from dogvane import Classifier
-from dogvane.evaluation.delays import by_clock
 from dogvane.evaluation.history import History
-from dogvane.evaluation.ranking import backtest
+from dogvane.evaluation.ranking import Budget, backtest
 from dogvane.evaluation.trial import Plan, run_trial
 from dogvane.formats.files.reader import FileOptions, read_file
 from dogvane.samples.limits import Limits
@@ -100,7 +99,7 @@ def _payments(path, rows):
 
 
 def _trial(file, history):
-    plan = Plan(delay_seconds=7 * _DAY, budget=_BUDGET)
+    plan = Plan(delay_seconds=7 * _DAY, budget=Budget(_BUDGET))
     found = run_trial(history, file.settings, Limits(), plan, lambda *_: None)
     require_count("the backtest", found.model.samples, file.rows)
     return found.backtest
@@ -122,7 +121,7 @@ def _a_week_late(path, options):
         ours = _trial(file, history)
         rows = (row for batch in history.batches() for row in features_in(batch))
         events = [{name: v for name, v in row.items() if v is not None} for row in rows]
-    after = by_clock(history.times, history.times + 7 * _DAY, in_order=True).after.tolist()
+    after = np.searchsorted(history.times, history.times + 7 * _DAY).tolist()
     labels, theirs = history.labels.tolist(), {}
     for name, make in _PEERS.items():
         peer, learned, scores = make(), 0, []
@@ -167,7 +166,9 @@ def _tail(rows):
 
 
 def _average_precision(scores, labels):
-    return 100 * backtest(np.array(scores), np.array(labels, bool), None, _BUDGET).average_precision
+    return (
+        100 * backtest(np.array(scores), np.array(labels, bool), None, Budget()).average_precision
+    )
 
 
 @click.command(help=__doc__)

@@ -16,8 +16,9 @@ RUN NUMBA_CACHE_DIR=/opt/dogvane/kernels \
 FROM ${BASE}
 # Valkey is the private store of a container that is given no --redis-url.
 # Debian keeps time zones such as US/Eastern in tzdata-legacy.
+# LightGBM, which refits a forest, needs libgomp1.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends tini tzdata tzdata-legacy valkey-server \
+    && apt-get install --yes --no-install-recommends libgomp1 tini tzdata tzdata-legacy valkey-server \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --home-dir /data --shell /usr/sbin/nologin dogvane \
     && install -d -o dogvane -g dogvane /data

@@ -5,6 +5,7 @@ The container image and the tests run it once, so that their servers only have t
 
 from concurrent.futures import ProcessPoolExecutor
 
+from dogvane.cases import refit
 from dogvane.features import vocabulary
 from dogvane.formats.bodies import json_scanner
 from dogvane.history import memory
@@ -21,5 +22,5 @@ if __name__ == "__main__":
         for job in jobs:
             job.result()
     # Processes that compile the same kernel at once can overwrite each other's cache entries.
-    for module in (model, json_scanner, vocabulary, tally, memory):
+    for module in (model, json_scanner, vocabulary, tally, memory, refit):
         module.warm_up()

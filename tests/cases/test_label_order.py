@@ -207,7 +207,6 @@ def test_a_history_of_payments_flags_a_steady_share_and_learns_each_payment_once
     model.create(
         classes=["good", "fraud"], default_label="good", threshold=0.2, label_ttl_seconds=30 * DAY
     )
-    change(model, refit="never")
     past = [luck.random() < 0.015 for _ in range(5000)]
     model.learn([{"features": payment(one), "label": ["good", "fraud"][one]} for one in past])
     for day in range(days):

@@ -40,11 +40,37 @@ def test_a_backtest_has_its_figures_predictions_and_plot(ask, history, tmp_path)
     assert "<svg" in (tmp_path / "out.svg").read_text()
 
 
+def test_a_threshold_can_be_pasted_and_flags_the_budget(run, ask, history, tmp_path):
+    lines = ["at,amount,came,label"]
+    for line in history.read_text().splitlines()[1:]:
+        at, amount, _, label = line.split(",")
+        came = datetime.fromisoformat(at) + timedelta(hours=5)
+        lines.append(f"{at},{amount},{came.isoformat() if label == 'fraud' else ''},{label}")
+    history.write_text("\n".join(lines))
+    flags = ["--time", "at", "--label-time", "came", "--default-label", "good", "--budget", "3/day"]
+    flags += ["--positive", "fraud", "--predictions", tmp_path / "out.csv"]
+    found = ask("evaluate", history, *flags)["backtest"]
+    assert (found["per_day"], found["rows"], found["recall"] > 0.7) == (3, 232, True)
+    assert str(found["threshold"]) in run("evaluate", history, *flags).stdout
+    ask("evaluate", history, *flags, "--threshold", found["threshold"])
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))[8:]
+    assert sum(row["label"] == "fraud" for row in rows) == pytest.approx(30, abs=1)
+
+
+@pytest.mark.parametrize("came", ["2026-02-27T00:00:00", "soon"])
+def test_a_label_time_that_is_early_or_unreadable_is_named_with_its_line(run, tmp_path, came):
+    rows = f"at,x,came,label\n2026-03-01T10:00,1,2026-03-02T10:00,1\n2026-03-01T11:00,2,{came},0\n"
+    (tmp_path / "rows.csv").write_text(rows)
+    with pytest.raises(DogvaneError, match="line 3"):
+        run("evaluate", tmp_path / "rows.csv", "--time", "at", "--label-time", "came")
+
+
 def test_rules_are_compared_in_one_run(run, ask, history):
     both = ask("evaluate", history, "--rule", "normalized,auto", "--delay", 5)["comparison"]
     alone = ask("evaluate", history, "--delay", 5)
     assert [one["rule"] for one in both] == ["normalized", "auto"]
     assert (both[1]["error"], both[1]["backtest"]) == (alone["error"]["total"], alone["backtest"])
+    assert both[1]["difference"]["low"] < both[1]["difference"]["high"]
     table = run(
         "evaluate", history, "--compare", "--eta", 0.1, "--pace", "steady"
     ).stdout.splitlines()[-len(RULES) :]
@@ -80,6 +106,8 @@ def test_an_unreadable_time_is_named_with_its_line(run, tmp_path, time):
         (["--label-delay", "7d"], "needs --time"),
         ([*LATE, "--delay", 3], "not both"),
         (["--budget", "5"], "a share"),
+        (["--budget", "5/day"], "needs --time"),
+        (["--label-time", "at"], "needs --time"),
         (["--rule", "auto,best"], "'best'"),
         (["--compare", "--save", "model.json"], "one rule"),
     ],

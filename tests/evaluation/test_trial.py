@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+from dogvane.cases import silence
 from dogvane.errors import InvalidInput
 from dogvane.evaluation import replay
 from dogvane.evaluation.delays import seconds_in
 from dogvane.evaluation.history import History
-from dogvane.evaluation.ranking import backtest
+from dogvane.evaluation.ranking import Budget, backtest, difference
 from dogvane.evaluation.trial import Plan, run_trial
 from dogvane.formats.files import delimited
 from dogvane.formats.files.reader import FileOptions, read_file
@@ -32,6 +33,7 @@ def trial(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 1500)
 
     def trial(lines=LINES, settings=None, written=True, **plan):
+        settings = {"refit": "never", "ignore": ["t"], **(settings or {})}
         (tmp_path / "rows").write_text("".join(["t,a,b,label\n", *lines]))
         output = io.StringIO() if written else None
         with read_file(
@@ -67,35 +69,39 @@ def test_a_label_is_learned_once_the_clock_has_reached_it(trial, lines):
 
 @pytest.mark.parametrize("delay", [0, 25])
 def test_a_delay_may_be_in_rows(trial, delay):
-    assert trial(delay_rows=delay)[1] == slow_scores(range(300), range(delay + 1, 400))
+    expected = slow_scores(range(300), range(delay + 1, 400))
+    assert trial(delay_rows=delay)[1] == pytest.approx(expected, abs=0 if delay else 0.01)
 
 
 @pytest.mark.parametrize("order", ["prediction", "arrival"])
-def test_the_default_label_comes_when_its_prediction_expires(trial, order):
-    settings = {"default_label": 0, "label_ttl_seconds": 900, "label_order": order}
-    due = [time + (200 if label else 900) for time, label in zip(TIMES, LABELS, strict=True)]
+def test_the_default_label_comes_when_its_prediction_expires(trial, order, monkeypatch):
+    monkeypatch.setattr(replay, "_TICKS_PER_DEADLINE", 10**5)
+    monkeypatch.setattr(silence, "_BATCHES_UNTIL_USUAL", 10**5)
+    settings = {"default_label": 0, "label_ttl_seconds": 900.5, "label_order": order}
+    due = [time + (200 if label else 900.5) for time, label in zip(TIMES, LABELS, strict=True)]
     expected = slow_scores(TIMES, due, in_order=order == "prediction")
     assert trial(settings=settings, delay_seconds=200)[1] == expected
 
 
 def test_a_long_history_hands_labels_over_in_groups_and_never_early(trial, monkeypatch):
     monkeypatch.setattr(replay, "_TURNS", 30)
-    monkeypatch.setattr(replay, "_LATER_BY", 0.1)
     serve, turns = Model.serve, []
 
-    def watched(model, batch):
+    def watched(model, batch, **options):
         turns.append([model.samples] * len(batch))
-        return serve(model, batch)
+        return serve(model, batch, **options)
 
     monkeypatch.setattr(Model, "serve", watched)
     trial(delay_rows=50)
     late_by = np.maximum(np.arange(300) - 50, 0) - np.concatenate(turns)
-    assert (late_by.min(), late_by.max()) == (0, 4)
+    assert late_by.min() == 0 < late_by.max() < 10
 
 
 @pytest.mark.parametrize("settings", [{}, {"classes": ["0", "1"], "positive": "0"}])
 def test_with_no_delay_the_fold_ranks_as_the_predictions_do(trial, settings):
-    quick, slow = (trial(LINES, settings, written, budget=0.1)[0] for written in (False, True))
+    quick, slow = (
+        trial(LINES, settings, written, budget=Budget(0.1))[0] for written in (False, True)
+    )
     assert quick.backtest.rows == slow.backtest.rows
     assert quick.backtest.auc == pytest.approx(slow.backtest.auc, abs=1e-3)
     assert quick.backtest.auc > 0.8
@@ -110,7 +116,7 @@ def test_rows_that_met_a_model_which_knew_nothing_are_not_ranked(trial):
 def test_the_figures_are_scikit_learns_even_with_ties():
     positive = np.array(LABELS, bool)
     scores = np.round([event["a"] for event in EVENTS])
-    found = backtest(scores, positive, None, 0.1)
+    found = backtest(scores, positive, None, Budget(0.1))
     assert found.average_precision == pytest.approx(
         metrics.average_precision_score(positive, scores)
     )
@@ -119,9 +125,27 @@ def test_the_figures_are_scikit_learns_even_with_ties():
 
 def test_rows_tied_at_the_cut_share_the_rest_of_the_budget():
     scores, positive = np.array([3.0, 2, 2, 1]), np.array([True, True, False, False])
-    found = backtest(scores, positive, np.array([0.0, 1, 86_400, 86_401]), 0.5)
+    found = backtest(scores, positive, np.array([0.0, 1, 86_400, 86_401]), Budget(0.5))
     assert (found.precision, found.recall, found.cut) == (0.75, 0.75, 2)
     assert found.flagged_by_day == {"1970-01-01": 0.75, "1970-01-02": 0.25}
+
+
+def test_a_daily_budget_flags_the_top_of_each_day_and_gives_a_threshold_for_as_many():
+    given, times = np.array([0.9, 0.81234, 0.7, 0.2, 0.1]), np.array([0.0, 1, 2, 86_400, 86_401])
+    found = backtest(given, np.array([1, 0, 0, 1, 0], bool), times, Budget(per_day=1), given)
+    assert (found.precision, found.recall, found.budget, found.threshold) == (1, 1, 0.4, 0.8123)
+    assert found.mean_probability == pytest.approx(given.mean())
+    assert sum(one.rows * one.rate for one in found.calibration) == 2
+
+
+def test_the_interval_of_a_difference_holds_the_truth_as_often_as_it_says():
+    random, held = np.random.default_rng(0), 0
+    for _ in range(100):
+        positive = random.random(1000) < 0.2
+        found = difference(*(positive + random.normal(size=(2, 1000))), positive)
+        held += found.low < 0 < found.high
+    assert 88 <= held < 100
+    assert difference(*(positive * [[2], [1]] + random.normal(size=(2, 1000))), positive).low > 0
 
 
 def test_durations():

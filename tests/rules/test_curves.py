@@ -5,7 +5,7 @@ from bisect import bisect
 import numpy as np
 import pytest
 
-from dogvane.evaluation.ranking import backtest
+from dogvane.evaluation.ranking import Budget, backtest
 from dogvane.samples.sample import batch_of_arrays
 from tests.support.models import ask, make, rare_labels, scores_of
 
@@ -52,7 +52,7 @@ def test_risk_in_the_tail_of_a_mostly_zero_column_is_found(filled):
     labels, model = rare_labels(random, odds), make()
     model.learn(batch_of_arrays(values[:100_000], labels[:100_000]))
     ours, best = (
-        backtest(scores, labels[100_000:], None, 0.01).average_precision
+        backtest(scores, labels[100_000:], None, Budget()).average_precision
         for scores in (scores_of(model, values[100_000:]), odds[100_000:])
     )
     assert ours > 0.9 * best

@@ -3,10 +3,8 @@
 import numpy as np
 import pytest
 
-from dogvane.evaluation.delays import after_rows
-from dogvane.evaluation.ranking import backtest
-from dogvane.evaluation.replay import replay
 from dogvane.samples.sample import batch_of_arrays
+from tests.support.backtests import average_precision, play
 from tests.support.models import batch, make, patch, rare_labels, scores_of
 
 
@@ -47,11 +45,11 @@ def test_what_will_be_stale_when_it_is_used_is_not_trusted_before_any_label_can_
     amounts, shops = random.normal(size=count), random.integers(2000, size=count)
     labels = rare_labels(random, 4 * amounts) | (shops // 10 == np.arange(count) // 5000)
     rows = [{"amount": x, "shop": f"s{n}"} for x, n in zip(amounts.tolist(), shops, strict=True)]
-    events, model = [batch(*zip(rows, labels.tolist(), strict=True))], make()
-    made = replay(model, events, events, after_rows(count, delay))
-    served = np.array([one.score for some in made for one in some])
+    events = batch(*zip(rows, labels.astype(int).tolist(), strict=True))
+    times = np.arange(count) // 100 * 100.0
+    served, _ = play(make(refit="never"), events, times, times + delay)
     ours, best = (
-        backtest(scores[delay + 5000 :], labels[delay + 5000 :], None, 0.01).average_precision
+        average_precision(scores[delay + 5000 :], labels[delay + 5000 :])
         for scores in (served, amounts)
     )
     assert ours > 0.7 * best

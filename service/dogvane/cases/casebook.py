@@ -60,6 +60,8 @@ class Ledger(msgspec.Struct):
     """Cases that were opened or changed since the last refit began."""
     corrections: int = 0
     """Those of the changes that took something back."""
+    held: int = 0
+    """Those that were labels other than the default, under the order `prediction`."""
 
 
 class Departures(NamedTuple):
@@ -212,14 +214,18 @@ class Casebook:
         ]
         for block, place, verdict in found:
             case = block.columns[place]
+            first_delay = float(case["delay"])
             if self._record(block, place, verdict) and verdict.label is not None:
                 age = max(reading - case["stamp"] - (self.now - case["label_time"]), 0.0)
-                case["delay"] = age if usual else math.nan
+                # A corrected label keeps its place among the labels, as if it had been right.
+                case["delay"] = first_delay if first_delay >= 0 else age if usual else math.nan
                 if case["predicted"]:
                     ages.append(age)
                     unusual.append(not is_same(verdict.label, default))
         for was in were:
             was.report_changes(self.settings, self.on_revision)
+        if self.settings.label_order == "prediction":
+            self.ledger.held += sum(unusual)
         self.clock.labelled(np.array(ages), np.array(unusual, np.bool_))
 
     def expire(self) -> None:

@@ -1,6 +1,6 @@
 """The kept cases as they now stand, in the form in which a refit reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,18 +21,21 @@ _NEEDED = ("time", "stamp", "weight", "label_time", "delay", "served")
 class Evidence(NamedTuple):
     """Cases in the order of their events. Void ones and those in the base are left out."""
 
-    batch: Batch
-    """With each row's weight and its label, or the default label where it has none yet."""
+    rows: Callable[[NDArray[np.intp]], Batch]
+    """Gives the features of the cases at some places. Only those are decoded."""
+    labels: Labels
+    """Each case's own, or the default label where it has none yet."""
+    weights: NDArray[np.float64]
     times: NDArray[np.float64]
     label_times: NDArray[np.float64]
     """When the label came or the default was given; NaN while the case is open."""
     ages: NDArray[np.float64]
     """For how long a label has had the chance to come."""
     delays: NDArray[np.float64]
-    """The age at which a label came; NaN if none did, and for plain samples."""
+    """The age at which its first label came; NaN if none did, and for plain samples."""
     is_open: NDArray[np.bool_]
     """No label and no default yet. There are such rows only if the model has a default label."""
-    served: NDArray[np.float32]
+    served: NDArray[np.float16]
     """[rows, SERVED_NUMBERS], from `summary_of`; NaN for a row that was never predicted."""
     deadline_seconds: float
 
@@ -69,30 +72,45 @@ def class_codes(block: Block, schema: Schema, *, with_open: bool) -> NDArray[np.
 
 def evidence_of(blocks: Sequence[Block], schema: Schema, clock: DeadlineClock) -> Evidence | None:
     """None if none of the cases teaches anything."""
-    batches, parts = [], []
+    teaching, parts = [], []
     for block in blocks:
         codes = class_codes(block, schema, with_open=True)
         if len(places := np.flatnonzero(codes != NO_CLASS)):
-            whole, columns = len(places) == len(block), block.columns[places]
-            batches.append((block.rows if whole else block.rows.take(places)).batch())
+            columns = block.columns
             is_open = (columns["verdict"] == NO_LABEL) & ~columns["overdue"]
-            parts.append([codes[places], is_open, *(columns[name].copy() for name in _NEEDED)])
+            needed = (codes.astype(np.uint8), is_open, *(columns[name] for name in _NEEDED))
+            parts.append([places.astype(np.int32), *(column[places] for column in needed)])
+            teaching.append(block)
     if not parts:
         return None
-    features, arrays = joined(batches), [np.concatenate(some) for some in zip(*parts, strict=True)]
-    del batches, parts
-    if (np.diff(arrays[2]) < 0).any():
-        order = np.argsort(arrays[2], kind="stable")
-        features, arrays = reordered(features, order), [array[order] for array in arrays]
-    codes, is_open, times, stamps, weights, label_times, delays, served = arrays
-    labels = labels_of_codes(schema, codes)
+    owners = np.arange(len(parts), dtype=np.int32).repeat([len(part[0]) for part in parts])
+    arrays = [owners, *map(np.concatenate, zip(*parts, strict=True))]
+    del parts
+    if (np.diff(arrays[4]) < 0).any():
+        order = np.argsort(arrays[4], kind="stable")
+        arrays = [array[order] for array in arrays]
+    owners, places, codes, is_open, times, stamps, weights, label_times, delays, served = arrays
     return Evidence(
-        batch=Batch(features.features, labels, None if (weights == 1).all() else weights),
+        rows=lambda wanted: _rows_in(teaching, owners[wanted], places[wanted]),
+        labels=labels_of_codes(schema, codes),
+        weights=weights,
         times=times,
         label_times=np.where(is_open, np.nan, label_times),
         ages=clock.ages(stamps),
         delays=delays.astype(np.float64),
         is_open=is_open,
-        served=served.astype(np.float32),
+        served=served,
         deadline_seconds=schema.settings.label_ttl_seconds,
     )
+
+
+def _rows_in(
+    blocks: Sequence[Block], owners: NDArray[np.integer], places: NDArray[np.integer]
+) -> Batch:
+    """Row k is at `places[k]` in the block `owners[k]`."""
+    order = np.lexsort((places, owners))
+    parts = []
+    for some in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
+        rows = blocks[owners[some[0]]].rows
+        parts.append(rows if len(some) == len(rows) else rows.take(places[some].astype(np.intp)))
+    return reordered(joined([part.batch() for part in parts]), np.argsort(order))

@@ -42,6 +42,7 @@ class Refits(msgspec.Struct):
     from_version: int | None = None
     """The served model's version when that refit began; None once it has ended."""
     began_at_reading: float = 0.0
+    began_at_version: int = 0
     ended_at: float | None = None
     position: str = "0-0"
     """In the service, the stream entry with which the last refit began."""
@@ -228,6 +229,10 @@ class CaseLearner:
             kept=sum(len(block) for some in (self.book.cases, self.book.samples) for block in some),
             changes=ledger.changes,
             corrections=ledger.corrections,
+            held=ledger.held,
+            alarmed=any(
+                one.version > self.refits.began_at_version for one in self.model.alarms[-1:]
+            ),
             waited_deadlines=(ledger.clock.reading - self.refits.began_at_reading)
             / settings.label_ttl_seconds,
         )
@@ -241,8 +246,8 @@ class CaseLearner:
             return None
         self._meet_cases()
         refits.serial, refits.from_version = refits.serial + 1, self.model.version
-        refits.began_at_reading = book.clock.reading
-        book.ledger.changes = book.ledger.corrections = 0
+        refits.began_at_reading, refits.began_at_version = book.clock.reading, self.model.version
+        book.ledger.changes = book.ledger.corrections = book.ledger.held = 0
         blocks = [block.snapshot() for block in (*book.cases, *book.samples)]
         schema = self.model.schema.copy()
         return RefitJob(refits.serial, self.base, schema, blocks, copy.deepcopy(book.clock))
@@ -260,7 +265,7 @@ class CaseLearner:
         if refitted is not None:
             _knowing(refitted, self.model.schema)
             if (missed := self._learned_since(since)) is not None:
-                refitted.learn(missed, lenient=True)
+                refitted.learn(missed, [b""] * len(missed), lenient=True)
             refit.adopt(self.model, refitted)
             refits.ended_at = self.book.now
         return True

@@ -1,1 +1,4 @@
-"""Judging a model on a file, by the service's own engine and with no server."""
+"""Backtests: a file is played through the service's own model and cases, with no server.
+
+Start in `trial`. It reads a `History`, has `replay` predict each row, and `ranking` judge them.
+"""

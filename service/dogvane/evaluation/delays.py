@@ -1,10 +1,6 @@
-"""When each label of a history reaches the model."""
+"""Durations as people write them on the command line."""
 
 import re
-from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from dogvane.errors import InvalidInput, quoted
 
@@ -21,15 +17,6 @@ _AMOUNT = r"\d{1,12}(?:\.\d+)?"
 _TERM = re.compile(rf"({_AMOUNT}) ?([a-z]+) ?", re.A)
 
 
-class Arrivals(NamedTuple):
-    """The labels, in the order in which they are learned."""
-
-    rows: NDArray[np.intp]
-    """Whose label each is."""
-    after: NDArray[np.intp]
-    """How many rows have been predicted by then. It never falls, and exceeds `rows`."""
-
-
 def seconds_in(duration: str) -> float:
     """`7d`, `1.5h`, `1d12h` or `30 days`. A bare number could be any of them, unless it is 0."""
     # 1M is as likely to mean a month as a minute.
@@ -41,22 +28,3 @@ def seconds_in(duration: str) -> float:
             " as in 7d or 1d12h"
         )
     return sum(float(amount) * _UNITS[unit] for amount, unit in terms)
-
-
-def after_rows(count: int, delay_rows: int) -> Arrivals:
-    """Each label comes once `delay_rows` more rows have been predicted."""
-    rows = np.arange(count)
-    return Arrivals(rows, np.minimum(rows + min(delay_rows, count) + 1, count))
-
-
-def by_clock(times: NDArray[np.float64], due: NDArray[np.float64], in_order: bool) -> Arrivals:
-    """Each label comes when the clock reaches its `due` time. `times` must not fall.
-
-    With `in_order` a label is held until those of all earlier rows have come.
-    """
-    rows = np.arange(len(times))
-    after = np.maximum(np.searchsorted(times, due), rows + 1)
-    if in_order:
-        return Arrivals(rows, np.maximum.accumulate(after))
-    rows = np.argsort(due, kind="stable")
-    return Arrivals(rows, np.maximum.accumulate(after[rows]))

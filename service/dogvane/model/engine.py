@@ -7,6 +7,7 @@ model that cannot afford `max_features` of them gets fewer. The rule may grow in
 import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import cast
 
 import msgspec
 import numpy as np
@@ -17,7 +18,7 @@ from dogvane.features.lookup import FIRST_COUNTER
 from dogvane.features.pruning import pruned
 from dogvane.features.schema import Growth, Schema
 from dogvane.features.vocabulary import Vocabulary
-from dogvane.jit.arrays import Floats
+from dogvane.jit.arrays import Floats, Slots
 from dogvane.jit.lanes import WIDTH
 from dogvane.jit.untrusted import Named
 from dogvane.model.kernels import kernels_of
@@ -25,7 +26,7 @@ from dogvane.monitors.monitors import Monitors
 from dogvane.monitors.state import AUTOMATIC, GIVEN, PINNED, MonitorOptions
 from dogvane.rules.block import CLOCK, Task
 from dogvane.rules.formula import Formula
-from dogvane.rules.protocol import Budget, Rule
+from dogvane.rules.protocol import Budget, Refittable, Rule
 from dogvane.rules.registry import RULES
 from dogvane.samples.labels import class_key
 from dogvane.samples.limits import MOST_CLASSES, Limits
@@ -62,6 +63,11 @@ class Engine:
     @property
     def heads(self) -> int:
         return len(self.schema.classes) if self.many else 1
+
+    @property
+    def refittable(self) -> Refittable | None:
+        """The rule, unless it is one of the papers', whose refit is just their online steps."""
+        return cast(Refittable, self.rule) if self.rule.calibrated else None
 
     def grow(self, growth: Growth) -> None:
         """Extend the schema. A feature whose type is replaced starts afresh."""
@@ -232,6 +238,22 @@ class Engine:
     def _set_room(self, heads: int, slots: int) -> None:
         self.room = max(heads, 1), (slots // WIDTH + 1) * WIDTH
         self.rule.make_room(*self.room)
+
+    def take_weights(self, other: "Engine", old_slots: Slots) -> None:
+        """Take over the rule and vocabulary of an engine with this schema, and keep the monitors.
+
+        `old_slots` has, for each of its slots, the same name's slot here, or −1.
+        """
+        room = max(self.room[0], other.room[0]), max(self.room[1], other.room[1])
+        monitors = self.monitors.copied(self.rule, self.schema.settings, *room)
+        self.clock["heads"], self.clock["slots"] = other.clock["heads"], other.clock["slots"]
+        monitors.move_slots(old_slots)
+        self.rule, self.clock, self.vocabulary = other.rule, other.clock, other.vocabulary
+        self.room = other.room
+        self._resize_monitors(monitors)
+        # This is dated by the rule's age.
+        self.monitors.watch.presence[:] = other.monitors.watch.presence
+        self.admit()
 
     def _resize_monitors(self, monitors: Monitors) -> None:
         self.monitors = monitors.copied(self.rule, self.schema.settings, *self.room)

@@ -132,7 +132,8 @@ class Model:
         made, chosen, found = predictions(
             engine, batch, self.version, explain, engine.rule.kept_marks, lenient
         )
-        return made, make_tokens(chosen, found, engine.classes, engine.many, self.version)
+        held = engine.refittable.held_members() if engine.refittable else {}
+        return made, make_tokens(chosen, found, engine.classes, engine.many, self.version, held)
 
     def reject(self) -> None:
         """Count an entry that was set aside."""
@@ -243,12 +244,13 @@ class Model:
             fresh = range(self.rolled_back_at, self.version + 1)
             late = read_tokens(served, engine.classes, engine.many, engine.rule.kept_marks, fresh)
         weights = _NO_WEIGHTS if batch.weights is None else frozen(batch.weights, np.float64)
-        self._fold(rows, Answers(self._codes(batch.labels), weights, *late), odds)
+        self.fold(rows, Answers(self.codes_of(batch.labels), weights, *late), odds)
         if growth is not None:
             engine.settle()
         self.version += size
 
-    def _fold(self, rows: Rows, answers: Answers, odds: NDArray[np.float32] | None) -> None:
+    def fold(self, rows: Rows, answers: Answers, odds: NDArray[np.float32] | None = None) -> None:
+        """Learn rows whose names have been looked up. It leaves `version` to the caller."""
         engine, row, odds = self.engine, 0, _NO_ODDS if odds is None else odds
         cells = min(rows.size, SPAN_ROWS) * len(rows.inputs)
         if rows.width < 0:
@@ -266,7 +268,7 @@ class Model:
                 alarm = reports.alarm(engine, number, self.version + row)
                 self.alarms = [*self.alarms[1 - ALARMS_KEPT :], alarm]
 
-    def _codes(self, labels: Labels) -> NDArray[np.uint8]:
+    def codes_of(self, labels: Labels) -> NDArray[np.uint8]:
         """The labels as the kernels number them, which for one head is 1 for the positive class."""
         schema, flipped = self.schema, self.engine.flipped
         values: Sequence[object] | None = labels.values

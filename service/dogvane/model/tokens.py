@@ -4,20 +4,25 @@ A token is a header (the format, the class, the number of heads, a checksum of t
 and the model's version), then each head's score as a float32, then each head's marks as float16,
 all little-endian. One that cannot be used, as after an import of a model with other classes, counts
 as none: its row is scored afresh.
+
+Format 3 is served by a refitted model, and ends with a *summary* of four float16: the log-odds that
+each of the refit's three members gave to one class, and that class. A closed case keeps only this.
 """
 
 import struct
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats, Record
 from dogvane.model.kernels import FIRST_MARK, SCORE
-from dogvane.rules.block import NO_CLASS, SERVED
+from dogvane.rules.block import LARGEST_LOGIT, NO_CLASS, SERVED
 
-FORMAT = 2
+FORMAT, SUMMARISED_FORMAT = 2, 3
+SUMMARY_NUMBERS = 4
 NOT_SERVED = (np.zeros(0, SERVED), np.zeros(0), np.zeros((0, 0)))
 
 _HEADER = struct.Struct("<BBBII")
@@ -26,6 +31,7 @@ _FIRST_DOUBLES = 17
 """Format 1 has so many for each head of `auto`, the score last, and none for a perceptron."""
 _VERSIONS = 2**32
 """A token keeps its version modulo this."""
+_NO_SUMMARY = np.full(SUMMARY_NUMBERS, np.nan, "<f2").tobytes()
 _LARGEST_HALF = 6e4
 _LARGEST_SCORE = 1e30
 
@@ -45,17 +51,50 @@ def _checksum(classes: Sequence[str], heads: int, many: bool) -> int:
 
 
 def make_tokens(
-    chosen: Sequence[int], found: Floats, classes: Sequence[str], many: bool, version: int
+    chosen: Sequence[int],
+    found: Floats,
+    classes: Sequence[str],
+    many: bool,
+    version: int,
+    held: Mapping[int, float],
 ) -> list[bytes]:
-    """`found` is as the kernel `predict` fills it."""
+    """`found` is as the kernel `predict` fills it, and `held` as `held_members` gives it."""
     heads = found.shape[1]
     stamp = _checksum(classes, heads, many), version % _VERSIONS
     scores = found[..., SCORE].clip(-_LARGEST_SCORE, _LARGEST_SCORE).astype("<f4")
     marks = found[..., FIRST_MARK:].clip(-_LARGEST_HALF, _LARGEST_HALF).astype("<f2")
+    ends = np.hstack([scores.view(np.uint8), marks.reshape(len(marks), -1).view(np.uint8)])
+    if held:
+        ends = np.hstack([ends, _summary(chosen, found, many, held).view(np.uint8)])
+    kind = SUMMARISED_FORMAT if held else FORMAT
     return [
-        _HEADER.pack(FORMAT, code, heads, *stamp) + scores[row].tobytes() + marks[row].tobytes()
+        _HEADER.pack(kind, code, heads, *stamp) + ends[row].tobytes()
         for row, code in enumerate(chosen)
     ]
+
+
+def summaries(tokens: Sequence[bytes]) -> NDArray[np.float32]:
+    """[rows, SUMMARY_NUMBERS], with NaN for a token that has no summary."""
+    size, start = len(_NO_SUMMARY), bytes([SUMMARISED_FORMAT])
+    ends = (one[-size:] if one[:1] == start and len(one) > size else _NO_SUMMARY for one in tokens)
+    return np.frombuffer(b"".join(ends), "<f2").reshape(-1, SUMMARY_NUMBERS).astype(np.float32)
+
+
+def _summary(
+    chosen: Sequence[int], found: Floats, many: bool, held: Mapping[int, float]
+) -> NDArray[np.float16]:
+    """With many classes, it is of the class that was served."""
+    (ordered, first), (batch, second) = held.items()
+    scores = found[..., [SCORE, FIRST_MARK + ordered, FIRST_MARK + batch]]
+    scores[..., 0] -= first * scores[..., 1] + second * scores[..., 2]
+    scores[..., 0] /= 1 - first - second
+    summary, odds = np.ones((len(found), SUMMARY_NUMBERS), "<f2"), scores[:, 0]
+    if many:
+        own = np.arange(len(found)), np.minimum(chosen, found.shape[1] - 1)
+        odds, summary[:, -1], scores[own] = scores[own], own[1], -np.inf
+        odds -= np.logaddexp.reduce(scores, axis=1)
+    summary[:, :-1] = np.minimum(np.maximum(odds, -LARGEST_LOGIT), LARGEST_LOGIT)
+    return summary
 
 
 def read_tokens(
@@ -85,6 +124,8 @@ def read_tokens(
 
 
 def _parsed(token: bytes, kept: int) -> _Token | None:
+    if len(token) >= _HEADER.size + len(_NO_SUMMARY) and token[0] == SUMMARISED_FORMAT:
+        token = bytes([FORMAT]) + token[1 : -len(_NO_SUMMARY)]
     if len(token) >= _HEADER.size and token[0] == FORMAT:
         _, chosen, heads, checksum, version = _HEADER.unpack_from(token)
         middle = _HEADER.size + 4 * heads

@@ -144,6 +144,14 @@ class Monitors:
         """Keep only these heads and slots, in this order. A slot of −1 starts afresh."""
         _keep(self.watch, heads, slots)
 
+    def move_slots(self, old_slots: Slots) -> None:
+        """Follow the slots to new places, where −1 is a new slot. Nothing is measured afresh."""
+        watch = self.watch
+        for weights in (watch.anchor, watch.earlier, watch.copies.weights, watch.copies.bends):
+            _select(weights.swapaxes(0, 1), old_slots)
+        _select(watch.sizes, old_slots)
+        _select(drift_state.means_in_use(watch.drift)[:, 1:].swapaxes(0, 1), old_slots)
+
     def take_change(self) -> tuple[drift.Change, Turn | None]:
         """Describe the alarm that was just raised, and discard the copies from before it."""
         turn = last_turn(self.watch, int(self._clock["heads"]), self.slots)

@@ -10,8 +10,9 @@ from typing import NamedTuple, Protocol
 from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Record, Slots
 from dogvane.jit.untrusted import Named, Ranges
-from dogvane.rules.block import State, Steps
+from dogvane.rules.block import State, Steps, Task
 from dogvane.rules.formula import Formula
+from dogvane.rules.lessons import Lessons, Prior
 from dogvane.settings import Settings
 
 
@@ -73,3 +74,22 @@ class Rule(Protocol):
 
     def ranges(self) -> Ranges:
         """The valid range of each of its values, for checking an imported file."""
+
+
+class Refittable(Protocol):
+    """What a `calibrated` rule also offers. `cases.refit` describes the three members."""
+
+    def begin_refit(self) -> Prior:
+        """End the hold of any earlier refit, and give what the rule knows so far."""
+
+    def finish_refit(self, task: Task, prior: Prior, rows: Rows, lessons: Lessons) -> object:
+        """Freeze the ordered member, and fit the batch member to rows that have been learned."""
+
+    def hold(self, shares: Floats, prompt: bool, rows: int) -> None:
+        """Fix the three members' shares until the next refit, or until so many rows have come."""
+
+    def held_members(self) -> dict[int, float]:
+        """The ordered and the batch member's columns among the marks, with their shares."""
+
+    def keep_watched_member(self, served: State, old_slots: Slots) -> None:
+        """Copy what the drift detector follows from a state whose slots were `old_slots`."""

@@ -5,6 +5,9 @@
 A member's *slope* is fitted online, and turns its margin into log-odds. Its *loss* is a discounted
 sum. A few labels can reorder the losses, so a fast member is also handicapped by how far its
 *record*, a log-loss with a much longer memory, is behind that of the best slow member.
+
+A refit *holds* two members for a while: their weights, their slopes of 1 and their shares stay as
+it set them, and the others, together the *live* member, divide what is left.
 """
 
 import numpy as np
@@ -24,8 +27,9 @@ from dogvane.jit.lanes import (
     total,
     where,
 )
+from dogvane.rules.auto.fast_members import WATCHED
 from dogvane.rules.auto.scaler import label_variety
-from dogvane.rules.auto.state import MEAN, NOW, STEADY
+from dogvane.rules.auto.state import MEAN, MEMBERS, NOW, STEADY
 
 # GRADIENT, CURVATURE and UNCERTAINTY are sums over the rows since the last `update_slopes`.
 LOSS, SLOPE, MIX, INFORMATION, GRADIENT, CURVATURE, UNCERTAINTY, RECORD, BLEND_ROWS = range(9)
@@ -47,6 +51,17 @@ LARGEST_LAG = 60.0
 SLOPE_MEMORY = 30.0
 """In units of p(1 − p), so a rare class is remembered for as many of its cases as a common one."""
 LEAST_SLOPE, LARGEST_SLOPE = 0.02, 200.0
+
+ORDERED, BATCH = STEADY, STEADY + 1
+"""The members that a refit sets."""
+HELD_ROWS, ORDERED_SHARE, BATCH_SHARE, PROMPT, OUTLIER_LIMIT, HOLD = range(6)
+"""Of `State.hold`. The hold lasts for HELD_ROWS more rows. PROMPT says that labels come within a
+few rows, and OUTLIER_LIMIT is the scaler's once the model has been refitted."""
+FROZEN = np.isin(np.arange(MEMBERS), (ORDERED, BATCH)) * 1.0
+_CARRIED_OVER = np.isin(np.arange(MEMBERS), (NOW + WATCHED, MEAN + WATCHED)) * 1.0
+"""A refit leaves these to the drift detector, so they still have every label that was corrected."""
+_HELD_LAG, _RELEASED_LAG = 20.0, 30.0
+"""Where labels are prompt, a held member loses its share as it falls this far behind."""
 
 
 @inline
@@ -153,14 +168,23 @@ def update_slopes(blend: Floats, rows: float) -> None:
             store(blend, (sums, at), 0.0)
 
 
+@inline
+def _kept_share(blend: Floats, member: int) -> float:
+    """So that a sudden change need not wait for the next refit."""
+    kept: float = (_RELEASED_LAG - blend[LOSS, member]) / (_RELEASED_LAG - _HELD_LAG)
+    return min(max(kept, 0.0), 1.0)
+
+
 @kernel
-def update_shares(blend: Floats, steady_only: bool, usual: Floats) -> None:
+def update_shares(blend: Floats, steady_only: bool, usual: Floats, hold: Floats) -> None:
     """Set each member's MIX, its share times its slope."""
     best = np.inf
     for at in (NOW, MEAN, STEADY):
         behind = greater(load(blend, (RECORD, at)) + RARE_MARGIN * (1 - label_variety(usual)), 0.0)
         handicap = (1.0 - load(SLOW, at)) * (behind * (1 / RECORD_TEMPERATURE) + steady_only * 1e9)
         lag = load(blend, (LOSS, at)) * (1 / TEMPERATURE) + handicap + load(PRIOR_HANDICAP, at)
+        if hold[HELD_ROWS]:
+            lag += (load(FROZEN, at) + load(_CARRIED_OVER, at) * (1.0 - hold[PROMPT])) * 1e9
         store(blend, (MIX, at), lag)
         best = min(best, least(lag))
     shares = each(0.0)
@@ -169,8 +193,19 @@ def update_shares(blend: Floats, steady_only: bool, usual: Floats) -> None:
         store(blend, (MIX, at), share * load(blend, (SLOPE, at)))
         shares += share
     whole = 1 / total(shares)
+    ordered, batch = hold[ORDERED_SHARE], hold[BATCH_SHARE]
+    if hold[HELD_ROWS]:
+        if hold[PROMPT]:
+            ordered, batch = (
+                ordered * _kept_share(blend, ORDERED),
+                batch * _kept_share(blend, BATCH),
+            )
+        whole *= 1.0 - ordered - batch
     for at in (NOW, MEAN, STEADY):
         store(blend, (MIX, at), load(blend, (MIX, at)) * whole)
+    if hold[HELD_ROWS]:
+        blend[MIX, ORDERED], blend[MIX, BATCH] = ordered, batch
+        blend[SLOPE, ORDERED] = blend[SLOPE, BATCH] = 1.0
 
 
 @inline

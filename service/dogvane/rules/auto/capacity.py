@@ -58,6 +58,7 @@ def empty(clock: Record, bias: bool, steady_only: bool, extras: Extras) -> State
         scaler=np.zeros((0, 0)),
         usual=usual,
         runs=np.zeros((0, 0)),
+        hold=np.zeros(blend.HOLD),
         extras=extras,
     )
 
@@ -106,7 +107,7 @@ def for_cells(state: State, count: int) -> State:
 def kept(state: State, heads: Sequence[int], slots: Slots, bias: bool, many: bool) -> State:
     """With only these heads and slots, in this order. A slot of −1 starts afresh."""
     new = empty(state.clock, bias, state.steady_only, extras_store.kept(state.extras, heads, slots))
-    new = new._replace(blend=state.blend, usual=state.usual)
+    new = new._replace(blend=state.blend, usual=state.usual, hold=state.hold)
     new = for_slots(new, len(state.cell_of), len(state.curve_of), bias)
     to, old = np.flatnonzero(slots >= 0), slots[slots >= 0]
     places, old_places, used = np.r_[0, to + 1], np.r_[0, old + 1], slice(len(heads))

@@ -15,6 +15,7 @@ from dogvane.rules.auto import (
     curves,
     effects,
     extras_store,
+    frozen_members,
     linear_view,
     saved_form,
     scaler,
@@ -22,8 +23,9 @@ from dogvane.rules.auto import (
 )
 from dogvane.rules.auto.state import FIRST_CELL, MEMBERS, STEADY, STEADY_COLUMNS, WEIGHT, State
 from dogvane.rules.auto.steps import CELL_BYTES, SHARED_PLACES
-from dogvane.rules.block import BUCKETS, Steps
+from dogvane.rules.block import BUCKETS, Steps, Task
 from dogvane.rules.formula import Curves, Formula, Scaling
+from dogvane.rules.lessons import Lessons, Prior
 from dogvane.rules.protocol import Budget
 from dogvane.settings import Settings
 
@@ -31,6 +33,11 @@ _allot = unchecked(steps.allot)
 _SUFFIXES = {effects.MISSING: " (missing)", effects.NEW: " (new)", effects.CODE: ""}
 _CURVE_BYTES = BUCKETS * STEADY_COLUMNS * 4
 _ROWS_OF_CODES = 512
+_LEAST_LIVE_SHARE = 1e-3
+"""It is never 0, so that the live member's score can be worked out from the whole."""
+_FEWEST_HELD_ROWS = 256
+_OUTLIER_LIMIT = 2.0
+"""In place of `scaler.OUTLIER`. It spreads the bulk of a heavy-tailed number over many buckets."""
 _VALUES_AT_ONCE = 1 << 16
 """Room is made for a new cell for each value, so a large batch is learned in parts."""
 
@@ -84,7 +91,7 @@ class Auto:
     def tune(self, settings: Settings) -> None:
         if (steady_only := settings.pace == "steady") != self.state.steady_only:
             self.state = self.state._replace(steady_only=steady_only)
-            blend.update_shares(self.state.blend, steady_only, self.state.usual)
+            self._update_shares()
 
     def make_room(self, heads: int, slots: int) -> None:
         self.state = capacity.for_slots(self.state, heads, slots, self._bias)
@@ -159,6 +166,39 @@ class Auto:
     def ranges(self) -> Ranges:
         extras = extras_store.ranges_of(self.state.extras, self._heads)
         return {**saved_form.ranges_of(self.state), **extras}
+
+    def begin_refit(self) -> Prior:
+        prior = frozen_members.blend_of(self.state)
+        self.release()
+        self.state.hold[blend.OUTLIER_LIMIT] = _OUTLIER_LIMIT
+        return prior
+
+    def finish_refit(self, task: Task, prior: Prior, rows: Rows, lessons: Lessons) -> Floats:
+        return frozen_members.set_members(self.state, task, prior, rows, lessons)
+
+    def hold(self, shares: Floats, prompt: bool, rows: int) -> None:
+        state, held = self.state, [blend.ORDERED, blend.BATCH]
+        state.hold[[blend.ORDERED_SHARE, blend.BATCH_SHARE]] = shares[1:] * (1 - _LEAST_LIVE_SHARE)
+        state.hold[[blend.HELD_ROWS, blend.PROMPT]] = max(rows, _FEWEST_HELD_ROWS), prompt
+        state.blend[blend.LOSS, held] = state.blend[blend.RECORD, held] = 0.0
+        self._update_shares()
+
+    def release(self) -> None:
+        """End the hold, so that the frozen members are like any others."""
+        if self.state.hold[blend.HELD_ROWS]:
+            self.state.hold[: blend.OUTLIER_LIMIT] = 0
+            self._update_shares()
+
+    def held_members(self) -> dict[int, float]:
+        return frozen_members.held_members(self.state)
+
+    def keep_watched_member(self, served: State, old_slots: Slots) -> None:
+        frozen_members.keep_watched_member(self.state, served, old_slots)
+
+    def _update_shares(self) -> None:
+        blend.update_shares(
+            self.state.blend, self.state.steady_only, self.state.usual, self.state.hold
+        )
 
     @property
     def _heads(self) -> int:

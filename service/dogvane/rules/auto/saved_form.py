@@ -31,6 +31,7 @@ def arrays_of(state: State) -> Named:
     owners[state.cell_of[heads, places] - FIRST_CELL] = np.c_[heads, places]
     curved = np.flatnonzero(state.curve_of[: clock["slots"]] >= 0).astype(np.int32)
     return {
+        **({"hold": state.hold} if state.hold.any() else {}),
         "cells": owners,
         "curve_slots": curved[np.argsort(state.curve_of[curved])],
         "curves": state.curves[: clock["heads"], _met_buckets(state)],
@@ -72,6 +73,9 @@ def loaded(state: State, given: Named) -> State:
             "its last label": (state.usual[[scaler.LAST_LABEL]], 0, max(clock["heads"], 2) - 1),
         }
     )
+    if "hold" in given:
+        state.hold[:] = take(given, "hold", np.float64, blend.HOLD)
+        require(state.hold[blend.HELD_ROWS].is_integer(), "its hold")
     bends = take(given, "curves", np.float32, clock["heads"], -1, STEADY_COLUMNS)
     whole = bends.shape[1] == len(curved) * BUCKETS
     buckets = np.arange(bends.shape[1]) if whole else _met_buckets(state)
@@ -115,6 +119,13 @@ def ranges_of(state: State) -> Ranges:
         "its records": (judged[blend.RECORD], -1e50, 1e50),
         "its scaler": (views["scaler"][[scaler.COUNT, scaler.FIRST_ROW, scaler.VARIANCE]], 0, 1e70),
         "its usual rows": (views["usual"], 0, 1e12),
+        "its hold": (state.hold, 0, 2**53),
+        "its held shares": (
+            state.hold[[blend.ORDERED_SHARE, blend.BATCH_SHARE]].sum(keepdims=True),
+            0,
+            0.9999,
+        ),
+        "its hold's options": (state.hold[blend.PROMPT :], 0, scaler.OUTLIER),
         "its runs": (views["runs"], 0, 1e12),
     }
 

@@ -38,6 +38,7 @@ USUAL_ROWS, LONG_ROWS = 512, 8192
 CLIP = 3.5
 BIAS_INPUT = 2.0
 OUTLIER = 6.0
+"""A value moves the statistics as if it lay at most so many deviations out."""
 MEMORY = 32768.0
 SETTLED = 1024.0
 """After this many values, a feature's statistics are fed one row in THINNING."""
@@ -54,7 +55,7 @@ def _scaled(x: Lanes, count: Lanes, centre: Lanes, gain: Lanes, shift: Lanes, ag
 
 @inline
 def _updated_statistics(
-    x: Lanes, step: Lanes, age: int, old: tuple[Lanes, ...]
+    x: Lanes, step: Lanes, age: int, limit: float, old: tuple[Lanes, ...]
 ) -> tuple[Lanes, ...]:
     count, first_row, low, high, centre, variance, last, jump, jumps = old
     first = count == 0.0
@@ -72,7 +73,7 @@ def _updated_statistics(
     # A value counts only as far as earlier ones reached, so no single one can wreck the scale.
     d = greater(lesser(x, high), low) - centre
     reach = where(
-        (count > 12.0) & (variance > 0.0), OUTLIER * greater(root(variance), finest), math.inf
+        (count > 12.0) & (variance > 0.0), limit * greater(root(variance), finest), math.inf
     )
     d = greater(lesser(d, reach), 0.0 - reach)
     rate = step / greater(lesser(count - 2.0, MEMORY), 1.0)
@@ -101,7 +102,9 @@ def _has_no_gaps(rows: Rows, start: int, count: int) -> bool:
 
 
 @inline
-def _scale_leading(scaler: Floats, rows: Rows, row: int, age: int, feed: float) -> Lanes:
+def _scale_leading(
+    scaler: Floats, rows: Rows, row: int, age: int, feed: float, limit: float
+) -> Lanes:
     start, _, width = bounds_of(rows, row)
     squares = each(0.0)
     for i in range(0, width, WIDTH):
@@ -125,14 +128,16 @@ def _scale_leading(scaler: Floats, rows: Rows, row: int, age: int, feed: float) 
                 load(scaler, (VARIANCE, i)),
             )
             jumping = (load(scaler, (LAST, i)), load(scaler, (JUMP, i)), load(scaler, (JUMPS, i)))
-            new = _updated_statistics(x, step, age, (*old, *jumping))
+            new = _updated_statistics(x, step, age, limit, (*old, *jumping))
             for k in range(SCALER_ROWS):
                 store(scaler, (k, i), where(due, new[k], load(scaler, (k, i))))
     return squares
 
 
 @inline
-def _scale_any(scaler: Floats, rows: Rows, row: int, age: int, feed: float) -> tuple[Lanes, int]:
+def _scale_any(
+    scaler: Floats, rows: Rows, row: int, age: int, feed: float, limit: float
+) -> tuple[Lanes, int]:
     start, first, count = bounds_of(rows, row)
     squares, unscaled, kept = each(0.0), 0.0, 0
     for i in range(count):
@@ -148,7 +153,7 @@ def _scale_any(scaler: Floats, rows: Rows, row: int, age: int, feed: float) -> t
             step = 1.0 if s[COUNT] < SETTLED else feed
             if feed >= 0 and step > 0:
                 old = (s[COUNT], s[FIRST_ROW], s[LOW], s[HIGH], s[CENTRE], s[VARIANCE])
-                new = _updated_statistics(x, step, age, (*old, s[LAST], s[JUMP], s[JUMPS]))
+                new = _updated_statistics(x, step, age, limit, (*old, s[LAST], s[JUMP], s[JUMPS]))
                 for k in range(SCALER_ROWS):
                     s[k] = new[k]
             squares += where(load(LANE, 0) == (slot & WIDTH - 1), z * z, 0.0)
@@ -160,7 +165,7 @@ def _scale_any(scaler: Floats, rows: Rows, row: int, age: int, feed: float) -> t
 
 @inline
 def scale_row(
-    scaler: Floats, rows: Rows, row: int, age: int, bias: float, feed: float
+    scaler: Floats, rows: Rows, row: int, age: int, bias: float, feed: float, limit: float
 ) -> tuple[Slots, int, float]:
     """Fill `rows.inputs`, the bias last. Gives their slots, their count and their squared length.
 
@@ -168,10 +173,10 @@ def scale_row(
     is left as it is.
     """
     if rows.leading and _has_no_gaps(rows, row * rows.width, rows.width):
-        squares, count = _scale_leading(scaler, rows, row, age, feed), rows.width
+        squares, count = _scale_leading(scaler, rows, row, age, feed, limit), rows.width
         slots = rows.slots
     else:
-        squares, count = _scale_any(scaler, rows, row, age, feed)
+        squares, count = _scale_any(scaler, rows, row, age, feed, limit)
         slots = rows.places
     rows.inputs[count] = bias * BIAS_INPUT
     return slots, count + 1, total(squares) + bias * BIAS_INPUT * BIAS_INPUT
@@ -197,8 +202,9 @@ def label_variety(usual: Floats) -> float:
 
 
 @inline
-def note_row(usual: Floats, squared: float, label: int, age: int) -> None:
-    rate = 1 / min(age + 1, USUAL_ROWS)
+def note_row(usual: Floats, squared: float, label: int, age: int, held: bool) -> None:
+    """While members are `held`, so is what `length_factor` reads."""
+    rate = 0.0 if held else 1 / min(age + 1, USUAL_ROWS)
     usual[SQUARED] += (squared - usual[SQUARED]) * rate
     usual[CHANGES] += ((label != usual[LAST_LABEL]) - usual[CHANGES]) * rate
     rate = 1 / min(age + 2, LONG_ROWS)

@@ -87,6 +87,8 @@ class State(NamedTuple):
     scaler: Floats
     usual: Floats
     runs: Floats
+    hold: Floats
+    """What the last refit has fixed. `blend` names its entries."""
     extras: Extras
 
 

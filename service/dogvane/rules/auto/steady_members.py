@@ -14,10 +14,12 @@ import numpy as np
 from dogvane.jit.arrays import Floats
 from dogvane.jit.compiler import inline, unsigned
 from dogvane.jit.lanes import Lanes, any_of, each, greater, lesser, load, store, where
+from dogvane.rules.auto.blend import FROZEN, HELD_ROWS
 from dogvane.rules.auto.curves import EDGES
 from dogvane.rules.auto.scaler import CLIP
 from dogvane.rules.auto.state import (
     FIRST_CELL,
+    STEADY,
     STEADY_MISS,
     STEADY_VARIANCE,
     WEIGHT,
@@ -74,6 +76,8 @@ def step(
     damping = row.unit / (1.0 + curvature * _margin_variance(state, head, row, inputs))
     push, shrink = sign * error * damping, curvature * damping * row.unit
     noise = where(chance > draw, load(NOISES, 0) * variety, 0.0)
+    if state.hold[HELD_ROWS]:
+        noise *= 1.0 - load(FROZEN, STEADY)
     for i in range(row.size):
         most = load(LINE_PRIORS, 0) if i < row.size - 1 else load(BIAS_PRIORS, 0)
         cell = state.cell_of[head, unsigned(row.slots[i] + 1)]

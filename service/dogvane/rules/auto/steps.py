@@ -6,6 +6,9 @@ from dogvane.jit.compiler import inline, kernel, part, unsigned, widened
 from dogvane.jit.lanes import WIDTH, Lanes, decay, each, greater, load, prefetch, store, where
 from dogvane.rules.auto import extras, fast_members, steady_members
 from dogvane.rules.auto.blend import (
+    HELD_ROWS,
+    OUTLIER_LIMIT,
+    PROMPT,
     SLOPE,
     blended,
     judge_many,
@@ -17,7 +20,14 @@ from dogvane.rules.auto.blend import (
 from dogvane.rules.auto.curves import allot_curves, bucket_of_input, find_buckets
 from dogvane.rules.auto.fast_members import JOINT, JOINT_PLACES
 from dogvane.rules.auto.runs import continues_rare_run, discount, note_label
-from dogvane.rules.auto.scaler import THINNING, label_variety, length_factor, note_row, scale_row
+from dogvane.rules.auto.scaler import (
+    OUTLIER,
+    THINNING,
+    label_variety,
+    length_factor,
+    note_row,
+    scale_row,
+)
 from dogvane.rules.auto.state import (
     FAST_COLUMNS,
     FAST_MISS,
@@ -181,8 +191,11 @@ def mark_row(state: State, task: Task, rows: Rows, row: int, truth: int) -> Scal
             _prefetch_row(state, rows, row + 1)
         feed = THINNING if _sampling_draw(clock.age) * THINNING > THINNING - 1 else 0.0
         tracked = _is_tracked(state)
+        if state.hold[HELD_ROWS]:
+            feed, tracked = 0.0, False
     curves = find_buckets(state, rows, row, truth >= 0)
-    slots, size, squared = scale_row(state.scaler, rows, row, clock.age, task.bias, feed)
+    limit = state.hold[OUTLIER_LIMIT] or OUTLIER
+    slots, size, squared = scale_row(state.scaler, rows, row, clock.age, task.bias, feed, limit)
     unit = length_factor(squared, state.usual)
     scaled = ScaledRow(slots, size, unit, squared, curves, known, tracked)
     complete = rows.leading and size > rows.width >= totals.last_regular
@@ -219,7 +232,8 @@ def learn_scaled(
     weight, sign = guarded_weight(state, answers, row), 2.0 * truth - 1.0
     evidence = 0.0 if continues_rare_run(state, truth) else weight
     note_label(state, truth)
-    note_row(state.usual, scaled.squared, truth, clock.age)
+    held = state.hold[HELD_ROWS] > 0
+    note_row(state.usual, scaled.squared, truth, clock.age, held)
     variety = label_variety(state.usual)
 
     if scaled.tracked:
@@ -252,14 +266,19 @@ def learn_scaled(
             fast_members.step(state, head, scaled, inputs, (sign, weight, draw, variety))
             steady_members.step(state, head, scaled, inputs, (sign, weight, draw, variety))
     if state.extras.totals[0].active:
-        target = (scaled.known_slots, truth, weight, evidence)
+        # The effects are part of every member, so they are held too, unless labels are prompt.
+        free = 0.0 if held and not state.hold[PROMPT] else 1.0
+        target = (scaled.known_slots, truth, weight * free, evidence * free)
         extras.learn_extras(state, task, span.rows, row, target)
     clock.age += 1
     clock.longest = max(clock.longest, scaled.size)
     state.counts[0].work += scaled.size
-    if clock.age % 8 == 0 or clock.age < 256:
+    if held and not len(answers.served):
+        state.hold[PROMPT] = 1.0  # Plain samples may be all that comes, and no refit may follow.
+    state.hold[HELD_ROWS] -= held
+    if clock.age % 8 == 0 or clock.age < 256 or (held and not state.hold[HELD_ROWS]):
         update_slopes(blend, variety * (1 if clock.age < 256 else 8))
-        update_shares(blend, state.steady_only, state.usual)
+        update_shares(blend, state.steady_only, state.usual, state.hold)
         if clock.age % 32 == 0:
             fast_members.sweep(state)
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from dogvane.jit.arrays import Floats
 from dogvane.jit.compiler import inline
+from dogvane.rules.forest.batch_trees import trees_margin
 from dogvane.rules.forest.members import Members, collect_opinions
 from dogvane.rules.forest.stack import Stack, stacked
 from dogvane.rules.forest.window import (
@@ -53,6 +54,8 @@ class Asked(NamedTuple):
     steady: bool
     marks: Floats
     head: int
+    shares: tuple[float, float]
+    """Those of the stack and of the batch trees in the score."""
 
 
 def new_walk() -> Walk:
@@ -92,12 +95,15 @@ def _sample(window: Window, column: int, into: Floats) -> None:
 
 
 @inline
-def _shown_score(stack: Stack, marks: Floats, head: int) -> float:
+def _shown_score(members: Members, stack: Stack, asked: Asked) -> float:
     """Without what all classes share, which a softmax ignores."""
-    common = 0.0
-    for other in range(len(marks)):
-        common += stacked(stack, marks, other)
-    return stacked(stack, marks, head) - (common / len(marks) if len(marks) > 1 else 0.0)
+    own, common, heads = 0.0, 0.0, len(asked.marks)
+    for head in range(heads):
+        score = asked.shares[0] * stacked(stack, asked.marks, head)
+        if asked.shares[1]:
+            score += asked.shares[1] * trees_margin(members, head)
+        own, common = score if head == asked.head else own, common + score
+    return own - (common / heads if heads > 1 else 0.0)
 
 
 @inline
@@ -116,7 +122,7 @@ def walk_to_usual(walk: Walk, members: Members, stack: Stack, asked: Asked) -> N
             usual = walk.usual[rank, (2 * octile + 1) * _SAMPLED // (2 * _USUAL_ROWS)]
             window.row[column] = walk.values[rank] if back else usual
         collect_opinions(members, asked.linear, asked.many, asked.steady, asked.marks)
-        after = _shown_score(stack, asked.marks, asked.head)
+        after = _shown_score(members, stack, asked)
         if step >= 0:
             walk.shares[column] += (after - before if back else before - after) / (2 * _USUAL_ROWS)
         before = after

@@ -45,6 +45,8 @@ class Members(NamedTuple):
     nearest: neighbours.Nearest
     boosted: boosting.Boosted
     angle: score_angle.TreeAngle
+    batch_trees: boosting.Grove
+    """Those of the last refit, if any."""
     totals: Floats
     """The weight that each class has had, fading as the window does."""
     votes: Floats
@@ -59,6 +61,7 @@ def new_members(rows: int, columns: int, heads: int, slots: int) -> Members:
         nearest=neighbours.new_nearest(),
         boosted=boosting.new_boosted(rows, heads),
         angle=score_angle.new_tree_angle(heads),
+        batch_trees=boosting.new_grove(0),
         totals=np.zeros(classes),
         votes=np.zeros((WIDTH, classes)),
     )
@@ -137,7 +140,7 @@ def _move_cuts(members: Members, column: int, move: float) -> None:
         for node in members.trees.nodes[tree, : members.trees.plan[tree, trees.SIZE]]:
             if node.column == column and node.cut < NO_CUT:
                 node.cut -= move
-    for grove in (members.boosted.grove, members.angle.frozen):
+    for grove in (members.boosted.grove, members.angle.frozen, members.batch_trees):
         for head in range(len(grove.cuts)):
             for tree in range(boosting.TREES):
                 columns, cuts = grove.columns[head, tree], grove.cuts[head, tree]

@@ -10,9 +10,10 @@ from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Record, Slots
 from dogvane.jit.lanes import WIDTH
 from dogvane.jit.untrusted import Named, Ranges
+from dogvane.rules.auto.frozen_members import held_members
 from dogvane.rules.auto.rule import Auto
-from dogvane.rules.block import Steps
-from dogvane.rules.forest import boosting, saved_form, steps, trees
+from dogvane.rules.block import Steps, Task
+from dogvane.rules.forest import batch_trees, boosting, saved_form, steps, trees
 from dogvane.rules.forest.explanation import new_walk
 from dogvane.rules.forest.members import LINEAR_PART, Members, new_members
 from dogvane.rules.forest.stack import BOOSTED, LINEAR, MIXED, OPINIONS, new_stack
@@ -28,6 +29,7 @@ from dogvane.rules.forest.window import (
     MOST_ROWS,
 )
 from dogvane.rules.formula import Formula
+from dogvane.rules.lessons import Lessons, Prior
 from dogvane.rules.protocol import Budget
 from dogvane.settings import Settings
 
@@ -73,7 +75,11 @@ class Forest:
     def nbytes(self) -> int:
         rows = min(int(self._counters["rows"]), self._most_rows)
         own = _bytes_for(rows, int(self._counters["width"]), self._in_use[0])
-        return self._auto.nbytes() + own
+        return (
+            self._auto.nbytes()
+            + own
+            + sum(field.nbytes for field in self.state.members.batch_trees)
+        )
 
     def tune(self, settings: Settings) -> None:
         self._auto.tune(settings)
@@ -91,8 +97,10 @@ class Forest:
         return stop
 
     def keep(self, heads: Sequence[int], slots: Slots) -> None:
+        # The batch trees may read a column that goes, so they wait for the next refit.
+        self._auto.release()
         self._auto.keep(heads, slots)
-        self._update_state()
+        self._set_batch_trees(boosting.new_grove(0))
         members = self.state.members
         if self._many:
             _keep_classes(members, heads)
@@ -107,10 +115,18 @@ class Forest:
     def effects(self, head: int) -> list[tuple[int, str, float]]:
         weights = self.state.stack.weights[MIXED]
         factor = float(weights[LINEAR] + LINEAR_PART * weights[BOOSTED])
+        if held := self.held_members():
+            ordered, batch = held.values()
+            factor = (1 - ordered - batch) * factor + ordered + LINEAR_PART * batch
         return [(slot, suffix, share * factor) for slot, suffix, share in self._auto.effects(head)]
 
     def arrays(self) -> Named:
-        return {**self._auto.arrays(), **self._views(), **saved_form.nodes_of(self.state.members)}
+        own = {**self._views(), **saved_form.nodes_of(self.state.members)}
+        return {
+            **self._auto.arrays(),
+            **own,
+            **batch_trees.arrays_of(self.state.members.batch_trees),
+        }
 
     def load(self, given: Named) -> None:
         rows, held, width = saved_form.size_of(given)
@@ -126,9 +142,29 @@ class Forest:
         heads, slots = self._in_use
         classes = max(heads, 1) if self._many else 2
         saved_form.restore(self.state.members, self.state.stack, given, heads, slots, classes)
+        self._set_batch_trees(batch_trees.loaded(given, heads, width))
 
     def ranges(self) -> Ranges:
-        return {**self._auto.ranges(), **saved_form.ranges_of(self._views())}
+        refitted = batch_trees.ranges_of(self.state.members.batch_trees)
+        return {**self._auto.ranges(), **saved_form.ranges_of(self._views()), **refitted}
+
+    def begin_refit(self) -> Prior:
+        self._set_batch_trees(boosting.new_grove(0))
+        return self._auto.begin_refit()
+
+    def finish_refit(self, task: Task, prior: Prior, rows: Rows, lessons: Lessons) -> None:
+        scores = self._auto.finish_refit(task, prior, rows, lessons)
+        groves = batch_trees.fit(self.state.members.window, rows, lessons, scores)
+        self._set_batch_trees(groves)
+
+    def hold(self, shares: Floats, prompt: bool, rows: int) -> None:
+        self._auto.hold(shares, prompt, rows)
+
+    def held_members(self) -> dict[int, float]:
+        return held_members(self.state.linear)
+
+    def keep_watched_member(self, served: State, old_slots: Slots) -> None:
+        self._auto.keep_watched_member(served.linear, old_slots)
 
     @property
     def _counters(self) -> np.void:
@@ -145,6 +181,9 @@ class Forest:
     def _update_state(self, **parts: Any) -> None:
         """Replace some parts of the state, and pick up any new state of `auto`."""
         self.state = self.state._replace(linear=self._auto.state, **parts)
+
+    def _set_batch_trees(self, groves: boosting.Grove) -> None:
+        self._update_state(members=self.state.members._replace(batch_trees=groves))
 
     def _have_room_for(self, rows: int) -> None:
         window, rows = self.state.members.window, min(rows, self._most_rows)
@@ -187,7 +226,7 @@ def _enlarged(old: Members, rows: int, columns: int, heads: int, slots: int) -> 
     # Columns that were never used stay unwritten, so the system gives them no memory.
     used = old.window.values[: old.window.counters[0]["width"]]
     _copy(old._replace(window=old.window._replace(values=used)), new)
-    return new
+    return new._replace(batch_trees=old.batch_trees)
 
 
 def _copy(old: Any, new: Any) -> None:

@@ -7,6 +7,7 @@ from dogvane.jit.arrays import Floats, Record, Singles
 from dogvane.jit.compiler import inline, part, widened
 from dogvane.rules.auto import linear_view
 from dogvane.rules.auto import steps as auto
+from dogvane.rules.auto.blend import BATCH, HELD_ROWS, MIX, ORDERED
 from dogvane.rules.auto.runs import continues_rare_run
 from dogvane.rules.auto.state import State as AutoState
 from dogvane.rules.block import (
@@ -17,6 +18,7 @@ from dogvane.rules.block import (
     was_served_too_early,
 )
 from dogvane.rules.forest import score_angle
+from dogvane.rules.forest.batch_trees import trees_margin
 from dogvane.rules.forest.explanation import Asked, Walk, walk_to_usual
 from dogvane.rules.forest.members import LINEAR_PART, Members, collect_opinions, learn_newest_row
 from dogvane.rules.forest.stack import (
@@ -45,6 +47,36 @@ class State(NamedTuple):
 
 
 @inline
+def _shares(linear: AutoState) -> tuple[float, float, float]:
+    """Of the stack, which is the live member, and of the two members that a refit has frozen."""
+    if not linear.hold[HELD_ROWS]:
+        return 1.0, 0.0, 0.0
+    ordered, batch = linear.blend[MIX, ORDERED], linear.blend[MIX, BATCH]
+    return 1.0 - ordered - batch, ordered, batch
+
+
+@part
+def _score_heads(state: State, many: bool, heads: int) -> None:
+    """Fill the scores and marks for the row that `auto` has scored and the window has read."""
+    linear, marks = state.linear, state.marks[:heads]
+    live, ordered, batch = _shares(linear)
+    held = linear.hold[HELD_ROWS] > 0
+    for head in range(heads if held else 0):
+        frozen = ordered * linear.marks[head, ORDERED] + batch * linear.marks[head, BATCH]
+        linear.scores[head] = (linear.scores[head] - frozen) / live
+    collect_opinions(state.members, linear.scores, many, state.steady, marks)
+    for head in range(heads):
+        state.scores[head] = stacked(state.stack, marks, head)
+        for column in range(OPINIONS):
+            marks[head, column] = linear.marks[head, column]
+        if held:
+            trees = trees_margin(state.members, head)
+            marks[head, BATCH] = LINEAR_PART * marks[head, BATCH] + trees
+            frozen = ordered * marks[head, ORDERED] + batch * marks[head, BATCH]
+            state.scores[head] = live * state.scores[head] + frozen
+
+
+@inline
 def _note_turn(state: State, task: Task, head: int, known: int) -> None:
     members, label = state.members, head if task.many else 1
     whole = odds_of(task, state.scores, known, label)
@@ -61,9 +93,7 @@ def learn(state: State, task: Task, span: Span) -> None:
         scaled = auto.mark_row(linear, task, rows, row, truth)
         read_row(window, rows, row)
         judged = state.marks[:known]
-        collect_opinions(state.members, linear.scores, task.many, state.steady, judged)
-        for head in range(known):
-            state.scores[head] = stacked(state.stack, judged, head)
+        _score_heads(state, task.many, known)
         trace.chosen[row - start] = choose(task, state.scores, known)
         trace.odds[row - start] = odds_of(task, state.scores, known, truth)
         if known and clock.age % score_angle.SAMPLED_ROWS == 0:
@@ -91,27 +121,21 @@ def score(state: State, task: Task, rows: Rows, row: int) -> None:
     heads = state.clock[0].heads
     auto.score_row(state.linear, task, rows, row)
     read_row(state.members.window, rows, row)
-    collect_opinions(
-        state.members, state.linear.scores, task.many, state.steady, state.marks[:heads]
-    )
-    for head in range(heads):
-        state.scores[head] = stacked(state.stack, state.marks, head)
-        for column in range(OPINIONS):
-            state.marks[head, column] = state.linear.marks[head, column]
+    _score_heads(state, task.many, heads)
 
 
 @inline
 def explain(state: State, task: Task, rows: Rows, row: int, head: int) -> int:
     """A feature's share of the linear member, times its weight in the stack, plus the others'."""
-    members, weights = state.members, state.stack.weights[MIXED]
+    members, (live, ordered, batch) = state.members, _shares(state.linear)
+    weights, frozen = state.stack.weights[MIXED], ordered + LINEAR_PART * batch
     marks = state.marks[: state.clock[0].heads]
-    auto.score_row(state.linear, task, rows, row)
-    read_row(members.window, rows, row)
-    asked = Asked(state.linear.scores, task.many, state.steady, marks, head)
+    score(state, task, rows, row)
+    asked = Asked(state.linear.scores, task.many, state.steady, marks, head, (live, batch))
     walk_to_usual(state.walk, members, state.stack, asked)
     count = linear_view.explain(state.linear, task, rows, row, head)
     for i in range(count):
-        rows.inputs[i] *= weights[LINEAR] + LINEAR_PART * weights[BOOSTED]
+        rows.inputs[i] *= live * (weights[LINEAR] + LINEAR_PART * weights[BOOSTED]) + frozen
         column = members.window.column_of[rows.places[i]]
         if column != FREE:
             rows.inputs[i] += state.walk.shares[column]
