@@ -108,6 +108,7 @@ def test_the_file_of_cases_is_read_by_evaluate_and_feed(run, ask, client, paymen
     assert json.loads(run("cases", payments, "--status", "void").stdout)["id"] == "p2"
     run("cases", payments, tmp_path / "cases.csv", status=2)
 
+    assert ask("evaluate", path, *LATE, "--like", payments)["samples"] == 2
     assert ask("evaluate", path, "--skip-unlabelled")["samples"] == 2
     run("feed", copy := f"{payments}-b", path, *LATE, "--id", "id")
     kept = ("id", "time", "status", "label", "weight")
