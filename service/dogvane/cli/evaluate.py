@@ -12,13 +12,11 @@ import msgspec
 
 from dogvane.cli.connection import CONNECTION_OPTIONS
 from dogvane.cli.file_options import check_output, checked_file, replay_file_options
-from dogvane.cli.options import Decorator, Failure, json_option
+from dogvane.cli.options import Decorator, Failure, json_option, read_duration
 from dogvane.cli.output import NOTHING, counted, echo, percent, print_table
 from dogvane.cli.progress import progress_bar
 from dogvane.cli.setting_flags import settings_options_but
 from dogvane.cli.state_text import print_state
-from dogvane.errors import InvalidInput
-from dogvane.evaluation.delays import seconds_in
 from dogvane.evaluation.ranking import Backtest, Budget, Difference
 from dogvane.formats.files.model_file import write_whole
 from dogvane.formats.files.options import FileOptions
@@ -29,13 +27,6 @@ from dogvane_client import Client, DogvaneError
 
 if TYPE_CHECKING:
     from dogvane.evaluation.trial import Trial
-
-
-def _duration(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
-    try:
-        return None if text is None else seconds_in(text)
-    except InvalidInput as error:
-        raise click.BadParameter(str(error)) from None
 
 
 def _budget(_: click.Context, __: click.Parameter, text: str | None) -> Budget | None:
@@ -81,7 +72,7 @@ def _connection_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option(
     "--label-delay",
     metavar="DURATION",
-    callback=_duration,
+    callback=read_duration,
     help="How long a label takes by the clock of --time, such as 7d or 90m.",
 )
 @click.option("--delay", type=click.IntRange(0), metavar="ROWS", help="The same, in rows.")

@@ -10,13 +10,11 @@ import click
 
 from dogvane.cli.connection import model_command, schema_of
 from dogvane.cli.file_options import checked_file, replay_file_options
-from dogvane.cli.options import Failure
+from dogvane.cli.options import Failure, read_duration
 from dogvane.cli.output import counted, warn
 from dogvane.cli.progress import progress_bar
 from dogvane.cli.setting_flags import settings_options_but
 from dogvane.cli.state_text import print_state
-from dogvane.errors import InvalidInput
-from dogvane.evaluation.delays import seconds_in
 from dogvane.formats.files.options import FileOptions
 from dogvane_client import (
     Client,
@@ -38,20 +36,13 @@ ROWS_A_REQUEST = 65_536
 BYTES_A_REQUEST = 2**20
 
 
-def _duration(context: click.Context, flag: click.Parameter, text: str | None) -> float | None:
-    try:
-        return None if text is None else seconds_in(text)
-    except InvalidInput as error:
-        raise click.BadParameter(str(error)) from None
-
-
 @model_command
 @click.argument("file")
 @replay_file_options
 @click.option(
     "--label-delay",
     metavar="DURATION",
-    callback=_duration,
+    callback=read_duration,
     help="In place of --label-time: how long after its event each label came, such as 7d.",
 )
 @click.option(

@@ -6,6 +6,8 @@ from typing import IO, Any
 import click
 
 from dogvane.cli.output import echo, plain
+from dogvane.errors import InvalidInput
+from dogvane.evaluation.delays import seconds_in
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -16,6 +18,14 @@ class Failure(click.ClickException):
 
     def show(self, file: IO[Any] | None = None) -> None:
         echo(f"dogvane: {plain(self.message)}", err=True)
+
+
+def read_duration(context: click.Context, flag: click.Parameter, text: str | None) -> float | None:
+    """The callback of a flag that takes a duration such as 7d. It gives seconds."""
+    try:
+        return None if text is None else seconds_in(text)
+    except InvalidInput as error:
+        raise click.BadParameter(str(error)) from None
 
 
 top_option: Decorator = click.option(
