@@ -23,7 +23,9 @@ MODELS = {
     "named": ({"classes": ["0", "1", "a"], "default_label": "a"}, [(ROW, "0"), (ROW, "1")]),
     "open": ({"classes": "open"}, [(ROW, "a"), ([0.5], "b")]),
     "untaught": ({"classes": "open"}, []),
+    "history": ({"entities": ["customer"]}, [({"customer": "c7", "amount": 5}, 1)]),
 }
+CASE = "order-1"
 LONGEST_WAIT_SECONDS = 0.05
 CALLS = "FUZZING_CALLS"
 """The variable that names a file, which gets a line for each reply."""
@@ -43,6 +45,8 @@ def renew(http, name):
     http.put(name, json=settings).raise_for_status()
     if samples := [{"features": features, "label": label} for features, label in rows]:
         http.post(f"{name}/samples?wait=true", json=samples * 5).raise_for_status()
+    kept = {"id": CASE, "features": rows[0][0] if rows else {}}
+    http.post(f"{name}/predict", json=kept).raise_for_status()
     http.post(f"{name}/snapshots", json={"tag": TAG}).raise_for_status()
     _spoiled.discard(name)
 
@@ -61,14 +65,15 @@ def before_call(context, case, kwargs):
         path["name"] = f"new-{_chance.randrange(10**9)}"
         return
     http = client(case.operation.base_url)
-    name = path["name"] = _chance.choice(list(MODELS))
+    name = path["name"] = "history" if "feature" in path else _chance.choice(list(MODELS))
     if name in _spoiled:
         renew(http, name)
     # Random samples soon fix the types of a model so that it refuses most others.
     if case.method == "DELETE" or case.path.endswith("import") or _chance.random() < 0.05:
         _spoiled.add(name)
-    if "tag" in path and _chance.random() < 0.7:
-        path["tag"] = TAG
+    if _chance.random() < 0.7:
+        known = {"tag": TAG, "id": CASE, "feature": "customer", "value": "c7"}
+        path.update({key: known[key] for key in path.keys() & known.keys()})
     if case.path.endswith("import") and isinstance(case.body, dict) and _chance.random() < 0.7:
         case.body = http.get(f"{name}/export").json() | (
             case.body if _chance.random() < 0.3 else {}

@@ -41,7 +41,7 @@ def test_tokens_decide_who_reads_and_who_writes_and_stay_out_of_the_log(start_se
     for path, methods in ok(http.get("/openapi.json"))["paths"].items():
         for method in methods.keys() & {"put", "patch", "post", "delete"}:
             if not path.endswith("/predict"):
-                url = path.format(name="m", tag="t")
+                url = re.sub(r"{\w+}", "m", path)
                 refused(http.request(method, url, headers=reader), 403)
     malformed = "GET /v1/models HTTP/1.1\r\nAuthorization: Bearer writer-secret\x01\x00"
     with open_request(server, malformed) as connection:

@@ -111,6 +111,7 @@ def test_an_imported_model_continues_as_the_original(server, model):
     generation = used.learn({"features": {"city": 1}, "label": 1})["generation"]
     assert essence(ok(put_import(fresh, exported), 201)) == essence(before)
     replaced = ok(put_import(used, exported), 200)
+    assert replaced.pop("changes")["classes"] == {"from": None, "to": before["settings"]["classes"]}
     assert essence(replaced) == essence(before)
     assert replaced["generation"] != generation
     after = essence(model.learn(events(300)))

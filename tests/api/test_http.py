@@ -17,7 +17,7 @@ def test_head_is_get_without_the_body(server, model):
     model.learn(ONE)
     for route in ROUTES:
         if route.method == "GET":
-            path = route.path.format(name=model.name)
+            path = re.sub(r"{\w+}", model.name, route.path)
             head = server.http.head(path)
             with server.http.stream("GET", path) as get:
                 assert (head.status_code, head.content) == (get.status_code, b""), path

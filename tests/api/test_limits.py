@@ -139,10 +139,10 @@ def test_without_auto_create_an_unknown_name_is_a_404(tight):
 
 
 def test_predictions_beyond_the_cap_are_answered_but_not_kept(small):
-    asked = [{"id": f"p{number}", "features": [1]} for number in range(20)]
+    asked = [{"id": f"p{number}", "features": [1]} for number in range(200)]
     kept = [one["id"] for one in ok(small.post("/predict", asked)) if one["stored"]]
-    assert 0 < len(kept) == small.get()["pending"] < 20
-    ok(small.post("/labels", [{"id": one, "label": "a"} for one in kept]))
+    assert 0 < len(kept) == small.get()["pending"] < 200
+    ok(small.post("/labels", [{"id": one, "label": "a"} for one in kept], wait="true"))
     assert ok(small.post("/predict", asked[-1]))["stored"]
 
 

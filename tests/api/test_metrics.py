@@ -25,7 +25,7 @@ def test_metrics_show_the_state_and_keep_names_as_text(server, model):
     odd = 'a"b\\c\nd}'
     values, labels = gaussians(500, width=40)
     names = [odd, *map(str, range(39))]
-    state = model.create(feature_names=names).learn(block_of(values, labels))
+    state = model.create(feature_names=names, window=200).learn(block_of(values, labels))
     found, own = series(server), ("model", model.name)
     assert found["dogvane_samples_total", own] == 500
     assert found["dogvane_mistakes_total", own] == state["mistakes"]

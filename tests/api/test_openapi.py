@@ -98,7 +98,7 @@ def test_the_csv_parameters_are_those_that_the_reader_takes():
             options = dataclasses.asdict(options_of_query({name: values.get(name, "1")}))
             (field,) = (key for key in plain if options[key] != plain[key])
             changed.add(field)
-    only_for_commands = {"id", "time", "over_http"}
+    only_for_commands = {"id", "time", "label_time", "keep_unlabelled", "over_http"}
     assert changed == {field.name for field in dataclasses.fields(FileOptions)} - only_for_commands
 
 

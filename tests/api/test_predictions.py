@@ -26,7 +26,7 @@ def with_64_classes(model):
 
 def test_many_rows_get_what_each_would_get_alone(model):
     with_64_classes(model)
-    rows = [{"id": number % 290, "features": [number % 64]} for number in range(300)]
+    rows = [{"id": number % 290, "features": [number % 290 % 64]} for number in range(300)]
     made = ok(model.post("/predict", rows, explain="true"))
     assert [one["id"] for one in made] == [str(row["id"]) for row in rows]
     assert made[290:] == made[:10]

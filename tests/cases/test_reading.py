@@ -102,8 +102,9 @@ def test_an_import_over_a_model_keeps_its_cases_and_learns_none_twice(model):
     ok(model.http.delete(model.path + "/cases/p5"), 204)
     hold(model, [[1, 1]], prefix="later")
     change(model, eta=0.5)
-    state = import_into(model, backup, 200)
-    assert state["changes"] == {"eta": {"from": 0.5, "to": 0.1}}
+    for _ in range(2):
+        state = import_into(model, backup, 200, headers={"Idempotency-Key": "k"})
+        assert state["changes"] == {"eta": {"from": 0.5, "to": 0.1}}
     assert (state["pending"], state["labels"]["kept"]) == (101, 201)
     assert refit(model)["weights"] == weights
 

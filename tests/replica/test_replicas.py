@@ -87,7 +87,7 @@ def test_a_type_fixed_through_one_replica_holds_at_once_on_the_other(start_repli
     one, two = (Remote(server, "m") for server in start_replicas(2))
     for model in (one, two):
         model.learn({"features": {"a": 1}, "label": 1})
-    ok(one.post("/samples", {"features": {"b": "word"}, "label": 1}), 202)
+    ok(one.post("/samples", [{"features": {"b": "word"}, "label": 1}] * 2), 202)
     assert "'b'" in refused(two.post("/samples", {"features": {"b": 1}, "label": 1}), 400)
 
 

@@ -7,9 +7,10 @@ import msgspec
 
 from dogvane.errors import BrokenModel, Conflict, NotFound, TooLarge, UnreadableModel, quoted
 from dogvane.features.schema import Schema
+from dogvane.formats.saved import entries
 from dogvane.formats.saved.entries import Kind, SnapshotOrder
 from dogvane.formats.saved.models import pack_model, unpack_model
-from dogvane.formats.state import Snapshot, timestamp
+from dogvane.formats.state import SettingChange, Snapshot, changed_settings, timestamp
 from dogvane.journal.journal import Journal, Maker, Record, first_change
 from dogvane.model.model import Model
 from dogvane.model.settings_checks import patched
@@ -48,7 +49,10 @@ class Controls:
         await asyncio.to_thread(_patched_record, schema := record.schema.copy(), patch)
         return record.settings, schema.settings
 
-    async def replace(self, name: str, model: Model, key: Key | None) -> str:
+    async def replace(
+        self, name: str, model: Model, key: Key | None
+    ) -> tuple[str, dict[str, SettingChange]]:
+        """Also gives the settings that the import changes, even when the request is repeated."""
         payload = await asyncio.to_thread(pack_model, model)
         change = await asyncio.to_thread(first_change, model.schema)
 
@@ -57,9 +61,14 @@ class Controls:
             # History counts labels by class, so it is of no use to a model of other classes.
             alike = (old.classes, old.positive) == (new.classes, new.positive)
             history = keeping_only(new.entities or [] if alike else [])
-            return Addition(Kind.IMPORT, payload, change=change, new_epoch=epoch, history=history)
+            reply = msgspec.json.encode(changed_settings(old, new))
+            return Addition(
+                Kind.IMPORT, payload, change=change, new_epoch=epoch, reply=reply, history=history
+            )
 
-        return await self._append(name, make, key)
+        receipt = await self._journal.repeated(name, key)
+        receipt = receipt or await self._journal.append(name, make, key, awaited=True)
+        return receipt.position, entries.decode(receipt.reply or b"{}", dict[str, SettingChange])
 
     async def remember(self, name: str, key: Key | None) -> None:
         """Store the key of a request that created the model, so that a repeat replaces nothing."""

@@ -16,7 +16,7 @@ from dogvane.cases.service.backup import backup_parts, read_backup, restore_back
 from dogvane.errors import NotFound
 from dogvane.formats.bodies.decoder import JSON
 from dogvane.formats.saved.models import export_model, import_model, pack_model, unpack_model
-from dogvane.formats.state import SettingChange, State, changed_settings
+from dogvane.formats.state import SettingChange, State
 from dogvane.history.saved import document_item, history_in
 from dogvane.store import history
 from dogvane.store.cases import has_cases
@@ -76,9 +76,8 @@ async def import_(call: Call[Patience]) -> web.Response:
     if created:
         await replica.controls.remember(name, key)
     else:
-        changes = changed_settings((await replica.journal.record(name)).settings, model.settings)
         whole = not await has_cases(replica.link, name)
-        position = await replica.controls.replace(name, model, key)
+        position, changes = await replica.controls.replace(name, model, key)
     if histories and whole:
         await replica.journal.history.restore(name, histories, model.settings)
     last = await restore_backup(replica.case_writer, name, backup, whole, key)
