@@ -142,7 +142,7 @@ def test_predictions_beyond_the_cap_are_answered_but_not_kept(small):
     asked = [{"id": f"p{number}", "features": [1]} for number in range(200)]
     kept = [one["id"] for one in ok(small.post("/predict", asked)) if one["stored"]]
     assert 0 < len(kept) == small.get()["pending"] < 200
-    ok(small.post("/labels", [{"id": one, "label": "a"} for one in kept], wait="true"))
+    ok(small.post("/labels", [{"id": one, "label": "a"} for one in kept[:20]], wait="true"))
     assert ok(small.post("/predict", asked[-1]))["stored"]
 
 

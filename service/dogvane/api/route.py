@@ -152,8 +152,9 @@ async def stream_reply(call: Call[Any], parts: AsyncIterator[bytes]) -> web.Stre
     try:
         with contextlib.suppress(DogvaneError, ConnectionError, TimeoutError):
             await response.prepare(call.request)
-            async for part in parts:
-                await write(part)
+            if call.request.method != hdrs.METH_HEAD:
+                async for part in parts:
+                    await write(part)
             whole = True
     finally:
         # The status has been sent, so breaking the connection is the only way to report a failure.

@@ -186,7 +186,7 @@ class Casebook:
         self.earliest_stamp = min(self.earliest_stamp, block.earliest_stamp())
         self.cases.append(block)
         if new:
-            self.ledger.changes += len(block)
+            self._count_unlabelled(len(block))
         elif self.settings.label_order == "arrival":
             self._arrivals += columns["number"][block.waiting(self.settings)].tolist()
 
@@ -245,7 +245,7 @@ class Casebook:
                 columns["label_time"][unanswered] = self.now
                 block.drop_spent_tokens(self.settings)
                 self._arrivals += columns["number"][unanswered].tolist()
-                self.ledger.changes += int(unanswered.sum())
+                self._count_unlabelled(int(unanswered.sum()))
         self.earliest_stamp = self._find_earliest_stamp()
 
     def change(self, settings: Settings) -> None:
@@ -377,6 +377,11 @@ class Casebook:
                 break
             self.front = int(columns["number"][-1]) + 1
         return np.concatenate(ready)
+
+    def _count_unlabelled(self, count: int) -> None:
+        """Without a default label, cases that have no label give a refit nothing new."""
+        if self.settings.default_label is not None:
+            self.ledger.changes += count
 
     def _count_corrections(self, count: int) -> None:
         self.ledger.changes += count
