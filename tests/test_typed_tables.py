@@ -1,6 +1,7 @@
 """Frames, Arrow tables and sparse matrices mean the same in process and through a server."""
 
 from datetime import timedelta
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -70,6 +71,7 @@ def test_durations_are_seconds(weights_after):
     seconds = [90.5, None, *range(18)]
     spans = [None if s is None else timedelta(seconds=s) for s in seconds]
     expected = weights_after([{"age": s} for s in seconds])
+    assert weights_after([{"age": None if s is None else f"PT{s}S"} for s in seconds]) == expected
     as_numpy = [{"age": np.timedelta64(span, "us")} for span in spans]
     for rows in (pd.DataFrame({"age": spans}), pa.table({"age": spans}), as_numpy):
         assert weights_after(rows) == expected
@@ -89,6 +91,36 @@ def test_compact_dates_have_their_true_weekdays(weights_after):
     frame = pd.DataFrame({"day": [20260504, 20260508] * 10})
     weights = weights_after(frame, types={"day": "time"})
     assert weights.keys() == {"day:weekday=Mon", "day:weekday=Fri"}
+
+
+@pytest.mark.parametrize("types", [None, {"at": "time"}])
+@pytest.mark.parametrize("form", ["%m/%d/%Y %H:%M", "%d/%m/%y %H:%M"])
+def test_a_frames_column_settles_the_order_of_day_and_month(weights_after, form, types):
+    at = pd.Series(pd.date_range("2026-05-04", periods=20, freq="19h"))
+    expected = weights_after(pd.DataFrame({"at": at}))
+    assert weights_after(pd.DataFrame({"at": at.dt.strftime(form)}), types=types) == expected
+
+
+def test_a_frames_dates_that_show_no_order_are_refused_unless_they_are_names(weights_after):
+    frame = pd.DataFrame({"day": ["5/5/2026", "5/4/2026"] * 10})
+    with pytest.raises(ValueError, match=r"sample 2, feature 'day'.*day or the month first"):
+        weights_after(frame)
+    frame = pd.DataFrame({"day": ["5/14/2026", "5/4/2026"] * 10})
+    assert weights_after(frame, types={"day": "category"}).keys() == {
+        "day=5/14/2026",
+        "day=5/4/2026",
+    }
+
+
+def test_a_single_date_in_either_order_gives_its_hour_and_no_weekday(weights_after):
+    events = [{"at": "5/4/2026 7:10"}, {"at": "5/14/2026 9:00"}] * 10
+    assert weights_after(events).keys() == {"at:hour=07", "at:hour=09", "at:weekday=Thu"}
+
+
+def test_a_frame_reads_odd_values_among_numbers_as_a_request_does(weights_after):
+    values = ["N/A", "12.5", "", Decimal("2.5"), *range(16)]
+    expected = weights_after([{"n": value} for value in [None, 12.5, None, *values[3:]]])
+    assert weights_after(pd.DataFrame({"n": values})) == expected
 
 
 def test_a_weight_of_0_teaches_nothing(weights_after):
@@ -144,6 +176,20 @@ def test_a_wide_sparse_matrix_is_learned_by_its_values_that_are_not_zero(weights
     weights = weights_after(matrix)
     assert len(weights) < 10
     assert weights["nonzero0=7"] < 0 < weights[f"nonzero128={2**19}"]
+
+
+def test_a_sparse_matrix_of_middling_width_suits_the_model_that_it_meets(server, name, tmp_path):
+    matrix = sparse.random_array((20, 1100), density=0.01, rng=0).tocsr()
+    with Client(server.url) as client:
+        client.feed(name, matrix, LABELS, wait=True)
+        (as_lists := Classifier()).learn(matrix.toarray(), LABELS)
+        assert client.weights(name)["weights"] == as_lists.weights()["weights"]
+        assert as_lists.predict(matrix) == as_lists.predict(matrix.toarray())
+        (without_zeros := Classifier()).learn(matrix, LABELS)
+        without_zeros.save(tmp_path / "model")
+        client.import_from(f"{name}-2", tmp_path / "model")
+        scores = [made["score"] for made in client.predict(f"{name}-2", matrix)]
+        assert scores == pytest.approx([made.score for made in without_zeros.predict(matrix)])
 
 
 def test_a_narrow_sparse_matrix_is_its_dense_form(weights_after):

@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 
 from dogvane.errors import Conflict, InvalidInput, InvalidSample, InvalidSettings
+from dogvane.features.date_columns import with_iso_dates
 from dogvane.features.schema import Schema, settings_for
 from dogvane.formats.bodies.blocks import cells_of_columns
 from dogvane.formats.files.model_file import write_whole
@@ -90,7 +91,7 @@ class Classifier:
         rows, single = _rows_of(features)
         if single:
             labels, weights = [labels], None if weights is None else [weights]
-        batch = _batch_of(rows, _listed(labels, "labels"), _listed(weights, "weights"))
+        batch = self._read(rows, _listed(labels, "labels"), _listed(weights, "weights"))
         if batch is None:
             return
         with self._lock:
@@ -124,7 +125,7 @@ class Classifier:
         [1, 0]
         """
         rows, single = _rows_of(features)
-        batch = _batch_of(rows, None, None)
+        batch = self._read(rows, None, None)
         made: list[Prediction] = []
         if batch is not None:
             with self._lock:
@@ -227,6 +228,13 @@ class Classifier:
 
     def __repr__(self) -> str:
         return f"<Classifier rule={self._model.settings.rule!r} samples={self._model.samples}>"
+
+    def _read(self, rows: Any, labels: Any, weights: Any) -> Batch | None:
+        schema = self._model.schema
+        if tables.stays_sparse(rows) and schema.width == rows.shape[1]:
+            rows = rows.toarray()  # The model has learned such rows as lists.
+        batch = _batch_of(rows, labels, weights)
+        return batch and with_iso_dates(batch, schema)
 
     def _learn(self, model: Model, batch: Batch) -> None:
         """History gets the samples only once the model has taken them."""

@@ -184,7 +184,7 @@ GOOD = {"a": 1.0, "label": 1}
         (([GOOD | {"a": 10**400}],), "sample 1, feature 'a': an integer beyond 64 bits"),
         (([GOOD | {"a": "\ud800"}],), "sample 1, feature 'a': the text is not valid Unicode"),
         ((pd.DataFrame([GOOD | {"a": 2j}]),), "the column 'a' holds complex128"),
-        ((pd.DataFrame([GOOD, GOOD | {"a": "n/a"}]),), "sample 2, feature 'a': 'n/a' stands in"),
+        ((pd.DataFrame([GOOD, GOOD | {"a": "tbd"}]),), "sample 2, feature 'a': 'tbd' stands in"),
         ((pd.DataFrame([[1, 2]], columns=["a", "a"]), [1]), "two columns have the name 'a'"),
         ((pd.DataFrame({"a": ["b", "\ud800"]}, dtype=object), [0, 1]), "sample 2, feature 'a'"),
     ],

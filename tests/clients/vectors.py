@@ -59,6 +59,10 @@ SHOPS = [
 ]
 # One for each size at which the hash of a name is computed in another way.
 NAMES = ["", "a", "basket", "shipping_fee", "n" * 40, "ü" * 100, "é" * 200, "😀" * 256]
+SPELLED = [
+    {"created": text, "first met": text}
+    for text in ("3/2/2026 7:10", "3-2-26 7:10", "Sun Mar  1 22:15:00 2026", "PT15M", "P30D")
+]
 BAD = [
     {"amount": "twelve"},
     {"amount": 1e31},
@@ -158,7 +162,7 @@ def cases(seed, size):
         events = [
             one for one in events if len(query(one).features.field) <= model.limits.max_features
         ]
-        found.append((name, model, [{}, *events, *(BAD if not found else ())]))
+        found.append((name, model, [{}, *events, *SPELLED, *(BAD if not found else ())]))
     rows = [{"x0": 1, "shop": "NZ"}, [1, 2], [0.5, None], [-3, 1e30], [1], [1, [2]]]
     rows += [{"x1": 2}, {"y": -1, "z": 2}]
     lists = make()

@@ -34,9 +34,13 @@ SPELLINGS = {
     "2016-12-31 23:59:60 UTC": at(2017, 1, 1),
     "25/3/2026 7:10": at(2026, 3, 25, 7, 10),
     "3/25/26": at(2026, 3, 25),
+    **dict.fromkeys(["Sun Mar  1 22:15:00 2026", "Sun Mar 01 22:15:00 +0000 2026"], EVENING),
+    **dict.fromkeys(["Sun Mar 1 14:15:00 2026 -0800", "March 1st, 2026 22:15"], EVENING),
+    "Sun Mar 01 2026 23:15:00 GMT+0100 (Central European Standard Time)": EVENING,
     "3/3/2026": at(2026, 3, 3),
 }
 NO_TIMES = ["", "NaT", "3/2/2026", "2026-02-30", "1.10.12", "1 Marsh 2026", "2026-03-01 25:00"]
+NO_TIMES += ["3/2/2026 7:10", "3-2-26 7:10"]
 NO_TIMES += ["1e30", "1e999", "2026-03-01T22:15[Nowhere/Town]", "2026-03-01 22:15 EST", "١٢٣"]
 
 
@@ -66,13 +70,14 @@ def test_a_long_column_is_read_as_its_values_are_alone():
 
 def test_a_date_with_slashes_is_never_guessed():
     assert times.is_ambiguous("3/2/2026 7:10")
-    assert not times.is_time("13/2/2026")
+    assert times.is_time("13/2/2026")
+    assert not times.is_time("20-11-45")
     assert times.date_order(["3/2/2026", "2026-01-01"]) is None
     assert times.date_order(["13/2/2026", "2/13/2026"]) is None
-    assert times.date_order(["3/2/2026", "3/13/2026 7:10"]) == "mdy"
-    assert times.as_iso("3/2/2026 7:10", "mdy") == "2026-03-02T07:10"
-    assert times.as_iso("3/2/2026", "dmy") == "2026-02-03"
-    assert times.as_iso("13/2/2026", "mdy") is None
+    assert times.date_order(["3/2/2026", "3/13/2026 7:10"]) == "month-first"
+    assert times.as_iso("3/2/2026 7:10", "month-first") == "2026-03-02T07:10"
+    assert times.as_iso("3/2/2026", "day-first") == "2026-02-03"
+    assert times.as_iso("13/2/2026", "month-first") is None
 
 
 def test_a_number_is_a_date_or_counts_from_1970_in_the_unit_of_its_size():
@@ -96,6 +101,7 @@ def test_a_feature_gives_one_time_for_each_row():
     [
         ("73 days 06:28:00", 73 * 86400 + 6 * 3600 + 28 * 60),
         ("00:15:15", 915),
+        ("100:00:01", 360_001),
         ("-1 days +23:59:00", -60),
         ("1 day, 0:00:01.5", 86401.5),
         ("-00:00:30", -30),

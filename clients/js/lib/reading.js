@@ -114,7 +114,7 @@ export class Reader {
     if (!isString(value)) return "number";
     if (this.#newer && spellings.meansMissing(value)) return null;
     if (this.#newer && !hashed) {
-      if (value.includes(":") && spellings.durationSeconds(value) !== null) return "number";
+      if (/[:T]/.test(value) && spellings.durationSeconds(value) !== null) return "number";
       if (spellings.textClock(value, true)) return "time";
     } else if (!hashed && spellings.isoClock(value)) return "time";
     return terms.isText(value) ? "text" : "category";
@@ -153,8 +153,9 @@ export class Reader {
   #addTime(row, field, value, declared) {
     const anySpelling = this.#newer || (declared && this.#forgiving);
     const read = anySpelling ? spellings.textClock : spellings.isoClock;
-    const clock = isString(value) ? read(value) : spellings.numberClock(value, this.#newer);
-    if (clock) {
+    let clock = isString(value) ? read(value) : spellings.numberClock(value, this.#newer);
+    if (this.#newer && !declared && isString(value)) clock ??= read(value, true);
+    if ((clock?.hour ?? clock?.weekday) !== undefined) {
       for (const key of terms.timeKeys(field.seed, clock)) this.#put(row, field, key);
     } else if (!isString(value)) {
       return false;

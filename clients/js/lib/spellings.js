@@ -16,7 +16,7 @@ const OUTER_SPACES = new RegExp(`^${SPACE}+|(?<!${SPACE})${SPACE}+$`, "g");
 const NUMBER = /^[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?$/;
 const SINCE_1970 = /^[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?$/;
 const DURATION =
-  /^(?:(?<days>-?\d{1,9}) days?,? \+?|(?<minus>-))?(?<hours>\d\d?):(?<minutes>[0-5]\d):(?<seconds>[0-5]\d(?:\.\d+)?)$/;
+  /^(?:(?<days>-?\d{1,9}) days?,? \+?|(?<minus>-))?(?<hours>\d{1,6}):(?<minutes>[0-5]\d):(?<seconds>[0-5]\d(?:\.\d+)?)$/;
 const ISO_DURATION =
   /^(?<minus>-)?P(?=.)(?:(?<days>\d{1,9})D)?(?:T(?=.)(?:(?<hours>\d{1,9})H)?(?:(?<minutes>\d{1,9})M)?(?:(?<seconds>\d{1,9}(?:\.\d+)?)S)?)?$/;
 const ISO =
@@ -24,7 +24,9 @@ const ISO =
 const COMPACT =
   /^((?:19|20)\d\d)(\d\d)(\d\d)(?:T?([01]\d|2[0-3])[0-5]\d(?:[0-5]\d|60)?(?:Z|[+-]\d{4})?)?$/;
 const SPELLED =
-  /^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?(\d{1,4}|[a-z]{3,9})([-/. ])(\d\d?|[a-z]{3,9}),?\2(\d{1,4})(?:(?:,? +|[T:])(\d\d?):[0-5]\d(?::(?:[0-5]\d|60)(?:[.,]\d+)?)?(?: ?([AP])M)? ?(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?(?: UTC)?(?:\[[\w/+-]+\])?)?$/i;
+  /^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?(\d{1,4}|[a-z]{3,9})([-/. ])(\d\d?|[a-z]{3,9}),?\2(\d{1,4})(?:(?:,? +|[T:])(\d\d?):[0-5]\d(?::(?:[0-5]\d|60)(?:[.,]\d+)?)?(?: ?([AP])M)? ?(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?(?: UTC)?(?:\[[\w/+-]+\])?(?: \([a-z ]+\))?)?$/i;
+const ORDINAL = /^((?:[a-z]+,? ){0,2}\d\d?)(?:st|nd|rd|th)/i;
+const YEAR_LAST = /^(\w{3} \w{3}) +(\d\d?) ([\d:]{8}(?: UTC| GMT| [+-]\d{4})?) (\d{4})/;
 
 export const stripped = (text) => text.replace(OUTER_SPACES, "");
 export const meansMissing = (text) => MISSING.has(stripped(text).toLowerCase());
@@ -44,13 +46,16 @@ export function durationSeconds(text) {
 
 export const isoClock = (text) => clockBy(ISO, text);
 
-// Reads any spelling or, if `plainly`, any but bare digits and dates such as 13/2/2026.
+// Reads any spelling or, if `plainly`, any but bare digits and dates such as 20-11-45.
+// Read `plainly`, a date that may have its day or its month first has no weekday.
 export function textClock(given, plainly = false) {
   const text = stripped(given);
-  const clock = isoClock(given) ?? (plainly ? null : (isoClock(text) ?? clockBy(COMPACT, text)));
+  const compact = plainly && !text.includes("T") ? null : clockBy(COMPACT, text);
+  const clock = isoClock(plainly ? given : text) ?? compact;
   if (clock) return clock;
   if (!plainly && SINCE_1970.test(text)) return epochClock(Number(text.replace(",", ".")), UNITS);
-  let [, first, mark, second, third, hour, half] = SPELLED.exec(text) ?? [];
+  const usual = text.replace(ORDINAL, "$1").replace(YEAR_LAST, "$1 $2 $4 $3");
+  let [, first, mark, second, third, hour, half] = SPELLED.exec(usual) ?? [];
   if (!first || (mark === "." && first.length !== 4 && third.length !== 4)) return null;
   if (half && hour <= 12) hour = `${(hour % 12) + 12 * /p/i.test(half)}`;
   const isWord = (part) => /^[a-z]/i.test(part);
@@ -58,9 +63,11 @@ export function textClock(given, plainly = false) {
   if (first.length === 4) return clockOf(first, second, third, hour);
   const dayFirst = clockOf(third, second, first, hour);
   if (isWord(second) || mark === ".") return dayFirst;
+  if (plainly && mark !== "/" && third.length !== 4) return null;
   const monthFirst = clockOf(third, first, second, hour);
   const ambiguous = dayFirst && monthFirst && Number(first) !== Number(second);
-  return plainly || ambiguous ? null : (dayFirst ?? monthFirst);
+  if (!ambiguous) return dayFirst ?? monthFirst;
+  return plainly ? { hour: dayFirst.hour } : null;
 }
 
 // Format 1 knows only seconds and milliseconds. The `newer` one also reads 20260302.

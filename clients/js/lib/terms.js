@@ -38,7 +38,7 @@ export function isText(value) {
 }
 
 export function timeKeys(seed, { hour, weekday }) {
-  const points = hour === undefined ? [WEEKDAYS + weekday] : [HOURS + hour, WEEKDAYS + weekday];
+  const points = [HOURS + hour, WEEKDAYS + weekday].filter(Number.isInteger);
   return points.map((point) => mixed(step(~seed, point)));
 }
 

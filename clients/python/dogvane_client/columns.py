@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane_client.errors import InvalidInput, invalid_sample
+from dogvane_client.scoring.spellings import means_missing, number_in
 from dogvane_client.values import builtin, is_absent
 
 Column = NDArray[Any]
@@ -34,6 +35,8 @@ class Table:
     """The types of the columns of strings. With "infer", the server decides by the values."""
     nested: bool = False
     """Whether a column holds dicts or lists, so that only `tables.rows_of` can give its rows."""
+    dense: bool = False
+    """Whether a sparse matrix is given with its zeros, however wide it is."""
 
 
 def split(given: Any, **roles: str | Iterable[Any] | None) -> tuple[Table, dict[str, NDArray[Any]]]:
@@ -184,6 +187,12 @@ def _spelled(cell: object) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
+def _number_or_text(text: str) -> float | str | None:
+    """Among numbers, a word such as N/A is missing and a quoted number is one, as in a request."""
+    number = number_in(text)
+    return None if means_missing(text) else text if number is None else number
+
+
 def _typed(name: str, values: NDArray[Any]) -> Column:
     if values.ndim == 1 and values.dtype.kind in "biuf":
         return values
@@ -192,6 +201,8 @@ def _typed(name: str, values: NDArray[Any]) -> Column:
             f"the column {name!r} holds {values.dtype}; turn it into numbers, or drop it"
         )
     cells = [c if type(c) is str or not is_missing(c) else None for c in values.tolist()]
+    if any(issubclass(kind, Real | Decimal) for kind in set(map(type, cells))):
+        cells = [_number_or_text(cell) if type(cell) is str else cell for cell in cells]
     strings = isinstance(next((cell for cell in cells if cell is not None), None), str)
     allowed = (str,) if strings else (Real, Decimal, np.bool_)
     kinds = {k for k in set(map(type, cells)) - {type(None)} if not issubclass(k, allowed)}

@@ -46,7 +46,8 @@ class SampleMethods:
         if records.is_table(samples):
             from dogvane_client import tables  # It needs NumPy, which only a table's user has.
 
-            batches = tables.labelled(samples, labels, weights, batch_size)
+            dense = yield from tables.needs_its_zeros(name, samples)
+            batches = tables.labelled(samples, labels, weights, batch_size, dense)
         else:
             batches = records.packed(records.samples(samples, labels, weights), batch_size)
         receipt = Receipt(accepted=0, position=None)
@@ -110,7 +111,8 @@ def predict(
     elif records.is_table(features):
         from dogvane_client import tables
 
-        batches = tables.unlabelled(features, ids, batch_size)
+        dense = yield from tables.needs_its_zeros(name, features)
+        batches = tables.unlabelled(features, ids, batch_size, dense)
     else:
         batches = records.packed(records.queries(features, ids), batch_size)
     query = query_of(explain=bool(explain), trial=bool(trial), min_version=min_version)

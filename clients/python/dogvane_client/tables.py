@@ -1,5 +1,6 @@
 """Packs arrays and data frames into msgpack blocks, with no Python loop over rows of numbers."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
@@ -9,15 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane_client import records
+from dogvane_client.calls import Call, Plan, model_path
 from dogvane_client.columns import Table, array_of, is_missing, named_columns, split
-from dogvane_client.errors import InvalidInput, invalid_sample
+from dogvane_client.errors import InvalidInput, NotFound, invalid_sample
 from dogvane_client.records import BODY_BYTES, Packed
 
 MOST_LABELS = 255
 WIDEST_DENSE = 1024
-"""A sparse matrix with more columns than this is sent without its zeros."""
+"""A sparse matrix with more columns than this may be sent without its zeros."""
 
 _LARGEST_SET = 4096
+_SET_MEMBER = re.compile(r"nonzero\d+=")
+_MOST_FEATURES = 65_536
+"""A server's usual limit, beyond which no matrix can be sent with its zeros."""
 
 
 def labelled(
@@ -25,8 +30,10 @@ def labelled(
     labels: str | Iterable[Any] | None,
     weights: str | Iterable[Any] | None,
     most_rows: int | None,
+    dense: bool = False,
 ) -> Iterator[Packed]:
     table, others = split(given, labels="label" if labels is None else labels, weights=weights)
+    table.dense = dense
     if not fits_a_block(table):
         samples = records.samples(rows_of(table), others["labels"], others.get("weights"))
         yield from records.packed(samples, most_rows)
@@ -40,8 +47,11 @@ def labelled(
         yield _packed(part, block)
 
 
-def unlabelled(given: Any, ids: str | Iterable[Any] | None, most_rows: int) -> Iterator[Packed]:
+def unlabelled(
+    given: Any, ids: str | Iterable[Any] | None, most_rows: int, dense: bool = False
+) -> Iterator[Packed]:
     table, others = split(given, ids=ids)
+    table.dense = dense
     if ids is not None or not fits_a_block(table):
         yield from records.packed(records.queries(rows_of(table), others.get("ids")), most_rows)
         return
@@ -68,10 +78,23 @@ def stays_sparse(matrix: Any) -> bool:
     return hasattr(matrix, "tocsr") and matrix.shape[1] > WIDEST_DENSE
 
 
+def needs_its_zeros(name: str, given: Any) -> Plan[bool]:
+    """Whether a wide sparse matrix is sent as lists. It is, unless it is too wide for that, or
+    the model `name` has learned such matrices without their zeros, as a `Classifier` does.
+    """
+    if not stays_sparse(given) or given.shape[1] > _MOST_FEATURES:
+        return False
+    try:
+        state = yield Call("GET", model_path(name))
+    except NotFound:
+        return True
+    return not any(map(_SET_MEMBER.match, state["feature_names"]))
+
+
 def fits_a_block(table: Table) -> bool:
     if table.matrix is None:
         return not table.nested
-    return table.matrix.dtype.kind in "biuf" and not stays_sparse(table.matrix)
+    return table.matrix.dtype.kind in "biuf" and (table.dense or not stays_sparse(table.matrix))
 
 
 def _parts(table: Table, most_rows: int | None, extra_bytes: int) -> Iterator[slice]:
@@ -135,7 +158,7 @@ def _packed(part: slice, block: dict[str, Any]) -> Packed:
 
 def rows_of(table: Table) -> Iterator[Any]:
     """The rows as dicts or lists, for what a block cannot carry."""
-    if stays_sparse(table.matrix):
+    if stays_sparse(table.matrix) and not table.dense:
         yield from _sparse_rows(table.matrix)
         return
     for part in _parts(table, None, extra_bytes=0):

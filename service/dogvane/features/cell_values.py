@@ -6,8 +6,9 @@
     a time        a time in any spelling, or a number since 1970
 
 In a number or a time, a word for "missing" is missing. Any other string in a time that was not
-declared, such as "never", is a value as of a category. Whatever else does not suit its type is
-missing, and is listed so that the caller can refuse it.
+declared, such as "never", is a value as of a category; but 3/2/2026 7:10, whose day and month may
+be in either order, gives its hour. Whatever else does not suit its type is missing, and is listed
+so that the caller can refuse it.
 """
 
 import math
@@ -76,7 +77,7 @@ class CellValues:
         self.present = set(kinds.tolist())
         """The kinds that the cells may have."""
         self.clocks = _NO_CLOCKS
-        """[times, 3]: each time's cell, its weekday, and its hour or −1."""
+        """[times, 3]: each time's cell, its weekday or −1, and its hour or −1."""
         self.unsuited: list[Indices] = []
         """The cells that do not suit their types."""
         self.whole_numbers: list[Indices] = []
@@ -161,6 +162,9 @@ class CellValues:
             numbers = cells.number[chosen[~spelled]]
             clocks[~spelled, 1:] = _clocks_of_numbers(numbers, self._edition)
         read = clocks[:, 1] >= 0
+        if kind == TIME and not iso_only and (unread := spelled & ~read).any():
+            clocks[unread, 2] = of_each_string(cells, chosen[unread], _hour_in_either_order)
+            read |= clocks[:, 2] >= 0
         self.clocks = np.concatenate([self.clocks, clocks[read]])
         if read.all():
             return
@@ -178,11 +182,12 @@ class CellValues:
 
 
 def _type_of_text(text: str, edition: int) -> FeatureType | None:
-    if edition > 2 and means_missing(text):
-        return None
-    if edition > 2 and ":" in text and times.duration_seconds(text) is not None:
-        return "number"
-    return type_of_string(text, edition)
+    return None if edition > 2 and means_missing(text) else type_of_string(text, edition)
+
+
+def _hour_in_either_order(text: str) -> int:
+    iso = times.as_iso(text, "day-first") if times.is_time(text) else None
+    return times.iso_clock(iso)[1] if iso else -1
 
 
 def _if_iso(text: str) -> str | None:

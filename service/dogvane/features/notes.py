@@ -18,6 +18,8 @@ from dogvane.features.category import folded
 from dogvane.features.registry import type_of_strings
 from dogvane.features.schema import Growth, Schema
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType
+from dogvane.samples.spellings import means_missing
+from dogvane.samples.times import order_of
 
 ROWS_JUDGED = 500
 FEWEST_UNIQUE = 20
@@ -38,7 +40,7 @@ _DATE = re.compile(
 )
 _CODE_NAME = re.compile(r"(?:^|[\W_])(?:zip|(?:post|postal|zip)?code|mcc|sku|phone|version)$", re.I)
 _LIST = re.compile(r"(?=.*\.\d)\[?\s*(?:(?:-?\d[\d.eE+-]*+|\.\.\.)(?:[,;|\s]++|]?$)){3,}")
-_DECIMAL = re.compile(r"-?\d+\.\d+")
+_QUANTITY = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?")
 _MOST_WATCHED = 256
 _MOST_ROWS = 2000
 """A feature that is rarely there is given up after so many rows."""
@@ -78,7 +80,7 @@ class Newcomers:
     """Collects the first values of a model's new features, until each can be judged."""
 
     def __init__(self, growth: Growth, unwatched: Collection[str] = ()) -> None:
-        kinds = [(name, kind) for name, kind in growth.fields if kind in ("number", "category")]
+        kinds = [(name, kind) for name, kind in growth.fields if kind not in (None, "text")]
         kinds = [(name, kind) for name, kind in kinds if name not in unwatched]
         self.watched = {name: _Watched(kind) for name, kind in kinds[:_MOST_WATCHED] if kind}
 
@@ -90,7 +92,7 @@ class Newcomers:
             values = _values_of(rows, places.get(name), ROWS_JUDGED - len(one.values))
             one.rows += len(batch)
             one.values += values or ()
-            judged = values and len(one.values) >= FEWEST_UNIQUE
+            judged = values and (len(one.values) >= FEWEST_UNIQUE or one.kind == "time")
             said = found[name] = _judgement(name, one) if judged else None
             repeats = len(one.values) - len(set(one.values))
             in_doubt = one.kind == "category" and repeats <= max(MOST_REPEATS, len(one.values) / 2)
@@ -169,7 +171,7 @@ def remark_on(
     ):
         words = "looks like a date, which in this form says little about later rows"
         return Remark(f"{words}; write it as 2026-03-01T22:15, or leave it out", "ignore")
-    if kind != "number" and all(map(_DECIMAL.fullmatch, cells)):
+    if kind != "number" and _are_quoted_quantities(name, cells):
         return Remark(f"holds numbers as strings, and so is learned as a {kind}", "type", "=number")
     if kind != "number" and all(_LIST.fullmatch(cell[:100]) for cell in cells):
         words = "holds lists of numbers, but is learned as strings"
@@ -192,6 +194,17 @@ def remark_on(
     return None
 
 
+def _are_quoted_quantities(name: str, cells: list[str]) -> bool:
+    """Whole numbers may be codes or ids, unless they vary in length and seldom repeat."""
+    cells = [cell for cell in cells if not means_missing(cell)]
+    if not cells or not all(map(_QUANTITY.fullmatch, cells)):
+        return False
+    varied = len(set(map(len, cells))) > 1 and len(set(cells)) > 0.9 * len(cells)
+    counting = all(a < b for a, b in pairwise(map(float, cells)))
+    is_named_so = _ID_NAME.search(name) or _CODE_NAME.search(name)
+    return any("." in cell for cell in cells) or (varied and not (counting or is_named_so))
+
+
 def look_alikes(names: list[str]) -> tuple[str, str] | None:
     """The first two names that were probably meant to be one."""
     met: dict[str, str] = {}
@@ -209,16 +222,27 @@ def _listed(names: list[str]) -> str:
 
 def _judgement(name: str, one: _Watched) -> Remark | None:
     values = one.values
+    if one.kind == "time":
+        words = (
+            "has dates whose day or month may come first; one that could be either, such as"
+            " 3/2/2026, gives no weekday, so write them as 2026-03-02"
+        )
+        return Remark(words) if any(map(order_of, values)) else None
     if one.kind == "category" and (kind := type_of_strings(values)) != "category":
-        return Remark(f"is learned as a category, but its values look like {kind}", "type")
+        return Remark(
+            f"is learned as a category, but its values look like {kind}", "type", f"={kind}"
+        )
     counts = [int(found[1]) for found in map(_COUNTER.fullmatch, values) if found]
     counting = len(counts) == len(values) and all(a < b for a, b in pairwise(counts))
     plain = counting or one.kind == "number" or all(map(_TOKEN.fullmatch, values))
     return remark_on(name, one.kind, values, FEWEST_UNIQUE if plain else _ENOUGH_VALUES)
 
 
-def _advice(option: str, _: str) -> str:
-    return f"the setting '{'types' if option == 'type' else option}'"
+def _advice(option: str, value: str) -> str:
+    if option != "type":
+        return f"the setting '{option}'"
+    name, _, kind = value.rpartition("=")
+    return f"the setting 'types': {{{quoted(name)}: '{kind}'}}"
 
 
 def _values_of(rows: Dense | Cells, place: int | None, most: int) -> list[str] | None:

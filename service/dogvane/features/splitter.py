@@ -79,7 +79,7 @@ def _split_times(
     for time in range(len(clocks)):
         cell, weekday, hour = clocks[time, 0], clocks[time, 1], clocks[time, 2]
         spans[cell, 0] = count
-        for part in (hour, 24 + weekday):
+        for part in (hour, 24 + weekday if weekday >= 0 else -1):
             terms[count, KEY] = mixed((~seeds[field[cell]] ^ _BEYOND_UNICODE + part) * PRIME)
             terms[count, TAG], terms[count, START], terms[count, STOP] = CLOCK + part, 0, 0
             count += part >= 0

@@ -13,6 +13,7 @@ import numpy as np
 from dogvane.cases.service.labels import label_known_cases
 from dogvane.cases.service.writer import CaseWriter
 from dogvane.errors import NotFound
+from dogvane.features.date_columns import date_columns, with_iso_dates
 from dogvane.features.ignored import batch_without_ignored
 from dogvane.features.notes import FEWEST_UNIQUE, Newcomers, guesses, sprawl
 from dogvane.features.schema import Growth, Schema, settings_for
@@ -90,6 +91,13 @@ class Intake:
 
     async def decode(self, name: str, body: Body, predictor: Model | None = None) -> Rows:
         """Decode samples for the model `name`, or rows for the model `predictor` to score."""
+        rows = await self._decoded(name, body, predictor)
+        if rows.laid_out is not None and date_columns(rows.laid_out.features):
+            schema = predictor.schema if predictor else await self._newest_schema(name)
+            rows.laid_out = await compute(partial(with_iso_dates, rows.batch, schema), long=True)
+        return rows
+
+    async def _decoded(self, name: str, body: Body, predictor: Model | None) -> Rows:
         labelled, table = predictor is None, is_table(body.media_type)
         if len(body.data) <= SMALL_BODY_BYTES and not table:
             return decode_rows(body, labelled=labelled)

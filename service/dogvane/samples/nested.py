@@ -10,6 +10,7 @@ In a mixed list, the strings form the set, and each other item is named by its p
 
 from collections.abc import Mapping
 from datetime import date, timedelta
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -42,6 +43,8 @@ def plain(value: Any) -> Any:
         return None if np.isnat(value) else float(value.astype("m8[us]") / np.timedelta64(1, "s"))
     if isinstance(value, timedelta):
         return value.total_seconds()
+    if isinstance(value, Decimal):
+        return float(value)
     if isinstance(value, np.datetime64):
         # `item` gives nanoseconds as an integer.
         value = value.astype("M8[us]") if isinstance(value.item(), int) else value

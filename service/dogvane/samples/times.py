@@ -23,7 +23,8 @@ from dogvane.samples.rows import strings_at
 if TYPE_CHECKING:
     import pyarrow as pa
 
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["day-first", "month-first"]
+DATE_ORDERS: tuple[DateOrder, DateOrder] = ("day-first", "month-first")
 Floats = NDArray[np.float64]
 
 _ISO = re.compile(
@@ -36,12 +37,19 @@ _SPELLED = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
     r"(?P<day>(?:\d{1,4}|[a-z]{3,9})(?P<mark>[-/. ])(?:\d\d?|[a-z]{3,9}),?(?P=mark)\d{1,4})"
     r"(?:(?:,? +|[T:])(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?)(?: ?(?P<half>[AP])M)?"
-    rf"{_ZONE})?",
+    rf"{_ZONE}(?: \([a-z ]+\))?)?",
     re.ASCII | re.IGNORECASE,
 )
+_ORDINAL = re.compile(r"^((?:[a-z]+,? ){0,2}\d\d?)(?:st|nd|rd|th)", re.ASCII | re.IGNORECASE)
+_YEAR_LAST = re.compile(
+    r"^(\w{3} \w{3}) +(\d\d?) ([\d:]{8}(?: UTC| GMT| [+-]\d{4})?) (\d{4})", re.A
+)
+"""As in Sun Mar  1 22:15:00 2026, which C, Git and many logs write."""
+_SHORT_DATE = re.compile(r"\s*(?:[a-z]+,? )?(\d\d?[-/ ]\d\d?,?[-/ ]\d+)", re.ASCII | re.IGNORECASE)
+"""A date whose day or month may come first."""
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:T?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d{4})?)?", re.A)
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?", re.ASCII)
-_DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?|(-))?(\d\d?):([0-5]\d):([0-5]\d(?:\.\d+)?)")
+_DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?|(-))?(\d{1,6}):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 _ISO_DURATION = re.compile(
     r"(-)?P(?=.)(?:(\d{1,9})D)?(?:T(?=.)(?:(\d{1,9})H)?(?:(\d{1,9})M)?(?:(\d{1,9}(?:\.\d+)?)S)?)?"
 )
@@ -72,13 +80,14 @@ def is_iso(text: str) -> bool:
 
 
 def is_time(text: str) -> bool:
-    """Whether a string is plainly a time. Bare digits and dates with slashes need a column."""
+    """Whether a string is plainly a time. Bare digits and 20-11-45 may be codes, and are not."""
     if is_iso(text):
         return True
-    found = _SPELLED.fullmatch(text.strip())
-    if not found or _needs_order(found):
-        return False
-    return as_iso(text) is not None
+    if found := _spelled(text.strip()):
+        if _SHORT_DATE.match(found["day"]) and found["mark"] != "/" and not _has_year(found):
+            return False
+        return any(as_iso(text, order) for order in DATE_ORDERS)
+    return bool("T" in text and _COMPACT.fullmatch(text.strip()) and as_iso(text))
 
 
 def as_iso(text: str, order: DateOrder | None = None) -> str | None:
@@ -90,12 +99,12 @@ def as_iso(text: str, order: DateOrder | None = None) -> str | None:
     if _NUMBER.fullmatch(text):
         seconds = float(_scaled(np.float64(text.replace(",", "."))))
         return None if seconds != seconds else (_EPOCH + timedelta(0, seconds)).isoformat()
-    if not (found := _SPELLED.fullmatch(text)):
+    if not (found := _spelled(text)):
         return None
-    if _needs_order(found):
-        days = {_day(found["day"], one) for one in ([order] if order else ["dmy", "mdy"])}
+    if found["mark"] == ".":
+        days = {_day(found["day"], "day-first") if _has_year(found) else ""}
     else:
-        days = {_day(found["day"], "dmy")} if found["mark"] != "." or _has_year(found) else {""}
+        days = {_day(found["day"], one) for one in ([order] if order else DATE_ORDERS)}
     if len(days := days - {""}) != 1:
         return None
     iso = days.pop()
@@ -109,18 +118,24 @@ def as_iso(text: str, order: DateOrder | None = None) -> str | None:
 
 def is_ambiguous(text: str) -> bool:
     """Whether a string is a time only once the order of its day and month is known."""
-    return as_iso(text) is None and as_iso(text, "dmy") is not None
+    return as_iso(text) is None and as_iso(text, "day-first") is not None
+
+
+def order_of(text: str) -> DateOrder | Literal["either"] | None:
+    """Give the order that a date such as 13/2/2026 shows. None if no order matters to the text."""
+    if not (found := _SHORT_DATE.match(text)):
+        return None
+    day_first, month_first = _day(found[1], "day-first"), _day(found[1], "month-first")
+    if day_first == month_first:
+        return None
+    return "either" if day_first and month_first else "day-first" if day_first else "month-first"
 
 
 def date_order(strings: Iterable[str]) -> DateOrder | None:
     """Give the order that a column's dates show by a day above 12. None if none do, or both."""
-    orders: set[DateOrder] = set()
-    for found in map(_SPELLED.fullmatch, map(str.strip, strings)):
-        if found and _needs_order(found):
-            day_first, month_first = _day(found["day"], "dmy"), _day(found["day"], "mdy")
-            if bool(day_first) != bool(month_first):
-                orders.add("dmy" if day_first else "mdy")
-    return orders.pop() if len(orders) == 1 else None
+    orders = set(map(order_of, strings))
+    shown = [order for order in DATE_ORDERS if order in orders]
+    return shown[0] if len(shown) == 1 else None
 
 
 def duration_seconds(text: str) -> float | None:
@@ -146,17 +161,15 @@ def seconds_of_numbers(numbers: NDArray[np.number], *, column: bool = False) -> 
     values = np.asarray(numbers, np.float64)
     seconds, suspects = _scaled(values), np.flatnonzero(may_be_compact(values))
     distinct, places = np.unique(values[suspects], return_inverse=True)
-    dates = np.array([_seconds(f"{number:.0f}", None) for number in distinct.tolist()])[places]
+    dates = np.array([_seconds(f"{number:.0f}") for number in distinct.tolist()])[places]
     if not column or 2 * (dates != seconds[suspects]).sum() > (values == values).sum():
         seconds[suspects] = dates
     return seconds
 
 
-def seconds_of_strings(
-    strings: "Sequence[str] | pa.Array | pa.ChunkedArray", order: DateOrder | None = None
-) -> Floats:
+def seconds_of_strings(strings: "Sequence[str] | pa.Array | pa.ChunkedArray") -> Floats:
     """Give seconds since 1970, or NaN for what is no time. A time with no zone is in UTC."""
-    return _read_all(strings, functools.partial(_seconds, order=order), _arrow_seconds)
+    return _read_all(strings, _seconds, _arrow_seconds)
 
 
 def seconds_of_feature(batch: Batch, name: str) -> Floats:
@@ -212,8 +225,10 @@ def _expanded(
     return f"{year}-{month}-{day}" + (f"T{hour}:{minute}:{second or '00'}{zone or ''}" * bool(hour))
 
 
-def _needs_order(found: re.Match[str]) -> bool:
-    return re.fullmatch(r"\d\d?[-/ ]\d\d?,?[-/ ]\d+", found["day"]) is not None
+def _spelled(text: str) -> re.Match[str] | None:
+    if _YEAR_LAST.match(text) or _ORDINAL.match(text):
+        text = _YEAR_LAST.sub(r"\1 \2 \4 \3", _ORDINAL.sub(r"\1", text))
+    return _SPELLED.fullmatch(text)
 
 
 def _has_year(found: re.Match[str]) -> bool:
@@ -233,7 +248,7 @@ def _day(text: str, order: DateOrder) -> str:
     elif second.isalpha():
         form = f"%d %b {year}"
     else:
-        form = f"%d %m {year}" if order == "dmy" else f"%m %d {year}"
+        form = f"%d %m {year}" if order == "day-first" else f"%m %d {year}"
     try:
         return datetime.strptime(f"{first} {second} {third}", form).date().isoformat()
     except ValueError:
@@ -245,8 +260,8 @@ def _short_month(word: str) -> str:
     return word[:3] if is_month else word
 
 
-def _seconds(text: str, order: DateOrder | None) -> float:
-    if (iso := as_iso(text, order)) is None:
+def _seconds(text: str) -> float:
+    if (iso := as_iso(text)) is None:
         return math.nan
     iso, _, place = iso.partition("[")
     leap = iso[16:19] == ":60"

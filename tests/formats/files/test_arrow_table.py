@@ -4,7 +4,7 @@ import contextlib
 import gzip
 import io
 import random
-from datetime import date, time
+from datetime import date, time, timedelta
 from decimal import Decimal
 from functools import partial
 
@@ -181,3 +181,17 @@ def test_a_map_is_an_object(read):
         {"m.a": 1.5, "m.b": 2},
         {"m.b": 3},
     ]
+
+
+def test_strings_that_are_durations_or_times_with_gaps_are_read_as_such(read):
+    table = {"took": ["00:01:30", "NaT", "PT2M"], "at": ["NaT", "NaT", "2026-05-04"]}
+    file = read(saved(table | {"label": [0, 1, 0]}))
+    assert (file.types, file.column("took")) == ({"took": "number", "at": "time"}, [90, None, 120])
+
+
+def test_a_list_may_hold_any_of_arrows_values_and_be_declared_a_category(read):
+    item = {"price": Decimal("1.25"), "took": timedelta(minutes=1), "gap": np.nan, "raw": b"x"}
+    data = saved({"items": [[item]], "tags": [["a"]], "label": [1]})
+    (row,) = read(data, types={"tags": "category"}).features
+    own = {"items.0.price": 1.25, "items.0.took": 60, "items.0.gap": None, "items.0.raw": "x"}
+    assert row == own | {"tags": "a"}

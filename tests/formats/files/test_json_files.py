@@ -103,3 +103,20 @@ def test_the_label_and_what_is_ignored_may_lie_deep(read):
     file = read(given, label="outcome.is", ignore=("meta.by",))
     assert (file.features, file.labels) == ([{"a": 1, "Meta.kept": 3}], ["bad"])
     assert file.settings["ignore"] == ["Meta.by"]
+
+
+def test_dates_in_samples_are_settled_by_the_whole_file_or_by_the_flag(read):
+    unclear = lines(*(sample(card={"at": at}) for at in ("5/4/2026", "never", "5/6/2026")))
+    with pytest.raises(InvalidInput, match=r"line 1, column 'card.at'.*--dates day-first"):
+        read(unclear)
+    assert read(unclear, dates="day-first").column("card.at")[0] == "2026-04-05"
+    file = read(unclear + lines(sample(card={"at": "5/14/2026"})))
+    assert file.column("card.at") == ["2026-05-04", "never", "2026-05-06", "2026-05-14"]
+    assert file.types == {"card.at": "time"}
+
+
+def test_strings_in_samples_are_typed_as_a_column_of_them_is(read):
+    pairs = [("NaT", "P1D"), ("NaT", "P2D"), ("NaT", "P3D"), ("2026-05-04", "P4D")]
+    file = read(lines(*(sample(at=at, took=took) for at, took in pairs)))
+    assert file.types == {"at": "time", "took": "number"}
+    assert file.settings == {"types": {"took": "number"}}

@@ -143,7 +143,7 @@ class Reader:
         if self._newer and spellings.means_missing(value):
             return None
         if self._newer and not field.hashed:
-            if ":" in value and spellings.duration_seconds(value) is not None:
+            if (":" in value or "T" in value) and spellings.duration_seconds(value) is not None:
                 return "number"
             if spellings.text_clock(value, plainly=True):
                 return "time"
@@ -195,7 +195,9 @@ class Reader:
             clock = spellings.number_clock(value, self._newer)
         else:
             clock = spellings.text_clock(value) if any_spelling else spellings.iso_clock(value)
-        if clock:
+            if self._newer and not (clock or declared):
+                clock = spellings.text_clock(value, plainly=True)
+        if clock and clock != (None, None):
             for key in terms.time_keys(seed, *clock):
                 self._put(row, field, key)
         elif not isinstance(value, str):

@@ -4,8 +4,8 @@ import re
 from datetime import date, datetime, timedelta
 
 LARGEST_VALUE = 1e30
-Clock = tuple[int | None, int]
-"""A time's hour, if it has one, and its weekday from 0 for Monday, both as they were written."""
+Clock = tuple[int | None, int | None]
+"""A time's hour and its weekday from 0 for Monday, as they were written. Either may be unknown."""
 
 _MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "\\n"}
 _MISSING |= {"null", "none", "nil", "missing", "unknown", "undefined"}
@@ -14,7 +14,7 @@ _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _SINCE_1970 = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?", re.ASCII)
 _DURATION = re.compile(
     r"(?:(?P<days>-?\d{1,9}) days?,? \+?|(?P<minus>-))?"
-    r"(?P<hours>\d\d?):(?P<minutes>[0-5]\d):(?P<seconds>[0-5]\d(?:\.\d+)?)",
+    r"(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d):(?P<seconds>[0-5]\d(?:\.\d+)?)",
     re.ASCII,
 )
 _ISO_DURATION = re.compile(
@@ -34,8 +34,12 @@ _SPELLED = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
     r"(\d{1,4}|[a-z]{3,9})([-/. ])(\d\d?|[a-z]{3,9}),?\2(\d{1,4})"
     r"(?:(?:,? +|[T:])(\d\d?):[0-5]\d(?::(?:[0-5]\d|60)(?:[.,]\d+)?)?(?: ?([AP])M)?"
-    r" ?(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?(?: UTC)?(?:\[[\w/+-]+\])?)?",
+    r" ?(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?(?: UTC)?(?:\[[\w/+-]+\])?(?: \([a-z ]+\))?)?",
     re.ASCII | re.IGNORECASE,
+)
+_ORDINAL = re.compile(r"^((?:[a-z]+,? ){0,2}\d\d?)(?:st|nd|rd|th)", re.ASCII | re.IGNORECASE)
+_YEAR_LAST = re.compile(
+    r"^(\w{3} \w{3}) +(\d\d?) ([\d:]{8}(?: UTC| GMT| [+-]\d{4})?) (\d{4})", re.A
 )
 
 
@@ -63,14 +67,20 @@ def iso_clock(text: str) -> Clock | None:
 
 
 def text_clock(text: str, *, plainly: bool = False) -> Clock | None:
-    """Read any spelling or, if `plainly`, any but bare digits and dates such as 13/2/2026."""
+    """Read any spelling or, if `plainly`, any but bare digits and dates such as 20-11-45.
+
+    Read `plainly`, a date that may have its day or its month first has no weekday.
+    """
     if clock := iso_clock(text):
         return clock
     text = text.strip()
-    if not plainly and (clock := iso_clock(text) or _compact_clock(text)):
+    if not plainly and (clock := iso_clock(text)):
+        return clock
+    if (not plainly or "T" in text) and (clock := _compact_clock(text)):
         return clock
     if not plainly and _SINCE_1970.fullmatch(text):
         return _epoch_clock(float(text.replace(",", ".")), (1, 1e3, 1e6, 1e9))
+    text = _YEAR_LAST.sub(r"\1 \2 \4 \3", _ORDINAL.sub(r"\1", text))
     if not (found := _SPELLED.fullmatch(text)):
         return None
     first, mark, second, third, hour, half = found.groups()
@@ -84,9 +94,13 @@ def text_clock(text: str, *, plainly: bool = False) -> Clock | None:
         orders = [(first, second, third)]
     elif second.isalpha() or mark == ".":
         orders = [(third, second, first)]
+    elif plainly and mark != "/" and len(third) != 4:
+        return None
     else:
-        orders = [] if plainly else [(third, second, first), (third, first, second)]
+        orders = [(third, second, first), (third, first, second)]
     clocks = {(int(d), c) for y, m, d in orders if (c := _clock(y, m, d, hour))}
+    if plainly and len(clocks) == 2:
+        return int(hour) if hour else None, None
     return clocks.pop()[1] if len(clocks) == 1 else None
 
 

@@ -42,8 +42,9 @@ def is_text(value: str) -> bool:
     return words >= 4
 
 
-def time_keys(seed: int, hour: int | None, weekday: int) -> list[int]:
-    points = [_WEEKDAYS + weekday] if hour is None else [_HOURS + hour, _WEEKDAYS + weekday]
+def time_keys(seed: int, hour: int | None, weekday: int | None) -> list[int]:
+    parts = (_HOURS, hour), (_WEEKDAYS, weekday)
+    points = [first + part for first, part in parts if part is not None]
     return [mixed((seed ^ _MASK ^ point) * _PRIME & _MASK) for point in points]
 
 

@@ -1,9 +1,8 @@
 """Parquet and Arrow tables as chunks of cells. The types that they declare are kept.
 
-Numbers stay Arrow arrays of numbers. Times become ISO strings, which is how a batch holds them.
+Numbers, lists and maps stay Arrow arrays. Times become ISO strings, as a batch holds them.
 """
 
-import json
 import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import ipc, parquet
 
 from dogvane.errors import InvalidInput, TooLarge, quoted
-from dogvane.formats.files.chunks import Chunk, Stored, strings_of, tidy
+from dogvane.formats.files.chunks import Chunk, Stored, Table, strings_of, tidy
 from dogvane.formats.files.header import check_width
 from dogvane.formats.files.options import FileOptions
 from dogvane.formats.files.source import Source
@@ -31,6 +30,7 @@ _TYPES: dict[Stored, tuple[str, ...]] = {
     "string": ("string", "binary", "extension<arrow.uuid>"),
     "category": ("dictionary",),
     "time": ("timestamp", "date"),
+    "nested": ("list", "fixed_size_list", "map"),
 }
 """How the names of Arrow's types begin."""
 _INDEX = re.compile(r"__index_level_\d+__")
@@ -38,26 +38,22 @@ _UNPACKED_BUFFER = re.compile(rb"(.{8})(?:\x04\x22\x4d\x18|\x28\xb5\x2f\xfd)", r
 """In an Arrow file, an LZ4 or zstd frame follows its unpacked size."""
 
 
-class ArrowTable:
-    has_header = writes_points = True
-    header_line = 0
-
+class ArrowTable(Table):
     def __init__(self, source: Source, options: FileOptions) -> None:
-        self.form: str = source.format
-        self.notes: list[str] = []
-        self._source, self._options = source, options
+        self.form, self._source, self._options = source.format, source, options
         with self._open() as (schema, _):
             flat = _flat(pa.Table.from_batches([], schema)).schema
         check_width(len(flat), options)
         self.names = list(map(tidy, flat.names))
-        self.stored = {p: kind for p, field in enumerate(flat) if (kind := _stored(field.type))}
+        stored = {place: kind for place, field in enumerate(flat) if (kind := _stored(field.type))}
         # Parquet keeps a category of numbers only in the notes that pandas leaves.
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             for column in (schema.pandas_metadata or {}).get("columns", ()):
                 if column["pandas_type"] == "categorical":
-                    self.stored[flat.names.index(column["field_name"])] = "category"
+                    stored[flat.names.index(column["field_name"])] = "category"
+        self.stored = stored
         if any(map(_INDEX.fullmatch, schema.names)):
-            self.notes.append("the data frame's index has no name, and is left out")
+            self.notes = ("the data frame's index has no name, and is left out",)
 
     def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
         first = 1
@@ -139,14 +135,6 @@ class ArrowTable:
             column = column.dictionary_decode()
         kind = column.type
         try:
-            if pa.types.is_nested(kind):
-                values = column.to_pylist(maps_as_pydicts="lossy")
-                return strings_of(
-                    [
-                        "" if v is None else json.dumps(v, ensure_ascii=False, default=_plain)
-                        for v in values
-                    ]
-                )
             if pa.types.is_timestamp(kind):
                 return pc.strftime(column, "%Y-%m-%dT%H:%M:%S" + ("%Ez" if kind.tz else ""))
             if pa.types.is_time(kind):
@@ -157,7 +145,7 @@ class ArrowTable:
             if isinstance(kind, pa.UuidType):
                 return strings_of([str(value or "") for value in column.to_pylist()])
             # A decimal is rounded correctly, and a long one stays exact, only by way of its digits.
-            is_native = _stored(kind) == "number" and not pa.types.is_decimal(kind)
+            is_native = _stored(kind) in ("number", "nested") and not pa.types.is_decimal(kind)
             return column if is_native else column.cast(pa.string())
         except (pa.ArrowException, TypeError, ValueError, OverflowError):
             name = self.names[place] or str(place + 1)
@@ -178,13 +166,6 @@ def _flat(table: Any) -> Any:
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
     return table
-
-
-def _plain(value: Any) -> object:
-    """For JSON: a time as ISO, and a decimal as a number."""
-    if isinstance(value, bytes):
-        return value.decode()
-    return value.isoformat() if hasattr(value, "isoformat") else float(value)
 
 
 def _spelled_bytes(array: Any) -> int:

@@ -6,19 +6,22 @@ reading most files. So these helpers go through buffers instead.
 
 import re
 import unicodedata
-from collections.abc import Generator, Sequence
+from collections import Counter
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
 from itertools import compress
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dogvane.errors import quoted
+from dogvane.formats.files.options import InvalidLine
 from dogvane.samples.sample import Sample
 
-Stored = Literal["number", "string", "category", "time"]
+Stored = Literal["number", "string", "category", "time", "nested"]
 """The type that a Parquet or Arrow file declares for a column."""
 Strings = Any
 """A pyarrow.StringArray. A null is a missing value."""
@@ -28,7 +31,7 @@ class Chunk(NamedTuple):
     """Some rows of a table."""
 
     columns: list[Any]
-    """Arrow arrays of strings or, from a typed format, of numbers."""
+    """Arrow arrays of strings or, from a typed format, of numbers, lists or maps."""
     lines: NDArray[np.int64]
     """The line on which each row starts."""
     samples: list[Sample] | None = None
@@ -43,33 +46,62 @@ class Chunk(NamedTuple):
 
 
 class Words(NamedTuple):
-    """A column of a chunk that is read as strings."""
+    """A column of a chunk, as its different values."""
 
-    values: list[str]
-    codes: NDArray[np.int32]
-    """An index into `values`, or −1 for a missing value."""
+    values: "list[str] | Strings"
+    codes: NDArray[np.integer]
+    """For each row, an index into `values`, or −1 for a missing value."""
+    lines: NDArray[np.int64]
     nested: list[Any] | None = None
-    """For each value, the list or object that it spells."""
+    """For each value, the list or object that it stands for."""
 
 
-class Table(Protocol):
+class Census(Counter[str]):
+    """Counts a column's cells of each sort, and keeps the first of each for messages."""
+
+    def __init__(self, column: str) -> None:
+        self.column = column
+        self.first: dict[str, tuple[int, str]] = {}
+        """The line and the cell."""
+        self.is_closed = False
+        """Whether the whole column has been counted, so that reading it again adds nothing."""
+
+    def add(self, sort: str, words: Words, mask: NDArray[np.bool_]) -> None:
+        """Count the cells whose values are in `mask`."""
+        if mask.any():
+            self.count(sort, rows := np.append(mask, False)[words.codes])
+            row = rows.argmax()
+            cell = str(words.values[words.codes[row]]).strip()
+            self.first.setdefault(sort, (int(words.lines[row]), cell))
+
+    def count(self, sort: str, rows: NDArray[np.bool_]) -> None:
+        self[sort] += 0 if self.is_closed else int(np.count_nonzero(rows))
+
+    def fault(self, sort: str, reason: str) -> InvalidLine:
+        """An error about the first cell of this sort."""
+        line, cell = self.first[sort]
+        return InvalidLine(f"{quoted(cell)} {reason}", line, self.column)
+
+
+class Table:
     """What each format of table offers."""
 
     names: list[str]
     """As in the header; empty for a column that has none."""
-    has_header: bool
-    header_line: int
-    """0 if the names are not on a line."""
-    form: str
+    form = "JSON"
     """The format as messages name it, such as `semicolon-separated`."""
-    writes_points: bool
+    has_header = True
+    header_line = 0
+    """0 if the names are not on a line."""
+    writes_points = True
     """Whether 1.234 is normally a fraction in this format."""
-    stored: dict[int, Stored]
+    stored: Mapping[int, Stored] = {}
     """The types that the format declares, by place."""
-    notes: list[str]
+    notes: tuple[str, ...] = ()
 
     def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
         """Read the rows from the start. The columns at the places `unread` may be left empty."""
+        raise NotImplementedError
 
 
 def strings_of(values: Sequence[str]) -> Strings:
@@ -82,14 +114,12 @@ def strings_of(values: Sequence[str]) -> Strings:
 
 def as_strings(cells: Any) -> Strings:
     """Cells of any type as text. A whole number is written in full, even if it is a float."""
+    if pa.types.is_nested(cells.type):
+        return strings_of(["" if cell is None else str(cell) for cell in cells.to_pylist()])
     if pa.types.is_floating(cells.type):
         with suppress(pa.ArrowInvalid):
             cells = cells.cast(pa.int64())
     return cells if cells.type == pa.string() else cells.cast(pa.string())
-
-
-def arrow_of(indices: NDArray[np.intp]) -> Any:
-    return pa.Array.from_buffers(pa.int64(), len(indices), [None, pa.py_buffer(indices)])
 
 
 def numpy_of(array: Any, dtype: type[np.generic], null: float) -> NDArray[Any]:
@@ -120,17 +150,6 @@ def chosen(strings: Strings, mask: NDArray[np.bool_]) -> Strings:
 def contains(strings: Strings, character: bytes) -> bool:
     data = strings.buffers()[2]
     return data is not None and character in data.to_pybytes()
-
-
-def any_indented(strings: Strings) -> bool:
-    """Whether one begins with a space of any kind. The first bytes nearly always settle it."""
-    _, offsets, data = strings.buffers()
-    if data is None or not data.size:
-        return False
-    starts = np.frombuffer(offsets, np.int32, len(strings), 4 * strings.offset)
-    # As signed bytes, those beyond ASCII are below a space too.
-    firsts = np.frombuffer(data, np.int8).take(starts, mode="clip")
-    return bool(firsts.min() <= ord(" ") and matching(strings, r"^[\pZ\s\x00]").any())
 
 
 def distinct(strings: Strings) -> tuple[list[str], NDArray[np.int32]]:

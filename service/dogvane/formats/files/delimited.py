@@ -14,9 +14,7 @@ from numpy.typing import NDArray
 
 from dogvane.formats.files.chunks import (
     Chunk,
-    Stored,
-    any_indented,
-    arrow_of,
+    Table,
     contains,
     matching,
     numpy_of,
@@ -33,15 +31,12 @@ CHUNK_CHARACTERS = 2**20
 _FORMS = {",": "comma", ";": "semicolon", "\t": "tab", " ": "space"}
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.I)
 _LINE_ENDS = "\n+"
+_BLANKS = "\0\ufeff" + "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 
-class Delimited:
-    """A `Table` of delimited text."""
-
+class Delimited(Table):
     def __init__(self, source: Source, options: FileOptions, known: Sequence[str]) -> None:
-        self._source = source
-        self.stored: dict[int, Stored] = {}
-        self._options = options
+        self._source, self._options = source, options
         with source.text() as text:
             self._header = header = find_header(text, options, known)
         self.names = header.names
@@ -49,10 +44,12 @@ class Delimited:
         self.has_header = header.line > 0
         self.form = f"{_FORMS.get(header.delimiter, repr(header.delimiter))}-separated"
         self.writes_points = header.delimiter == ","
-        self.notes = list(header.notes)
+        self.notes = header.notes
         self._named = max((n + 1 for n, name in enumerate(self.names) if name), default=0)
-        width = len(self.names)
-        self._splitter = _Splitter(header.delimiter, width, self._named or width, options)
+        self._needed = self._named or len(self.names)
+        """A record must have so many cells. Any further cells may be empty or absent."""
+        self._gap = f"\\x{ord(header.delimiter):02x}"
+        """The delimiter, as a pattern."""
 
     def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
         with closing(self._rows()) as chunks:
@@ -68,10 +65,7 @@ class Delimited:
 
     def _rows(self) -> Generator[Chunk, None, None]:
         for records, first, is_last in self._parts():
-            try:
-                chunk = self._without_filler(self._splitter.split(records, first))
-            except _WrongWidth as row:
-                raise self._wrong_width(*row.args) from None
+            chunk = self._without_filler(self._split(records, first))
             if is_last and len(chunk.lines) > 2:
                 chunk = self._without_totals(chunk)
             if len(chunk.lines):
@@ -90,7 +84,7 @@ class Delimited:
                 part = rest + more
                 if not part.endswith("\n"):
                     part += read_line(text, first + part.count("\n")).removesuffix("\n") + "\n"
-                rest = self._splitter.unfinished(part)
+                rest = self._unfinished(part)
                 more = text.read(max(size, len(rest)))
                 records = part[: len(part) - len(rest)]
                 if records:
@@ -108,10 +102,10 @@ class Delimited:
         """Drop empty rows, the fence of a pasted table, and the header of an appended file."""
         filler = np.ones(len(chunk.lines), bool)
         for column in chunk.columns:
-            if not (filler.any() and (column.null_count or any_indented(column))):
-                filler[:] = False
-                break
-            filler &= ~matching(column, r"[^\pZ\s\x00\x{feff}]")
+            if filler.any():
+                filler &= (
+                    numpy_of(pc.binary_length(pc.utf8_ltrim(column, _BLANKS)), np.int32, 0) == 0
+                )
         if self.has_header and len(self.names) > 1:
             name = self.names[place := self._named - 1]
             if contains(chunk.columns[place], name.encode()):
@@ -122,7 +116,7 @@ class Delimited:
         return chunk.only(~filler) if filler.any() else chunk
 
     def _wrong_width(self, cells: int, line: int) -> InvalidLine:
-        flag, width = self._options.flag, self._named or len(self.names)
+        flag, width = self._options.flag, self._needed
         model = f"the header on line {self.header_line}" if self.has_header else "the first row"
         advice = "put quotes round a cell that holds the delimiter"
         if cells < width:
@@ -151,50 +145,25 @@ class Delimited:
                 return chunk
         note = f"line {chunk.lines[-1]} is a row of totals, and is left out"
         if note not in self.notes:
-            self.notes.append(note)
+            self.notes += (note,)
         return chunk.only(np.arange(len(chunk.lines)) < len(chunk.lines) - 1)
 
-
-class _WrongWidth(Exception):
-    """Its arguments are the number of cells in a record, and the record's line."""
-
-
-class _Splitter:
-    """Splits records into cells, and finds the line on which each record starts."""
-
-    def __init__(self, delimiter: str, width: int, needed: int, options: FileOptions) -> None:
-        """A record must have `needed` cells. Any further cells may be empty or absent."""
-        self._delimiter, self._width, self._needed = delimiter, width, needed
-        self._quotes = options.quotes
-        keys = [str(place) for place in range(width)]
-        self._reading = arrow_csv.ReadOptions(
-            column_names=keys, use_threads=False, block_size=2**30
-        )
-        self._converting = arrow_csv.ConvertOptions(
-            check_utf8=False,
-            column_types=dict.fromkeys(keys, pa.string()),
-            null_values=[""],
-            strings_can_be_null=True,
-        )
-        self._gap = gap = f"\\x{ord(delimiter):02x}"
-        text = rf'[^"\n{gap}]'
-        # Only a cell on one line may go on after its quotes, or a stray quote could swallow rows.
-        quoted = rf'"(?:[^"]|"")*"|"(?:[^"\n]|"")*"{text}+(?:"{text}*"{text}*)*'
-        cell = rf' *(?:{quoted}|[^" \n{gap}][^\n{gap}]*)?'
-        self._records = rf"\A(?:{cell}(?:{gap}{cell})*\n)*"
-        kept = r'"(?:[^"]++|"")*+"' if options.quotes else ""
-        self._indent = rf'(?<![^\n{gap}])(?=[ "]) *+({kept})?'
-
-    def unfinished(self, text: str) -> str:
+    def _unfinished(self, text: str) -> str:
         """The rest of `text` from the first unclosed quote's record, which Arrow would accept."""
-        if not (self._quotes and '"' in text):
+        if not (self._options.quotes and '"' in text):
             return ""
-        return str(pc.replace_substring_regex(strings_of([text]), self._records, "")[0].as_py())
+        gap, plain = self._gap, rf'[^"\n{self._gap}]'
+        # Only a cell on one line may go on after its quotes, or a stray quote could swallow rows.
+        quoted = rf'"(?:[^"]|"")*"|"(?:[^"\n]|"")*"{plain}+(?:"{plain}*"{plain}*)*'
+        cell = rf' *(?:{quoted}|[^" \n{gap}][^\n{gap}]*)?'
+        records = rf"\A(?:{cell}(?:{gap}{cell})*\n)*"
+        return str(pc.replace_substring_regex(strings_of([text]), records, "")[0].as_py())
 
-    def split(self, records: str, first_line: int) -> Chunk:
-        """Raises _WrongWidth for a record that is neither blank nor a row."""
-        if self._delimiter == " " or ('"' in records and ' "' in records):
-            records = re.sub(self._indent, r"\1", records)
+    def _split(self, records: str, first_line: int) -> Chunk:
+        """Split records into cells, and find the line on which each record starts."""
+        if self._header.delimiter == " " or ('"' in records and ' "' in records):
+            kept = r'"(?:[^"]++|"")*+"' if self._options.quotes else ""
+            records = re.sub(rf'(?<![^\n{self._gap}])(?=[ "]) *+({kept})?', r"\1", records)
         ragged: list[Any] = []
 
         def judge(row: Any) -> str:
@@ -205,7 +174,7 @@ class _Splitter:
             columns = self._read(records, judge)
         except pa.ArrowInvalid:
             above = records.count("\n", 0, f"\n{records}".find(f"\n{ragged[-1].text}\n"))
-            raise _WrongWidth(ragged[-1].actual_columns, first_line + above) from None
+            raise self._wrong_width(ragged[-1].actual_columns, first_line + above) from None
         if not ragged and len(columns[0]) == records.count("\n"):
             return Chunk(columns, np.arange(first_line, first_line + len(columns[0])))
         lines, is_ragged = _starts(records, columns, ragged)
@@ -215,31 +184,38 @@ class _Splitter:
             return Chunk(columns, lines[~is_ragged])
         more = self._read("".join(f"{text}\n" for text in fitted if text), None)
         lines = np.append(lines[~is_ragged], lines[is_ragged][list(map(bool, fitted))])
-        order = arrow_of(np.argsort(lines))
+        order = pa.array(np.argsort(lines))
         pairs = zip(columns, more, strict=True)
         return Chunk([pa.concat_arrays(pair).take(order) for pair in pairs], np.sort(lines))
 
     def _read(self, records: str, judge: Any) -> list[Any]:
+        keys = [str(place) for place in range(len(self.names))]
+        reading = arrow_csv.ReadOptions(column_names=keys, use_threads=False, block_size=2**30)
         parsing = arrow_csv.ParseOptions(
-            delimiter=self._delimiter,
-            quote_char=self._quotes and '"',
+            delimiter=self._header.delimiter,
+            quote_char=self._options.quotes and '"',
             newlines_in_values=True,
             invalid_row_handler=judge,
         )
-        data = pa.BufferReader(records.encode())
-        table = arrow_csv.read_csv(data, self._reading, parsing, self._converting)
+        converting = arrow_csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(keys, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        )
+        table = arrow_csv.read_csv(pa.BufferReader(records.encode()), reading, parsing, converting)
         return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
 
     def _fitted(self, row: Any) -> str | None:
         """Pad or trim a record to the table's width. It gives "" if blank, and None if unfit."""
-        text, extra = row.text, row.actual_columns - self._width
-        empty = r'\s*+(?:"\s*+")?\s*+' if self._quotes else r"\s*+"
+        text, extra, gap = row.text, row.actual_columns - len(self.names), self._header.delimiter
+        empty = r'\s*+(?:"\s*+")?\s*+' if self._options.quotes else r"\s*+"
         empty = empty.replace(r"\s", rf"[^\S{self._gap}]")
         if re.fullmatch(rf"\ufeff?(?:{empty}{self._gap})*+{empty}|\s*```\s*", text):
             return ""
         if extra < 0:
-            return text + self._delimiter * -extra if row.actual_columns >= self._needed else None
-        kept, *beyond = text.rsplit(self._delimiter, extra)
+            return text + gap * -extra if row.actual_columns >= self._needed else None
+        kept, *beyond = text.rsplit(gap, extra)
         return kept if all(re.fullmatch(empty, cell) for cell in set(beyond)) else None
 
 

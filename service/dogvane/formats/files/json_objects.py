@@ -3,13 +3,12 @@
 import json
 import re
 from collections.abc import Callable, Generator, Iterator
-from itertools import islice
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import numpy as np
 
 from dogvane.errors import InvalidInput
-from dogvane.formats.files.chunks import Chunk, Stored, strings_of, tidy
+from dogvane.formats.files.chunks import Chunk, Table, strings_of, tidy
 from dogvane.formats.files.names import respelled
 from dogvane.formats.files.options import InvalidLine
 from dogvane.formats.files.source import LONGEST_RECORD, Source
@@ -20,10 +19,13 @@ MOST_KEYS = 4096
 
 _BETWEEN = re.compile(r"(?:[\s,\ufeff\x1e]+|(?://|```)[^\n]*\n)*+")
 _READ_CHARACTERS = 2**18
-T = TypeVar("T")
+_AS_WRITTEN = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+"""A table's numbers keep their spelling, and are read like any other cell."""
+Record = tuple[dict[str, Any], int]
+"""An object, and the line on which it starts."""
 
 
-def objects(text: IO[str], decoder: json.JSONDecoder) -> Iterator[tuple[dict[str, Any], int, int]]:
+def _objects(text: IO[str], decoder: json.JSONDecoder) -> Iterator[tuple[dict[str, Any], int, int]]:
     """Each object of an array, or of a run of objects, with its line and its size.
 
     The standard library's decoder is the one that can stop at the end of a value.
@@ -73,69 +75,60 @@ def objects(text: IO[str], decoder: json.JSONDecoder) -> Iterator[tuple[dict[str
         at, needed = end, _READ_CHARACTERS // 2
 
 
-def in_groups(sized: Iterator[tuple[T, int]], most: int) -> Iterator[list[T]]:
-    """Group items that come with their sizes. A group ends once it is larger than `most`."""
+def groups_of(
+    source: Source, decoder: json.JSONDecoder, characters: int, extra: int = 0
+) -> Iterator[list[Record]]:
+    """The objects in groups of about so many characters, counting `extra` more for each."""
     group, total = [], 0
-    for item, size in sized:
-        group.append(item)
-        if (total := total + size) > most:
-            yield group
-            group, total = [], 0
+    with source.text() as text:
+        for record, line, size in _objects(text, decoder):
+            group.append((record, line))
+            if (total := total + size + extra) > characters:
+                yield group
+                group, total = [], 0
     if group:
         yield group
 
 
 def holds_samples(source: Source) -> bool:
     """Whether the objects have their features under `features`, as the HTTP API takes them."""
-    with source.text() as text:
-        for record, _, _ in islice(objects(text, json.JSONDecoder()), 1):
-            return isinstance(record.get("features"), list | dict)
+    for record, _ in next(groups_of(source, json.JSONDecoder(), 0), ()):
+        return isinstance(record.get("features"), list | dict)
     return False
 
 
-class JsonTable:
-    """A `Table` of JSON objects, with a column for each key."""
-
-    form = "JSON"
-    writes_points = has_header = True
+class JsonTable(Table):
+    """JSON objects as a table, with a column for each key."""
 
     def __init__(self, source: Source, advance: Callable[[], None]) -> None:
-        self._source = source
-        self.stored: dict[int, Stored] = {}
-        # Numbers keep their spelling, and are read like any other cell.
-        self._decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+        self._source, self.names = source, []
         self._places: dict[str, int] = {}
-        self.names: list[str] = []
-        self.header_line = 0
-        self.notes: list[str] = []
         self.nested: set[str] = set()
         """The keys that have a list or an object, which is no cell of a table."""
-        with source.text() as text:
-            for record, line, _ in objects(text, self._decoder):
-                self.header_line = self.header_line or line
+        for group in groups_of(source, _AS_WRITTEN, _READ_CHARACTERS):
+            advance()
+            self.header_line = self.header_line or group[0][1]
+            for record, line in group:
                 if not record.keys() <= self._places.keys():
                     self._meet(list(record), line)
                 if not {list, dict}.isdisjoint(map(type, record.values())):
                     self.nested.update(k for k, v in record.items() if isinstance(v, list | dict))
-                if line % 1024 == 0:
-                    advance()
         if not self.names:
             raise InvalidInput("the file has no rows")
 
     def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
-        with self._source.text() as text:
-            records = objects(text, self._decoder)
-            rows = (((self._row(r, n), n), size + len(self.names)) for r, n, size in records if r)
-            for group in in_groups(rows, 2**20):
-                yield self._chunk([row for row, _ in group], [line for _, line in group], unread)
-
-    def _row(self, record: dict[str, Any], line: int) -> list[Any]:
-        row = [""] * len(self.names)
-        for key, value in record.items():
-            if key not in self._places:
-                raise InvalidLine("the file changed while it was being read", line)
-            row[self._places[key]] = value
-        return row
+        for group in groups_of(self._source, _AS_WRITTEN, 2**20, extra=len(self.names)):
+            group = [(record, line) for record, line in group if record]
+            columns = [[""] * len(group) for _ in self.names]
+            for row, (record, line) in enumerate(group):
+                for key, value in record.items():
+                    if (place := self._places.get(key)) is None:
+                        raise InvalidLine("the file changed while it was being read", line)
+                    if place not in unread:
+                        is_plain = type(value) is str and value.isascii()
+                        columns[place][row] = value if is_plain else _cell(value, line, key)
+            if group:
+                yield Chunk(list(map(strings_of, columns)), np.array([line for _, line in group]))
 
     def _meet(self, keys: list[str], line: int) -> None:
         for key, name in zip(keys, respelled(list(map(tidy, keys)), self.names), strict=True):
@@ -150,22 +143,12 @@ class JsonTable:
                     line,
                 )
 
-    def _chunk(self, rows: list[list[Any]], lines: list[int], unread: frozenset[int]) -> Chunk:
-        columns = []
-        for place, cells in enumerate(zip(*rows, strict=True)):
-            try:
-                columns.append(strings_of([""] * len(rows) if place in unread else cells))
-            except (TypeError, UnicodeError):
-                name = self.names[place]
-                spelled = [self._cell(c, n, name) for c, n in zip(cells, lines, strict=True)]
-                columns.append(strings_of(spelled))
-        return Chunk(columns, np.array(lines, np.int64))
 
-    def _cell(self, value: object, line: int, name: str) -> str:
-        if value is None or isinstance(value, bool):
-            return "" if value is None else str(value).lower()
-        if not isinstance(value, str):
-            raise InvalidLine("it must be one value, not a list or an object", line, name)
-        if fault := text_fault(value):
-            raise InvalidLine(fault, line, name)
-        return value
+def _cell(value: object, line: int, name: str) -> str:
+    if value is None or isinstance(value, bool):
+        return "" if value is None else str(value).lower()
+    if not isinstance(value, str):
+        raise InvalidLine("it must be one value, not a list or an object", line, name)
+    if fault := text_fault(value):
+        raise InvalidLine(fault, line, name)
+    return value

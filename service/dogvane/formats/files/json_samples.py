@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import quoted
-from dogvane.features.registry import type_of_column, type_of_string
-from dogvane.formats.files.chunks import Chunk, Stored, strings_of
-from dogvane.formats.files.json_objects import in_groups, objects
+from dogvane.features.registry import type_in_column, type_of_column
+from dogvane.formats.files.chunks import Chunk, Table, strings_of
+from dogvane.formats.files.json_objects import groups_of
 from dogvane.formats.files.names import name_key, respelled
-from dogvane.formats.files.nested_cells import without_nan
+from dogvane.formats.files.nested_cells import DECODER
 from dogvane.formats.files.options import InvalidLine, by_lines
 from dogvane.formats.files.roles import Roles
 from dogvane.formats.files.source import Source
@@ -23,26 +23,25 @@ from dogvane.samples.batch import Batch, Cells, Dense, FeatureType
 from dogvane.samples.nested import flattened
 from dogvane.samples.rows import as_cells
 from dogvane.samples.sample import Sample
-from dogvane.samples.spellings import means_missing, number_in
+from dogvane.samples.spellings import number_in
+from dogvane.samples.times import order_of
 from dogvane.samples.values import label_fault
 
 _CHUNK_CHARACTERS = 2**19
 Types = dict[str, FeatureType]
-
-_DECODER = json.JSONDecoder(parse_constant=without_nan)
+_WORDS = ("category", "text", "time")
+_SORTS = ("unquoted", "quoted", "number", None, *_WORDS)
+"""A value is a number, a number in quotes, or a string of the type that `type_in_column` gives."""
 _TIME = 2
 """The place of the column of times."""
 
 
-class JsonSamples:
-    """A `Table` whose chunks carry samples. Its columns are only the label, the id and the times.
+class JsonSamples(Table):
+    """A table whose chunks carry samples. Its columns are the label, the id and the times.
 
+    Features with dates such as 3/2/2026 are columns too, since only a column shows their order.
     `wrapped` objects have their features under `features`; others have them beside the label.
     """
-
-    form = "JSON"
-    writes_points = has_header = True
-    header_line = 0
 
     def __init__(self, source: Source, task: Task, wrapped: bool) -> None:
         self._source, self._task, self._wrapped = source, task, wrapped
@@ -51,8 +50,6 @@ class JsonSamples:
         self._weight = options.weight or ("weight" if wrapped else None)
         given = [self._label, options.id, options.time, options.label_time]
         self.names = [name or "" for name in given]
-        self.stored: dict[int, Stored] = {}
-        self.notes: list[str] = []
         label, id_, time, label_time = (place if name else None for place, name in enumerate(given))
         self.roles = Roles(
             label=label if task.labelled else None, id=id_, time=time, label_time=label_time
@@ -62,23 +59,27 @@ class JsonSamples:
         self._keys = {"features", "id", "time", "label_time", self._weight, *given, *options.ignore}
         typed = [name for given in options.ignore for name in (given, *given.split(","))]
         self._ignored = set(map(name_key, typed))
-        with source.text() as text:
-            first, line, _ = next(objects(text, _DECODER))
+        head = next(groups_of(source, DECODER, _CHUNK_CHARACTERS // 8))
+        first, _ = head[0]
         roles = [n for n in given[_TIME:] if n not in first] if wrapped else [*given, self._weight]
         self._roles = {name_key(name): name for name in roles if name is not None}
         self._role_of = lru_cache(4096)(self._find_role)
         self._known = {name_key(name): name for name in task.known_names}
-        self._row(first, line)  # This finds out whether the time is among the features.
+        self._dates: list[str] = []
+        # These rows also show whether the time is among the features.
+        rows = [self._row(*record)[0].features for record in head]
+        values = (pair for row in rows if isinstance(row, dict) for pair in row.items())
+        self._dates = sorted({name for name, v in values if isinstance(v, str) and order_of(v)})
+        self.roles.features.update(enumerate(self._dates, len(given)))
+        self.stored = dict.fromkeys(range(len(given), len(given) + len(self._dates)), "string")
 
     def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
-        with self._source.text() as text:
-            rows = ((self._row(one, line), size) for one, line, size in objects(text, _DECODER))
-            for group in in_groups(rows, _CHUNK_CHARACTERS):
-                samples, cells, lines = zip(*group, strict=True)
-                columns = list(map(strings_of, zip(*cells, strict=True)))
-                yield Chunk(columns, np.array(lines, np.int64), list(samples))
+        for group in groups_of(self._source, DECODER, _CHUNK_CHARACTERS):
+            samples, cells = zip(*(self._row(*record) for record in group), strict=True)
+            columns = list(map(strings_of, zip(*cells, strict=True)))
+            yield Chunk(columns, np.array([line for _, line in group]), list(samples))
 
-    def _row(self, record: dict[str, Any], line: int) -> tuple[Sample, list[str], int]:
+    def _row(self, record: dict[str, Any], line: int) -> tuple[Sample, list[str]]:
         features, missing = self._features(record, line), self._options.missing
         roles = record if self._wrapped else {}
         if isinstance(features, dict):
@@ -98,8 +99,11 @@ class JsonSamples:
                 f" {self._options.flag('label', 'KEY')}",
                 line,
             )
-        sample = Sample(features, 0, roles.get(self._weight or "", 1.0))
-        return sample, [_as_cell(roles.get(name)) if name else "" for name in self.names], line
+        cells = [roles.get(name) if name else None for name in self.names]
+        for name in self._dates:
+            is_string = isinstance(features, dict) and isinstance(features.get(name), str)
+            cells.append(features.pop(name) if is_string else None)
+        return Sample(features, 0, roles.get(self._weight or "", 1.0)), list(map(_as_cell, cells))
 
     def _features(self, record: dict[str, Any], line: int) -> Any:
         if not self._wrapped:
@@ -148,6 +152,11 @@ class JsonSamples:
         return False
 
 
+def _sort_of(string: str) -> str | None:
+    kind = type_in_column(string)
+    return "quoted" if kind == "category" and number_in(string) is not None else kind
+
+
 def _as_cell(value: object) -> str:
     text = value if isinstance(value, str) else "" if value is None else json.dumps(value)
     return text.encode(errors="replace").decode()
@@ -158,42 +167,31 @@ class SampleTypes:
 
     def __init__(self, task: Task) -> None:
         self._task = task
-        self.counts: dict[str, Counter[FeatureType]] = defaultdict(Counter)
-        """For each feature, how many values have each type, in the order first met."""
+        self.counts: dict[str, Counter[str | None]] = defaultdict(Counter)
+        """For each feature, how many of its values are of each of `_SORTS`."""
         self._guessed = task.schema.copy()
         """What a model would make of the samples by itself."""
-        self._numberlike: Counter[str] = Counter()
-        """For each feature, how many of its strings would suit a number."""
         self._first_strings: dict[str, tuple[int, str]] = {}
 
     def take(self, features: Dense | Cells, lines: NDArray[np.int64]) -> None:
         if growth := self._guessed.check(Batch(features), lenient=True):
             self._guessed.extend(growth)
-        rows, kinds = as_cells(features), {"number": 0, "numberlike": 1}
-        of_strings = [
-            1
-            if means_missing(s) or number_in(s) is not None
-            else kinds.setdefault(type_of_string(s), len(kinds))
-            for s in rows.strings
-        ]
-        is_number = ~np.isnan(rows.number)
-        cells = np.flatnonzero(is_number | (rows.string >= 0))
-        kind = np.where(is_number, 0, np.array([*of_strings, 0])[rows.string])[cells]
-        pairs = rows.field[cells].astype(np.int64) * len(kinds) + kind
+        rows, schema = as_cells(features), self._task.schema
+        of_strings = np.array([*map(_SORTS.index, map(_sort_of, rows.strings)), 0])
+        cells = np.flatnonzero(~np.isnan(rows.number) | (rows.string >= 0))
+        sorts = np.where(np.isnan(rows.number), of_strings[rows.string], 0)[cells]
+        pairs = rows.field[cells].astype(np.int64) * len(_SORTS) + sorts
         _, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
-        names: list[FeatureType] = ["number", "category", *list(kinds)[2:]]  # type: ignore[list-item]
         for first, count in sorted(zip(firsts.tolist(), counts.tolist(), strict=True)):
             cell, field = cells[first], rows.field[cells[first]]
             name = self._name(rows.fields[field])
             # A model hashes the features beyond its limit.
-            full = len(self.counts) >= self._task.schema.limits.max_features
-            if (full and name not in self.counts) or self._task.schema.ignores(name):
+            full = len(self.counts) >= schema.limits.max_features
+            if (full and name not in self.counts) or schema.ignores(name):
                 continue
-            hint = rows.types[field] if rows.types else None
-            self.counts[name][hint or names[kind[first]]] += count
-            if kind[first] == 1 and not hint:
-                self._numberlike[name] += count
-            elif kind[first] and name not in self._first_strings:
+            sort = (rows.types and rows.types[field]) or _SORTS[sorts[first]]
+            self.counts[name][sort] += count
+            if sort in _WORDS and name not in self._first_strings:
                 row = np.searchsorted(rows.starts, cell, side="right") - 1
                 self._first_strings[name] = int(lines[row]), rows.strings[rows.string[cell]][:100]
 
@@ -204,14 +202,14 @@ class SampleTypes:
         for name, counts in self.counts.items():
             kind = self._task.schema.settled_type_of(name)
             if kind is None:
-                strings = counts.copy()
-                numbers = strings.pop("number", 0)
-                others = strings.total() - self._numberlike[name]
-                if numbers >= strings.total() and others:
+                numbers, words = counts["unquoted"], sum(counts[sort] for sort in _WORDS)
+                if words and numbers >= counts.total() / 2:
                     raise self._stray(name)
-                kind = "number" if numbers and not others else type_of_column(strings)
+                strings = counts + Counter(category=counts["quoted"])
+                kind = "number" if numbers and not words else type_of_column(strings)
                 # A declared time would refuse its odd strings.
-                if len(counts) > 1 and kind not in ("time", self._guessed.settled_type_of(name)):
+                in_doubt = len(counts) > 1 or counts["number"]
+                if in_doubt and kind not in ("time", self._guessed.settled_type_of(name)):
                     declare[name] = kind
             types[name] = kind
         return types, declare
@@ -219,7 +217,7 @@ class SampleTypes:
     def _stray(self, name: str) -> InvalidLine:
         (line, string), flag = self._first_strings[name], self._task.options.flag
         return InvalidLine(
-            f"{quoted(string)} is a string, though {self.counts[name]['number']:,} values of the"
+            f"{quoted(string)} is a string, though {self.counts[name]['unquoted']:,} values of the"
             f" feature are numbers; mend it, or pass {flag('missing', string)} if it marks"
             f" a missing value, or {flag('type', f'{name}=category')}",
             line,

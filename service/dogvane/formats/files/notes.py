@@ -4,13 +4,13 @@ from typing import get_args
 
 from dogvane.errors import quoted
 from dogvane.features.notes import look_alikes
+from dogvane.features.registry import type_of_strings
 from dogvane.formats.files.columns import Column
 from dogvane.formats.files.label_column import LabelColumn
 from dogvane.formats.files.names import listed
 from dogvane.formats.files.options import FileOptions
 from dogvane.formats.files.source import Source
 from dogvane.formats.files.task import SampleFile, Task
-from dogvane.formats.files.times import looks_like_time
 from dogvane.samples.batch import FeatureType
 from dogvane.samples.labels import class_key
 
@@ -83,30 +83,32 @@ def how_read(columns: list[Column], rows: int, options: FileOptions) -> list[str
     notes = []
     if commas := [column.name for column in numbers if column.mark == ","]:
         notes.append(f"the decimal mark is a comma in {listed(commas)}")
-    if truths := [column.name for column in numbers if column.counts["truth"]]:
+    if truths := [column.name for column in numbers if column.census["truth"]]:
         notes.append(f"true and yes are 1, and false and no are 0, in {listed(truths)}")
     if days := [column.name for column in columns if column.times.in_days]:
         notes.append(f"times are read as a spreadsheet's day numbers in {listed(days)}")
-    if durations := [column.name for column in numbers if column.counts["duration"]]:
+    if durations := [column.name for column in numbers if column.census["duration"]]:
         notes.append(f"durations are read as seconds in {listed(durations)}")
     if with_units := [column for column in numbers if column.unit]:
         units = listed(list(dict.fromkeys(column.unit for column in with_units)))
         notes.append(f"the unit {units} is dropped in {listed([c.name for c in with_units])}")
     words = [column for column in columns if column.kind != "number" and not column.is_nested]
-    if codes := [column for column in words if column.code]:
+    if codes := [column for column in words if column.codes.example]:
         as_number = options.flag("type", f"{codes[0].name}=number")
-        hint = "" if codes[0].counts["word"] else f"; if they are quantities, pass {as_number}"
+        hint = "" if codes[0].census["word"] else f"; if they are quantities, pass {as_number}"
         names = listed([column.name for column in codes])
-        notes.append(f"codes such as {quoted(codes[0].code)} are categories in {names}{hint}")
-    guessed = [column for column in words if not (column.known or column.code)]
-    if mixed := [c.name for c in guessed if c.counts["number"] > c.counts["word"] / 10]:
+        notes.append(
+            f"codes such as {quoted(codes[0].codes.example)} are categories in {names}{hint}"
+        )
+    guessed = [column for column in words if not (column.known or column in codes)]
+    if mixed := [c.name for c in guessed if c.census["number"] > c.census["word"] / 10]:
         notes.append(f"numbers are mixed with words, and read as words, in {listed(mixed)}")
     if options.over_http:
         return notes  # Missing values differ in every body, so they are not worth a note.
-    if empty := [column.name for column in columns if rows and column.counts["missing"] == rows]:
+    if empty := [column.name for column in columns if rows and column.census["missing"] == rows]:
         notes.append(f"there are no values in {listed(empty)}")
-    if gaps := [column for column in columns if 0 < column.counts["missing"] < rows]:
-        count = sum(column.counts["missing"] for column in gaps)
+    if gaps := [column for column in columns if 0 < column.census["missing"] < rows]:
+        count = sum(column.census["missing"] for column in gaps)
         missing = "1 value is" if count == 1 else f"{count:,} values are"
         notes.append(f"{missing} missing, in {listed([column.name for column in gaps])}")
     return notes
@@ -114,7 +116,7 @@ def how_read(columns: list[Column], rows: int, options: FileOptions) -> list[str
 
 def not_times(name: str, cells: list[str]) -> list[str]:
     """A note on a column that is a time to the model, but whose cells are not times."""
-    if 2 * sum(map(looks_like_time, cells)) >= len(cells):
+    if not cells or type_of_strings(cells) == "time":
         return []
     return [
         f"{quoted(name)} is a time to the model, but {quoted(cells[0])} is learned as a category"

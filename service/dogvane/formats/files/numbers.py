@@ -13,7 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dogvane.formats.files.chunks import Strings, chosen, contains, matching, numpy_of, strings_of
+from dogvane.formats.files.chunks import (
+    Census,
+    Strings,
+    Words,
+    chosen,
+    contains,
+    matching,
+    numpy_of,
+    strings_of,
+)
 from dogvane.samples.values import LARGEST_EXACT
 
 TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0}
@@ -40,6 +49,7 @@ _QUANTITY = (
     r"|^\d{1,3}[km]$|^\d[\dol]*$"
 )
 """Cells that have letters but are quantities: approximate, priced, shortened or mistyped."""
+_CODE_SORTS = ("padded", "long", "phone", "grouped", "dotted", "lettered", "joined")
 _LEAST_SHARE = 0.01
 """A smaller share of codes is taken for typing errors, unless all numbers have one length."""
 _LEAST_LENGTH = 4
@@ -142,108 +152,71 @@ def _read(strings: Strings, mark: str) -> NDArray[np.float64]:
 class Codes:
     """Collects the evidence that a column which looks like numbers holds codes."""
 
-    def __init__(self, decimal: str | None) -> None:
+    def __init__(self, census: Census, decimal: str | None) -> None:
         self.has_comma = decimal == ","
         """Whether the column has a decimal comma, in which case 1.234.567 is a number."""
         self.writes_points = False
-        self._all_whole = self._all_dotted = self._all_addresses = True
-        """Whether all the cells that can be read as numbers have each of these forms."""
+        self._census = census
+        self._forms = {_WHOLE, _DOTTED, _ADDRESS}
+        """The patterns that all the cells which can be read as numbers fit."""
         self._lengths: set[int] = set()
         """The numbers of digits in the shortest and in the longest whole number."""
         self._has_fractions = False
         self._largest = 0.0
-        self._counts: Counter[str] = Counter()
-        self._examples: dict[str, str] = {}
 
-    def example(self, numbers: int, words: int) -> str | None:
-        """One of the codes, or None if a column with so many numbers and words has none."""
-        if not (numbers and self._examples):
+    @property
+    def example(self) -> str | None:
+        """One of the codes, or None if the column has none."""
+        census, is_whole = self._census, _WHOLE in self._forms
+        if not census["number"] or census.keys().isdisjoint(_CODE_SORTS):
             return None
-        counts, few = self._counts, _LEAST_SHARE * numbers
-        even = self._all_whole and len(self._lengths) == 1 and max(self._lengths) >= _LEAST_LENGTH
-        if self._all_whole and counts["padded"] >= (1 if even else few):
-            return self._examples["padded"]
+        numbers, words, few = census["number"], census["word"], _LEAST_SHARE * census["number"]
+        even = is_whole and len(self._lengths) == 1 and max(self._lengths) >= _LEAST_LENGTH
+        grouped = self.has_comma or not (_ADDRESS in self._forms or self.writes_points or words)
+        sorts = ["dotted", "lettered", "joined"] if even else ["dotted", "lettered"]
         # Longer numbers of varied lengths are amounts in a tiny unit.
-        if (
-            counts["long"]
-            and not (self._has_fractions or words)
-            and (even or self._largest <= 2**64)
-        ):
-            return self._examples["long"]
-        if counts["phone"] > numbers / 2:
-            return self._examples["phone"]
-        grouped = self.has_comma or not (self._all_addresses or self.writes_points or words)
-        if self._all_dotted and not grouped:
-            return self._examples.get("grouped")
-        kinds = ["dotted", "lettered", "joined"] if even else ["dotted", "lettered"]
-        if sum(counts[kind] for kind in kinds) >= max(words / 2, 1 if even else max(2, few)):
-            return self._examples[max(kinds, key=counts.__getitem__)]
-        return None
+        may_be_ids = not (self._has_fractions or words) and (even or self._largest <= 2**64)
+        signs = {
+            "padded": is_whole and census["padded"] >= (1 if even else few),
+            "long": may_be_ids,
+            "phone": census["phone"] > numbers / 2,
+            "grouped": _DOTTED in self._forms and not grouped,
+            max(sorts, key=census.__getitem__): (
+                sum(census[sort] for sort in sorts) >= max(words / 2, 1 if even else max(2, few))
+            ),
+        }
+        shown = (census.first[sort][1] for sort, holds in signs.items() if holds and census[sort])
+        return next(shown, None)
 
-    def take_plain(self, cells: Strings, numbers: NDArray[np.float64]) -> None:
-        """Take in a chunk whose cells are all bare numbers or null."""
-        if cells.null_count == len(cells):
-            return
-        self._all_dotted = self._all_addresses = False
-        self._take_long(cells, numbers)
-        if self._all_whole and any(contains(cells, mark) for mark in (b".", b",", b"-")):
-            self._all_whole = (
-                np.count_nonzero(matching(cells, _WHOLE)) == len(cells) - cells.null_count
-            )
-        if self._all_whole:
-            self._take_whole(cells, numbers, np.ones(len(cells), np.intp))
-
-    def take(
-        self,
-        values: Strings,
-        numbers: NDArray[np.float64],
-        is_word: NDArray[np.bool_],
-        tally: NDArray[np.intp],
-    ) -> None:
-        """Take in a chunk's distinct values, their numbers (or NaN) and their counts."""
-        is_number, dotted = ~np.isnan(numbers), matching(values, _DOTTED)
+    def take_words(self, words: Words, is_word: NDArray[np.bool_]) -> None:
         # Arrow takes milliseconds to compile a pattern with letters in it.
-        if (is_word & matching(values, r"\d")).any():
+        if (is_word & matching(values := words.values, r"\d")).any():
             lettered = matching(values, _LETTERED) & ~matching(values, _QUANTITY)
-            self._count("dotted", values, is_word & dotted, tally)
-            self._count("lettered", values, is_word & lettered, tally)
-            self._count("joined", values, is_word & matching(values, _JOINED), tally)
+            self._census.add("dotted", words, is_word & matching(values, _DOTTED))
+            self._census.add("lettered", words, is_word & lettered)
+            self._census.add("joined", words, is_word & matching(values, _JOINED))
+
+    def take_numbers(self, words: Words, numbers: NDArray[np.float64], are_bare: bool) -> None:
+        """`numbers` has each value's number, or NaN. Bare numbers can be judged more quickly."""
+        values, add, is_number = words.values, self._census.add, ~np.isnan(numbers)
         if not is_number.any():
             return
-        self._take_long(values, numbers)
-        self._count("grouped", values, is_number & dotted, tally)
-        self.has_comma |= bool(matching(values, ",")[is_number].any())
-        self._all_whole &= bool(matching(values, _WHOLE)[is_number].all())
-        self._all_dotted &= bool(dotted[is_number].all())
-        self._all_addresses &= bool(matching(values, _ADDRESS)[is_number].all())
-        if self._all_whole:
-            self._take_whole(values, numbers, tally)
-
-    def _take_long(self, cells: Strings, numbers: NDArray[np.float64]) -> None:
-        """Whole numbers too long for a float are ids, and must stay exact."""
-        if self._has_fractions:
-            return
-        sizes = np.abs(numbers)
-        self._has_fractions = bool((sizes > np.floor(sizes)).any())
-        self._largest = np.fmax.reduce(sizes, initial=self._largest)
-        if self._largest >= LARGEST_EXACT:
-            long = (sizes >= LARGEST_EXACT) & matching(cells, r"^\s*-?\d+\s*$")
-            self._count("long", cells, long, np.ones(len(cells), np.intp))
-
-    def _take_whole(
-        self, cells: Strings, numbers: NDArray[np.float64], tally: NDArray[np.intp]
-    ) -> None:
-        is_number = ~np.isnan(numbers)
-        padded = is_number & (contains(cells, b"0") and matching(cells, _PADDED))
-        self._count("padded", cells, padded, tally)
-        if contains(cells, b"+"):
-            self._count("phone", cells, is_number & matching(cells, _PHONE), tally)
-        if len(bare := numbers[is_number & ~padded]):
-            self._lengths |= {len(f"{bare.min():.0f}"), len(f"{bare.max():.0f}")}
-
-    def _count(
-        self, kind: str, cells: Strings, mask: NDArray[np.bool_], tally: NDArray[np.intp]
-    ) -> None:
-        if mask.any():
-            self._counts[kind] += int(tally[mask].sum())
-            self._examples.setdefault(kind, cells[int(mask.argmax())].as_py().strip())
+        self.has_comma |= contains(values, b",") and bool(matching(values, ",")[is_number].any())
+        self._forms &= {_WHOLE} if are_bare else self._forms
+        if not are_bare or any(contains(values, mark) for mark in (b".", b",", b"-")):
+            self._forms = {form for form in self._forms if matching(values, form)[is_number].all()}
+        if _DOTTED in self._forms:
+            add("grouped", words, is_number)
+        if not self._has_fractions:
+            # Whole numbers too long for a float are ids, and must stay exact.
+            sizes = np.abs(numbers)
+            self._has_fractions = bool((sizes > np.floor(sizes)).any())
+            self._largest = np.fmax.reduce(sizes, initial=self._largest)
+            if self._largest >= LARGEST_EXACT:
+                add("long", words, (sizes >= LARGEST_EXACT) & matching(values, r"^\s*-?\d+\s*$"))
+        if _WHOLE in self._forms:
+            padded = is_number & (contains(values, b"0") and matching(values, _PADDED))
+            add("padded", words, padded)
+            add("phone", words, is_number & (contains(values, b"+") and matching(values, _PHONE)))
+            if len(bare := numbers[is_number & ~padded]):
+                self._lengths |= {len(f"{bare.min():.0f}"), len(f"{bare.max():.0f}")}

@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 
 from dogvane.errors import InvalidInput, InvalidSample, TooLarge, quoted
 from dogvane.samples.batch import FeatureType
+from dogvane.samples.times import DATE_ORDERS, DateOrder
 from dogvane.samples.values import SampleTooLarge
 
 MISSING_WORDS = ("", "NA", "N/A", "NaN", "null", "?", "#N/A", "<NA>", "\\N")
-
-DATE_ORDERS = ("day-first", "month-first")
 
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 _DECIMALS = {"point": ".", ".": ".", "comma": ",", ",": ","}
@@ -34,9 +33,8 @@ class InvalidLine(InvalidInput):
     def __init__(
         self, reason: str, line: int, column: str | None = None, unit: str = "line"
     ) -> None:
-        where = [f"{unit} {line}"] * bool(line) + [f"column {quoted(column)}"] * (
-            column is not None
-        )
+        where = [f"{unit} {line}"] if line else []
+        where += [] if column is None else [f"column {quoted(column)}"]
         super().__init__(f"{', '.join(where)}: {reason}" if where else reason)
         self.reason = reason
         self.line = line
@@ -72,7 +70,7 @@ class FileOptions:
     """A column that says when each row happened. It is a feature too."""
     label_time: str | None = None
     """A column that is no feature, and says when each row's label came."""
-    dates: str | None = None
+    dates: DateOrder | None = None
     """How to read a date such as 3/2/2026: `day-first` or `month-first`."""
     ignore: tuple[str, ...] = ()
     delimiter: str | None = None

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from typing import cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,20 +25,6 @@ from dogvane.formats.files.times import label_seconds_of, seconds_of
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType, Labels, cells_of_table
 from dogvane.samples.sample import Sample, batch_of
 from dogvane.samples.values import checked_weights
-
-_Key = tuple[int, FeatureType | None]
-"""A place, and the type that it is read as. One column may be read twice, in two roles."""
-_Columns = dict[_Key, Column]
-
-
-@dataclass
-class _Pass:
-    """What one pass over the table finds out."""
-
-    labels: LabelColumn | None
-    first_cells: dict[str, list[str]]
-    types: SampleTypes
-    """Used only if the rows are samples, or have lists or objects in their cells."""
 
 
 def table_of(
@@ -65,30 +50,23 @@ def read_table(table: Table, task: Task, roles: Roles) -> SampleFile:
     asked = dict(zip(respelled(list(options.types), names), options.types.values(), strict=True))
     if roles.time in roles.features:
         asked.setdefault(roles.features[roles.time], "time")
-    keys = {
-        name: (p, schema.settled_type_of(name) or asked.get(name))
-        for p, name in roles.features.items()
-    }
-    columns: _Columns = {}
-    for name, (place, known) in keys.items():
+    features = {}
+    for place, name in roles.features.items():
+        known = schema.settled_type_of(name) or asked.get(name)
         declared = name in asked or name in schema.declared
-        columns[place, known] = Column(name, known, options, declared, table.stored.get(place))
-    others: list[tuple[int | None, FeatureType]]
-    others = [(roles.weight, "number"), (roles.time, "time"), (roles.label_time, "time")]
-    for at, kind in others:
-        if at is not None and (at, kind) not in columns:
-            columns[at, kind] = Column(table.names[at], kind, options, True, table.stored.get(at))
-    read = _read(table, task, roles, keys, columns, is_final=False)
-    settle(list(columns.values()), table.writes_points)
-    features = [columns[key] for key in keys.values()]
-    is_nested = any(column.is_nested for column in features)
-    if roles.weight is not None or is_nested or any(c.misread for c in columns.values()):
-        settled = {key: column.settled() for key, column in columns.items()}
-        read = _read(table, task, roles, keys, settled, is_final=True)
+        features[place] = Column(name, known, options, declared, table.stored.get(place))
+    read = _Reading(table, task, roles, features)
+    read.fill_spool()
+    settle(list(read.places), table.writes_points)
+    if any(column.is_nested or column.misread for column in read.places):
+        read.fill_spool()
+    for part in task.spool if roles.weight is not None else ():
+        with by_lines(part.lines):
+            checked_weights(np.asarray(part.batch.weights))
 
-    is_table = not (is_nested or read.types.counts)
-    types, declare = ({c.name: c.kind for c in features}, {}) if is_table else read.types.settle()
-    notes = table.notes + roles.notes + how_read(features, task.spool.rows, options)
+    columns, is_table = list(features.values()), not read.types.counts
+    types, declare = ({c.name: c.kind for c in columns}, {}) if is_table else read.types.settle()
+    notes = [*table.notes, *roles.notes, *how_read(columns, task.spool.rows, options)]
     remarks = {}
     for name, cells in read.first_cells.items():
         known = schema.settled_type_of(name) or asked.get(name)
@@ -97,56 +75,77 @@ def read_table(table: Table, task: Task, roles: Roles) -> SampleFile:
         elif is_table and known == "time" and name not in {*schema.declared, *asked}:
             notes += not_times(name, cells)
     notes += notes_of(remarks, options.flag)
-    file = SampleFile(
-        task.spool, table.form, types, read.labels, notes, is_table, roles.ignored, declare
+    time = None if roles.time is None else roles.features.get(roles.time)
+    return SampleFile(
+        task.spool, table.form, types, read.labels, notes, is_table, roles.ignored, declare, time
     )
-    file.time = None if roles.time is None else roles.features.get(roles.time)
-    return file
 
 
-def _read(
-    table: Table, task: Task, roles: Roles, keys: dict[str, _Key], columns: _Columns, is_final: bool
-) -> _Pass:
-    task.spool.clear()
-    names, found = table.names, _Pass(_label_column(table, task, roles), {}, SampleTypes(task))
-    is_nested = is_final and any(column.is_nested for column in columns.values())
-    with closing(table.chunks(roles.unread(len(names)))) as chunks:
-        for chunk in chunks:
-            task.advance()
-            _refuse_unnamed(chunk, roles, task)
-            labels = has_label = weights = ids = times = label_times = None
-            if found.labels is not None:
-                codes = _label_codes(chunk, found.labels, roles, task)
-                if task.options.skip_unlabelled and codes.min() < 0:
-                    chunk, codes = chunk.only(codes >= 0), codes[codes >= 0]
-                has_label = None if (codes >= 0).all() else codes >= 0
-                labels = Labels(np.where(codes < 0, found.labels.filler, codes).astype(np.uint8))
-            if not len(lines := chunk.lines):
-                continue
-            if not task.spool.rows and not task.options.over_http and len(keys) <= 1000:
-                found.first_cells = _first_cells(chunk, roles, task)
-            read = {key: c.take(chunk.columns[key[0]], lines) for key, c in columns.items()}
-            by_name = {name: read[key] for name, key in keys.items()}
-            if chunk.samples is not None or is_nested:
-                batch = _batch_of_samples(chunk.samples, by_name, lines, task.labelled)
-                features, weights = batch.features, batch.weights
-                found.types.take(features, lines)
-            else:
-                features = _features(by_name, len(lines))
-            if roles.weight is not None and is_final:
-                weights = np.nan_to_num(np.asarray(read[roles.weight, "number"]), nan=1.0)
-                with by_lines(lines):
-                    checked_weights(weights)
-            if roles.id is not None:
-                ids = [tidy(cell or "") for cell in as_strings(chunk.columns[roles.id]).to_pylist()]
-            if (at := roles.time) is not None:
-                times = seconds_of(cast(Words, read[at, "time"]), lines, names[at], needed=True)
-            if (at := roles.label_time) is not None:
-                given = label_seconds_of(cast(Words, read[at, "time"]), lines, names[at], times)
-                label_times = given if has_label is None else np.where(has_label, given, np.nan)
-            batch = Batch(features, labels, weights)
-            task.spool.add(Part(batch, lines, ids, times, label_times, has_label))
-    return found
+class _Reading:
+    """Converts a table's chunks, and keeps what it finds out on the way."""
+
+    def __init__(self, table: Table, task: Task, roles: Roles, features: dict[int, Column]) -> None:
+        self._table, self._task, self._roles, self._features = table, task, roles, features
+        self.places = {column: place for place, column in features.items()}
+        """Every column that is read. A feature may be read again, as the time."""
+        self._weight = self._column_at(roles.weight, "number")
+        self._time = self._column_at(roles.time, "time")
+        self._label_time = self._column_at(roles.label_time, "time")
+        self.first_cells: dict[str, list[str]] = {}
+
+    def _column_at(self, place: int | None, kind: FeatureType) -> Column | None:
+        if place is None:
+            return None
+        column, table = self._features.get(place), self._table
+        if column is None or column.known != kind:
+            options, stored = self._task.options, table.stored.get(place)
+            self.places[column := Column(table.names[place], kind, options, True, stored)] = place
+        return column
+
+    def fill_spool(self) -> None:
+        table, task, roles = self._table, self._task, self._roles
+        task.spool.clear()
+        self.labels, self.types = _label_column(table, task, roles), SampleTypes(task)
+        is_nested = any(column.is_nested for column in self._features.values())
+        with closing(table.chunks(roles.unread(len(table.names)))) as chunks:
+            for chunk in chunks:
+                task.advance()
+                _refuse_unnamed(chunk, roles, task)
+                labels = has_label = None
+                if self.labels is not None:
+                    codes = _label_codes(chunk, self.labels, roles, task)
+                    if task.options.skip_unlabelled and codes.min() < 0:
+                        chunk, codes = chunk.only(codes >= 0), codes[codes >= 0]
+                    has_label = None if (codes >= 0).all() else codes >= 0
+                    labels = Labels(np.where(codes < 0, self.labels.filler, codes).astype(np.uint8))
+                if len(chunk.lines):
+                    task.spool.add(self._part(chunk, labels, has_label, is_nested))
+
+    def _part(self, chunk: Chunk, labels: Labels | None, has_label: Any, is_nested: bool) -> Part:
+        task, roles, lines = self._task, self._roles, chunk.lines
+        weights = ids = times = label_times = None
+        if not task.spool.rows and not task.options.over_http and len(self._features) <= 1000:
+            self.first_cells = _first_cells(chunk, roles, task)
+        read: dict[Column, Any] = {
+            c: c.take(chunk.columns[p], lines) for c, p in self.places.items()
+        }
+        by_name = {column.name: read[column] for column in self._features.values()}
+        if chunk.samples is not None or is_nested:
+            batch = _batch_of_samples(chunk.samples, by_name, lines, task.labelled)
+            features, weights = batch.features, batch.weights
+            self.types.take(features, lines)
+        else:
+            features = _features(by_name, len(lines))
+        if self._weight:
+            weights = np.nan_to_num(read[self._weight], nan=1.0)
+        if roles.id is not None:
+            ids = [tidy(cell or "") for cell in as_strings(chunk.columns[roles.id]).to_pylist()]
+        if self._time:
+            times = seconds_of(read[self._time], self._time.name, needed=True)
+        if self._label_time:
+            given = label_seconds_of(read[self._label_time], self._label_time.name, times)
+            label_times = given if has_label is None else np.where(has_label, given, np.nan)
+        return Part(Batch(features, labels, weights), lines, ids, times, label_times, has_label)
 
 
 def _label_column(table: Table, task: Task, roles: Roles) -> LabelColumn | None:
@@ -185,8 +184,7 @@ def _first_cells(chunk: Chunk, roles: Roles, task: Task) -> dict[str, list[str]]
 def _refuse_unnamed(chunk: Chunk, roles: Roles, task: Task) -> None:
     for place in roles.unnamed:
         values, codes = distinct(chunk.columns[place])
-        if any(values):
-            row = int(np.array(list(map(bool, values)))[codes].argmax())
+        for row in np.flatnonzero(np.array(list(map(bool, values)))[codes]):
             raise InvalidLine(
                 f"{quoted(values[codes[row]])} is in column {place + 1}, which has no name; give"
                 f" it one, or pass {task.options.flag('ignore', str(place + 1))}",

@@ -1,5 +1,6 @@
 """A `Task` is a file to read. Its rows go into a `Spool`, and the result is a `SampleFile`."""
 
+import io
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -52,29 +53,22 @@ class Spool:
     """
 
     def __init__(self, file: IO[bytes] | None = None) -> None:
-        self._file = file
+        self._file = file or io.BytesIO()
         self.clear()
 
     def clear(self) -> None:
-        self._parts: list[Part] = []
-        self._offsets = [0]
-        self.rows = 0
+        self._offsets, self.rows = [0], 0
 
     def add(self, part: Part) -> None:
         self.rows += len(part.lines)
-        if self._file is None:
-            self._parts.append(part)
-        else:
-            self._file.seek(self._offsets[-1])
-            pickle.dump(part, self._file, pickle.HIGHEST_PROTOCOL)
-            self._offsets.append(self._file.tell())
+        self._file.seek(self._offsets[-1])
+        pickle.dump(part, self._file, pickle.HIGHEST_PROTOCOL)
+        self._offsets.append(self._file.tell())
 
     def __iter__(self) -> Iterator[Part]:
-        yield from self._parts
-        if self._file is not None:
-            for offset in self._offsets[:-1]:
-                self._file.seek(offset)
-                yield pickle.load(self._file)
+        for offset in self._offsets[:-1]:
+            self._file.seek(offset)
+            yield pickle.load(self._file)
 
 
 @dataclass
