@@ -17,6 +17,22 @@ _FLAGS = [
     "--disable-sync",
     "--no-first-run",
 ]
+MARKUP = "<img src=x onerror=alert(1)>"
+
+PAINTED_COLUMNS = """([chart, name]) => {
+  const canvas = document.querySelector(`${chart} canvas`);
+  const hex = getComputedStyle(canvas).getPropertyValue(name);
+  const wanted = [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
+  const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+  copy.drawImage(canvas, 0, 0);
+  const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
+  const columns = new Set();
+  for (let at = 0; at < data.length; at += 4) {
+    const near = wanted.every((value, i) => Math.abs(data[at + i] - value) < 6);
+    if (near && data[at + 3] > 100) columns.add((at / 4) % canvas.width);
+  }
+  return columns.size / canvas.width;
+}"""
 
 
 def chromium_path():
@@ -35,6 +51,17 @@ def chromium():
 
 def shown(number, digits):
     return f"{number:+.{digits}f}".replace("-", "−")
+
+
+def painted(page, chart, colour):
+    """The share of a chart's width over which it has some of a colour."""
+    return page.evaluate(PAINTED_COLUMNS, [f"#{chart}-chart", f"--{colour}"])
+
+
+def facts(page, place):
+    """The names and values in the description lists of a place."""
+    pairs = "all => all.map((one) => [one.textContent, one.nextElementSibling.textContent])"
+    return dict(page.locator(f"{place} dt").evaluate_all(pairs))
 
 
 def predict(page, **fields):

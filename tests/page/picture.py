@@ -1,64 +1,70 @@
-"""Takes the pictures in docs/images, of a real server learning generated payments.
+"""Takes the pictures in docs/images, of `dogvane demo --fraud`.
 
 Run it as `python -m tests.page.picture`. It needs Chromium, and Pillow from the extra `plot`.
 """
 
+import contextlib
 import io
-import tempfile
-import time
+import subprocess
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
+from playwright.sync_api import expect
 
+from dogvane_client import Client, DogvaneError
 from tests.page.browsing import chromium
-from tests.support.api import PAPER, Remote, block_of, gaussians
-from tests.support.servers import Server
+from tests.support.servers import DOGVANE, clean_environment, free_port
+from tests.support.waiting import eventually
 
 IMAGES = Path(__file__).parents[2] / "docs/images"
-NAMES = ["amount", "account_age", "distance", "failed_logins", "basket_size", "hour"]
-MEANS, SPREADS = np.array([[120, 400, 60, 2, 6, 13], [35, 110, 18, 0.6, 1.8, 3]])
-# Fraud by large payments from new accounts, and then by takeovers from far away.
-SCHEMES = np.array(
-    [
-        [2.4, -1.9, 0.3, 0.2, -0.7, 0.8],
-        [1.2, -0.2, 2.3, 1.9, -0.6, 0.7],
-    ]
-)
+SAMPLES = 40_000
 
 
-def payments(generator, count, scheme):
-    values = generator.normal(size=(count, len(NAMES)))
-    return block_of(
-        values * SPREADS + MEANS, values @ SCHEMES[scheme] + generator.logistic(size=count) > 1.5
-    )
+@contextlib.contextmanager
+def fraud_demo(samples):
+    """A client of the running demo, once that has learned so many samples."""
+    port = free_port()
+    command = [*DOGVANE, "demo", "--fraud", "--rate=500", f"--port={port}"]
+    with (
+        subprocess.Popen(command, env=clean_environment(), stdout=subprocess.DEVNULL) as demo,
+        Client(f"http://127.0.0.1:{port}") as client,
+    ):
+
+        def has_learned():
+            with contextlib.suppress(DogvaneError):
+                return client.state("demo", weights=0)["samples"] >= samples
+
+        try:
+            eventually(has_learned, seconds=500)
+            yield client
+        finally:
+            demo.terminate()
 
 
-def main(server, browser):
-    generator = np.random.default_rng(1)
-    Remote(server, "gaussians").create(**PAPER).learn(block_of(*gaussians(120_000)))
-    Remote(server, "sensors").learn(block_of(*gaussians(48_000, width=16)))
-    model = Remote(server, "payments").create(classes=["good", "fraud"], feature_names=NAMES)
-    for scheme, count in enumerate([30_000, 8_000]):
-        model.learn(payments(generator, count, scheme))
-    rows = generator.normal(size=(4000, len(NAMES))) * SPREADS + MEANS
-    model.post("/predict", [{"features": row} for row in rows.tolist()])
+def show_a_fraud(page, client):
+    frauds = client.cases("demo", status="labelled")
+    caught = [one["id"] for one in frauds if one["prediction"]["label"]]
+    page.goto(client.url)
+    page.locator("#threshold").fill("0.2")
+    page.locator("#lookup-id").fill(caught[-1])
+    page.get_by_role("button", name="Look up").click()
+    expect(page.locator("#case")).to_contain_text("Why it was flagged", timeout=30_000)
+    page.locator("#name").focus()
+
+
+def main(client, browser):
     page = browser.new_page(viewport={"width": 1360, "height": 900}, device_scale_factor=1.5)
-    page.goto(f"{server.url}/#/payments")
+    show_a_fraud(page, client)
     for colours, file in [("light", "page.png"), ("dark", "page-dark.png")]:
         page.emulate_media(color_scheme=colours)
-        for _ in range(60):
-            model.learn(payments(generator, 50, 1))
-            time.sleep(0.08)
-        taken = Image.open(io.BytesIO(page.screenshot(full_page=True))).convert("RGB")
+        page.wait_for_timeout(2000)
+        clip = {"x": 0, "y": 0, "width": 1360}
+        clip["height"] = page.locator("#history").evaluate("one => one.offsetTop") - 2
+        taken = Image.open(io.BytesIO(page.screenshot(full_page=True, clip=clip))).convert("RGB")
         few = taken.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=4, dither=Image.Dither.NONE)
         few.save(IMAGES / file, optimize=True)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as directory, chromium() as browser:
-        server = Server(Path(directory))
-        try:
-            main(server.start(), browser)
-        finally:
-            server.stop()
+    with fraud_demo(SAMPLES) as client, chromium() as browser:
+        main(client, browser)

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.page.browsing import predict, shown
+from tests.support.api import series
 
 PAYMENTS = [
     {"features": {"amount": 50 + 40 * (n % 2), "country": ["NZ", "AQ"][n % 2]}, "label": n % 2}
@@ -123,17 +124,57 @@ def test_the_json_switch_keeps_what_was_typed_and_drops_the_old_answer(show, mod
     expect(predict(page, amount=90)).to_contain_text("Label 1")
     switch.check()
     expect(page.locator("#prediction")).to_be_empty()
-    for typed in ('{"amount": 1, oops', '{"amount": 7,   "card": {"cvc": "ok"}}'):
+    for typed, complaint in [('{"amount": 1, oops', "not JSON"), ('{"features": [1]}', "named")]:
         text.fill(typed)
-        switch.uncheck()
-        switch.check()
+        switch.click()
+        expect(page.locator("#prediction .error")).to_contain_text(complaint)
+        expect(switch).to_be_checked()
         expect(text).to_have_value(typed)
+    text.fill(typed := '{"amount": 7,   "card": {"cvc": "ok"}}')
+    switch.uncheck()
+    switch.check()
+    expect(text).to_have_value(typed)
     switch.uncheck()
     expect(amount).to_have_value("7")
-    expect(page.locator("#predict-note")).to_have_text("Only the JSON has “card.cvc”.")
+    expect(page.locator("#predict-note")).to_have_text("The JSON also sends “card.cvc”.")
     amount.fill("8")
     switch.check()
     assert json.loads(text.input_value()) == {"amount": 8, "card.cvc": "ok", "country": None}
+
+
+def test_both_views_send_the_same_features_and_neither_counts_as_traffic(show, server, model):
+    model.create(types={"note": "text"})
+    model.learn([one | {"features": one["features"] | {"note": "free prize"}} for one in PAYMENTS])
+    page = show(model)
+    switch = page.get_by_label("JSON", exact=True)
+
+    def sent(**fields):
+        with page.expect_request("**/predict?*") as asked:
+            expect(predict(page, **fields)).to_contain_text("likely")
+        return asked.value.post_data_json[0]["features"]
+
+    typed = {"amount": 90, "country": "NZ", "note": "free\nprize"}
+    assert sent(amount=" 90 ", country="NZ  ", note="free\nprize") == typed
+    for _ in ("to JSON", "and back"):
+        switch.click()
+        assert sent() == typed
+    switch.check()
+    odd = {"amount": "12.5", "country": "N\nZ", "note": "free\r\nprize", "new": 1}
+    page.locator("#json").fill(json.dumps(odd))
+    switch.uncheck()
+    assert sent() == odd
+    assert model.get("/inputs")["predictions"] == 0
+    counted = [key for key in series(server) if key[0] == "dogvane_predictions_total"]
+    assert not any(("model", model.name) in key for key in counted)
+
+
+@pytest.mark.parametrize("width", [320, 1360])
+def test_no_field_of_a_long_form_is_cut_off(visit, model, width):
+    model.learn([{"features": {f"f{k}": n + k for k in range(15)}, "label": n} for n in (0, 1)])
+    page = visit(model.page_url, viewport={"width": width, "height": 640})
+    expect(page.locator("#fields input")).to_have_count(15)
+    last, whole = (page.locator(one).last.bounding_box() for one in ("#fields input", "#fields"))
+    assert last["y"] + last["height"] <= whole["y"] + whole["height"]
 
 
 def test_an_explanation_names_the_class_that_it_is_of(show, model):

@@ -4,38 +4,18 @@ import math
 import re
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
-from tests.page.browsing import predict, shown
+from tests.page.browsing import MARKUP, painted, predict, shown
 from tests.support.api import PAPER, block_of, gaussians, ok
 from tests.support.stores import private_redis
 from tests.support.waiting import eventually
 
-MARKUP = "<img src=x onerror=alert(1)>"
-
-PAINTED_COLUMNS = """([chart, name]) => {
-  const canvas = document.querySelector(`${chart} canvas`);
-  const hex = getComputedStyle(canvas).getPropertyValue(name);
-  const wanted = [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
-  const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
-  copy.drawImage(canvas, 0, 0);
-  const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
-  const columns = new Set();
-  for (let at = 0; at < data.length; at += 4) {
-    const near = wanted.every((value, i) => Math.abs(data[at + i] - value) < 6);
-    if (near && data[at + 3] > 100) columns.add((at / 4) % canvas.width);
-  }
-  return columns.size / canvas.width;
-}"""
 NEEDLE_DEGREES = """() => {
   const { a, b } = new DOMMatrix(getComputedStyle(document.querySelector(".needle")).transform);
   return (-Math.atan2(b, a) * 180) / Math.PI;
 }"""
-
-
-def painted(page, chart, colour):
-    """The share of a chart's width over which it has some of a colour."""
-    return page.evaluate(PAINTED_COLUMNS, [f"#{chart}-chart", f"--{colour}"])
 
 
 def test_the_page_follows_a_learning_model_through_a_drift_alarm(visit, server, model):
@@ -189,7 +169,7 @@ def test_only_measured_angles_are_drawn_and_none_is_thinned_away(visit, model):
     assert len(measured) <= painted(page, "angle", "negative") * width <= 6 * (len(measured) + 1)
 
 
-def test_the_score_angle_leads_and_curves_inputs_and_waiting_labels_are_shown(show, model):
+def test_the_score_angle_leads_and_inputs_and_waiting_labels_are_shown(show, model):
     values, labels = gaussians(24_000, width=3)
     model.create(label_order="prediction").learn(block_of(values, labels))
     for rows in (values[:4000], values[:2000] * [1, 100, 1]):
@@ -198,7 +178,7 @@ def test_the_score_angle_leads_and_curves_inputs_and_waiting_labels_are_shown(sh
     ok(model.post("/labels", {"id": "b", "label": 1}))
     state = ok(model.http.patch(model.path, json={"paused": True}))
     page = show(model)
-    for place in ("#figures dd >> nth=0", "#dial .reading"):
+    for place in ("#score-angle", "#dial .reading"):
         expect(page.locator(place)).to_have_text(f"{math.degrees(state['score_angle']):.0f}°")
     eventually(lambda: painted(page, "angle", "accent") > 0.1)
     expect(page.locator("#metrics dd").first).to_have_text(
@@ -212,10 +192,39 @@ def test_the_score_angle_leads_and_curves_inputs_and_waiting_labels_are_shown(sh
     expect(page.locator("#input-rows th")).to_have_text(["x1", "x0", "x2"])
     expect(page.locator("#input-rows .flag")).to_have_text([alarm["cause"], "usual", "usual"])
 
-    page.locator("#number").select_option("x2")
-    curve = model.get("/weights")["curves"]["x2"]
-    endings = [re.compile(f"{re.escape(shown(weight, 3))}$|e-") for weight in curve["weights"]]
-    expect(page.locator("#curve rect")).to_have_text(endings)
+
+def test_a_curve_is_the_whole_effect_in_the_users_units_with_its_step_labelled(show, model):
+    random = np.random.default_rng(0)
+    prices, ages = random.normal(5000, 1000, 6000), random.uniform(20, 80, 6000)
+    labels = (5000 - prices) / 500 + 5 * (ages > 50) - 2.5 > random.logistic(size=6000)
+    model.create(feature_names=["price", "age"]).learn(block_of(np.c_[prices, ages], labels))
+    page = show(model)
+
+    def stretches(name):
+        page.locator("#number").select_option(name)
+        expect(page.locator("#curve-note")).to_contain_text(name)
+        return page.locator("#curve .effect").all_text_contents()
+
+    def effects(text):
+        return [float(one.replace("−", "-")) for one in text.partition(": ")[2].split(" to ")]
+
+    by_price, curve = stretches("price"), model.get("/weights")["curves"]["price"]
+    low, high = (model.predict({"price": curve["values"][at], "age": 40}) for at in (0, -1))
+    drawn = effects(by_price[-1])[1] - effects(by_price[0])[0]
+    assert drawn == pytest.approx(high["score"] - low["score"], rel=0.25)
+    assert drawn < -5
+    step = max(stretches("age"), key=lambda text: np.diff(effects(text))[0])
+    edge = re.match(r"At ([\d.]+):", step)[1]
+    assert 48 < float(edge) < 52
+    expect(page.locator("#curve .edge").first).to_have_text(edge)
+
+
+def test_a_young_model_has_no_angle_yet(show, model):
+    model.learn(block_of(*gaussians(20, width=3)))
+    page = show(model)
+    expect(page.locator("#dial-note")).to_contain_text("Not yet measured")
+    expect(page.locator(".needle")).to_be_hidden()
+    assert "0°" not in (page.locator(one).text_content() for one in ("#angle", "#score-angle"))
 
 
 def test_a_forest_explains_itself_and_says_whose_its_weights_are(show, model):
@@ -239,7 +248,7 @@ def test_unstored_predictions_are_shown_until_they_are_marked_as_seen(show, serv
     notices, flag = page.locator("#notices"), page.locator("[aria-current] .flag")
     expect(page.locator("#facts")).to_contain_text("“good” if unlabelled after 7 days")
     expect(notices).to_contain_text("2 predictions were not stored")
-    expect(flag).to_have_text("warning")
+    expect(flag).to_have_text("not stored")
     page.get_by_role("button", name="Mark as seen").click()
     expect(notices).to_be_empty()
     expect(flag).to_have_text("")

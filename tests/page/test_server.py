@@ -122,7 +122,7 @@ def test_a_list_of_several_pages_is_filtered_and_walked_by_keyboard(start_server
     expect(links).to_have_count(110)
     expect(page.locator("#name")).to_have_text("m000")
 
-    page.get_by_label("Needing attention (1)").check()
+    page.get_by_label("Needs attention (1)").check()
     expect(links).to_contain_text(["m023"])
     expect(links).to_have_count(1)
     page.keyboard.press("Space")
@@ -149,6 +149,16 @@ def test_a_list_of_several_pages_is_filtered_and_walked_by_keyboard(start_server
     expect(links.first).to_be_visible()
     page.go_back()
     expect(page.get_by_role("heading", name="m108")).to_be_visible()
+
+    page.get_by_role("button", name="Models").click()
+    page.get_by_label("Filter by name").fill("")
+    links.nth(60).scroll_into_view_if_needed()
+    place = links.nth(60).bounding_box()
+    links.nth(60).click()
+    expect(page.get_by_role("heading", name="m060")).to_be_focused()
+    page.go_back()
+    expect(links.nth(60)).to_be_visible()
+    assert links.nth(60).bounding_box() == place
 
 
 def test_a_browser_has_connections_enough_for_any_number_of_windows(browser, model):

@@ -2,9 +2,9 @@
 
 import { Bar } from "./bars.js";
 import { html } from "./dom.js";
-import { count, listed, percent, plain, signed } from "./format.js";
+import { count, labelName, listed, percent, plain, signed } from "./format.js";
 import { flattened, isIgnored } from "./lib/flattening.js";
-import { positiveClass } from "./standing.js";
+import { positiveClass } from "./status.js";
 
 const MOST_ROWS = 5;
 
@@ -13,7 +13,10 @@ export function answerOf(prediction, features, state) {
   if (prediction.label === null) {
     return [html("p", { class: "note" }, "The model has met no class yet.")];
   }
-  const parts = [verdictOf(prediction), ...likeliest(prediction), ...reasons(prediction, state)];
+  const reasons = prediction.contributions
+    ? reasonsOf(prediction, state)
+    : html("p", { class: "note" }, "The reasons would show raw history, so they need a write token.");
+  const parts = [verdictOf(prediction), ...likeliest(prediction), reasons];
   const doubts = doubtsOf(prediction, features, state.settings);
   if (!doubts.length) return parts;
   return [
@@ -27,7 +30,7 @@ function doubtsOf({ unknown = [], contributions }, features, { ignore = [] }) {
   const ignored = given.map(([name]) => name).filter((name) => isIgnored(name, new Set(ignore)));
   // The server lists no unknown words, since most texts have one.
   const wordy = given.some(([, value]) => typeof value === "string");
-  const idle = wordy && !contributions.length && !unknown.length && !ignored.length;
+  const idle = wordy && contributions?.every(isStandIn) && !unknown.length && !ignored.length;
   return [
     !given.length && "No feature has a value.",
     unknown.length && `The model has never seen ${listed(unknown)}.`,
@@ -35,6 +38,8 @@ function doubtsOf({ unknown = [], contributions }, features, { ignore = [] }) {
     idle && "The model has no weight for any word or value here.",
   ].filter(Boolean);
 }
+
+const isStandIn = ({ feature }) => / \((missing|new)\)$/.test(feature);
 
 function verdictOf({ label, probability, probabilities, version }) {
   const named = typeof label === "string";
@@ -54,17 +59,20 @@ function likeliest({ probabilities }) {
 }
 
 // The score and its terms are those of the positive class, where there is one, whichever won.
-function reasons({ label, score, contributions }, { settings }) {
+export function reasonsOf({ label, score, contributions }, { settings }, most = MOST_ROWS) {
   const subject = positiveClass(settings) ?? (typeof label === "string" ? label : 1);
-  const name = subject === 1 ? "label 1" : `“${plain(subject)}”`;
-  const terms = contributions.slice(0, MOST_ROWS).map((one) => [one.feature, one.contribution]);
-  terms.push(["bias and the rest", terms.reduce((rest, [, term]) => rest - term, score)]);
-  const largest = Math.max(...terms.map(([, term]) => Math.abs(term))) || 1;
-  const rows = terms.map(([name, term]) => new Bar(name).show(term / largest, signed(term)));
+  const terms = contributions.slice(0, most);
+  const rest = terms.reduce((left, { contribution }) => left - contribution, score);
+  terms.push({ feature: "baseline and the rest", contribution: rest });
+  const largest = Math.max(...terms.map(({ contribution }) => Math.abs(contribution))) || 1;
+  const rows = terms.flatMap(({ feature, contribution, note }) => {
+    const bar = new Bar(feature).show(contribution / largest, signed(contribution));
+    if (!note) return [bar];
+    return [bar, html("tr", { class: "reason" }, html("td", { class: "note" }, plain(note)))];
+  });
   rows.at(-1).className = "bias";
-  const caption = `Why ${subject === label ? "" : "not "}${name}: score ${signed(score)}`;
-  const notes = new Set(contributions.slice(0, MOST_ROWS).flatMap((one) => one.note ?? []));
-  return [table(caption, rows), ...[...notes].map((note) => html("p", { class: "note" }, note))];
+  const why = subject === label ? "Why" : "Why not";
+  return table(`${why} ${labelName(subject)}: score ${signed(score)}`, rows);
 }
 
 function table(caption, rows, attributes = {}) {

@@ -1,4 +1,4 @@
-// The angles and the errors by sample, with a line at each drift alarm.
+// The ranking, the angles and the errors by sample, with a line at each drift alarm.
 
 import { $, html, write } from "./dom.js";
 import { count, degrees, minus, percent, toDegrees } from "./format.js";
@@ -8,7 +8,38 @@ const FONT = "Inter, system-ui, sans-serif";
 const BADGE_RADIUS = 8;
 const MEASURED = { paths: measuredLine, cap: "round" };
 
+const PERCENTAGES = {
+  scaled: (rate) => 100 * rate,
+  shown: percent,
+  unit: "%",
+  steps: [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 25, 50],
+};
+
+// The first chart of a card `leads`: it has the alarms' numbers, and says where the cursor is.
+const RANKING = {
+  ...PERCENTAGES,
+  leads: true,
+  label: "Average precision and base rate by sample",
+  series: [
+    { key: "average_precision", label: "Average precision", colour: "accent", filled: true },
+    { key: "base_rate", label: "Base rate", colour: "baseline", line: "dashed" },
+  ],
+};
+const DECISIONS = {
+  ...PERCENTAGES,
+  label: "Precision and recall by sample",
+  series: [
+    { key: "precision", label: "Precision", colour: "error", line: "thin" },
+    { key: "recall", label: "Recall", colour: "negative", line: "thin" },
+  ],
+};
+const FLAGGED = {
+  ...PERCENTAGES,
+  label: "Share flagged by sample",
+  series: [{ key: "flagged", label: "Flagged", colour: "ink", line: "thin" }],
+};
 const ANGLE = {
+  leads: true,
   label: "Score angle and weights' angle by sample",
   series: [
     { key: "score_angle", label: "Score angle", colour: "accent", drawing: MEASURED },
@@ -20,16 +51,13 @@ const ANGLE = {
   steps: [1, 2, 5, 15, 30, 45, 90, 180],
 };
 const ERROR = {
+  ...PERCENTAGES,
   label: "Rolling error and baselines by sample",
   series: [
     { key: "error", label: "Rolling error", colour: "error", filled: true },
     { key: "majority", label: "Majority class", colour: "baseline", line: "dashed" },
     { key: "previous_label", label: "Previous label", colour: "baseline", line: "dotted" },
   ],
-  scaled: (rate) => 100 * rate,
-  shown: percent,
-  unit: "%",
-  steps: [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 25, 50],
 };
 const DASHES = { dashed: [5, 4], dotted: [1.5, 3] };
 
@@ -37,20 +65,42 @@ const axisNumber = new Intl.NumberFormat("en", { notation: "compact", maximumFra
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 
 export class Charts {
-  #angle = new Chart($("angle-chart"), ANGLE);
-  #error = new Chart($("error-chart"), ERROR);
-  #drawn = {};
+  #cards = [
+    new Card($("ranking-span"), [
+      new Chart($("ranking-chart"), RANKING),
+      new Chart($("decisions-chart"), DECISIONS),
+      new Chart($("flagged-chart"), FLAGGED),
+    ]),
+    new Card($("span"), [new Chart($("angle-chart"), ANGLE), new Chart($("error-chart"), ERROR)]),
+  ];
 
   paint(timeline) {
-    const span = Number($("span").value);
+    for (const card of this.#cards) card.paint(timeline);
+  }
+}
+
+// Charts that share a menu of how many samples to show.
+class Card {
+  #menu;
+  #charts;
+  #drawn = {};
+
+  constructor(menu, charts) {
+    [this.#menu, this.#charts] = [menu, charts];
+    const option = (value) => html("option", { value }, `Last ${count(value)}`);
+    menu.append(html("option", { value: Infinity }, "All samples"), ...[1e6, 1e5, 1e4].map(option));
+  }
+
+  paint(timeline) {
+    if (this.#menu.closest(".card").hidden) return;
+    const span = Number(this.#menu.value);
     const drawn = { timeline, revision: timeline.revision, span };
     if (Object.keys(drawn).every((key) => drawn[key] === this.#drawn[key])) return;
     this.#drawn = drawn;
     const points = timeline.last(span, MOST_POINTS);
     const end = points.at(-1)?.sample ?? 10;
     const range = [Math.max(0, end - span), end];
-    this.#angle.show(points, range, timeline.alarms);
-    this.#error.show(points, range, timeline.alarms);
+    for (const chart of this.#charts) chart.show(points, range, timeline.alarms);
   }
 }
 
@@ -122,7 +172,7 @@ class Chart {
     return {
       width: 300,
       height: 150,
-      padding: [this.#kind === ANGLE ? 2 * BADGE_RADIUS + 4 : 12, 14, 0, 0],
+      padding: [this.#kind.leads ? 2 * BADGE_RADIUS + 4 : 12, 14, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false }, sync: { key: "history" }, points: { show: false } },
       scales: {
@@ -169,7 +219,7 @@ class Chart {
     const point = pointed ?? this.#points.at(-1);
     const { series, shown } = this.#kind;
     series.forEach(({ key }, index) => write(this.#values[index], shown(point?.[key])));
-    write(this.#place, pointed && this.#kind === ANGLE ? `at sample ${count(pointed.sample)}` : "");
+    write(this.#place, pointed && this.#kind.leads ? `at sample ${count(pointed.sample)}` : "");
   }
 
   #step(event) {
@@ -204,7 +254,7 @@ class Chart {
       ctx.lineTo(x, bbox.top + bbox.height);
       ctx.stroke();
       const half = Math.max(radius, ctx.measureText(number).width / 2 + radius / 2);
-      if (this.#kind !== ANGLE || x + half > freeBelow) continue;
+      if (!this.#kind.leads || x + half > freeBelow) continue;
       freeBelow = x - half;
       ctx.beginPath();
       ctx.roundRect(x - half, bbox.top - 2 * radius, 2 * half, 2 * radius, radius);

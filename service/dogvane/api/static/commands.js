@@ -1,4 +1,4 @@
-// The commands that get a user started.
+// The commands that the page offers for a terminal.
 
 import { $, html, rebuild, write } from "./dom.js";
 import { spelledOut } from "./format.js";
@@ -10,13 +10,17 @@ const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 // A terminal would act on a control character that was pasted into it.
 const json = (value) => spelledOut(JSON.stringify(value));
 
-export function paintWelcome(name = "first") {
+export function paintWelcome(name) {
   commandBlock($("welcome-command"), createCommand(name));
   commandBlock($("welcome-feed"), feedCommand("NAME"));
   $("welcome-token").hidden = !client.token;
 }
 
-export function paintUnfed(state) {
+// A model that is in use, or that is set up for real events, must not be taught a made-up one.
+export function paintUnfed(state, inUse) {
+  const { default_label, entities } = state.settings;
+  $("unfed-sample").hidden = inUse || default_label != null || Boolean(entities?.length);
+  $("unfed-real").hidden = !$("unfed-sample").hidden;
   commandBlock($("unfed-command"), sampleCommand(state));
   commandBlock($("unfed-feed"), feedCommand(state.name));
   $("unfed-token").hidden = !client.token;
@@ -45,10 +49,13 @@ function createCommand(name) {
   return `${create}\n${payments} | ${send}`;
 }
 
-function feedCommand(name) {
+function dogvane(words) {
   const token = client.token ? ' --token "$DOGVANE_TOKEN"' : "";
-  return `dogvane feed ${name} FILE.csv --url ${isBare(client.url) ? client.url : quoted(client.url)}${token}`;
+  return `dogvane ${words} --url ${isBare(client.url) ? client.url : quoted(client.url)}${token}`;
 }
+
+const feedCommand = (name) => dogvane(`feed ${name} FILE.csv`);
+export const restartInputsCommand = (name) => dogvane(`inputs ${name} --restart`);
 
 // A sample that suits the model's settings.
 function sampleCommand({ name, settings }) {

@@ -2,7 +2,7 @@
 
 import { $, rebuild, svg, write } from "./dom.js";
 import { count, degrees, minus, plain, toDegrees } from "./format.js";
-import { isSigned, leadingClass } from "./standing.js";
+import { isSigned, leadingClass } from "./status.js";
 
 const RIM = 100;
 const HUB = 31;
@@ -61,7 +61,7 @@ export class Dial {
     const key = whole || state.score_angle == null ? "angle" : "score_angle";
     const { [key]: angle, rotation } = state;
     $("dial").setAttribute("viewBox", `-136 -124 272 ${whole ? 248 : 124 + HUB + 4}`);
-    $("dial").ariaLabel = angle === null ? "No angle yet" : `The angle is ${degrees(angle)}`;
+    $("dial").ariaLabel = angle === null ? "Not yet measured" : `The angle is ${degrees(angle)}`;
     rebuild(this.#face, whole, faceOf);
     write(this.#reading, degrees(angle, 0));
     write(
@@ -150,7 +150,7 @@ function classMark([name, { angle }]) {
 
 function noteOf(state, leader) {
   const { angle, weights, feature_names: names } = state;
-  if (angle === null) return "There is no angle until the weights have a direction.";
+  if (angle === null) return "Not yet measured: there is no reference to measure from.";
   const fromAxis =
     names.length === 2 && Math.abs(shortest(Math.atan2(weights[1], weights[0]) - angle)) < 1e-6;
   const origin = fromAxis

@@ -24,6 +24,15 @@ export function named(name) {
   return html("bdi", {}, ...parts.flatMap((part, at) => (at ? [html("wbr"), part] : [part])));
 }
 
+// The children of a <dl>, from [name, value, hint] for each. A name or a value may be a user's.
+export function facts(entries) {
+  return entries.map(([name, value, hint]) => {
+    const notes = hint ? [html("dd", { class: "note" }, hint)] : [];
+    const shown = html("dd", {}, html("bdi", {}, plain(value)));
+    return html("div", {}, html("dt", {}, named(name)), shown, ...notes);
+  });
+}
+
 // Leaving equal text alone keeps a selection in it, and keeps screen readers quiet.
 export function write(element, text) {
   if (element.textContent !== text) element.textContent = text;

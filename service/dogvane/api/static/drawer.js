@@ -9,7 +9,7 @@ function paint() {
   const was = $("models").classList.contains("open");
   $("drawer").ariaExpanded = String(isOpen());
   $("models").classList.toggle("open", isOpen());
-  if (was !== isOpen()) $(isOpen() ? "drawer" : "name").focus();
+  if (was !== isOpen()) $(isOpen() ? "drawer" : "name").focus({ preventScroll: true });
 }
 
 function toggle() {

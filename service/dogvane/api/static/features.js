@@ -7,7 +7,7 @@ const KINDS = { "=": ["category", "time"], ":": ["text", "time"] };
 const HASH_BUCKET = /^#\d+$/;
 
 // The server makes these features itself, from the history of entities and from times.
-function isDerived(name, { entities = [], time }) {
+export function isDerived(name, { entities = [], time }) {
   const ofHistory = entities.some((entity) => name.startsWith(`${entity}:`));
   return ofHistory || (time !== undefined && name.endsWith(":days_from_event"));
 }

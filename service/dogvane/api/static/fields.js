@@ -4,6 +4,7 @@ import { $, arrange, html, named } from "./dom.js";
 
 export const MOST_FIELDS = 60;
 
+const MOST_IN_A_COLUMN = 12;
 const LONGEST_NARROW = 24;
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 const BOOLEANS = new Map([
@@ -27,6 +28,7 @@ export class Fields {
     for (const { name, values } of kept) this.#fields.get(name).suggest(values);
     const labels = [...this.#fields.values()].map((field) => field.label);
     arrange($("fields"), labels);
+    $("predict").classList.toggle("many", labels.length > MOST_IN_A_COLUMN);
   }
 
   // What is no number in a field for one stays a string.
@@ -34,16 +36,15 @@ export class Fields {
     return Object.fromEntries([...this.#fields].map(([name, field]) => [name, field.value]));
   }
 
-  // Takes the values that have a field, and gives the names of the others.
+  // Takes the values that have a field, and gives the entries of the others.
   fill(values) {
-    const fits = (name) => this.#fields.get(name)?.holds(values.get(name));
-    for (const [name, field] of this.#fields) field.value = fits(name) ? values.get(name) : null;
-    return [...values.keys()].filter((name) => !fits(name) && values.get(name) !== null);
+    for (const [name, field] of this.#fields) field.value = values.get(name) ?? null;
+    return [...values].filter(([name, value]) => !this.#fields.has(name) && value !== null);
   }
 
   check() {
-    for (const [name, { type, value }] of this.#fields) {
-      if (type !== "number" || typeof value !== "string") continue;
+    for (const [name, { type, value, typed }] of this.#fields) {
+      if (type !== "number" || typeof value !== "string" || !typed) continue;
       const way = value.includes(",") ? "; write decimals with a point, and no commas" : "";
       throw new Error(`“${value}” in ${name} is not a number${way}`);
     }
@@ -54,12 +55,16 @@ class Field {
   #input;
   #options;
   #known = new Set();
+  // The value from the JSON, until it is typed over. A field cannot spell every value exactly.
+  #given;
 
   // A number's field takes text too: the browser's own would read 55,5 as 555 without a word.
   constructor({ name, type }) {
     this.type = type;
     const placeholder = EXAMPLES[type] ?? type;
-    this.#input = html("input", { placeholder, autocomplete: "off", autocapitalize: "off" });
+    const attributes = { placeholder, autocomplete: "off", autocapitalize: "off" };
+    this.#input = html(type === "text" ? "textarea" : "input", attributes);
+    this.#input.addEventListener("input", () => (this.#given = undefined));
     this.label = html("label", { class: type }, named(name), this.#input);
     this.label.classList.toggle("wide", name.length > LONGEST_NARROW);
     if (type === "category") {
@@ -72,26 +77,29 @@ class Field {
     return this.#input.value !== "" || document.activeElement === this.#input;
   }
 
+  get typed() {
+    return this.#given === undefined;
+  }
+
   get value() {
-    if (this.type === "category" && !this.#known.has(this.#input.value)) {
+    if (!this.typed) return this.#given;
+    if (this.#known.has(this.#input.value)) return this.#input.value || null;
+    const text = this.#input.value.trim();
+    if (this.type === "category" && !this.#known.has(text)) {
       // Known values with commas between them are a set.
-      const members = this.#input.value.split(",").map((member) => member.trim());
+      const members = text.split(",").map((member) => member.trim());
       if (members.length > 1 && members.every((member) => this.#known.has(member))) return members;
     }
-    if (this.type !== "number") return this.#input.value || null;
-    const text = this.#input.value.trim().replace(/^−/, "-");
-    if (NUMBER.test(text) && Number.isFinite(Number(text))) return Number(text);
+    if (this.type !== "number") return text || null;
+    const number = text.replace(/^−/, "-");
+    if (NUMBER.test(number) && Number.isFinite(Number(number))) return Number(number);
     return BOOLEANS.get(text) ?? (text || null);
   }
 
   set value(value) {
-    this.#input.value = [value ?? ""].flat().join(", ");
-  }
-
-  holds(value) {
-    if (!Array.isArray(value)) return true;
-    const isListable = (member) => this.#known.has(member) && !member.includes(",");
-    return value.every(isListable) && (value.length < 2 || !this.#known.has(value.join(", ")));
+    const text = [value ?? ""].flat().join(", ");
+    this.#given = value;
+    this.#input.value = this.type === "text" ? text : text.replace(/[\r\n]+/g, " ");
   }
 
   suggest(values) {

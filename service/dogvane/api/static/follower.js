@@ -3,6 +3,7 @@
 // It asks, and does not subscribe: a browser has six connections to a server for all its windows,
 // so a stream for each would leave none for the seventh.
 
+import { isModelName } from "./list.js";
 import { client, repeat } from "./server.js";
 import { Timeline } from "./timeline.js";
 
@@ -18,6 +19,7 @@ const RATE_MS = 5000;
 const QUIET_MS = 1000;
 // A warning that comes and goes with each state would shake the whole page.
 const WARNING_MS = 4000;
+const NO_SUCH_NAME = "there is no model of this name, and none can have it";
 
 export class Follower {
   state = null;
@@ -45,7 +47,8 @@ export class Follower {
   }
 
   resume() {
-    if (!this.#running) this.restart();
+    if (!isModelName(this.name)) this.absent = { code: "invalid_name", message: NO_SUCH_NAME };
+    else if (!this.#running) this.restart();
   }
 
   restart() {

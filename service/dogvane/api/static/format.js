@@ -5,6 +5,7 @@ export const NOTHING = "–";
 const UNITS = { day: 86400, hour: 3600, minute: 60 };
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const dateAndTime = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 const conjunction = new Intl.ListFormat("en-GB");
 
 export const minus = (text) => String(text).replace(/^-/, "−");
@@ -47,6 +48,19 @@ export function duration(seconds) {
   const number = Number((seconds / size).toPrecision(3));
   return `${number} ${unit}${number === 1 ? "" : "s"}`;
 }
+
+// A time from the server, in the reader's own zone. Both give undefined for no time.
+export const moment = (time) => (time ? dateAndTime.format(new Date(time)) : undefined);
+
+export function ago(time) {
+  if (!time) return undefined;
+  const seconds = (Date.now() - new Date(time)) / 1000;
+  const size = Object.values(UNITS).find((one) => seconds >= one) ?? 1;
+  return seconds < 5 ? "just now" : `${duration(Math.round(seconds / size) * size)} ago`;
+}
+
+export const labelName = (label) =>
+  typeof label === "string" ? `“${plain(label)}”` : label === null ? "nothing" : `label ${label}`;
 
 export const listed = (names) => conjunction.format(names.map((name) => `“${plain(name)}”`));
 

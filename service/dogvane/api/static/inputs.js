@@ -5,19 +5,19 @@ import { count, counted, percent, quantity } from "./format.js";
 
 const MOST_ROWS = 100;
 
-export function paintInputs(name, inputs) {
-  const { predictions = 0, features = [], alarms = [] } = inputs ?? {};
+export function paintInputs(inputs) {
+  const { predictions = 0, rows = 0, features = [] } = inputs ?? {};
   const ailing = features.filter(({ cause }) => cause);
   const shown = [...ailing, ...features.filter(({ cause }) => !cause)].slice(0, MOST_ROWS);
-  write($("input-count"), predictions ? counted(predictions, "prediction") : "");
+  write($("input-count"), rows ? `the last ${counted(rows, "prediction")}` : "");
   $("inputs").hidden = !inputs;
   $("input-table").hidden = !shown.length;
   $("no-inputs").hidden = shown.length > 0;
   rebuild($("input-rows"), shown.map(cellsOf), (rows) => rows.map(rowOf));
   const more = features.length - shown.length;
   const notes = [
-    more && `${count(more)} more are watched.`,
-    alarms.length && `If the change is meant, DELETE /v1/models/${name}/inputs makes it the usual.`,
+    predictions && `${counted(predictions, "prediction was", "predictions were")} watched in all.`,
+    more && `${count(more)} more features are not shown.`,
   ];
   write($("inputs-note"), notes.filter(Boolean).join(" "));
 }

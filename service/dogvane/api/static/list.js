@@ -2,13 +2,21 @@
 
 import { $, arrange, html, write } from "./dom.js";
 import { compact, count, percent } from "./format.js";
-import { trouble } from "./standing.js";
+import { attempted } from "./lib/values.js";
+import { concernOf, flagOf, hasRareClass } from "./status.js";
 
 const UNFILTERED_MODELS = 8;
+const natural = new Intl.Collator("en", { numeric: true });
 
 // A model's name needs no escaping in an address.
 export const addressOf = (name) => `#/${name}`;
-export const chosenName = () => /^#\/([A-Za-z0-9][\w.-]{0,63})$/.exec(location.hash)?.[1];
+export const isModelName = (name) => /^[A-Za-z0-9][\w.-]{0,63}$/.test(name);
+
+// Whatever the address names, even if no model can have that name.
+export function chosenName() {
+  const given = location.hash.replace(/^#\/?|\/$/g, "");
+  return (attempted(() => decodeURIComponent(given)) ?? given) || undefined;
+}
 
 export class ModelList {
   loaded = false;
@@ -34,14 +42,16 @@ export class ModelList {
 
   take({ models, unreadable }) {
     const known = this.#rows;
-    const all = [...models, ...unreadable].sort((a, b) => (a.name < b.name ? -1 : 1));
+    const all = [...models, ...unreadable].sort((a, b) => natural.compare(a.name, b.name));
     this.#rows = new Map(all.map(({ name }) => [name, known.get(name) ?? new Row(name)]));
     for (const model of all) this.#rows.get(model.name).show(model);
     this.loaded = true;
     const troubled = [...this.#rows.values()].filter((row) => row.troubled).length;
     write($("model-count"), count(this.size));
-    write($("attention"), `Needing attention (${count(troubled)})`);
-    $("model-filters").hidden = this.size <= UNFILTERED_MODELS;
+    write($("attention"), `Needs attention (${count(troubled)})`);
+    $("model-filter").hidden = this.size <= UNFILTERED_MODELS;
+    $("attention-filter").hidden = !troubled && !$("model-attention").checked;
+    $("model-filters").hidden = $("model-filter").hidden && $("attention-filter").hidden;
     this.#filter();
   }
 
@@ -57,9 +67,8 @@ export class ModelList {
   }
 
   #filter() {
-    const filtering = !$("model-filters").hidden;
-    const text = filtering ? $("model-filter").value.trim().toLowerCase() : "";
-    const onlyTroubled = filtering && $("model-attention").checked;
+    const text = $("model-filter").hidden ? "" : $("model-filter").value.trim().toLowerCase();
+    const onlyTroubled = $("model-attention").checked;
     const shown = [...this.#rows.values()].filter(
       (row) => row.name.toLowerCase().includes(text) && (row.troubled || !onlyTroubled),
     );
@@ -85,25 +94,30 @@ export class ModelList {
 }
 
 class Row {
-  #error = html("span", { class: "rate", title: "Rolling error" });
-  #samples = html("span", { class: "aside" });
+  #figure = html("span", { class: "aside" });
   #flag = html("span");
+  #rare = false;
 
   constructor(name) {
     this.name = name;
     const title = html("span", { class: "name" }, name);
-    this.link = html("a", { href: addressOf(name) }, title, this.#error, this.#samples, this.#flag);
+    this.link = html("a", { href: addressOf(name) }, title, this.#flag, this.#figure);
     this.item = html("li", {}, this.link);
   }
 
   show(model) {
-    const found = trouble(model);
+    const flag = flagOf(model);
     this.readable = "samples" in model;
-    this.troubled = found !== null;
-    const samples = `${compact(model.samples)} ${model.samples === 1 ? "sample" : "samples"}`;
-    write(this.#error, percent(model.error?.rolling));
-    write(this.#samples, this.readable ? samples : "unreadable");
-    write(this.#flag, found?.label ?? "");
-    this.#flag.className = `flag ${found?.tone ?? ""}`;
+    this.troubled = concernOf(model) !== null;
+    this.#rare = this.readable && hasRareClass(model, this.#rare);
+    write(this.#figure, this.readable ? summaryOf(model, this.#rare) : "unreadable");
+    write(this.#flag, flag?.label ?? "");
+    this.#flag.className = `flag ${flag?.tone ?? ""}`;
   }
+}
+
+function summaryOf({ samples, pending, metrics, error }, rare) {
+  if (!samples) return pending ? `${compact(pending)} awaiting a label` : "no samples yet";
+  if (!rare) return `error ${percent(error.rolling)}`;
+  return `average precision ${percent(metrics.average_precision)}`;
 }

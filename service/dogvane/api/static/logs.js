@@ -1,7 +1,7 @@
 // The lists of drift alarms and of rejected entries.
 
 import { $, arrange, html, named, rebuild, write } from "./dom.js";
-import { count, degrees, percent, plain, sentence, signed } from "./format.js";
+import { count, degrees, moment, percent, plain, sentence, signed } from "./format.js";
 
 const MOVES_SHOWN = 3;
 const CAUSES = {
@@ -9,7 +9,6 @@ const CAUSES = {
   error: "The error rose",
   margin: "What was learned fits less well",
 };
-const moment = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
 const items = new WeakMap();
 
 export function paintAlarms({ drift, settings }, alarms) {
@@ -35,7 +34,7 @@ function alarmItem(alarm) {
   const scores =
     alarm.score_angle == null ? "" : `the scores turned ${degrees(alarm.score_angle, 0)} and `;
   const facts = [
-    `At sample ${count(sample)}${time ? `, ${moment.format(new Date(time))}` : ""}`,
+    `At sample ${count(sample)}${time ? `, ${moment(time)}` : ""}`,
     alarm.class != null && `class “${plain(alarm.class)}”`,
     `error ${percent(error_before)} → ${percent(error_after)}`,
     `since ${alarm.since == null ? "before the change" : count(alarm.since)}, ${scores}the weights turned ${degrees(turn, 0)}`,

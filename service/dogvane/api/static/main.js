@@ -5,7 +5,7 @@ import { $, pill, write } from "./dom.js";
 import { startDrawer } from "./drawer.js";
 import { Follower } from "./follower.js";
 import { sentence } from "./format.js";
-import { addressOf, chosenName, ModelList } from "./list.js";
+import { addressOf, chosenName, isModelName, ModelList } from "./list.js";
 import { ModelView } from "./model.js";
 import { client, health, repeat, setToken } from "./server.js";
 
@@ -79,6 +79,7 @@ function follow() {
   const name = chosenName();
   if (name !== follower?.name) {
     follower?.pause();
+    if (follower) scrollTo(0, 0);
     follower = name ? new Follower(name, paint) : null;
   }
   if (!locked && !document.hidden) follower?.resume();
@@ -107,8 +108,8 @@ function paint() {
   $("login").hidden = !locked;
   $("models").hidden = $("drawer").hidden = locked || !list.size;
   $("welcome").hidden = locked || !list.loaded || list.size > 0 || Boolean(follower?.state);
-  $("model").hidden = locked || !follower || !$("welcome").hidden;
-  if (!$("welcome").hidden) paintWelcome(follower?.name);
+  $("model").hidden = locked || !follower || (!follower.absent && !$("welcome").hidden);
+  if (!$("welcome").hidden) paintWelcome(isModelName(follower?.name ?? "") ? follower.name : "first");
   if (!$("model").hidden) view.paint(follower, condition === "ready");
   list.paint(follower);
   const title = $("model").hidden ? "dogvane" : `${follower.name} · dogvane`;

@@ -1,145 +1,116 @@
-// One model: its heading, notices and figures, and the cards below them.
+// One model: its heading, and which of the cards it has.
 
 import { Charts } from "./charts.js";
 import { paintUnfed } from "./commands.js";
 import { Curves } from "./curves.js";
 import { Dial } from "./dial.js";
-import { $, arrange, html, pill, rebuild, write } from "./dom.js";
-import {
-  compact,
-  count,
-  counted,
-  degrees,
-  duration,
-  figure,
-  NOTHING,
-  percent,
-  plain,
-  sentence,
-} from "./format.js";
+import { $, html, pill, rebuild, write } from "./dom.js";
+import { Figures } from "./figures.js";
+import { count, counted, duration, labelName, plain } from "./format.js";
 import { paintInputs } from "./inputs.js";
+import { paintLabels, paintWaiting } from "./labels.js";
 import { paintAlarms, paintRejections } from "./logs.js";
+import { Lookup } from "./lookup.js";
+import { paintNotices } from "./notices.js";
 import { PredictionForm } from "./predict.js";
-import { markSeen, positiveClass, unseenAlarm, unseenLosses } from "./standing.js";
+import {
+  concernOf,
+  hasRareClass,
+  hasThreshold,
+  markSeen,
+  positiveClass,
+  unseenAlarm,
+  unseenUnstored,
+} from "./status.js";
+import { Thresholds } from "./thresholds.js";
 import { Weights } from "./weights.js";
 
-const METRICS = {
-  average_precision: "Avg. precision",
-  auc: "AUC",
-  log_loss: "Log-loss",
-  precision: "Precision",
-  recall: "Recall",
-  f1: "F1",
-};
-
 export class ModelView {
+  #figures = new Figures();
   #dial = new Dial();
   #charts = new Charts();
   #weights = new Weights();
   #curves = new Curves();
   #form = new PredictionForm();
-  #notices = [];
-  #metrics = new Map();
+  #thresholds = new Thresholds();
+  #lookup = new Lookup();
   #state;
   #timeline;
   #alarms = 0;
+  #rare = false;
 
   constructor() {
     $("seen").addEventListener("click", () => {
       markSeen(this.#state);
       $("name").focus();
     });
-    for (const [key, label] of Object.entries(METRICS)) {
-      this.#metrics.set(key, html("dd"));
-      $("metrics").append(html("div", {}, html("dt", {}, label), this.#metrics.get(key)));
-    }
   }
 
   paint(follower, connected) {
-    const { name, state, timeline, absent } = follower;
+    const { name, state, timeline, absent, inputs, weights } = follower;
     const live = connected && !absent;
-    write($("name"), name);
-    this.#paintNotices(noticesOf(follower));
+    write($("name"), plain(name));
+    paintNotices(follower);
     rebuild($("facts"), state ? factsOf(state) : [], (facts) =>
       facts.map((fact) => html("li", {}, fact)),
     );
     $("cards").hidden = $("drift").hidden = !state;
-    $("unfed").hidden = !state || state.samples > 0 || Boolean(absent || state.problem);
-    $("seen").hidden = !state || !(unseenAlarm(state) || unseenLosses(state));
+    $("seen").hidden = !state || !(unseenAlarm(state) || unseenUnstored(state));
+    paintFirstSteps(follower);
     if (!state) return;
     this.#state = state;
 
     if (timeline !== this.#timeline) {
-      this.#timeline = timeline;
-      this.#alarms = state.drift.alarms;
-      this.#weights.reset();
-      this.#curves.reset();
+      [this.#timeline, this.#alarms, this.#rare] = [timeline, state.drift.alarms, false];
+      for (const card of [this.#weights, this.#curves, this.#thresholds, this.#lookup]) card.reset();
       this.#form.reset(name);
     }
     if (state.drift.alarms > this.#alarms) {
       this.#alarms = state.drift.alarms;
       write($("announcer"), `Drift alarm ${this.#alarms} on ${name}.`);
     }
-    if (!$("unfed").hidden) paintUnfed(state);
+    this.#rare = hasRareClass(state, this.#rare);
     $("cards").classList.toggle("stale", !live || Boolean(state.problem));
-    pill($("drift"), ...driftOf(state, live));
-    paintFigures(state, live ? follower.throughput : null);
-    for (const [key, element] of this.#metrics) {
-      write(element, state.metrics[key]?.toFixed(3) ?? NOTHING);
-    }
+    $("cards").classList.toggle("rare", this.#rare);
+    pill($("drift"), ...healthOf(state, live));
+    this.#figures.paint(state, live ? follower.throughput : null, this.#rare);
+    $("ranking").hidden = !this.#rare || !state.samples;
+    $("direction").hidden = $("history").hidden = !state.samples;
+    write($("ranking-note"), rankingNoteOf(state));
+    this.#paintCases(state, live && !state.problem);
     this.#dial.paint(state, timeline);
     this.#charts.paint(timeline);
     const chosen = this.#weights.paint(state);
-    const { weights } = follower;
-    this.#curves.paint((chosen === undefined ? weights : weights?.classes?.[chosen])?.curves);
-    paintInputs(name, follower.inputs);
+    const { curves } = (chosen === undefined ? weights : weights?.classes?.[chosen]) ?? {};
+    this.#curves.paint(curves, state.settings, labelName(chosen ?? positiveClass(state.settings) ?? 1));
+    paintInputs(inputs);
     this.#form.paint(state);
     paintAlarms(state, timeline.alarms);
     paintRejections(follower.rejections);
   }
 
-  #paintNotices(notices) {
-    const elements = notices.map(({ tone, text }, index) => {
-      const element = (this.#notices[index] ??= html("p"));
-      element.className = `notice ${tone}`;
-      // A warning's figures change with each state, so only the others are read out.
-      element.role = tone === "warn" ? null : "status";
-      write(element, text);
-      return element;
-    });
-    arrange($("notices"), elements);
+  #paintCases(state, live) {
+    const some = hasCases(state);
+    $("labels").hidden = !some;
+    $("lookup").hidden = !some && !state.settings.entities?.length;
+    $("thresholds").hidden = !some || !hasThreshold(state.settings);
+    paintLabels(state);
+    this.#lookup.paint(state);
+    if ($("thresholds").hidden) $("calibration").hidden = true;
+    else this.#thresholds.paint(state, live);
   }
 }
 
-function noticesOf({ absent, state, renewed, warnings, inputs }) {
-  if (absent?.code === "not_found") {
-    return state
-      ? [{ tone: "bad", text: "This model was deleted. Below is its last state." }]
-      : [{ tone: "", text: "There is no model of this name. It will appear if one is made." }];
-  }
-  if (absent?.code === "unauthorized") return [];
-  if (absent) return [{ tone: "bad", text: sentence(absent.message) }];
-  const notices = warnings.map((warning) => ({ tone: "warn", text: sentence(warning) }));
-  if (state && unseenLosses(state)) {
-    const lost = counted(state.unstored, "prediction was", "predictions were");
-    notices.push({ tone: "warn", text: `${lost} not stored, and will take no label.` });
-  }
-  for (const { message } of inputs?.alarms ?? []) {
-    notices.unshift({ tone: "alarm", text: sentence(message) });
-  }
-  if (state?.settings.paused && !state.problem) {
-    const text =
-      "Learning is paused. Predictions go on, and what arrives is kept until it resumes.";
-    notices.unshift({ tone: "", text });
-  }
-  if (renewed) {
-    const text = "This is a new generation: the model was made again, or its store lost data.";
-    notices.unshift({ tone: "", text });
-  }
-  if (state?.problem) {
-    notices.unshift({ tone: "bad", text: `Learning has stopped. ${sentence(state.problem)}` });
-  }
-  return notices;
+function hasCases({ pending, labels: { kept, last_at, defaulted, dropped } }) {
+  return Boolean(pending || kept || last_at || defaulted || dropped);
+}
+
+function paintFirstSteps({ state, absent, inputs }) {
+  const empty = state?.samples === 0 && !absent && !state.problem;
+  $("waiting").hidden = !empty || !hasCases(state);
+  $("unfed").hidden = !empty || hasCases(state);
+  if (!$("waiting").hidden) paintWaiting(state);
+  if (!$("unfed").hidden) paintUnfed(state, inputs?.predictions > 0);
 }
 
 function factsOf({ settings, classes }) {
@@ -162,35 +133,26 @@ function factsOf({ settings, classes }) {
 const defaultLabelOf = ({ default_label, label_ttl_seconds }) =>
   `“${plain(default_label)}” if unlabelled after ${duration(label_ttl_seconds)}`;
 
-function driftOf(state, live) {
+function rankingNoteOf(state) {
+  const { default_label, label_order, label_ttl_seconds, threshold, window } = state.settings;
+  const lagging = hasCases(state) && default_label != null && label_order === "prediction";
+  return [
+    "Guessing would give an average precision equal to the base rate.",
+    `Precision, recall and the share flagged cover ${count(window)} samples at the threshold, now ${threshold}.`,
+    lagging && `A case counts once it is closed, so all lag by about ${duration(label_ttl_seconds)}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+function healthOf(state, live) {
   if (state.problem) return ["Stopped", "bad"];
   const alarm = unseenAlarm(state);
   if (alarm) return [`Drift at sample ${count(alarm.sample)}`, "alarm"];
   if (!live) return ["Last known state"];
   if (state.settings.paused) return ["Paused", "warn"];
+  const concern = concernOf(state);
+  if (concern) return ["Needs attention", concern.tone];
   if (state.settings.drift_sensitivity === 0) return ["Drift detector off"];
   return state.drift.armed ? ["Watching for drift", "good"] : ["Drift detector warming up"];
-}
-
-function paintFigures(state, throughput) {
-  const { rolling, total, majority, previous_label } = state.error;
-  const baseline = rolling === null ? null : Math.min(majority ?? 1, previous_label ?? 1);
-  const unmeasured = state.score_angle == null;
-  write($("score-angle"), degrees(state.score_angle, 0));
-  write($("score-angle-note"), unmeasured ? "not measured yet" : "from the reference");
-  write($("error"), percent(rolling));
-  write($("error-note"), `best baseline ${percent(baseline)}`);
-  write($("samples"), figure(state.samples));
-  write($("samples-note"), total === null ? "none learned" : `${percent(total)} wrong in all`);
-  write($("throughput"), throughput === null ? NOTHING : rate(throughput));
-  for (const key of ["backlog", "pending", "rejected"]) write($(key), figure(state[key]));
-  const held = `${figure(state.held)} ${state.held === 1 ? "label" : "labels"} held`;
-  write($("pending-note"), state.held ? held : "awaiting a label");
-}
-
-// Two digits, since the third would only flicker.
-function rate(perSecond) {
-  const rounded = Number(perSecond.toPrecision(2));
-  if (rounded < 10) return String(Number(rounded.toFixed(1)));
-  return rounded < 1e6 ? count(rounded) : compact(rounded);
 }

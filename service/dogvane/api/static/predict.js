@@ -1,4 +1,4 @@
-// The form that tries a prediction. It sends no id, so it stores nothing and teaches nothing.
+// The form that tries a prediction. It asks for a trial, which is neither kept nor counted.
 
 import { answerOf } from "./answer.js";
 import { $, html, write } from "./dom.js";
@@ -18,7 +18,7 @@ export class PredictionForm {
   #surveyed;
   #surveyedAt;
   #hint;
-  // The names in the JSON that no field can hold, and whether a field has changed since it was left.
+  // The JSON's entries that have no field, and whether a field has changed since the JSON was left.
   #beyond;
   #edited;
   #asking = new AbortController();
@@ -31,9 +31,9 @@ export class PredictionForm {
     $("predict-form").addEventListener("input", () => this.#forgetAnswer());
     $("fields").addEventListener("input", () => (this.#edited = true));
     $("as-json").addEventListener("change", () => {
+      this.#forgetAnswer();
       if ($("as-json").checked) this.#fillJson();
       else this.#fillFields();
-      this.#forgetAnswer();
       this.#paintView();
     });
   }
@@ -69,7 +69,8 @@ export class PredictionForm {
     $("json").hidden = !json;
     $("fields").hidden = json;
     const left = !json && this.#beyond.length > 0;
-    write($("predict-note"), left ? `Only the JSON has ${listed(this.#beyond)}.` : this.#hint);
+    const names = listed(this.#beyond.map(([name]) => name));
+    write($("predict-note"), left ? `The JSON also sends ${names}.` : this.#hint);
   }
 
   #forgetAnswer() {
@@ -77,19 +78,29 @@ export class PredictionForm {
     $("prediction").replaceChildren();
   }
 
-  // What was typed as JSON is never thrown away: the fields only change their own part of it.
-  #fillJson() {
-    const typed = $("json").value.trim() ? draft() : new Map();
-    if (!typed || (typed.size && !this.#edited)) return;
-    const entered = Object.entries(this.#fields.values);
-    const own = entered.filter(([name, value]) => value !== null || !this.#beyond.includes(name));
-    $("json").value = JSON.stringify(Object.fromEntries([...typed, ...own]), null, 2);
+  get #entered() {
+    const { values } = this.#fields;
+    const beyond = this.#beyond.filter(([name]) => (values[name] ?? null) === null);
+    return { ...values, ...Object.fromEntries(beyond) };
   }
 
+  // JSON that is still true to the fields is left as it was typed.
+  #fillJson() {
+    if ($("json").value.trim() && !this.#edited) return;
+    $("json").value = JSON.stringify(this.#entered, null, 2);
+  }
+
+  // If the fields cannot stand for the JSON, it stays in view with the reason.
   #fillFields() {
-    const typed = draft();
-    this.#beyond = typed ? this.#fields.fill(typed) : [];
-    this.#edited = false;
+    try {
+      const features = $("json").value.trim() ? parsed($("json").value) : {};
+      if (Array.isArray(features)) throw new Error("only named features can be shown as fields");
+      this.#beyond = this.#fields.fill(flattened(features));
+      this.#edited = false;
+    } catch (error) {
+      $("as-json").checked = true;
+      complain(error);
+    }
   }
 
   async #predict() {
@@ -97,17 +108,24 @@ export class PredictionForm {
     const { signal } = (this.#asking = new AbortController());
     try {
       if (!$("as-json").checked) this.#fields.check();
-      const features = $("as-json").checked ? parsed($("json").value) : this.#fields.values;
-      const options = { explain: true, signal };
-      const prediction = await client.predict(this.#features.model, { features }, options);
+      const features = $("as-json").checked ? parsed($("json").value) : this.#entered;
+      const ask = (explain) =>
+        client.predict(this.#features.model, { features }, { explain, trial: true, signal });
+      // A read token may not have the reasons of a model with entities.
+      const prediction = await ask(true).catch((error) =>
+        error.status === 403 ? ask(false) : Promise.reject(error),
+      );
       $("prediction").replaceChildren(...answerOf(prediction, features, this.#state));
     } catch (error) {
-      if (signal.aborted) return;
-      const where = error.feature === undefined ? "" : `feature “${error.feature}”: `;
-      const message = sentence(where + (error.reason ?? error.message));
-      $("prediction").replaceChildren(html("p", { class: "error" }, message));
+      if (!signal.aborted) complain(error);
     }
   }
+}
+
+function complain(error) {
+  const where = error.feature === undefined ? "" : `feature “${error.feature}”: `;
+  const message = sentence(where + (error.reason ?? error.message));
+  $("prediction").replaceChildren(html("p", { class: "error" }, message));
 }
 
 function hintOf(features) {
@@ -126,14 +144,4 @@ function parsed(text) {
   }
   if (!isObject(value)) throw new Error('give the features as an object, such as {"amount": 12}');
   return queryOf(value).features;
-}
-
-// The JSON's values by name, or null if fields cannot stand for it.
-function draft() {
-  try {
-    const features = parsed($("json").value);
-    return Array.isArray(features) ? null : flattened(features);
-  } catch {
-    return null;
-  }
 }

@@ -1,4 +1,4 @@
-// A model's angles, errors and alarms by sample: the server's history joined with live states.
+// A model's angles, errors, ranking and alarms by sample: the server's history joined with live states.
 
 const MOST_POINTS = 4000;
 const WHOLE_POINTS = 1000;
@@ -10,13 +10,13 @@ export class Timeline {
   // Rises with each change, so that a view can tell when it has nothing to draw.
   revision = 0;
 
-  addState({ samples, angle, score_angle, error, drift }) {
+  addState({ samples, angle, score_angle, error, metrics, drift }) {
     if (drift.last) this.addAlarms([drift.last]);
     if (!samples) return;
     if (this.points.at(-1)?.sample === samples) this.points.pop();
     const { rolling, majority, previous_label } = error;
     const errors = { error: rolling, majority, previous_label };
-    this.#keep([{ sample: samples, angle, score_angle, ...errors }]);
+    this.#keep([{ sample: samples, angle, score_angle, ...errors, ...metrics }]);
   }
 
   addHistory({ points, alarms }) {

@@ -3,7 +3,7 @@
 import { Bar } from "./bars.js";
 import { $, arrange, html, rebuild, write } from "./dom.js";
 import { count, plain, signed } from "./format.js";
-import { leadingClass, positiveClass } from "./standing.js";
+import { leadingClass, positiveClass } from "./status.js";
 
 const MOST_SHOWN = 12;
 // So few keep their order. More are ranked, but not so often that a name cannot be read.
