@@ -56,6 +56,16 @@ def test_a_curve_traces_the_whole_effect_in_the_users_units():
     assert np.ptp(scores - drawn) < 0.15 * np.ptp(scores)
 
 
+@pytest.mark.parametrize("rate", [0.5, 0.02])
+def test_a_curve_follows_the_mean_score_into_its_tails(rate):
+    random, model = np.random.default_rng(0), make()
+    values = random.normal(size=(12_000, 2))
+    model.learn(batch_of_arrays(values, rare_labels(random, -2 * values[:, 0], rate).astype(int)))
+    curve, asked = model.weights().curves["x0"], [-3.5, -2.5, -1.03, 0.05, 1.03, 2.5, 3.5]
+    scores = [np.mean(scores_of(model, np.c_[np.full(400, x), values[:400, 1]])) for x in asked]
+    assert np.ptp(scores - np.interp(asked, curve.values, curve.effects)) < 0.06 * np.ptp(scores)
+
+
 def test_the_angle_is_null_until_there_is_a_reference():
     model = make()
     model.learn(gaussian_batch(300, width=3))

@@ -75,7 +75,7 @@ def test_the_form_says_what_it_did_not_understand_and_holds_back_the_answer(show
     page = show(model)
     verdict = page.locator("#prediction strong")
     expect(predict(page, amount="55,5")).to_contain_text("“55,5” in amount is not a number")
-    expect(predict(page, amount="55.5", country="nz")).to_contain_text("never seen “country=nz”")
+    expect(predict(page, amount="55.5", country="XY")).to_contain_text("never seen “country=XY”")
     expect(verdict).to_be_hidden()
     page.get_by_text("Show the answer").click()
     expect(verdict).to_be_visible()

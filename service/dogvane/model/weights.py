@@ -14,6 +14,8 @@ from dogvane.monitors.state import ANGLE, measured
 from dogvane.rules.formula import Formula
 
 LISTED_CODES = 256
+_TRACED_AT = np.array([-6.0, -4, -3, -2, -1, 0, 1, 2, 3, 4, 6])
+"""Where a curve has a point even without a step, in standard deviations from the mean."""
 LISTED_WEIGHTS = 1024
 LISTED_IN_ALL = 4096
 """A state's classes share so many between them."""
@@ -82,7 +84,10 @@ def _curves(engine: Engine, formula: Formula, head: int) -> dict[str, Curve]:
     if curves is None or scaling is None:
         return {}
     length = _length(engine, formula.weights[head], float(formula.biases[head]))
-    unit = scaling.usual_size**-0.5 if scaling.usual_size else 0.0
+    if not scaling.usual_size:
+        return {}
+    missing = formula.extras.missing.values() if formula.extras else ()
+    usual_sum = formula.biases[head] + sum(_own(one.scaled, head) for one in missing)
     scaled_edges = np.r_[-curves.edges[::-1], 0.0, curves.edges]
     for slot, bends in zip(curves.slots.tolist(), curves.weights[head], strict=True):
         gain, low, high = scaling.gain[slot], scaling.low[slot], scaling.high[slot]
@@ -95,10 +100,15 @@ def _curves(engine: Engine, formula: Formula, head: int) -> dict[str, Curve]:
         steps = np.flatnonzero(np.diff(bends))
         edges, bends = origin + scaled_edges[steps] / gain, bends[np.r_[steps, -1]]
         clipped = origin + np.array([-scaling.clip, scaling.clip]) / gain
-        values, levels = _corners(edges, bends, np.r_[low, clipped.clip(low, high), high])
-        line = formula.weights[head, slot] * (values.clip(*clipped) - origin) * gain
+        kinks = np.r_[low, clipped, origin + _TRACED_AT / gain, high].clip(low, high)
+        values, levels = _corners(edges, bends, kinks)
+        scaled = (values.clip(*clipped) - origin) * gain
         usual, codes = _usual_and_codes(formula, head, slot)
-        effects = (line + levels - usual) * unit
+        # A far value also lengthens its row, and so shrinks all else that is in the score.
+        sums = usual_sum - usual + formula.weights[head, slot] * scaled + levels
+        others = max(scaling.usual_size - 1, scaling.bias_squared)
+        sizes = scaling.own * (others + scaled**2) + (1 - scaling.own) * scaling.usual_size
+        effects = sums / np.sqrt(sizes.clip(1e-20)) - usual_sum / np.sqrt(scaling.usual_size)
         found[engine.vocabulary.names[slot]] = Curve(
             edges.tolist(), (bends / length).tolist(), values.tolist(), effects.tolist(), codes
         )
@@ -119,14 +129,15 @@ def _usual_and_codes(formula: Formula, head: int, slot: int) -> tuple[float, dic
     """A number's usual contribution, from which its effect is measured, and its largest codes."""
     if formula.extras is None:
         return 0.0, {}
-
-    def own(by_head: Floats) -> float:
-        return float(by_head[head] - by_head.mean() * (len(by_head) > 1))
-
     missing, codes = formula.extras.missing.get(slot), formula.extras.codes.get(slot, {})
     largest = heapq.nlargest(LISTED_CODES, codes, key=lambda value: abs(codes[value][head]))
-    listed = {str(value): own(codes[value]) for value in sorted(largest)}
-    return own(missing.scaled) if missing else 0.0, listed
+    listed = {str(value): _own(codes[value], head) for value in sorted(largest)}
+    return _own(missing.scaled, head) if missing else 0.0, listed
+
+
+def _own(by_head: Floats, head: int) -> float:
+    """One head's part, less what all heads have in common."""
+    return float(by_head[head] - by_head.mean() * (len(by_head) > 1))
 
 
 def _largest(vector: Floats, listed: NDArray[np.bool_], most: int | None) -> NDArray[np.intp]:

@@ -15,7 +15,11 @@ export function answerOf(prediction, features, state) {
   }
   const reasons = prediction.contributions
     ? reasonsOf(prediction, state)
-    : html("p", { class: "note" }, "The reasons would show raw history, so they need a write token.");
+    : html(
+        "p",
+        { class: "note" },
+        "The reasons would show raw history, so they need a write token.",
+      );
   const parts = [verdictOf(prediction), ...likeliest(prediction), reasons];
   const doubts = doubtsOf(prediction, features, state.settings);
   if (!doubts.length) return parts;

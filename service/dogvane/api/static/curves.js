@@ -29,7 +29,9 @@ export class Curves {
     if (!names.length) return;
     if (!names.includes(this.#chosen)) {
       const sent = names.filter((name) => !isDerived(name, settings));
-      this.#chosen = (sent.length ? sent : names).reduce((a, b) => (reach(curves[b]) > reach(curves[a]) ? b : a));
+      this.#chosen = (sent.length ? sent : names).reduce((a, b) =>
+        reach(curves[b]) > reach(curves[a]) ? b : a,
+      );
     }
     rebuild($("number"), names, () =>
       names.map((value) => html("option", { value }, plain(value))),
@@ -39,7 +41,8 @@ export class Curves {
     $("curve").setAttribute("viewBox", `0 0 ${WIDTH} ${HEIGHT + BELOW}`);
     rebuild($("curve"), curve, drawingOf);
     const notes = [
-      `The whole effect of “${plain(this.#chosen)}” on the log-odds of ${favoured}.`,
+      `The whole effect of “${plain(this.#chosen)}” on the log-odds of ${favoured}, with all else as usual.`,
+      settings.rule === "forest" && "The forest's trees are left out.",
       isDerived(this.#chosen, settings) && "It is derived, so its scale is the model's own.",
       axisOf(curve.values).shortened && "The axis is shortened towards its ends.",
       Object.keys(curve.codes).length && "Dots are values with an effect of their own.",
@@ -55,8 +58,10 @@ function axisOf(values) {
     (share) => values[Math.round(share * (values.length - 1))],
   );
   const shortened = third > first && third - first < LEAST_MIDDLE * (high - low);
-  const warp = (value) => (shortened ? Math.asinh((4 * (value - middle)) / (third - first)) : value);
-  const x = (value) => LEFT + ((WIDTH - LEFT) * (warp(value) - warp(low))) / (warp(high) - warp(low));
+  const warp = (value) =>
+    shortened ? Math.asinh((4 * (value - middle)) / (third - first)) : value;
+  const x = (value) =>
+    LEFT + ((WIDTH - LEFT) * (warp(value) - warp(low))) / (warp(high) - warp(low));
   return { x, shortened };
 }
 
@@ -79,17 +84,30 @@ function drawingOf(curve) {
   const [{ x }, exact] = [axisOf(values), formatterOf(values)];
 
   const stretches = values.slice(1).map((value, at) => {
-    const span = value === values[at] ? `At ${exact(value)}` : `${exact(values[at])} to ${exact(value)}`;
-    const title = svg("title", {}, `${span}: ${signed(effects[at], 2)} to ${signed(effects[at + 1], 2)}`);
+    const span =
+      value === values[at] ? `At ${exact(value)}` : `${exact(values[at])} to ${exact(value)}`;
+    const title = svg(
+      "title",
+      {},
+      `${span}: ${signed(effects[at], 2)} to ${signed(effects[at + 1], 2)}`,
+    );
     const d = `M${x(values[at])} ${y(effects[at])}L${x(value)} ${y(effects[at + 1])}`;
     return svg("path", { class: "effect", d }, title);
   });
   const dots = codes.map(([value, effect]) =>
-    svg("circle", { cx: x(value), cy: y(effect), r: 2.5 }, svg("title", {}, `${value}: ${signed(effect, 2)}`)),
+    svg(
+      "circle",
+      { cx: x(value), cy: y(effect), r: 2.5 },
+      svg("title", {}, `${value}: ${signed(effect, 2)}`),
+    ),
   );
   const levels = [most, least].filter((effect) => Math.abs(y(effect) - y(0)) > 11);
   const scale = [0, ...levels].map((effect) =>
-    svg("text", { class: "scale", x: LEFT - 5, y: y(effect) + 3 }, effect ? signed(effect, Math.abs(effect) < 1 ? 2 : 1) : "0"),
+    svg(
+      "text",
+      { class: "scale", x: LEFT - 5, y: y(effect) + 3 },
+      effect ? signed(effect, Math.abs(effect) < 1 ? 2 : 1) : "0",
+    ),
   );
   const zero = svg("path", { class: "zero", d: `M${LEFT} ${y(0)}H${WIDTH}` });
   return [...ticksOf(curve, x, exact), zero, ...scale, ...stretches, ...dots];

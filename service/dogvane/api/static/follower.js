@@ -155,7 +155,9 @@ export class Follower {
     const { rejected, generation } = this.state;
     // Null stands for entries that this token may not see.
     const forbidden = (error) => (error.status === 403 ? null : Promise.reject(error));
-    const rejections = rejected ? await client.rejected(this.name, { signal }).catch(forbidden) : [];
+    const rejections = rejected
+      ? await client.rejected(this.name, { signal }).catch(forbidden)
+      : [];
     if (generation === this.state.generation) {
       [this.rejections, this.#rejectionsRead] = [rejections, rejected];
     }

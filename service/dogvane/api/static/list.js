@@ -62,7 +62,8 @@ export class ModelList {
     this.#current?.link.removeAttribute("aria-current");
     this.#current = row;
     row?.link.setAttribute("aria-current", "page");
-    row?.link.scrollIntoView({ block: "nearest" });
+    // On a narrow screen, someone who comes back to the list expects it where they left it.
+    if (!history.state?.drawer) row?.link.scrollIntoView({ block: "nearest" });
     this.#filter();
   }
 

@@ -51,7 +51,9 @@ export class Lookup {
     const { signal } = (this.#asking = new AbortController());
     const [{ name }, place] = [this.#state, $(kind === CASE ? "case" : "entity")];
     const read = (key) =>
-      kind === CASE ? client.case(name, key, { signal }) : client.entity(name, kind, key, { signal });
+      kind === CASE
+        ? client.case(name, key, { signal })
+        : client.entity(name, kind, key, { signal });
     try {
       // Ids are exact, but a pasted one often has a space at its end.
       const found = await read(id).catch((error) => {
@@ -114,11 +116,17 @@ function storyOf({ time, prediction, status, label, label_time, weight, replaced
     [prediction ? "Scored" : "Opened by a label", moment(time)],
     prediction && ["Predicted", labelName(prediction.label)],
     prediction?.probability != null && ["Probability", percent(prediction.probability)],
-    prediction?.probability != null && ["Threshold then", `${quantity(100 * prediction.threshold)}%`],
+    prediction?.probability != null && [
+      "Threshold then",
+      `${quantity(100 * prediction.threshold)}%`,
+    ],
     ["Outcome", outcome(status, label)],
     label_time && ["Outcome came", moment(label_time)],
     weight !== 1 && ["Weight", quantity(weight)],
-    ...replaced.map((old) => ["Earlier", `${outcome(old.status, old.label)} (${moment(old.time)})`]),
+    ...replaced.map((old) => [
+      "Earlier",
+      `${outcome(old.status, old.label)} (${moment(old.time)})`,
+    ]),
   ].filter(Boolean);
 }
 
@@ -141,10 +149,18 @@ function entityParts({ feature, value, last_seen, numbers, classes = {}, ...coun
   const byClass = Object.entries(classes).map(([name, n]) => [`Labelled ${name}`, rounded(n)]);
   const note = "Counts are as of its last event. Each fades by half over its span.";
   return [
-    part([named(feature), " ", named(value)], list([["Last seen", moment(last_seen)], ...usual, ...byClass])),
+    part(
+      [named(feature), " ", named(value)],
+      list([["Last seen", moment(last_seen)], ...usual, ...byClass]),
+    ),
     part(
       ["Recent activity"],
-      html("table", { class: "grid" }, html("thead", {}, head), html("tbody", {}, ...rows.map(row))),
+      html(
+        "table",
+        { class: "grid" },
+        html("thead", {}, head),
+        html("tbody", {}, ...rows.map(row)),
+      ),
       html("p", { class: "note" }, note),
     ),
   ];

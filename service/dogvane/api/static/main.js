@@ -109,7 +109,8 @@ function paint() {
   $("models").hidden = $("drawer").hidden = locked || !list.size;
   $("welcome").hidden = locked || !list.loaded || list.size > 0 || Boolean(follower?.state);
   $("model").hidden = locked || !follower || (!follower.absent && !$("welcome").hidden);
-  if (!$("welcome").hidden) paintWelcome(isModelName(follower?.name ?? "") ? follower.name : "first");
+  if (!$("welcome").hidden)
+    paintWelcome(isModelName(follower?.name ?? "") ? follower.name : "first");
   if (!$("model").hidden) view.paint(follower, condition === "ready");
   list.paint(follower);
   const title = $("model").hidden ? "dogvane" : `${follower.name} · dogvane`;

@@ -62,7 +62,8 @@ export class ModelView {
 
     if (timeline !== this.#timeline) {
       [this.#timeline, this.#alarms, this.#rare] = [timeline, state.drift.alarms, false];
-      for (const card of [this.#weights, this.#curves, this.#thresholds, this.#lookup]) card.reset();
+      for (const card of [this.#weights, this.#curves, this.#thresholds, this.#lookup])
+        card.reset();
       this.#form.reset(name);
     }
     if (state.drift.alarms > this.#alarms) {
@@ -82,7 +83,11 @@ export class ModelView {
     this.#charts.paint(timeline);
     const chosen = this.#weights.paint(state);
     const { curves } = (chosen === undefined ? weights : weights?.classes?.[chosen]) ?? {};
-    this.#curves.paint(curves, state.settings, labelName(chosen ?? positiveClass(state.settings) ?? 1));
+    this.#curves.paint(
+      curves,
+      state.settings,
+      labelName(chosen ?? positiveClass(state.settings) ?? 1),
+    );
     paintInputs(inputs);
     this.#form.paint(state);
     paintAlarms(state, timeline.alarms);
@@ -139,7 +144,8 @@ function rankingNoteOf(state) {
   return [
     "Guessing would give an average precision equal to the base rate.",
     `Precision, recall and the share flagged cover ${count(window)} samples at the threshold, now ${threshold}.`,
-    lagging && `A case counts once it is closed, so all lag by about ${duration(label_ttl_seconds)}.`,
+    lagging &&
+      `A case counts once it is closed, so all lag by about ${duration(label_ttl_seconds)}.`,
   ]
     .filter(Boolean)
     .join(" ");

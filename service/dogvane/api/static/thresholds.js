@@ -70,7 +70,8 @@ export class Thresholds {
       [this.#found, this.#failure] = [null, sentence(error.message)];
     }
     const now = performance.now();
-    this.#dueAt = now + (this.#failure ? LEAST_REST_MS : Math.max(LEAST_REST_MS, REST * (now - began)));
+    this.#dueAt =
+      now + (this.#failure ? LEAST_REST_MS : Math.max(LEAST_REST_MS, REST * (now - began)));
   }
 
   #draw() {
@@ -98,7 +99,9 @@ export class Thresholds {
     rebuild($("threshold-rows"), rows, (all) => all.map((one) => tableRow(...one)));
     write($("threshold-error"), isThreshold(tried) ? "" : "Give a number between 0 and 1.");
     write($("threshold-note"), noteOf(found, row));
-    rebuild($("calibration-rows"), found.calibration.map(bandCells), (all) => all.map((one) => tableRow(one)));
+    rebuild($("calibration-rows"), found.calibration.map(bandCells), (all) =>
+      all.map((one) => tableRow(one)),
+    );
   }
 }
 
@@ -116,7 +119,12 @@ function bandCells({ low, high, cases, predicted, observed }) {
 
 function tableRow([name, ...values], marked = false) {
   const cells = values.map((value) => html("td", { class: "value" }, value));
-  return html("tr", { class: marked ? "marked" : "" }, html("th", { scope: "row" }, name), ...cells);
+  return html(
+    "tr",
+    { class: marked ? "marked" : "" },
+    html("th", { scope: "row" }, name),
+    ...cells,
+  );
 }
 
 function noteOf({ cases, positives, sampled, since, until }, row) {
