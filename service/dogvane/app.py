@@ -17,9 +17,11 @@ from dogvane.errors import StoreUnavailable
 from dogvane.features import vocabulary
 from dogvane.journal.warm_up import in_background
 from dogvane.loops import stop
+from dogvane.model import first_start
 from dogvane.monitors.inputs import tally
 from dogvane.process import log_loop_error, tune_process, worker_threads
 from dogvane.replica.replica import Replica
+from dogvane.settings import Settings
 from dogvane.store import roster
 from dogvane.store.address import Address, parse_address
 from dogvane.store.lane import LoginRefused
@@ -131,5 +133,6 @@ async def _reach(link: Link, config: Config) -> None:
 
 def _warm_up_intake() -> None:
     """Compile the kernels that requests run on the event loop. Rules compile when first used."""
+    first_start.start_helper(Settings().rule)
     vocabulary.warm_up()
     tally.warm_up()

@@ -7,6 +7,8 @@ import sys
 import pytest
 
 from dogvane.jit import cache
+from dogvane.model import first_start
+from tests.support.models import make
 
 PROGRAM = """
 from dogvane.jit.compiler import kernel
@@ -47,3 +49,21 @@ def test_the_digest_follows_every_file_that_a_kernel_can_reach(tmp_path, monkeyp
         assert digest_with("other.py", "RATE = 2") == first != digest_with("rate.py", "RATE = 2")
     finally:
         cache._source_of.cache_clear()
+
+
+def test_no_helper_is_started_for_a_rule_that_is_cached():
+    first_start.warm_up("standard")
+    first_start._helpers.clear()
+    first_start.start_helper("standard")
+    assert not first_start._helpers
+
+
+def test_a_helper_compiles_the_very_kernels_that_a_model_uses():
+    first_start.warm_up("standard")
+    first_start._compile_loop("standard")
+    first_start._compile_steps("standard")
+    kernels = make(rule="standard").engine.kernels
+    used = [kernels.step, *(kernel.__wrapped__ for kernel in kernels[:4])]
+    assert [len(kernel.signatures) for kernel in used] == [1] * 5
+    command = [sys.executable, "-m", first_start.__name__, "standard"]
+    assert subprocess.run(command, check=False).returncode == 0

@@ -17,7 +17,8 @@ from dogvane.evaluation.replay import CaseReplay, Timeline, as_samples
 from dogvane.formats.files import predictions
 from dogvane.formats.files.reader import Progress
 from dogvane.jit.arrays import Floats
-from dogvane.model.model import Model, warm_up
+from dogvane.model.first_start import warm_up
+from dogvane.model.model import Model
 from dogvane.model.settings_checks import parse_settings
 from dogvane.model.shapes import Prediction
 from dogvane.samples.batch import Batch

@@ -64,3 +64,10 @@ def keep_on_disk(dispatcher: Any) -> None:
     # With no writable directory, each start compiles afresh.
     with contextlib.suppress(RuntimeError):
         dispatcher._cache = _Cache(dispatcher.py_func)
+
+
+def is_awaited(dispatcher: Any) -> bool:
+    """Whether a kernel is not compiled yet, here or on disk, and could be kept on disk."""
+    if dispatcher.signatures or not isinstance(dispatcher._cache, _Cache):
+        return False
+    return not os.path.exists(dispatcher._cache._cache_file._index_path)

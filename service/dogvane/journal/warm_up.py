@@ -13,7 +13,8 @@ from concurrent.futures import Future
 from functools import partial
 
 from dogvane.history import memory
-from dogvane.model.model import is_compiled, warm_up
+from dogvane.model.first_start import warm_up
+from dogvane.model.model import is_compiled
 
 log = logging.getLogger(__name__)
 

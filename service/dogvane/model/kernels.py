@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.features.rows import Rows
-from dogvane.jit.arrays import Floats
-from dogvane.jit.compiler import inline, kernel, unchecked, widened
+from dogvane.jit.arrays import Floats, Singles
+from dogvane.jit.compiler import address_finder, call_at, inline, kernel, unchecked, widened
 from dogvane.monitors import copies
 from dogvane.monitors.angles import end_window, find_angles
 from dogvane.monitors.class_weights import is_uneven, note_weights
@@ -43,8 +43,9 @@ from dogvane.rules.block import (
     odds_of,
 )
 
-# `kernels_of` compiles each loop with a rule's own steps in place of these names.
+# `kernels_of` compiles the kernels with a rule's own steps in place of these names.
 learn_span = direction = steady_direction = bends = turn_beyond = step = cast(Any, None)
+_LEARN, _DIRECTION, _STEADY_DIRECTION, _BENDS, _TURN_BEYOND = range(5)
 
 _WIDE = 4096
 """With more slots, the rotation is taken over a pair of windows now and then, not over each."""
@@ -77,7 +78,39 @@ def _is_due(samples: int, slots: int) -> bool:
     return samples % period == 0
 
 
+def _run_step(
+    which: int,
+    state: State,
+    task: Task,
+    span: Span,
+    count: int,
+    into: tuple[Floats, Floats, Singles],
+) -> tuple[float, float]:
+    """All that `learn` asks of a rule, behind one address. `count` is of slots, or a flag."""
+    weights, biases, curves = into
+    if which == _LEARN:
+        learn_span(state, task, span)
+    elif which == _DIRECTION:
+        direction(state, count, weights, biases)
+    elif which == _STEADY_DIRECTION:
+        steady_direction(state, count, weights, biases)
+    elif which == _BENDS:
+        bends(state, curves)
+    else:
+        share, cosine = turn_beyond(state, count > 0)
+        return share, cosine
+    return 0.0, 0.0
+
+
+@inline
+def _ask(rule: tuple[Any, ...], span: Span, which: int, count: int) -> tuple[float, float]:
+    address, state, task, into = rule
+    found: tuple[float, float] = call_at(address, (which, state, task, span, count, into))
+    return found
+
+
 def learn(
+    address: int,
     state: State,
     task: Task,
     watch: MonitorState,
@@ -93,6 +126,7 @@ def learn(
     clock, recent, life = state.clock[0], watch.recent[0], watch.life[0]
     window, weights, biases = len(watch.outcomes), watch.direction, watch.biases
     notes, alarm = watch.copies.notes, False
+    rule = (address, state, task, (weights, biases, watch.copies.bends))
     while start < end and not alarm:
         to_point = life.stride - (life.samples & life.stride - 1)
         to_window = window - max(recent.next, recent.since_turn)
@@ -100,7 +134,7 @@ def learn(
         span = Span(rows, answers, start, start + count, trace)
         age, codes = clock.age, answers.codes[start : span.stop]
         copies.want_rows(watch.copies, codes, age, trace)
-        learn_span(state, task, span)
+        _ask(rule, span, _LEARN, count)
         if len(answers.served):
             _as_served(task, span, watch.calibrated)
         for row in range(start, min(span.stop, len(odds))):
@@ -127,7 +161,7 @@ def learn(
                 drift.feature_capacity(watch.drift),
             )
             if drift.wants_direction(watch.drift, heads, seen, options.sensitivity):
-                steady_direction(state, seen, weights, biases)
+                _ask(rule, span, _STEADY_DIRECTION, seen)
             missed, recent.missed = recent.missed, 0
             steered = task.cut != 0 or is_uneven(watch.recalls)
             sensitivity = options.sensitivity
@@ -145,13 +179,13 @@ def learn(
         measuring = pointing and options.shown < heads and (alarm or _is_due(life.samples, slots))
 
         if refreshing or rotating or measuring:
-            direction(state, slots if rotating or measuring else copied, weights, biases)
+            _ask(rule, span, _DIRECTION, slots if rotating or measuring else copied)
         if clock.age % copies.BLOCK_ROWS == 0 and copies.wants_bends(watch.copies, clock.age):
-            bends(state, watch.copies.bends)
+            _ask(rule, span, _BENDS, slots)
         if refreshing:
             copies.refresh(watch, options, heads, copied)
         if clock.age % copies.BLOCK_ROWS == 0:
-            share, cosine = turn_beyond(state, notes[copies.RENEWED] > 0)
+            share, cosine = _ask(rule, span, _TURN_BEYOND, widened(notes[copies.RENEWED]))
             copies.note_beyond(notes, options, share, cosine)
         if rotating:
             end_window(watch, heads, slots)
@@ -161,7 +195,7 @@ def learn(
             find_angles(watch, options, heads, slots)
         if pointing:
             angle = watch.turns[options.shown, ANGLE] if measuring else UNDEFINED
-            by_scores = copies.score_angle(notes, watch.copies.moments, widened(REFERENCE))
+            by_scores = copies.score_angle(notes, watch.copies.moments, REFERENCE)
             add_point(watch, angle, by_scores, task.positive if task.many else 1, heads)
     return start, alarm
 
@@ -175,12 +209,22 @@ class Kernels(NamedTuple):
     predict: Callable[[State, Task, Rows, NDArray[np.uint8], Floats], None]
     explain: Callable[[State, Task, Rows, int, int], int]
     direction: Callable[[State, int, Floats, Floats], None]
+    step: object
+    """`_run_step`, compiled. Only `learn` calls it, at `step_address`."""
+    step_address: Callable[..., int]
+
+    def fold(self, state: State, task: Task, *rest: Any) -> tuple[int, bool]:
+        """Call `learn`, with all its arguments but the address."""
+        watch, _, rows, answers, start, end, trace, _ = rest
+        into = (watch.direction, watch.biases, watch.copies.bends)
+        span = Span(rows, answers, start, end, trace)
+        return self.learn(self.step_address(_LEARN, state, task, span, 0, into), state, task, *rest)
 
 
 @functools.cache
 def kernels_of(steps: Steps) -> Kernels:
-    learn_rows = kernel(
-        learn,
+    run_step = kernel(
+        _run_step,
         learn_span=steps.learn,
         direction=steps.direction,
         steady_direction=steps.steady_direction,
@@ -188,10 +232,13 @@ def kernels_of(steps: Steps) -> Kernels:
         turn_beyond=steps.turn_beyond,
     )
     return Kernels(
-        unchecked(learn_rows),
+        # Naming a step gives each rule's loop a file of its own in the cache.
+        unchecked(kernel(learn, learn_span=steps.learn)),
         unchecked(kernel(_predict, step=steps.score)),
         unchecked(kernel(_explain, step=steps.explain)),
         unchecked(kernel(_direction, step=steps.direction)),
+        run_step,
+        address_finder(run_step),
     )
 
 

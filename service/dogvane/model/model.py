@@ -260,7 +260,7 @@ class Model:
             self._trace = trace
         while row < rows.size:
             end, watching = engine.rule.prepare(rows, row), (engine.monitors.watch, engine.options)
-            row, alarmed = engine.kernels.learn(
+            row, alarmed = engine.kernels.fold(
                 engine.rule.state, engine.task, *watching, rows, answers, row, end, trace, odds
             )
             if alarmed:

@@ -37,10 +37,15 @@ def note_presence(presence: Singles, rows: Rows, start: int, stop: int, age: int
         for i in range(size):
             slot, x = rows.slots[first + i], value_at(rows, at + i)
             slot = slot if slot >= 0 else rows.owners[first + i]
-            if x == x and 0 <= slot < len(presence) and presence[slot, SAMPLED_AT] != now % _CYCLE:
-                gap = (now - presence[slot, SAMPLED_AT]) % _CYCLE
-                presence[slot, SHARE] = presence[slot, SHARE] * _KEPT**gap + (1 - _KEPT)
-                presence[slot, SAMPLED_AT] = now % _CYCLE
+            if (
+                x == x
+                and 0 <= slot < len(presence)
+                and presence[slot, SAMPLED_AT] != (now & _CYCLE - 1)
+            ):
+                gap = (now - int(presence[slot, SAMPLED_AT])) & _CYCLE - 1
+                kept = _KEPT if gap == 1 else _KEPT ** float(gap)
+                presence[slot, SHARE] = presence[slot, SHARE] * kept + (1 - _KEPT)
+                presence[slot, SAMPLED_AT] = now & _CYCLE - 1
         row += 1 if age + row - start < _FIRST_ROWS else _GAP_ROWS
 
 

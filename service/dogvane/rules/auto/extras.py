@@ -112,15 +112,15 @@ def find_extras(
             if record.new_stamp == totals.stamp:
                 active[totals.active - 1].count += 1
             else:
-                _activate(extras, feature, widened(fx.NEW), feature)
+                _activate(extras, feature, fx.NEW, feature)
             record.new_stamp = totals.stamp
         elif record.coding >= (ASLEEP if sampled else AWAKE) and _is_whole(x):
             position = _code_position(state, feature, x, learning)
             if position >= 0:
-                _activate(extras, feature, widened(fx.CODE), position)
+                _activate(extras, feature, fx.CODE, position)
     for feature in range(totals.features if regular < totals.regular else 0):
         if extras.features[feature].regular and extras.features[feature].stamp != totals.stamp:
-            _activate(extras, feature, widened(fx.MISSING), feature)
+            _activate(extras, feature, fx.MISSING, feature)
 
 
 @inline
@@ -172,9 +172,9 @@ def _track_input(state: State, feature: int, rate: float, value: tuple[int, floa
         if bucket >= 0:
             steady += load(state.curves, (head, bucket, WEIGHT))
         usual[ROW_SCALED] += blended(state.blend, now, mean, steady)
-        _add_to(usual, widened(NOW), now * rate)
-        _add_to(usual, widened(MEAN), mean * rate)
-        _add_to(usual, widened(STEADY), steady * rate)
+        _add_to(usual, NOW, now * rate)
+        _add_to(usual, MEAN, mean * rate)
+        _add_to(usual, STEADY, steady * rate)
 
 
 @inline
@@ -275,8 +275,8 @@ def _start_at_usual(state: State, feature: int, slot: int) -> None:
         cell, usual = state.cell_of[head, slot + 1], state.extras.usual[head, feature]
         if cell >= FIRST_CELL:
             scale = load(state.factors, (head, SCALE))
-            _add_to(state.fast[cell], widened(NOW), load(usual, NOW) * x / scale)
-            _add_to(state.fast[cell], widened(MEAN), load(usual, MEAN) * x)
+            _add_to(state.fast[cell], NOW, load(usual, NOW) * x / scale)
+            _add_to(state.fast[cell], MEAN, load(usual, MEAN) * x)
             at = (cell, WEIGHT)
             store(state.steady, at, load(state.steady, at) + load(usual, STEADY) * x)
 
