@@ -81,6 +81,14 @@ _FIGURES: dict[str, tuple[str, _Reader]] = {
         "The average precision in the window.",
         _of_state(lambda s: s.metrics.average_precision),
     ),
+    "base_rate": (
+        "The positive class's share, which a random ranking has as its average precision.",
+        _of_state(lambda s: s.metrics.base_rate),
+    ),
+    "flagged_share": (
+        "The share of the window that was predicted to be positive.",
+        _of_state(lambda s: s.metrics.flagged),
+    ),
     "auc": ("The area under the ROC curve in the window.", _of_state(lambda s: s.metrics.auc)),
     "score_angle_radians": (
         "The angle between the reference's scores and the model's, on the traffic seen.",
