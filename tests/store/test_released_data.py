@@ -6,6 +6,7 @@
 import contextlib
 import json
 import re
+import shutil
 import sys
 import tarfile
 import tempfile
@@ -15,11 +16,11 @@ import numpy as np
 import pytest
 
 from dogvane.formats.saved.entries import Kind
-from dogvane.store.keys import keys_of
+from dogvane.store.keys import keys_of, updates_channel
 from tests.support.api import PAPER, Remote, block_of, gaussians, ok, owned, refused, samples_of
 from tests.support.labelling import change, expire, hold, label
 from tests.support.servers import Server, free_port
-from tests.support.stores import private_redis
+from tests.support.stores import Node, private_redis
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
@@ -50,6 +51,28 @@ def test_a_released_data_directory_opens_whole(archive, tmp_path):
             check_payments(server, json.loads(kept.read_text()))
         if (kept := tmp_path / "corrected.json").exists():
             check_corrected(Remote(server, "corrected"), json.loads(kept.read_text()))
+
+
+def test_two_replicas_migrate_each_prediction_once_and_no_state_lacks_one(start_server, tmp_path):
+    with tarfile.open(GOLDEN[0].with_name("data-v2-release.tar.gz")) as files:
+        files.extractall(tmp_path, filter="data")
+    node = Node(tmp_path / "redis")
+    shutil.copytree(tmp_path / "data/appendonlydir", node.directory / "appendonlydir")
+    with contextlib.ExitStack() as stack:
+        stack.callback(node.start().kill)
+        states = stack.enter_context(node.redis.pubsub(ignore_subscribe_messages=True))
+        states.subscribe(updates_channel("payments"))
+        before = json.loads(node.redis.hget(keys_of("payments").meta, "state"))
+        servers = [start_server("--redis-url", node.url, wait=False) for _ in range(2)]
+        served = json.loads((tmp_path / "payments.json").read_text())["served"]
+        for server in servers:
+            stack.callback(server.await_ready().stop)
+        first = json.loads(eventually(lambda: states.get_message(timeout=1))["data"])
+        assert first["labels"]["kept"] == 10
+        assert first["pending"] + first["held"] == before["pending"] + before["held"] > 0
+        for model in (Remote(server, "payments") for server in servers):
+            assert serve(model, range(10)) == served
+            assert sorted(int(one["id"]) for one in model.get("/cases")["cases"]) == [*range(10)]
 
 
 def put_off_expiry(directory):

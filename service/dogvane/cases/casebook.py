@@ -345,7 +345,9 @@ class Casebook:
         code = VOID if verdict.void else NO_LABEL if label is None else block.code_of(label)
         if case["undone_at"]:
             case["undone_at"], case["in_base"], case["learned_at"] = 0, False, NOT_LEARNED
-        elif code == case["verdict"]:
+        elif code == (had := case["verdict"]) or (
+            label is not None and had >= 0 and is_same(label, block.labels[had])
+        ):
             return False
         number = int(case["number"])
         status, earlier = standing(block, place, self.settings)

@@ -48,6 +48,8 @@ class Refits(msgspec.Struct):
     """In the service, the stream entry with which the last refit began."""
     ended_position: str = "0-0"
     """The same, for the last one that has ended."""
+    importing: bool = False
+    """In the service: the base is a backup's, whose cases have not all come yet."""
     met_until: int = 0
     """The served schema has the features of the cases below this number."""
 

@@ -90,6 +90,7 @@ class Fold(Guarded):
         self.losses.append(reason)
         self._sources = self._sources or [Entry(position, {}, False, None)]
         self.cases.hold_none_back()
+        self.cases.lost_entries = True
         self.rejections.appendleft(Rejection(position, reason, {}, lost_at=timestamp()))
         self.model.reject()
 

@@ -141,6 +141,7 @@ class Session:
     async def step(self) -> float:
         """Do what there is to do, and say how many seconds may pass until the next step."""
         fold, progress = self.fold, self.progress
+        await self._upkeep.cases.migrate()  # First, so that no state lacks those cases.
         async with self._around.reading:
             page = await self._tenure.read(self._start())
         if progress.goal is None:
@@ -245,7 +246,7 @@ class Session:
                 "checkpoint_revised": str(fold.revisions.done),
                 "checkpoint_cases": cases.header if cases else "",
             }
-        if fold.learner.base is not None:
+        if save or fold.learner.base is not None:
             book = fold.learner.book
             counts = book.counts()
             commit.front, commit.kept_cases = book.front, counts.kept
@@ -272,7 +273,7 @@ class Session:
         taken, lost, place = take(page, progress.place, paused)
         awaited = any(fields.get(b"awaited") == b"1" for _, fields in page.entries)
         if paused and not taken:
-            progress.place, progress.unpublished = place, True
+            progress.advance(place, time.monotonic())  # A backup waits for it to be saved.
             progress.awaited |= awaited
             return False
         # Before the entries are taken: that lets in more requests, which would delay this.

@@ -6,10 +6,11 @@ goes through the model's stream to its owner, which saves the casebook with each
 
 import asyncio
 import contextlib
+import itertools
+import struct
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from enum import StrEnum
-from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -26,6 +27,7 @@ IDS_PER_CALL = 4096
 NO_VERDICT, VOID, UNRECORDED = b"\0\0\0", b"\0\0\1", b"\0\0\2"
 
 _PIECES_PER_READ = 32
+_BUCKETS_PER_READ = 128
 _RECOUNT_SECONDS = 0.5
 
 
@@ -74,9 +76,11 @@ def verdict_of(class_key: str) -> bytes:
     return (xxhash.xxh3_64_intdigest(class_key.encode()) % (2**24 - 3) + 3).to_bytes(3)
 
 
-def opening(keys: Iterable[bytes], size_bytes: int, most_bytes: int | None) -> Script:
+def opening(
+    keys: Iterable[bytes], size_bytes: int, most_bytes: int | None, max_backlog: int | None = None
+) -> Script:
     """Raises KnownIds, Crowded or Unmigrated when it is run, and has then stored nothing."""
-    named = {"case_bytes": size_bytes, "most_bytes": most_bytes}
+    named = {"case_bytes": size_bytes, "most_bytes": most_bytes, "max_backlog": max_backlog}
     return Script("open_cases", named, (b"".join(keys), b""))
 
 
@@ -107,7 +111,7 @@ def index_arguments(records: Sequence[IndexRecord]) -> list[bytes]:
 
 
 def _replaced(records: Sequence[IndexRecord]) -> Iterable[bytes]:
-    return chain.from_iterable((one.key, one.replaced) for one in records if one.replaced)
+    return itertools.chain.from_iterable((one.key, one.replaced) for one in records if one.replaced)
 
 
 async def find(link: Link, name: str, ids: Sequence[str]) -> list[int]:
@@ -119,9 +123,30 @@ async def find(link: Link, name: str, ids: Sequence[str]) -> list[int]:
     return numbers
 
 
+async def last_number(link: Link, name: str) -> int:
+    """The number that was given to the newest case, or 0."""
+    meta = keys_of(name).meta
+    return int((await link.call(meta, ("HGET", meta, "last_case")))[0] or 0)
+
+
+async def indexed(link: Link, name: str) -> AsyncIterator[list[tuple[bytes, int]]]:
+    """The key and the number of every case in the index, a few thousand at a time.
+
+    A split moves records only to a later bucket, so none is missed while the index grows.
+    """
+    key = keys_of(name).case_index
+    for start in itertools.count(0, _BUCKETS_PER_READ):
+        read = ("HMGET", key, "buckets", *range(start, start + _BUCKETS_PER_READ))
+        ((total, *buckets),) = await link.call(key, read, purpose="bulk")
+        if start >= int(total or 0):
+            return
+        records = struct.iter_unpack("8s5s3x", b"".join(filter(None, buckets)))
+        yield [(own, int.from_bytes(number, "little")) for own, number in records]
+
+
 async def has_cases(link: Link, name: str) -> bool:
     own = keys_of(name)
-    (count,) = await link.call(own.meta, ("EXISTS", own.case_index, own.pending))
+    (count,) = await link.call(own.meta, ("EXISTS", own.case_index))
     return bool(count)
 
 

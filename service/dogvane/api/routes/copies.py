@@ -12,7 +12,7 @@ from dogvane.api.access import Right
 from dogvane.api.route import Call, Route, reply, stream_reply
 from dogvane.api.routes.common import Accepted, Patience
 from dogvane.api.routes.controls import once_applied
-from dogvane.cases.service.backup import backup_parts, read_backup, restore_backup
+from dogvane.cases.service.backup import backup_parts, begin_restore, finish_restore, read_backup
 from dogvane.errors import NotFound
 from dogvane.formats.bodies.decoder import JSON
 from dogvane.formats.saved.models import export_model, import_model, pack_model, unpack_model
@@ -66,7 +66,7 @@ async def import_(call: Call[Patience]) -> web.Response:
     backup = await asyncio.to_thread(read_backup, call.body, limits)
     histories = await asyncio.to_thread(history_in, call.body)
     changes: dict[str, SettingChange] = {}
-    position, whole = None, True
+    position, had_cases = None, False
     try:
         await replica.journal.record(name)
     except NotFound:
@@ -76,11 +76,13 @@ async def import_(call: Call[Patience]) -> web.Response:
     if created:
         await replica.controls.remember(name, key)
     else:
-        whole = not await has_cases(replica.link, name)
+        await replica.case_writer.migrate(name)
+        had_cases = await has_cases(replica.link, name)
         position, changes = await replica.controls.replace(name, model, key)
-    if histories and whole:
+    await begin_restore(replica.case_writer, name, backup, key)
+    if histories and not had_cases:
         await replica.journal.history.restore(name, histories, model.settings)
-    last = await restore_backup(replica.case_writer, name, backup, whole, key)
+    last = await finish_restore(replica.case_writer, name, backup, key)
     state = await once_applied(call, position) if position else await replica.state(name)
     if state is not None and last is not None:
         state = await replica.changed(name, last, call.query.timeout)

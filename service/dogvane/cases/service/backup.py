@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from dogvane.cases.block import NOT_LEARNED, Block
+from dogvane.cases.block import Block
 from dogvane.cases.rows import compressed
 from dogvane.cases.saved import Header, base_in, header_in
 from dogvane.cases.service.entries import AdoptedBase, AdoptedBlock, AdoptedChanges
@@ -105,37 +105,42 @@ def _checked(rows: bytes, columns: bytes, *, with_ids: bool) -> Block:
     return block
 
 
-async def restore_backup(
-    writer: CaseWriter, name: str, backup: Backup, whole: bool, key: Key | None
-) -> str | None:
-    """Add a backup's cases to the model that was just imported from it. Gives the last position.
+async def begin_restore(writer: CaseWriter, name: str, backup: Backup, key: Key | None) -> None:
+    """Give its base to the model that was just imported from a backup, before traffic comes."""
+    if (header := backup.header) is not None:
+        ledger = msgspec.structs.replace(header.ledger, changes=0, corrections=0)
+        refits = header.refits
+        start = AdoptedBase(backup.base, ledger, refits.began_at_reading, refits.ended_at)
+        await writer.adopt_unindexed(name, start, _key_of_step(key, "base"))
 
-    Unless it is taken `whole`, the model had cases of its own. Those stay, and the imported model
-    is the base, so the cases that it has learned are added only to be read.
+
+async def finish_restore(
+    writer: CaseWriter, name: str, backup: Backup, key: Key | None
+) -> str | None:
+    """Add the rest of the backup, and give the last position.
+
+    If this is cut off, a repeat under the same key adds only what is missing.
     """
     header, position = backup.header, None
     if header is not None:
-        ledger, refits, reading = header.ledger, header.refits, header.ledger.clock.reading
-        if whole:
-            unchanged = msgspec.structs.replace(ledger, changes=0, corrections=0)
-            start = AdoptedBase(backup.base, unchanged, refits.began_at_reading, refits.ended_at)
-            await writer.adopt_unindexed(name, start)
-            for block in backup.samples:
-                await writer.adopt_unindexed(name, AdoptedBlock(*block.packed(), reading, True))
+        ledger, reading = header.ledger, header.ledger.clock.reading
+        for number, block in enumerate(backup.samples):
+            samples = AdoptedBlock(*block.packed(), reading, True)
+            await writer.adopt_unindexed(name, samples, _key_of_step(key, f"samples {number}"))
         for block in backup.blocks:
-            if not whole:
-                block.columns["in_base"] |= block.columns["learned_at"] != NOT_LEARNED
-                block.columns["counted_at"] = 0
-                block.changed()
             await writer.adopt(name, block, reading)
-        changes = ledger.changes + (refits.from_version is not None)
-        end = AdoptedChanges(changes * whole, ledger.corrections * whole)
-        position = await writer.adopt_unindexed(name, end)
+        changes = ledger.changes + (header.refits.from_version is not None)
+        end = AdoptedChanges(changes, ledger.corrections)
+        position = await writer.adopt_unindexed(name, end, _key_of_step(key, "end"))
     for number, payload in enumerate(backup.backlog):
 
         async def make(_: Record, payload: bytes = payload) -> Addition:
             return Addition(Kind.BATCH, payload)
 
-        own_key = key and Key(f"{key.text} {number}", key.digest)
+        own_key = _key_of_step(key, f"backlog {number}")
         position = (await writer.journal.append(name, make, own_key, awaited=True)).position
     return position
+
+
+def _key_of_step(key: Key | None, step: str) -> Key | None:
+    return key and Key(f"{key.text} {step}", key.digest)

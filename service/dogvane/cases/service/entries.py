@@ -39,7 +39,7 @@ class AdoptedBlock(msgspec.Struct, array_like=True, tag=0):
 
 
 class AdoptedBase(msgspec.Struct, array_like=True, tag=1):
-    """Kind.ADOPT: what comes before the blocks of a backup that is taken whole."""
+    """Kind.ADOPT: what comes before the blocks of a backup."""
 
     base: bytes
     ledger: Ledger

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from msgspec.msgpack import Decoder
 
-from dogvane.cases.block import Block
+from dogvane.cases.block import NOT_LEARNED, Block
 from dogvane.cases.casebook import Casebook, Departures, Verdict
 from dogvane.cases.learner import CaseLearner, RefitJob
 from dogvane.cases.rows import CaseRows, joined_rows
@@ -29,6 +29,10 @@ _LATE_TICK_SECONDS = 1.0
 _SILENCE_WARNING = (
     "Labels have stopped coming, so deadlines stand still and no default label is given. Check the"
     ' feed of labels. If there truly were none, send {"complete_through": TIME} to /labels.'
+)
+_IMPORT_WARNING = (
+    "An import has yet to deliver all its cases, so there are no automatic refits. If it was cut"
+    " off, send it again."
 )
 
 _OPENED, _REMOVED, _VERDICTS = Decoder(Opened), Decoder(Removed), Decoder(list[Verdict])
@@ -72,6 +76,8 @@ class CaseFold:
         """Whether time has passed since the owner last looked for cases that are too old."""
         self.reindexed: list[Block] = []
         """Cases whose records in the store's index must be rewritten before the next commit."""
+        self.lost_entries = False
+        """Whether the store has lost something since the owner last checked the index."""
         self._run: _Run | None = None
 
     def apply(self, kind: str, payload: bytes, note: bytes, position: str, time: float) -> bool:
@@ -115,7 +121,7 @@ class CaseFold:
 
     def make_base(self, model: Model, version: int) -> None:
         """After a rollback or an import: `model` is now served, and knows all up to `version`."""
-        self.learner.model = model
+        self.learner.model, self.learner.refits.importing = model, False
         self.reindexed += self.learner.make_base(version)
         self.learner.learn_ready()
 
@@ -140,6 +146,9 @@ class CaseFold:
         if clock.silent:
             state.warnings.append(_SILENCE_WARNING)
             state.warning_codes.append("labels_silent")
+        if refits.importing:
+            state.warnings.append(_IMPORT_WARNING)
+            state.warning_codes.append("import_unfinished")
         return msgspec.structs.replace(state, labels=labels, pending=kept.pending, held=kept.held)
 
     def _open(self, opened: Opened, number: int, time: float) -> None:
@@ -228,7 +237,11 @@ class CaseFold:
             raise UnreadableModel("a refit failed, and the model is as it was; the log says why")
 
     def _adopt(self, adopted: Adopted, note: bytes) -> None:
-        learner, book = self.learner, self.learner.book
+        """A backup is taken whole, with its base and samples, only by a model with no cases.
+
+        Otherwise the imported model is the base, so the cases that it knows are only to be read.
+        """
+        learner, book, whole = self.learner, self.learner.book, self.learner.refits.importing
         learner.refits.serial += 1
         if isinstance(adopted, AdoptedBlock):
             block = Block.unpacked(adopted.rows, adopted.columns)
@@ -236,20 +249,26 @@ class CaseFold:
             columns["stamp"] += book.clock.reading - adopted.reading
             columns["behind_samples"] = False
             columns["learned_at"] = columns["learned_at"].clip(max=learner.model.version)
-            if adopted.are_samples:
-                book.adopt_samples(block)
-            else:
+            if not whole:
+                columns["in_base"] |= columns["learned_at"] != NOT_LEARNED
+                columns["counted_at"] = 0
+            block.changed()
+            if not adopted.are_samples:
                 self._require_new(first := _numbers(note, 1)[0])
                 block.renumber(first)
                 learner.open(block, new=False)
                 learner.learn_ready()
+            elif whole:
+                book.adopt_samples(block)
         elif isinstance(adopted, AdoptedBase):
-            if not book.cases:
+            if not (book.cases or book.samples):
+                learner.refits.importing = True
                 now, book.ledger, learner.base = book.now, adopted.ledger, adopted.base
                 book.pass_time(now, running=False)
                 learner.refits.began_at_reading = adopted.began_at_reading
                 learner.refits.ended_at = adopted.refitted_at
-        else:
+        elif whole:
+            learner.refits.importing = False
             book.ledger.changes += adopted.changes
             book.ledger.corrections += adopted.corrections
 

@@ -96,8 +96,7 @@ class CaseReader:
 
     async def everything(self, name: str) -> tuple[WholeCheckpoint, list[bytes]]:
         """All that has been acknowledged: a checkpoint, and packed batches that a pause kept."""
-        if await cases.has_former(self._link, name):
-            await self._writer.migrate(name)
+        await self._writer.migrate(name)
         await self.catch_up(name, await entries_added(self._link, name))
         while True:
             try:

@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from dogvane.errors import DogvaneError, Overloaded, StoreUnavailable
 from dogvane.formats.saved.models import pack_model
 from dogvane.formats.state import ordinal
 from dogvane.store import cases
-from dogvane.store.cases import IDS_PER_CALL
+from dogvane.store.cases import IDS_PER_CALL, key_of
+from dogvane.store.link import OutOfMemory
 
 log = logging.getLogger(__name__)
 
@@ -34,20 +36,28 @@ class CaseUpkeep:
         self._ordered = (0, 0)
         """The position of the last removal or refit that was ordered."""
         self._refitting: asyncio.Task[None] | None = None
+        self._doubted_until = 0
+        """The index may have cases up to this number whose entries the store has lost."""
+
+    async def migrate(self) -> None:
+        """Make cases of an earlier release's predictions. A full store only puts that off."""
+        if not self._migrated:
+            with suppress(Overloaded, OutOfMemory):
+                await self._writer.migrate(self._name)
+                self._migrated = True
 
     async def run(self, fold: CaseFold, position: str) -> float:
         """Do what is due for a model at `position`, and give the seconds until more is."""
-        if not self._migrated:
-            if await cases.has_former(self._writer.journal.link, self._name):
-                await self._writer.migrate(self._name)
-            self._migrated = True
+        with suppress(OutOfMemory):
+            await self._free_lost_ids(fold, position)
         learner = fold.learner
         if learner.base is None or learner.model.settings.paused:
             return math.inf
         seconds = await self._tick(fold)
         if ordinal(position) >= self._ordered:
             await self._remove(fold)
-        if self._refitting is None or self._refitting.done():
+        idle = self._refitting is None or self._refitting.done()
+        if idle and not (learner.refits.importing and fold.job is None):
             await self._refit(fold, position)
         return seconds
 
@@ -55,13 +65,33 @@ class CaseUpkeep:
         """The stream has started anew, so they will never be read."""
         self._ordered = (0, 0)
 
+    async def _free_lost_ids(self, fold: CaseFold, position: str) -> None:
+        """Take the cases that were lost out of the index, so that they can be sent again."""
+        link, name = self._writer.journal.link, self._name
+        if fold.lost_entries:
+            if last := await cases.last_number(link, name):
+                # Once this tick is read, so are the entries of all the cases up to `last`.
+                self._ordered = ordinal(await self._writer.tick(name, awaited=True))
+            self._doubted_until, fold.lost_entries = last, False
+        if not self._doubted_until or ordinal(position) < self._ordered:
+            return
+        kept = fold.learner.book.cases
+        async for some in cases.indexed(link, name):
+            lost = [one for one in some if one[1] <= self._doubted_until and not kept.find(one[1])]
+            if lost:
+                await self._writer.remove(name, lost, [])
+        self._doubted_until = 0
+
     async def _tick(self, fold: CaseFold) -> float:
         book = fold.learner.book
         if not (book.cases or book.samples):
             return math.inf
         if time.monotonic() >= self._ticked_at + tick_seconds(book):
             started = time.monotonic()
-            await self._writer.tick(self._name)
+            try:
+                await self._writer.tick(self._name)
+            except OutOfMemory:  # Labels are refused too, so time stands still. Cases may leave.
+                fold.ticked = True
             self._ticked_at = started
         return max(self._ticked_at + tick_seconds(book) - time.monotonic(), 0.001)
 
@@ -77,8 +107,8 @@ class CaseUpkeep:
         for start in range(0, max(len(numbers), bool(rest)), IDS_PER_CALL):
             some = numbers[start : start + IDS_PER_CALL]
             ids = book.cases.rows(some).ids if len(some) else []
-            by_id = dict(zip(ids, some.tolist(), strict=True))
-            self._ordered, rest = ordinal(await self._writer.remove(self._name, by_id, rest)), []
+            keyed = list(zip(map(key_of, ids), some.tolist(), strict=True))
+            self._ordered, rest = ordinal(await self._writer.remove(self._name, keyed, rest)), []
 
     async def _refit(self, fold: CaseFold, position: str) -> None:
         refits, job, fold.job = fold.learner.refits, fold.job, None

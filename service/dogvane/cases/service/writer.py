@@ -15,7 +15,7 @@ from dogvane.cases.service import entries
 from dogvane.cases.service.entries import Adopted, AdoptedBlock, Opened, Removed
 from dogvane.cases.service.former import former_block
 from dogvane.cases.service.index import index_records
-from dogvane.errors import Conflict, NotFound, StoreUnavailable, quoted
+from dogvane.errors import BacklogFull, Conflict, NotFound, StoreUnavailable, quoted
 from dogvane.features.ignored import json_without_ignored
 from dogvane.formats.saved.entries import Kind
 from dogvane.history.derived import Derived
@@ -84,7 +84,8 @@ class CaseWriter:
         """Keep as many of these cases as there is room for. Their ids must differ.
 
         An id that has a case already is passed over. `source` is what their request got from
-        history, to which each case that is kept is added. Raises StoreUnavailable or Recount.
+        history, to which each case that is kept is added. Raises StoreUnavailable or Recount; or
+        BacklogFull, for cases that their labels have brought.
         """
         opened, unstored = 0, set[str]()
         for start in range(0, len(new), IDS_PER_CALL):
@@ -100,6 +101,11 @@ class CaseWriter:
                         await on_known(ids)
                     part = [one for one in part if one.id not in ids]
                 except Crowded as crowded:
+                    if not part[0].token:
+                        raise BacklogFull(
+                            f"model {quoted(name)} is paused, and has no room for more labels with"
+                            " features (--max-pending-bytes)"
+                        ) from None
                     sizes = accumulate(one.size_bytes for one in part[:-1])
                     fitting = len(list(takewhile(crowded.free_bytes.__ge__, sizes)))
                     unstored.update(one.id for one in part[fitting:])
@@ -129,15 +135,14 @@ class CaseWriter:
         (number,) = await self.find(name, [id_])
         if not number:
             raise no_case(name, id_)
-        await self.remove(name, {id_: number}, [], erased=True)
+        await self.remove(name, [(key_of(id_), number)], [], erased=True)
 
     async def remove(
-        self, name: str, numbers: dict[str, int], samples: list[int], *, erased: bool = False
+        self, name: str, keyed: list[tuple[bytes, int]], samples: list[int], *, erased: bool = False
     ) -> str:
-        """Stop keeping cases, given by their ids, and plain samples. Gives the position."""
-        payload = entries.encode(Removed(list(numbers.values()), samples, erased))
-        script = cases.removing((key_of(id_), number) for id_, number in numbers.items())
-        return await self._add(name, Kind.REMOVE, payload, script, awaited=erased)
+        """Stop keeping cases, each a key and a number, and plain samples. Gives the position."""
+        payload = entries.encode(Removed([number for _, number in keyed], samples, erased))
+        return await self._add(name, Kind.REMOVE, payload, cases.removing(keyed), awaited=erased)
 
     async def tick(
         self,
@@ -149,7 +154,9 @@ class CaseWriter:
     ) -> str:
         """Let deadlines run. `complete_through` says that no label is missing until that time."""
         payload, awaited = entries.encode(complete_through), awaited or complete_through is not None
-        return await self._add(name, Kind.TICK, payload, STEER, key=key, awaited=awaited)
+        # A full store refuses labels, so it refuses a plain tick too.
+        script = APPEND if complete_through is None else STEER
+        return await self._add(name, Kind.TICK, payload, script, key=key, awaited=awaited)
 
     async def begin_refit(self, name: str, key: Key | None = None) -> str:
         """Raises Conflict if the model is paused."""
@@ -180,14 +187,18 @@ class CaseWriter:
             else:
                 return
 
-    async def adopt_unindexed(self, name: str, adopted: Adopted) -> str:
-        return await self._add(name, Kind.ADOPT, entries.encode(adopted), APPEND, awaited=True)
+    async def adopt_unindexed(self, name: str, adopted: Adopted, key: Key | None) -> str:
+        """It has no ids by which a repeat would be known, and so needs a key."""
+        payload = entries.encode(adopted)
+        return await self._add(name, Kind.ADOPT, payload, APPEND, key=key, awaited=True)
 
     async def migrate(self, name: str) -> None:
         """Make cases of the predictions that an earlier release kept.
 
         Any replica may do so, and several at once, since a case is adopted only once.
         """
+        if not await cases.has_former(self.journal.link, name):
+            return
         async with self._migrations.setdefault(name, asyncio.Lock()):
             link, done = self.journal.link, list[former_predictions.Former]()
             while (page := await former_predictions.read_page(link, name, done)).predictions:
@@ -235,11 +246,13 @@ class CaseWriter:
             size_bytes += len(new) * derived.row_bytes
             sums = source.addition(places) if isinstance(source, Enrichment) else None
         packed = derived.packed() if derived and derived.names else None
-        # A case that comes with its label is closed at once, and takes no room from open ones.
-        most_bytes = self.journal.config.max_pending_bytes if new[0].token else None
-        script = cases.opening(map(key_of, ids), size_bytes, most_bytes)
+        config, keys = self.journal.config, list(map(key_of, ids))
 
         async def make(record: Record) -> Addition:
+            if new[0].token or record.settings.paused:
+                script = cases.opening(keys, size_bytes, config.max_pending_bytes)
+            else:  # A case that comes with its label is learned at once, as a sample is.
+                script = cases.opening(keys, size_bytes, None, config.max_backlog_bytes)
             features = [json_without_ignored(one.features, record.schema) for one in new]
             rows = PackedRows(features, ids, [one.answer for one in new], packed)
             tokens, flagged = [one.token for one in new], [one.flagged for one in new]

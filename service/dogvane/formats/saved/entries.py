@@ -36,7 +36,7 @@ class Kind(StrEnum):
     OPEN = "open"
     """This kind and those that follow are on cases: see `cases.service.entries`."""
     VERDICTS = "verdicts"
-    """A list of `Verdict`. The note has each one's case, or 0 if it was not accepted."""
+    """A list of `Verdict`. The note has each one's case, or 0 to pass it over."""
     TICK = "tick"
     """It tells the time. Its payload is nil, or the time until which no label is missing."""
     REMOVE = "remove"

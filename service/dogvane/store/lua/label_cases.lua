@@ -1,8 +1,8 @@
 #!lua
--- Decide what becomes of each verdict of a request, and add the entry if any is accepted.
+-- Decide what becomes of each verdict of a request, and add the entry if any is needed.
 -- Its own ARGV: for each verdict a key, the verdict and an `Amend`, end to end; then the verdict
 -- that equals the default label. The reply has an `Outcome` for each. The entry's note has the
--- number of each one's case, or 0 where it was not accepted.
+-- number of each one's case, or 0 where it is to be passed over.
 -- include model
 -- include entry
 -- include index
@@ -34,13 +34,16 @@ local function outcome_of(key, number, current, verdict, amend)
   return 'c'
 end
 
-local outcomes, numbers, verdicts = {}, {}, {}
+local outcomes, numbers, verdicts, noted, is_needed = {}, {}, {}, {}, false
 for start = 1, #given, KEY_BYTES + VERDICT_BYTES + 1 do
   local key, verdict, amend = struct.unpack('c8c3c1', given, start)
   local number, current = look_up(key)
   local i = #outcomes + 1
   outcomes[i], verdicts[i] = outcome_of(key, number, current, verdict, amend), verdict
   numbers[i] = (outcomes[i] == 'a' or outcomes[i] == 'c') and number or 0
+  -- The owner is told of a verdict that stands already too, since its entry may have been lost.
+  local stands = number and (numbers[i] > 0 or verdict == current)
+  noted[i], is_needed = stands and whole(number) or '0', is_needed or stands
 end
 
 -- Under the order `prediction`, a label is held while an earlier case is open. `answered` has the
@@ -64,11 +67,10 @@ if args.in_order then
 end
 
 reply = table.concat(outcomes)
-if not next(changed) then
+if not is_needed then
   args.kind = nil
   if args.blob then drop_from(blobs, args.blob) end
   return append()
 end
 save_index()
-for i, number in ipairs(numbers) do numbers[i] = whole(number) end
-return append(table.concat(numbers, ' '))
+return append(table.concat(noted, ' '))
