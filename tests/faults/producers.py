@@ -7,6 +7,7 @@ import time
 import httpx
 import msgspec
 
+from dogvane.journal.journal import state_of
 from dogvane.model.model import Model
 from dogvane.model.settings_checks import parse_settings
 from dogvane.samples.limits import Limits
@@ -48,7 +49,10 @@ class Producer:
                 unbroken.patch(step)
             else:
                 unbroken.learn(batch_of_arrays(*step))
-        return self.compared(msgspec.to_builtins(unbroken.report()))
+        return self.compared_of(unbroken)
+
+    def compared_of(self, model):
+        return self.compared(msgspec.to_builtins(state_of(model, self.name, "", "")))
 
     def compared(self, state):
         return essence(state)
@@ -57,12 +61,15 @@ class Producer:
         self._send("POST", "/samples", block_of(*block), f"from-{start}")
         self._history.append(block)
 
-    def _send(self, method, route, body, key=None, suffices=lambda _reply: True):
-        """Bytes are a block; the rest is sent as JSON."""
+    def _send(self, method, route, body, key=None, suffices=lambda _reply: True, passing=()):
+        """Bytes are a block; the rest is sent as JSON. Gives the reply, unless the storm is over.
+
+        `passing` are the statuses, beside 503, after which it tries again.
+        """
         headers = {"Idempotency-Key": key} if key else {}
         if isinstance(body, bytes):
             headers["Content-Type"] = "application/msgpack"
-        else:
+        elif body is not None:
             body = msgspec.json.encode(body)
         path = f"/v1/models/{self.name}{route}"
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -71,12 +78,13 @@ class Producer:
             http = self._rng.choice(self._storm.servers).http
             with contextlib.suppress(httpx.TransportError):
                 response = http.request(method, path, content=body, headers=headers, timeout=3)
-                assert response.status_code in (200, 202, 503), response.text
+                assert response.status_code in (200, 202, 503, *passing), response.text
                 # Now and then the reply is lost on its last leg too.
                 if response.is_success and suffices(response.json()) and self._rng.random() > 0.02:
-                    return
+                    return response.json()
             self.retries += 1
             time.sleep(0.02)
+        return None
 
 
 class Large(Producer):
@@ -131,7 +139,7 @@ class Labelling(Producer):
     def _teach(self, start, block):
         rows = list(enumerate(zip(*(part.tolist() for part in block), strict=True), start))
         asked = [{"id": number, "features": features} for number, (features, _) in rows]
-        self._send("POST", "/predict", asked, suffices=_all_stored)
+        self._send("POST", "/predict", asked, suffices=all_stored)
         labels = [{"id": number, "label": label} for number, (_, label) in rows]
         self._rng.shuffle(labels)
         for half in range(min(2, len(labels))):
@@ -139,5 +147,5 @@ class Labelling(Producer):
         self._history.append(block)
 
 
-def _all_stored(predictions):
+def all_stored(predictions):
     return all(prediction["stored"] for prediction in predictions)

@@ -3,7 +3,7 @@
     python -m tests.faults.storm [single|sentinel|cluster] [--samples N] [--faults N] [--seed N]
 
 Each final state is compared with that of the same samples learned in this process, and a subscriber
-on each replica notes every version it sees.
+on each replica notes every version it sees. See case_producer.py for the model that refits.
 """
 
 import argparse
@@ -20,12 +20,14 @@ from pathlib import Path
 
 import httpx
 
+from dogvane.history import memory
 from dogvane.model.model import warm_up
 from dogvane.store import torn_log
+from tests.faults.case_producer import Correcting
+from tests.faults.observed import Observer
 from tests.faults.producers import PATIENCE_SECONDS, Labelling, Large, Pausing, Producer
 from tests.support.api import Remote, Subscription, owned
 from tests.support.proxy import LossyProxy
-from tests.support.servers import Server
 from tests.support.stores import Cluster, Node, Sentinels, set_leases_ahead
 from tests.support.waiting import eventually
 
@@ -63,8 +65,11 @@ class Storm:
         self.store = STORES[kind](directory)
         flags = ["--redis-url", self.store.url, "--checkpoint-seconds", 0.7]
         flags += ["--lease-seconds", _LEASE_SECONDS]
-        self.servers = [Server(directory / f"replica{number}", *flags) for number in range(2)]
+        self.observer = Observer(directory)
+        self.servers = [self.observer.server(f"replica{number}", *flags) for number in range(2)]
+        self.correcting = Correcting(self)
         self.producers = [Producer(self, "auto"), Large(self), Pausing(self), Labelling(self)]
+        self.producers.append(self.correcting)
         self.names = [producer.name for producer in self.producers]
         self.done = Counter()
         self.takeover_seconds = []
@@ -78,6 +83,7 @@ class Storm:
     def run(self):
         for producer in self.producers:
             warm_up(producer.settings.get("rule", "auto"))
+        memory.warm_up()
         with contextlib.ExitStack() as stack:
             stack.callback(self.store.close)
             self.store.start()
@@ -109,13 +115,13 @@ class Storm:
 
     def _rage(self):
         rng = random.Random(self.seed)
-        faults = [self._kill_owner, self._kill_redis, self._pause_owner]
+        faults = [self._kill_in_refit, self._kill_redis, self._pause_owner]
         if self.kind == "single":
             faults += [self._drop_reply, self._cut_checkpoint, self._fill_disk]
             faults += [self._tear_log, self._step_clock]
         else:
             faults += [self._plan_failover]
-        faults += [self._fill_memory]
+        faults += [self._fill_memory, self._kill_owner]
         plan = [faults[number % len(faults)] for number in range(self.faults)]
         rng.shuffle(plan)
         for fault in plan:
@@ -135,6 +141,20 @@ class Storm:
         eventually(lambda: owned(other) == set(self.names), interval=0.1)
         self.takeover_seconds.append(time.monotonic() - killed_at)
         owner.start()
+
+    def _kill_in_refit(self, _name, rng):
+        """The owner dies before or after a checkpoint has the refit's start. Another ends it."""
+        name, key = self.correcting.name, f"fault-{self.done.total()}"
+        self.observer.hold_refits()
+        self.correcting.refit(key, wait=False)
+        eventually(
+            lambda: self.observer.is_held_in_refit(self._owner_and_other(name)[0]),
+            PATIENCE_SECONDS,
+            interval=0.1,
+        )
+        time.sleep(rng.choice([0, 1]))
+        self._kill_owner(name, None, then=self.observer.release_refits)
+        self.correcting.refit(key, wait=True)
 
     def _pause_owner(self, name, _rng):
         owner, other = self._owner_and_other(name)
@@ -201,9 +221,9 @@ class Storm:
             expected = producer.expected()
             for server in self.servers:
                 last = self._last_seen(self.seen[server, producer.name], expected["version"])
-                assert producer.compared(last) == expected
+                _require_equal(producer, last, expected)
             state = Remote(self.servers[0], producer.name).get()
-            assert producer.compared(state) == expected
+            _require_equal(producer, state, expected)
             assert state["backlog"] == state["pending"] == state["held"] == 0
         assert not [server.log for server in self.servers if "Traceback" in server.log]
 
@@ -216,6 +236,12 @@ class Storm:
         assert versions == sorted(versions), "a subscriber saw the version fall"
         assert len({state["generation"] for state in states()}) == 1
         return states()[-1]
+
+
+def _require_equal(producer, state, expected):
+    found = producer.compared(state)
+    differing = [key for key in found | expected if found.get(key) != expected.get(key)]
+    assert not differing, (producer.name, {k: (found.get(k), expected.get(k)) for k in differing})
 
 
 def _restart(node):
@@ -244,6 +270,7 @@ def main():
         states = sum(len(one.events) for some in storm.seen.values() for one in some)
         print(
             f"{kind}: {options.samples:,} samples equal an unbroken run, after {dict(storm.done)};"
+            f" cases are as they were told, with {dict(storm.correcting.sent)};"
             f" {storm.retries} retries; no version fell in {states} events;"
             f" a killed owner was replaced in {max(storm.takeover_seconds):.1f} s at most",
             flush=True,

@@ -39,6 +39,8 @@ def clean_environment(**more):
 class Server:
     """It keeps its port and its data across `stop` or `kill`, and `start`."""
 
+    program = DOGVANE
+
     def __init__(self, directory, *flags, env=None):
         self.directory = directory
         self.flags = [str(flag) for flag in flags]
@@ -64,7 +66,7 @@ class Server:
             self._log_start = log.tell()
             self.process = subprocess.Popen(
                 [
-                    *DOGVANE,
+                    *self.program,
                     "serve",
                     f"--port={self.port}",
                     f"--data-dir={self.data_dir}",
