@@ -131,7 +131,9 @@ class Session:
         fold = Fold(learner, len(saved.model), saved.generation, rejections, saved.revised)
         if saved.cases_header and header is None:
             fold.lose(saved.cursor.position, "the store lost the model's cases")
-        return cls(tenure, around, fold, Place(saved.cursor, saved.ahead))
+        session = cls(tenure, around, fold, Place(saved.cursor, saved.ahead))
+        await session._upkeep.cases.migrate()  # Now, so that no state lacks those cases.
+        return session
 
     def seed_cases(self) -> SeedCases | None:
         """The casebook, for a store that has lost the model. Call it within `fold.use`."""
@@ -141,7 +143,6 @@ class Session:
     async def step(self) -> float:
         """Do what there is to do, and say how many seconds may pass until the next step."""
         fold, progress = self.fold, self.progress
-        await self._upkeep.cases.migrate()  # First, so that no state lacks those cases.
         async with self._around.reading:
             page = await self._tenure.read(self._start())
         if progress.goal is None:

@@ -48,6 +48,7 @@ class CaseUpkeep:
 
     async def run(self, fold: CaseFold, position: str) -> float:
         """Do what is due for a model at `position`, and give the seconds until more is."""
+        await self.migrate()
         with suppress(OutOfMemory):
             await self._free_lost_ids(fold, position)
         learner = fold.learner
