@@ -17,7 +17,6 @@ from dogvane.errors import Conflict, InvalidInput, InvalidSample, InvalidSetting
 from dogvane.features.date_columns import with_iso_dates
 from dogvane.features.schema import Schema, settings_for
 from dogvane.formats.bodies.blocks import cells_of_columns
-from dogvane.formats.files.model_file import write_whole
 from dogvane.formats.saved.batches import pack_batch, unpack_batch
 from dogvane.formats.saved.models import export_model, import_model, pack_model, unpack_model
 from dogvane.history.derived import with_derived
@@ -36,6 +35,7 @@ from dogvane.samples.values import text_fault
 from dogvane_client import InvalidInput as ClientInvalidInput
 from dogvane_client import InvalidSample as ClientInvalidSample
 from dogvane_client import columns, tables
+from dogvane_client.files import replacing
 
 _LARGEST = Limits(max_features=2**28, max_classes=MOST_CLASSES, max_bytes=2**40)
 
@@ -188,7 +188,8 @@ class Classifier:
             if self._kept:
                 raise Conflict("a file has no room for the samples that wait; resume first")
             data = with_history(export_model(self._model), self._histories.parts(RECORDS_PER_PART))
-        write_whole(Path(path), data)
+        with replacing(path) as written:
+            written.write(data)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -14,8 +14,8 @@ from dogvane.cli.connection import model_command
 from dogvane.cli.options import Failure
 from dogvane.cli.output import counted, echo, plain, print_changes, print_json, print_table
 from dogvane.cli.state_text import print_state
-from dogvane.formats.files.model_file import write_whole
 from dogvane_client import Client
+from dogvane_client.files import replacing
 
 
 @model_command
@@ -32,7 +32,8 @@ def export(
     def write(path: Path) -> int:
         if not scorer:
             return client.export_to(model, path, cases=not no_cases)
-        write_whole(path, json.dumps(client.scorer_document(model)).encode() + b"\n")
+        with replacing(path) as written:
+            written.write(json.dumps(client.scorer_document(model)).encode() + b"\n")
         return path.stat().st_size
 
     if file == "-":

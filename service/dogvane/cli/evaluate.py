@@ -18,12 +18,12 @@ from dogvane.cli.progress import progress_bar
 from dogvane.cli.setting_flags import settings_options_but
 from dogvane.cli.state_text import print_state
 from dogvane.evaluation.ranking import Backtest, Budget, Difference
-from dogvane.formats.files.model_file import write_whole
 from dogvane.formats.files.options import FileOptions
 from dogvane.rules.registry import RULES
 from dogvane.samples.limits import MOST_CLASSES, Limits
 from dogvane.settings import Settings
 from dogvane_client import Client, DogvaneError
+from dogvane_client.files import replacing
 
 if TYPE_CHECKING:
     from dogvane.evaluation.trial import Trial
@@ -169,7 +169,8 @@ def command(
                 trials.append(run_trial(history, given, limits, plan, progress, output))
     _print_notes(trials[0].notes)
     if save is not None:
-        write_whole(save, export_model(trials[0].model))
+        with replacing(save) as written:
+            written.write(export_model(trials[0].model))
     if plot is not None:
         from dogvane.plots.backtest import draw_backtest
 

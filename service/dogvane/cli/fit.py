@@ -10,9 +10,9 @@ from dogvane.cli.file_options import check_output, checked_file, file_options
 from dogvane.cli.options import Failure, json_option
 from dogvane.cli.output import counted, echo, percent, plain, print_json, print_table
 from dogvane.cli.progress import progress_bar
-from dogvane.formats.files.model_file import write_whole
 from dogvane.formats.files.options import FileOptions
 from dogvane.settings import DEFAULT_ETA
+from dogvane_client.files import replacing
 
 if TYPE_CHECKING:
     from dogvane.theory.batch_fit import Fit, Mode
@@ -141,7 +141,8 @@ def command(
             progress=progress,
         )
     if save is not None:
-        write_whole(save, export_model(model_of(result, data, eta, not no_bias)))
+        with replacing(save) as written:
+            written.write(export_model(model_of(result, data, eta, not no_bias)))
     if plot is not None:
         from dogvane.plots.boundary import plot_fit
 

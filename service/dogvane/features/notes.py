@@ -32,6 +32,8 @@ _TIME_NAME = re.compile(
     r"(?:^|[\W_])(?i:date|day|time|timestamp|datetime|ts|at|created|updated)$|[a-z](?:At|Time)$"
 )
 _SPREADSHEET_DAY = re.compile(r"[34]\d{4}(?:[.,]\d+)?")
+_COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
+_COMPACT_OR_DAY = re.compile(f"{_COMPACT.pattern}|{_SPREADSHEET_DAY.pattern}")
 _SINCE_1970 = re.compile(r"[12]\d{9}(?:\d{3})?")
 _DATE = re.compile(
     r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}"
@@ -153,9 +155,17 @@ def notes_of(remarks: Mapping[str, Remark | None], flag: Callable[[str, str], st
 
 
 def remark_on(
-    name: str, kind: FeatureType, cells: list[str], fewest_unique: int = FEWEST_UNIQUE
+    name: str,
+    kind: FeatureType,
+    cells: list[str],
+    fewest_unique: int = FEWEST_UNIQUE,
+    *,
+    in_table: bool = False,
 ) -> Remark | None:
-    """Judge one feature by `cells`, its first values as they were written."""
+    """Judge one feature by `cells`, its first values as they were written.
+
+    Only `in_table`, as a column of a file, can a spreadsheet's day numbers be read as times.
+    """
     if len(cells) < 3 or kind == "time":
         return None
     different = set(cells)
@@ -165,6 +175,9 @@ def remark_on(
     unique = len(cells) >= fewest_unique and len(different) >= len(cells) - repeats
     if whole and _TIME_NAME.search(name) and all(map(_SINCE_1970.fullmatch, cells)):
         return Remark(f"looks like a time since 1970, but is learned as a {kind}", "type", "=time")
+    in_digits = _COMPACT_OR_DAY if in_table else _COMPACT
+    if _TIME_NAME.search(name) and all(map(in_digits.fullmatch, cells)):
+        return Remark(f"looks like a date, but is learned as a {kind}", "type", "=time")
     if sum(bool(_DATE.fullmatch(cell)) for cell in cells) >= 0.9 * len(cells) or (
         _TIME_NAME.search(name)
         and (min(numbers) > 30_000 if whole else all(map(_SPREADSHEET_DAY.fullmatch, cells)))

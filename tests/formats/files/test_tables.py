@@ -343,3 +343,10 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
             tracemalloc.stop()
 
     assert peak(1_500_000) < 1.2 * peak(150_000)
+
+
+@pytest.mark.parametrize("first", [20260504, 46146.25])
+def test_dates_in_digits_get_a_note_that_names_the_flag(read, first):
+    text = "day,label\n" + "".join(f"{first + later},1\n" for later in range(3))
+    assert "--type day=time" in read(text).notes
+    assert read(text, types={"day": "time"}).column("day")[0].startswith("2026-05-04")

@@ -3,5 +3,5 @@
 `source` opens a file and tells its format. `delimited` (with `header`), `json_objects` and
 `arrow_table` cut it into `chunks` of cells. `table` turns those into batches: `roles` says which
 column is which, and `columns` decides what each one holds. JSON samples and nested events go
-through `json_samples` instead. `predictions` and `model_file` write files.
+through `json_samples` instead. `predictions` writes CSV.
 """

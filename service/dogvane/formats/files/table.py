@@ -71,7 +71,7 @@ def read_table(table: Table, task: Task, roles: Roles) -> SampleFile:
     for name, cells in read.first_cells.items():
         known = schema.settled_type_of(name) or asked.get(name)
         if name in types and known is None:
-            remarks[name] = remark_on(name, types[name], cells)
+            remarks[name] = remark_on(name, types[name], cells, in_table=is_table)
         elif is_table and known == "time" and name not in {*schema.declared, *asked}:
             notes += not_times(name, cells)
     notes += notes_of(remarks, options.flag)
@@ -105,25 +105,41 @@ class _Reading:
     def fill_spool(self) -> None:
         table, task, roles = self._table, self._task, self._roles
         task.spool.clear()
-        self.labels, self.types = _label_column(table, task, roles), SampleTypes(task)
+        self.labels, self.types = self._label_column(), SampleTypes(task)
         is_nested = any(column.is_nested for column in self._features.values())
         with closing(table.chunks(roles.unread(len(table.names)))) as chunks:
             for chunk in chunks:
                 task.advance()
                 _refuse_unnamed(chunk, roles, task)
-                labels = has_label = None
-                if self.labels is not None:
-                    codes = _label_codes(chunk, self.labels, roles, task)
-                    if task.options.skip_unlabelled and codes.min() < 0:
-                        chunk, codes = chunk.only(codes >= 0), codes[codes >= 0]
-                    has_label = None if (codes >= 0).all() else codes >= 0
-                    labels = Labels(np.where(codes < 0, self.labels.filler, codes).astype(np.uint8))
+                codes = None if self.labels is None else self._label_codes(chunk, self.labels)
+                if codes is not None and task.options.skip_unlabelled and codes.min() < 0:
+                    chunk, codes = chunk.only(codes >= 0), codes[codes >= 0]
                 if len(chunk.lines):
-                    task.spool.add(self._part(chunk, labels, has_label, is_nested))
+                    task.spool.add(self._part(chunk, codes, is_nested))
 
-    def _part(self, chunk: Chunk, labels: Labels | None, has_label: Any, is_nested: bool) -> Part:
+    def _label_column(self) -> LabelColumn | None:
+        if (place := self._roles.label) is None:
+            return None
+        is_string = self._table.stored.get(place) in ("string", "category")
+        options = self._task.options.verbatim if is_string else self._task.options
+        name = self._table.names[place] or f"column {place + 1}"
+        return LabelColumn(name, options, self._task.schema.settings.default_label)
+
+    def _label_codes(self, chunk: Chunk, labels: LabelColumn) -> NDArray[np.int16]:
+        """A code for each row, or −1 if it has no label. A label without its time never came."""
+        values, codes = distinct(chunk.columns[self._roles.label or 0])
+        if self._roles.label_time is not None:
+            times, places = distinct(chunk.columns[self._roles.label_time])
+            absent = [t == "NaT" or t.lower() in self._task.options.missing_words for t in times]
+            codes = np.where(np.array(absent)[places], len(values) - 1, codes)
+        return labels.take(values, codes, chunk.lines)
+
+    def _part(self, chunk: Chunk, codes: NDArray[np.int16] | None, is_nested: bool) -> Part:
         task, roles, lines = self._task, self._roles, chunk.lines
-        weights = ids = times = label_times = None
+        labels = has_label = weights = ids = times = label_times = None
+        if self.labels is not None and codes is not None:
+            has_label = None if (codes >= 0).all() else codes >= 0
+            labels = Labels(np.where(codes < 0, self.labels.filler, codes).astype(np.uint8))
         if not task.spool.rows and not task.options.over_http and len(self._features) <= 1000:
             self.first_cells = _first_cells(chunk, roles, task)
         read: dict[Column, Any] = {
@@ -146,26 +162,6 @@ class _Reading:
             given = label_seconds_of(read[self._label_time], self._label_time.name, times)
             label_times = given if has_label is None else np.where(has_label, given, np.nan)
         return Part(Batch(features, labels, weights), lines, ids, times, label_times, has_label)
-
-
-def _label_column(table: Table, task: Task, roles: Roles) -> LabelColumn | None:
-    if roles.label is None:
-        return None
-    name = table.names[roles.label] or f"column {roles.label + 1}"
-    is_string = table.stored.get(roles.label) in ("string", "category")
-    options = task.options.verbatim if is_string else task.options
-    return LabelColumn(name, options, task.schema.settings.default_label)
-
-
-def _label_codes(chunk: Chunk, labels: LabelColumn, roles: Roles, task: Task) -> NDArray[np.int16]:
-    """A code for each row, or −1 if it has no label. A label without its time never came."""
-    assert roles.label is not None
-    values, codes = distinct(chunk.columns[roles.label])
-    if roles.label_time is not None:
-        times, places = distinct(chunk.columns[roles.label_time])
-        absent = [time == "NaT" or time.lower() in task.options.missing_words for time in times]
-        codes = np.where(np.array(absent)[places], len(values) - 1, codes)
-    return labels.take(values, codes, chunk.lines)
 
 
 def _first_cells(chunk: Chunk, roles: Roles, task: Task) -> dict[str, list[str]]:

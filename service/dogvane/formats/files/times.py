@@ -15,6 +15,7 @@ from dogvane.samples import times
 
 PLAIN_ISO = r"^(19|20)\d\d-(0\d|1[0-2])-[0-3]\d([T ]\d\d:\d\d[\d:.Z+-]*)?$"
 """The usual form of a time. Arrow finds it far sooner than Python could look at each value."""
+_SHORT_DATE_START = r"^([A-Za-z]+,? )?\d\d?[-/ ]\d"
 _SMALL_NUMBER = re.compile(r"-?\d{1,7}([.,]\d*)?")
 _DAY = 86_400
 _SPREADSHEET_1970, _SPREADSHEET_2000, _SPREADSHEET_2040 = 25_569, 36_526, 51_136
@@ -33,6 +34,8 @@ class Times:
 
     def observe(self, words: Words) -> None:
         """Count the dates that show each order, and those that could have either."""
+        if not matching(strings_of(words.values), _SHORT_DATE_START).any():
+            return
         orders = list(map(times.order_of, words.values))
         for order in filter(None, dict.fromkeys(orders)):
             self._census.add(order, words, np.array(orders) == order)
