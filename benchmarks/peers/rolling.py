@@ -6,6 +6,7 @@ import pandas as pd
 
 _WINDOWS = ("1h", "1D", "7D", "90D")
 _REFITS = 10
+"""Each is on one thread, as `evaluate` is."""
 
 
 def backtest(path, entities, deadline_days):
@@ -36,7 +37,7 @@ def backtest(path, entities, deadline_days):
     for part in np.array_split(np.arange(len(table) // 2, len(table)), _REFITS):
         final = table["time"] <= table["time"][part[0]] - pd.Timedelta(days=deadline_days)
         model = lightgbm.LGBMClassifier(
-            n_estimators=200, learning_rate=0.05, reg_lambda=10, verbose=-1
+            n_estimators=200, learning_rate=0.05, reg_lambda=10, verbose=-1, n_jobs=1
         )
         model.fit(features[final], table["label"][final])
         scores.append(model.predict_proba(features[part])[:, 1])
