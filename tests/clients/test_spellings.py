@@ -4,7 +4,10 @@ import json
 import random
 import subprocess
 
+import numpy as np
+
 from dogvane.samples import spellings, times
+from dogvane.samples.clocks import clocks_of
 from dogvane_client.scoring import spellings as client
 from tests.samples.test_times import NO_TIMES, SPELLINGS
 from tests.support.checkout import ROOT, program
@@ -31,7 +34,7 @@ def mangled(count):
 
 
 def by_the_server(text):
-    clock = times.clocks_of([text], times.as_iso)[0].tolist()
+    clock = clocks_of([text], np.arange(1), times.as_iso)[0].tolist()
     return [clock, times.is_time(text), spellings.number_in(text), spellings.means_missing(text)]
 
 

@@ -48,13 +48,14 @@ def test_the_quick_check_says_what_the_whole_one_says(monkeypatch):
         cases.append(batch(*rows))
 
     def outcome(case):
+        leniently = schema.check(case, lenient=True)
         try:
-            return schema.check(case)
+            return leniently, schema.check(case)
         except DogvaneError as error:
-            return str(error)
+            return leniently, str(error)
 
     quick = list(map(outcome, cases))
-    assert 40 < sum(schema._is_familiar(case.features) for case in cases) < 350
+    assert 40 < sum(schema._is_familiar(case.features, False) for case in cases) < 350
     monkeypatch.setattr(Schema, "_is_familiar", lambda *_: False)
     assert quick == list(map(outcome, cases))
 

@@ -9,6 +9,7 @@ import pytest
 
 from dogvane.samples import times
 from dogvane.samples.batch import Joined
+from dogvane.samples.clocks import are_iso, clocks_of
 from dogvane.samples.sample import batch_of_arrays
 from tests.support.models import query
 
@@ -64,8 +65,10 @@ def test_a_long_column_is_read_as_its_values_are_alone():
     alone = np.concatenate([times.seconds_of_strings([text]) for text in texts])
     np.testing.assert_array_equal(times.seconds_of_strings(Joined.of(texts)), alone)
     assert np.isfinite(alone).sum() > 1000
-    clocks = np.vstack([times.clocks_of([text], times.as_iso) for text in texts])
-    np.testing.assert_array_equal(times.clocks_of(Joined.of(texts), times.as_iso), clocks)
+    clocks = np.vstack([clocks_of([text], np.arange(1), times.as_iso) for text in texts])
+    np.testing.assert_array_equal(
+        clocks_of(Joined.of(texts), np.arange(len(texts)), times.as_iso), clocks
+    )
 
 
 def test_a_date_with_slashes_is_never_guessed():
@@ -111,3 +114,27 @@ def test_a_feature_gives_one_time_for_each_row():
 )
 def test_a_duration_is_its_seconds(text, seconds):
     assert times.duration_seconds(text) == seconds
+
+
+def test_a_column_of_times_with_any_digits_is_read_as_each_time_alone():
+    random = np.random.default_rng(0)
+    valid = [
+        "2024-02-29",
+        "1900-02-28 19:50",
+        "0001-12-31T23:59:59.5-05:00",
+        "2026-03-10T20:00:00Z",
+    ]
+    texts = [*valid, "", "never", "2024-02-29T"]
+    for text in valid * 1000:
+        at = random.integers(len(text))
+        texts.append(text[:at] + random.choice(list("0123456789" * 9 + "/:é")) + text[at + 1 :])
+    texts.sort(key=lambda text: not times.is_iso(text))
+    places = np.append(random.permutation(100), np.arange(len(texts)))
+    alone = np.vstack([clocks_of(texts, np.array([at]), times.as_iso) for at in places])
+    assert 0.2 < (alone[:, 0] < 0).mean() < 0.8
+    np.testing.assert_array_equal(clocks_of(Joined.of(texts), places, times.as_iso), alone)
+    iso = np.flatnonzero([times.is_iso(text) for text in texts])
+    assert are_iso(texts, iso)
+    assert not any(
+        are_iso(texts, np.append(iso[:50], at)) for at in range(len(iso), len(texts), 40)
+    )

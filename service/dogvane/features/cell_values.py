@@ -23,6 +23,7 @@ from dogvane.features.registry import type_of_string
 from dogvane.features.schema_state import SchemaState
 from dogvane.samples import times
 from dogvane.samples.batch import Cells, FeatureType, Joined
+from dogvane.samples.clocks import clocks_of, iso_clock
 from dogvane.samples.rows import strings_at
 from dogvane.samples.spellings import means_missing, number_in
 
@@ -145,7 +146,7 @@ class CellValues:
             string = self.cells.string.item(cell)
             if string < 0 or not times.is_iso(text := self.cells.strings[string]):
                 return False
-            clocks.append([cell, *times.iso_clock(text)])
+            clocks.append([cell, *iso_clock(text)])
         self.clocks = np.array(clocks, np.int64).reshape(-1, 3)
         return True
 
@@ -156,8 +157,8 @@ class CellValues:
         if kind == DECLARED_TIME:
             spelled &= np.isnan(cells.number[chosen])
         clocks[:, 0] = chosen
-        strings = strings_at(cells.strings, cells.string[chosen[spelled]])
-        clocks[spelled, 1:] = times.clocks_of(strings, _if_iso if iso_only else times.as_iso)
+        to_iso = _if_iso if iso_only else times.as_iso
+        clocks[spelled, 1:] = clocks_of(cells.strings, cells.string[chosen[spelled]], to_iso)
         if not spelled.all():
             numbers = cells.number[chosen[~spelled]]
             clocks[~spelled, 1:] = _clocks_of_numbers(numbers, self._edition)
@@ -187,7 +188,7 @@ def _type_of_text(text: str, edition: int) -> FeatureType | None:
 
 def _hour_in_either_order(text: str) -> int:
     iso = times.as_iso(text, "day-first") if times.is_time(text) else None
-    return times.iso_clock(iso)[1] if iso else -1
+    return iso_clock(iso)[1] if iso else -1
 
 
 def _if_iso(text: str) -> str | None:

@@ -14,6 +14,7 @@ from dogvane.errors import InvalidSettings, quoted
 from dogvane.features.checks import check_cells, check_labels, expected_width
 from dogvane.features.schema_state import Growth, SchemaState, is_within
 from dogvane.samples.batch import Batch, Cells, Dense, FeatureType
+from dogvane.samples.clocks import are_iso
 from dogvane.samples.labels import class_key
 from dogvane.samples.limits import Limits
 from dogvane.samples.rows import as_cells
@@ -221,7 +222,7 @@ class Schema(SchemaState):
         """As `check`, but also give the rows that would replace a tentative type."""
         rows, labels = batch.features, batch.labels
         growth, retyping_rows = _NOTHING, list[int]()
-        if len(batch) and not self._is_familiar(rows):
+        if len(batch) and not self._is_familiar(rows, lenient):
             growth, retyping_rows = check_cells(
                 self, as_cells(rows), learning=labels is not None, lenient=lenient
             )
@@ -229,10 +230,10 @@ class Schema(SchemaState):
             growth = msgspec.structs.replace(growth, classes=classes)
         return None if growth is _NOTHING or growth == _NOTHING else growth, retyping_rows
 
-    def _is_familiar(self, rows: Dense | Cells) -> bool:
+    def _is_familiar(self, rows: Dense | Cells, lenient: bool) -> bool:
         """A quick way to tell that most batches suit the schema and add nothing to it."""
         if isinstance(rows, Cells):
-            return self._are_familiar(rows)
+            return self._are_familiar(rows, lenient)
         layout = rows.values.shape[1] if rows.names is None else rows.names
         if (layout, self.ignored) in self._numeric:
             return True
@@ -247,7 +248,7 @@ class Schema(SchemaState):
         self._numeric.add((layout, self.ignored))
         return True
 
-    def _are_familiar(self, cells: Cells) -> bool:
+    def _are_familiar(self, cells: Cells, lenient: bool) -> bool:
         key = cells.fields, self.ignored
         if (refused := self._refused.get(key)) is None:
             if (refused := self._refused_by(cells.fields)) is None:
@@ -255,14 +256,21 @@ class Schema(SchemaState):
             if len(self._refused) >= _REMEMBERED_LAYOUTS:
                 self._refused.clear()
             self._refused[key] = refused
+        if lenient:
+            return True  # Every type is settled, so no value can add anything.
         if len(cells.field) > _FEW_CELLS:
             most = self.limits.max_features
-            if _NOT_ISO in refused or (
-                len(cells.field) > most and np.diff(cells.starts).max() > most
-            ):
+            if len(cells.field) > most and np.diff(cells.starts).max() > most:
                 return False
             bare = (cells.number == cells.number).view(np.int8) - (cells.string >= 0)
-            return not (bare == np.frombuffer(refused, np.int8).take(cells.field)).any()
+            sorts = np.frombuffer(refused, np.int8).take(cells.field)
+            if _NOT_ISO in refused:
+                timed = np.flatnonzero(sorts == _NOT_ISO)
+                if (bare[timed] != _BARE_STRING).any() or not are_iso(
+                    cells.strings, cells.string[timed]
+                ):
+                    return False
+            return not (bare == sorts).any()
         # On a few cells, a loop is quicker than NumPy.
         values = zip(
             cells.field.tolist(), cells.number.tolist(), cells.string.tolist(), strict=True

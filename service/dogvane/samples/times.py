@@ -9,7 +9,7 @@ import contextlib
 import functools
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import TYPE_CHECKING, Literal
 from zoneinfo import ZoneInfo
@@ -169,7 +169,28 @@ def seconds_of_numbers(numbers: NDArray[np.number], *, column: bool = False) -> 
 
 def seconds_of_strings(strings: "Sequence[str] | pa.Array | pa.ChunkedArray") -> Floats:
     """Give seconds since 1970, or NaN for what is no time. A time with no zone is in UTC."""
-    return _read_all(strings, _seconds, _arrow_seconds)
+    if isinstance(strings, Sequence) and len(strings) < _FEW:
+        return np.array(list(map(_seconds, strings)), np.float64)
+    # A command that reads no long column need not wait for Arrow to load.
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if isinstance(strings, Joined) and strings.text.isascii():
+        buffers = [None, pa.py_buffer(strings.offsets), pa.py_buffer(strings.text.encode())]
+        column = pa.Array.from_buffers(pa.large_string(), len(strings), buffers)
+    else:
+        column = pa.array(list(strings)) if isinstance(strings, Sequence) else strings
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    column = column.cast(pa.large_string()).fill_null("")
+    found, left = np.full(len(column), np.nan), np.ones(len(column), np.bool_)
+    plain = np.asarray(pc.match_substring_regex(column, _PLAIN))
+    # One impossible date, such as 2026-02-30, leaves the whole column to Python.
+    with contextlib.suppress(pa.ArrowInvalid):
+        found[plain], left = _arrow_seconds(column.filter(plain)), ~plain
+    others = column.filter(left).dictionary_encode()
+    found[left] = np.array(list(map(_seconds, others.dictionary.to_pylist())))[others.indices]
+    return found
 
 
 def seconds_of_feature(batch: Batch, name: str) -> Floats:
@@ -190,22 +211,6 @@ def seconds_of_feature(batch: Batch, name: str) -> Floats:
     found[spelled] = seconds_of_strings(strings_at(rows.strings, string[spelled]))
     seconds[rows.starts.searchsorted(cells, side="right") - 1] = found
     return seconds
-
-
-def iso_clock(iso: str) -> tuple[int, int]:
-    """Give an ISO time's weekday, from 0 for Monday, and its hour as written, or −1 for none."""
-    return date.fromisoformat(iso[:10]).weekday(), int(iso[11:13] or -1)
-
-
-def clocks_of(strings: Sequence[str], to_iso: Callable[[str], str | None]) -> NDArray[np.int64]:
-    """Give [strings, 2]: each time's `iso_clock`, or −1 twice for what is no time."""
-
-    def read(text: str) -> float:
-        weekday, hour = (-1, -1) if (iso := to_iso(text)) is None else iso_clock(iso)
-        return 100 * (weekday + 1) + hour + 1
-
-    codes = _read_all(strings, read, _arrow_clocks).astype(np.int64)
-    return codes[:, None] // (100, 1) % 100 - 1
 
 
 def may_be_compact(numbers: Floats) -> NDArray[np.bool_]:
@@ -274,35 +279,6 @@ def _seconds(text: str) -> float:
     return (time.replace(tzinfo=zone) - _EPOCH).total_seconds() + leap
 
 
-def _read_all(
-    strings: "Sequence[str] | pa.Array | pa.ChunkedArray",
-    read_one: Callable[[str], float],
-    read_plain: Callable[["pa.Array"], NDArray[np.number]],
-) -> Floats:
-    if isinstance(strings, Sequence) and len(strings) < _FEW:
-        return np.array(list(map(read_one, strings)), np.float64)
-    # A command that reads no long column need not wait for Arrow to load.
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    if isinstance(strings, Joined) and strings.text.isascii():
-        buffers = [None, pa.py_buffer(strings.offsets), pa.py_buffer(strings.text.encode())]
-        column = pa.Array.from_buffers(pa.large_string(), len(strings), buffers)
-    else:
-        column = pa.array(list(strings)) if isinstance(strings, Sequence) else strings
-    if isinstance(column, pa.ChunkedArray):
-        column = column.combine_chunks()
-    column = column.cast(pa.large_string()).fill_null("")
-    found, left = np.full(len(column), np.nan), np.ones(len(column), np.bool_)
-    plain = np.asarray(pc.match_substring_regex(column, _PLAIN))
-    # One impossible date, such as 2026-02-30, leaves the whole column to Python.
-    with contextlib.suppress(pa.ArrowInvalid):
-        found[plain], left = read_plain(column.filter(plain)), ~plain
-    others = column.filter(left).dictionary_encode()
-    found[left] = np.array(list(map(read_one, others.dictionary.to_pylist())))[others.indices]
-    return found
-
-
 def _arrow_seconds(column: "pa.Array") -> Floats:
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -312,12 +288,3 @@ def _arrow_seconds(column: "pa.Array") -> Floats:
     for chosen, zone in (zoned, "UTC"), (~zoned, None):
         nanoseconds[chosen] = column.filter(chosen).cast(pa.timestamp("ns", zone)).cast(pa.int64())
     return nanoseconds // 1000 / 1e6
-
-
-def _arrow_clocks(column: "pa.Array") -> NDArray[np.number]:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    hours = pc.utf8_slice_codeunits(column, 0, 13).cast(pa.timestamp("s"))
-    hour = np.where(np.asarray(pc.binary_length(column)) > 10, np.asarray(pc.hour(hours)) + 1, 0)
-    return np.asarray(100 * (pc.day_of_week(hours).to_numpy() + 1) + hour)
