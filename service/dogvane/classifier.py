@@ -133,7 +133,7 @@ class Classifier:
                 found = self._histories.look_up(batch, model.schema, time.time(), False, explain)
                 made = model.predict(with_derived(batch, derived_of(found)), explain)
             if explain:
-                annotate(made, range(len(made)), found, model.settings)
+                annotate(made, found, model.settings)
         return made[0] if single else made
 
     def state(self) -> dict[str, Any]:

@@ -117,3 +117,23 @@ def test_a_damaged_backup_is_refused_whole(server, model, part):
     backup["cases"][part] = [["AAAA", "AAAA"]] if part == "blocks" else "AAAA"
     assert "cannot be read" in import_into(copy, backup, 400)["error"]["message"]
     refused(copy.http.get(copy.path), 404)
+
+
+@pytest.mark.parametrize("rule", ["auto", "normalized"])
+def test_each_flagged_case_of_a_batch_keeps_its_own_explanation(model, rule):
+    values, labels = gaussians(1500)
+    events = [{"a": a, "b": b, "shop": f"s{n % 7}"} for n, (a, b, *_) in enumerate(values.tolist())]
+    for n, event in enumerate(events):
+        if labels[n] and n % 2:
+            del event["b"]
+    model.create(rule=rule).learn(
+        [{"features": one, "label": int(y)} for one, y in zip(events, labels, strict=True)]
+    )
+    hold(model, events[:40])
+    kept = [one["prediction"] for one in model.get("/cases")["cases"]]
+    for event, found in zip(events[:40], kept, strict=True):
+        alone = model.predict(event, explain="true" if found["label"] else "false")
+        assert found == alone | {"threshold": 0.5}
+    names = {one["feature"] for found in kept for one in found.get("contributions", ())}
+    assert ("a" in names, "b (missing)" in names) == (True, rule == "auto")
+    assert 0 < sum(found["label"] for found in kept) < len(kept)

@@ -111,5 +111,5 @@ def test_each_kind_of_feature_has_its_note(feature, note):
     found = history.look_up(batch_of([Sample(row)], labelled=False), schema, START, False, True)
     made = Prediction(label=0, score=0, probability=0, version=0)
     made.contributions = [Contribution(feature, 1.0)]
-    annotate([made], [0], found, schema.settings)
+    annotate([made], found, schema.settings)
     assert made.contributions[0].note == note

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from operator import attrgetter
 
 import msgspec
-import numpy as np
 from msgspec import UNSET, UnsetType
 
 from dogvane.cases.block import NO_LABEL, Block, Status
@@ -14,12 +14,10 @@ from dogvane.errors import UnreadableModel
 from dogvane.formats.state import timestamp
 from dogvane.history.derived import Derived
 from dogvane.history.enrichment import Enrichment
-from dogvane.history.reports import annotate
-from dogvane.model.model import Model
-from dogvane.model.shapes import Prediction
-from dogvane.samples.batch import Batch
+from dogvane.history.reports import notes_on
+from dogvane.model.predictions import Scored
+from dogvane.model.shapes import Contribution, Prediction
 from dogvane.samples.labels import Label
-from dogvane.samples.rows import reordered
 from dogvane.settings import Settings
 
 
@@ -50,6 +48,12 @@ class Case(msgspec.Struct):
     history: dict[str, float] | UnsetType = UNSET
 
 
+class _Explanation(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    features: list[str]
+    shares: list[float]
+    notes: dict[str, str] = {}
+
+
 class _Answer(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """A prediction, less what follows from its score. Millions are kept for months."""
 
@@ -63,8 +67,8 @@ class _Answer(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """False if there were none. A list has the names of two classes."""
     rest: dict[str, object] | None = None
     """The prediction's other fields."""
-    explanation: dict[str, object] | None = None
-    """Fields that were worked out for the case alone, and were not served."""
+    explanation: _Explanation | None = None
+    """Worked out for the case alone, and not served."""
 
 
 _OWN_FIELDS = ("label", "version", "score", "probability", "probabilities", "id", "stored")
@@ -90,32 +94,21 @@ def flagged(settings: Settings, made: Sequence[Prediction]) -> list[bool]:
 
 
 def packed_answers(
-    model: Model,
-    batch: Batch,
-    made: Sequence[Prediction],
-    flags: Sequence[bool],
-    source: Enrichment | Derived | None,
+    scored: Scored, flags: Sequence[bool], source: Enrichment | Derived | None, settings: Settings
 ) -> list[bytes]:
-    """Call it while the model is still the one that served them: it explains the flagged ones."""
-    threshold, explained = model.settings.threshold, dict[int, Prediction]()
+    """The answers of flagged rows get an explanation, unless they were served with one."""
+    made = scored.predictions
+    answers = [_answer_of(one, settings.threshold) for one in made]
     if any(flags) and made[0].contributions is UNSET:
-        rows = np.flatnonzero(flags)
-        some = batch if len(rows) == len(batch) else reordered(batch, rows)
-        explained = dict(zip(rows.tolist(), model.predict(some, explain=True), strict=True))
-        annotate([*explained.values()], [*explained], source, model.settings)
-    return [pack_answer(one, threshold, explained.get(row)) for row, one in enumerate(made)]
+        rows = list(compress(range(len(made)), flags))
+        for row, (names, shares) in zip(rows, scored.explanations(rows), strict=True):
+            notes = notes_on(names, row, source, settings)
+            answers[row].explanation = _Explanation(names, shares, notes)
+    return list(map(_encode, answers))
 
 
-def pack_answer(made: Prediction, threshold: float, explained: Prediction | None = None) -> bytes:
-    answer, p = _Answer(made.label, made.version, threshold, made.score), made.probability
-    if p != _logistic(made.score):
-        answer.probability = p
-    if (shares := made.probabilities) is not UNSET:
-        of_two = shares and p is not None and list(shares.values()) == [1 - p, p]
-        answer.probabilities = list(shares) if shares and of_two else shares
-    answer.rest = _other_fields(made)
-    answer.explanation = None if explained is None else _other_fields(explained)
-    return _encode(answer)
+def pack_answer(made: Prediction, threshold: float) -> bytes:
+    return _encode(_answer_of(made, threshold))
 
 
 def first_answer(packed: bytes) -> Prediction:
@@ -140,8 +133,12 @@ def case_at(block: Block, place: int, settings: Settings) -> Case:
     prediction = None
     if rows.answers and rows.answers[place]:
         answer = _unpacked(rows.answers[place])
-        fields = _fields(answer) | (answer.explanation or {}) | {"threshold": answer.threshold}
+        fields = _fields(answer) | {"threshold": answer.threshold}
         prediction = msgspec.convert(fields, ServedPrediction)
+        if (found := answer.explanation) is not None:
+            notes = [found.notes.get(name, UNSET) for name in found.features]
+            prediction.contributions = list(map(Contribution, found.features, found.shares, notes))
+            prediction.baseline = answer.score - sum(found.shares)
     replaced = block.replaced.get(int(columns["number"]), ())
     was_told = columns["verdict"] != NO_LABEL
     return Case(
@@ -158,10 +155,17 @@ def case_at(block: Block, place: int, settings: Settings) -> Case:
     )
 
 
-def _other_fields(made: Prediction) -> dict[str, object] | None:
-    if (values := _other_values(made)) == _NO_OTHER_VALUES:
-        return None
-    return {name: one for name, one in zip(_OTHER_FIELDS, values, strict=True) if one is not UNSET}
+def _answer_of(made: Prediction, threshold: float) -> _Answer:
+    answer, p = _Answer(made.label, made.version, threshold, made.score), made.probability
+    if p != _logistic(made.score):
+        answer.probability = p
+    if (shares := made.probabilities) is not UNSET:
+        of_two = shares and p is not None and list(shares.values()) == [1 - p, p]
+        answer.probabilities = list(shares) if shares and of_two else shares
+    if (values := _other_values(made)) != _NO_OTHER_VALUES:
+        others = zip(_OTHER_FIELDS, values, strict=True)
+        answer.rest = {name: one for name, one in others if one is not UNSET}
+    return answer
 
 
 def _unpacked(packed: bytes) -> _Answer:

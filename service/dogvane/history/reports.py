@@ -1,5 +1,6 @@
 """History as a reader sees it: one entity's record, and sentences for an explanation."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -11,7 +12,7 @@ from dogvane.history.derived import Derived
 from dogvane.history.enrichment import Enrichment
 from dogvane.history.sums import Layout
 from dogvane.jit.arrays import Floats
-from dogvane.model.shapes import Prediction
+from dogvane.model.shapes import Contribution, Prediction
 from dogvane.settings import DAYS_FROM_EVENT, Settings
 
 _PERIODS = ("hour", "day", "week", "90 days")
@@ -55,22 +56,36 @@ def entity_history(
 
 
 def annotate(
-    made: Sequence[Prediction],
-    rows: Sequence[int],
-    source: Enrichment | Derived | None,
-    settings: Settings,
+    made: Sequence[Prediction], source: Enrichment | Derived | None, settings: Settings
 ) -> None:
-    """Give a note to each contribution of a derived feature. `made` are of these `rows`."""
+    """Give a note to each contribution of a derived feature."""
+    for row, prediction in enumerate(made if source is not None else ()):
+        listed = prediction.contributions or []
+        if notes := notes_on([one.feature for one in listed], row, source, settings):
+            prediction.contributions = [
+                Contribution(one.feature, one.contribution, notes.get(one.feature, UNSET))
+                for one in listed
+            ]
+
+
+def notes_on(
+    features: Sequence[str], row: int, source: Enrichment | Derived | None, settings: Settings
+) -> dict[str, str]:
+    """The notes for those of a row's contributions that are of derived features."""
     if source is None:
-        return
+        return {}
     derived = source if isinstance(source, Derived) else source.derived
-    columns = {name: column for column, name in enumerate(derived.names)}
-    for row, prediction in zip(rows, made, strict=True):
-        contributions = prediction.contributions or []
-        for at, one in enumerate(contributions):
-            column = columns.get(one.feature.removesuffix(" (missing)"))
-            if column is not None and (note := _note(source, row, column, settings)):
-                contributions[at] = msgspec.structs.replace(one, note=note)
+    columns, notes = _columns_of(derived.names), {}
+    for feature in features:
+        column = columns.get(feature.removesuffix(" (missing)"))
+        if column is not None and (note := _note(source, row, column, settings)):
+            notes[feature] = note
+    return notes
+
+
+@functools.lru_cache(maxsize=64)
+def _columns_of(names: tuple[str, ...]) -> dict[str, int]:
+    return {name: column for column, name in enumerate(names)}
 
 
 def _note(source: Enrichment | Derived, row: int, column: int, settings: Settings) -> str | None:

@@ -106,7 +106,7 @@ class Predictor:
                 with_ids = sent or rows.with_ids(model.schema)
                 made, cases = serve_cases(model, batch, with_ids, explain, history)
             else:
-                made, cases = predict(model, batch, explain, history)[0], []
+                made, cases = predict(model, batch, explain, history).predictions, []
             if not rows.read_only and not repeated:
                 self._inputs.saw(name, model, rows.batch, made)
             return made, cases

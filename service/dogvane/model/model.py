@@ -18,10 +18,10 @@ from dogvane.features.schema import Growth, Schema
 from dogvane.jit.arrays import frozen
 from dogvane.model import reports
 from dogvane.model.engine import Engine
-from dogvane.model.predictions import predictions
+from dogvane.model.predictions import Scored
 from dogvane.model.settings_checks import parse_settings, patched
 from dogvane.model.shapes import Alarm, History, Prediction, Report, Weights
-from dogvane.model.tokens import NOT_SERVED, make_tokens, read_tokens
+from dogvane.model.tokens import NOT_SERVED, read_tokens
 from dogvane.model.weights import all_weights
 from dogvane.rules.block import SPAN_ROWS, Answers, new_trace
 from dogvane.rules.formula import Formula
@@ -122,18 +122,23 @@ class Model:
     def predict(
         self, batch: Batch, explain: bool = False, *, lenient: bool = False
     ) -> list[Prediction]:
-        return predictions(self.engine, batch, self.version, explain, 0, lenient)[0]
+        return self.score(batch, explain, lenient=lenient).predictions
 
     def serve(
         self, batch: Batch, explain: bool = False, *, lenient: bool = False
     ) -> tuple[list[Prediction], list[bytes]]:
         """Predictions, and for each a token to hand to `learn` when its label comes."""
-        engine = self.engine
-        made, chosen, found = predictions(
-            engine, batch, self.version, explain, engine.rule.kept_marks, lenient
-        )
-        held = engine.refittable.held_members() if engine.refittable else {}
-        return made, make_tokens(chosen, found, engine.classes, engine.many, self.version, held)
+        scored = self.score(batch, explain, serving=True, lenient=lenient)
+        return scored.predictions, scored.tokens()
+
+    def score(
+        self, batch: Batch, explain: bool = False, *, serving: bool = False, lenient: bool = False
+    ) -> Scored:
+        """Predict the rows, so that some can then be explained without looking them up again."""
+        scored = Scored(self.engine, batch, self.version, serving=serving, lenient=lenient)
+        if explain:
+            scored.explain_all()
+        return scored
 
     def reject(self) -> None:
         """Count an entry that was set aside."""

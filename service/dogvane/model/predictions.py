@@ -1,46 +1,72 @@
 """Predictions, as users see them. Nothing here changes a model."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from dogvane.features.rows import Rows
-from dogvane.jit.arrays import Floats
 from dogvane.model.engine import Engine
-from dogvane.model.kernels import FIRST_MARK
+from dogvane.model.explanations import CONTRIBUTIONS, Explanation, kernel_of, named
+from dogvane.model.kernels import FIRST_MARK, PROBABILITY, SCORE
 from dogvane.model.shapes import Contribution, Prediction
+from dogvane.model.tokens import make_tokens
 from dogvane.rules.block import NO_CLASS
 from dogvane.samples.batch import Batch
 
-CONTRIBUTIONS = 10
 
+class Scored:
+    """A batch that has been predicted. Its methods must be called before the model next changes."""
 
-def predictions(
-    engine: Engine, batch: Batch, version: int, explain: bool, kept: int, lenient: bool
-) -> tuple[list[Prediction], list[int], Floats]:
-    """Also gives what the kernel found: each row's class, and its heads' scores and marks."""
-    schema, features = engine.schema, batch.features
-    growth = schema.check(batch if batch.labels is None else Batch(features), lenient=lenient)
-    if growth is not None and len(schema.names) < engine.started:
-        # The starting weights belong to features that the model has yet to meet.
-        engine = _having_met(engine, batch)
-        schema = engine.schema
-        growth = schema.check(Batch(features), lenient=True)
-    rows, unknown = engine.vocabulary.rows_to_score(features, schema, growth)
-    heads = int(engine.clock["heads"])
-    codes, marks = np.empty(rows.size, np.uint8), np.empty((rows.size, heads, FIRST_MARK + kept))
-    engine.kernels.predict(engine.rule.state, engine.task, rows, codes, marks)
-    chosen: list[int] = codes.tolist()
-    if engine.many:
-        made, shown = _of_many(engine, chosen, marks[..., :FIRST_MARK].tolist(), version)
-    else:
-        made = _of_two(engine, chosen, marks[:, 0, :FIRST_MARK].tolist(), version)
-        shown = [0] * rows.size
-    for row, names in unknown.items():
-        made[row].unknown = names
-    if explain:
-        for row, prediction in enumerate(made):
-            listed = prediction.contributions = _contributions(engine, rows, row, shown[row])
-            prediction.baseline = prediction.score - sum([one.contribution for one in listed])
-    return made, chosen, marks
+    def __init__(
+        self, engine: Engine, batch: Batch, version: int, *, serving: bool, lenient: bool
+    ) -> None:
+        """Only with `serving` does it keep what `tokens` needs."""
+        schema, features = engine.schema, batch.features
+        growth = schema.check(batch if batch.labels is None else Batch(features), lenient=lenient)
+        if growth is not None and len(schema.names) < engine.started:
+            # The starting weights belong to features that the model has yet to meet.
+            engine = _having_met(engine, batch)
+            schema = engine.schema
+            growth = schema.check(Batch(features), lenient=True)
+        rows, unknown = engine.vocabulary.rows_to_score(features, schema, growth)
+        shape = rows.size, int(engine.clock["heads"]), FIRST_MARK + serving * engine.rule.kept_marks
+        codes, found = np.empty(rows.size, np.uint8), np.empty(shape)
+        engine.kernels.predict(engine.rule.state, engine.task, rows, codes, found)
+        if engine.many:
+            made, shown = _of_many(
+                engine, codes.tolist(), found[..., :FIRST_MARK].tolist(), version
+            )
+        else:
+            scores, chances = found[:, 0, SCORE].tolist(), found[:, 0, PROBABILITY].tolist()
+            made, shown = _of_two(engine, codes.tolist(), scores, chances, version), [0] * rows.size
+        for row, names in unknown.items():
+            made[row].unknown = names
+        self.predictions = made
+        self._engine, self._rows, self._version = engine, rows, version
+        self._codes, self._found, self._shown_heads = codes, found, shown
+
+    def tokens(self) -> list[bytes]:
+        """For each row, what to hand to `Model.learn` when its label comes."""
+        engine = self._engine
+        held = engine.refittable.held_members() if engine.refittable else {}
+        return make_tokens(
+            self._codes, self._found, engine.classes, engine.many, self._version, held
+        )
+
+    def explanations(self, rows: Sequence[int]) -> list[Explanation]:
+        engine, rule, shape = self._engine, self._engine.rule, (len(rows), CONTRIBUTIONS)
+        asked = np.empty((len(rows), 2), np.int64)
+        asked[:, 0], asked[:, 1] = rows, [self._shown_heads[row] for row in rows]
+        terms, shares, (step, *effects) = np.zeros(shape, np.int64), np.zeros(shape), rule.effects()
+        explain = kernel_of(rule.steps.explain, step)
+        explain(rule.state, engine.task, self._rows, *effects, asked, terms, shares)
+        return named(terms, shares, engine.vocabulary.names)
+
+    def explain_all(self) -> None:
+        """Add the contributions to every prediction."""
+        found = self.explanations(range(len(self.predictions)))
+        for prediction, (names, shares) in zip(self.predictions, found, strict=True):
+            prediction.contributions = list(map(Contribution, names, shares))
+            prediction.baseline = prediction.score - sum(shares)
 
 
 def _having_met(engine: Engine, batch: Batch) -> Engine:
@@ -55,12 +81,12 @@ def _having_met(engine: Engine, batch: Batch) -> Engine:
 
 
 def _of_two(
-    engine: Engine, chosen: list[int], found: list[list[float]], version: int
+    engine: Engine, chosen: list[int], scores: list[float], chances: list[float], version: int
 ) -> list[Prediction]:
     calibrated, classes = engine.rule.calibrated, engine.classes
     made = [
         Prediction(label=code, score=score, probability=p if calibrated else None, version=version)
-        for code, (score, p) in zip(chosen, found, strict=True)
+        for code, score, p in zip(chosen, scores, chances, strict=True)
     ]
     if classes:
         for code, prediction in zip(chosen, made, strict=True):
@@ -98,23 +124,3 @@ def _of_many(
         made.append(prediction)
         shown.append(head if head < len(marks) else -1)
     return made, shown
-
-
-def _contributions(engine: Engine, rows: Rows, row: int, head: int) -> list[Contribution]:
-    if head < 0:
-        return []
-    count = engine.kernels.explain(engine.rule.state, engine.task, rows, row, head)
-    slots, shares, names = rows.places[:count], rows.inputs[:count], engine.vocabulary.names
-    apart = []
-    for slot, suffix, share in engine.rule.effects(head):
-        if suffix:
-            apart.append(Contribution(names[slot] + suffix, float(share)))
-        else:
-            shares[slots == slot] += share
-    largest = (-abs(shares)).argsort(kind="stable")[:CONTRIBUTIONS]
-    listed = zip(slots[largest].tolist(), shares[largest].tolist(), strict=True)
-    found = [Contribution(names[slot], share) for slot, share in listed if share]
-    if apart:
-        found = sorted(apart + found, key=lambda one: -abs(one.contribution))
-        return [one for one in found[:CONTRIBUTIONS] if one.contribution]
-    return found

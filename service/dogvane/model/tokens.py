@@ -26,6 +26,7 @@ SUMMARY_NUMBERS = 4
 NOT_SERVED = (np.zeros(0, SERVED), np.zeros(0), np.zeros((0, 0)))
 
 _HEADER = struct.Struct("<BBBII")
+_CHOSEN_AT = 1
 _FIRST_HEADER = struct.Struct("<BBBIQ")
 _FIRST_DOUBLES = 17
 """Format 1 has so many for each head of `auto`, the score last, and none for a perceptron."""
@@ -51,7 +52,7 @@ def _checksum(classes: Sequence[str], heads: int, many: bool) -> int:
 
 
 def make_tokens(
-    chosen: Sequence[int],
+    chosen: NDArray[np.uint8],
     found: Floats,
     classes: Sequence[str],
     many: bool,
@@ -59,18 +60,23 @@ def make_tokens(
     held: Mapping[int, float],
 ) -> list[bytes]:
     """`found` is as the kernel `predict` fills it, and `held` as `held_members` gives it."""
-    heads = found.shape[1]
-    stamp = _checksum(classes, heads, many), version % _VERSIONS
-    scores = found[..., SCORE].clip(-_LARGEST_SCORE, _LARGEST_SCORE).astype("<f4")
-    marks = found[..., FIRST_MARK:].clip(-_LARGEST_HALF, _LARGEST_HALF).astype("<f2")
-    ends = np.hstack([scores.view(np.uint8), marks.reshape(len(marks), -1).view(np.uint8)])
-    if held:
-        ends = np.hstack([ends, _summary(chosen, found, many, held).view(np.uint8)])
-    kind = SUMMARISED_FORMAT if held else FORMAT
-    return [
-        _HEADER.pack(kind, code, heads, *stamp) + ends[row].tobytes()
-        for row, code in enumerate(chosen)
+    (rows, heads), kind = found.shape[:2], SUMMARISED_FORMAT if held else FORMAT
+    header = _HEADER.pack(kind, 0, heads, _checksum(classes, heads, many), version % _VERSIONS)
+    parts = [
+        np.frombuffer(header * rows, np.uint8),
+        _bounded(found[..., SCORE], _LARGEST_SCORE).astype("<f4"),
+        _bounded(found[..., FIRST_MARK:], _LARGEST_HALF).astype("<f2"),
+        *([_summary(chosen, found, many, held)] if held else []),
     ]
+    tokens = np.concatenate([part.reshape(rows, -1).view(np.uint8) for part in parts], axis=1)
+    tokens[:, _CHOSEN_AT] = chosen
+    listed: list[bytes] = tokens.view(f"V{tokens.shape[1]}").ravel().tolist()
+    return listed
+
+
+def _bounded(values: Floats, most: float) -> Floats:
+    # On a few rows, `clip` takes several times as long.
+    return np.minimum(np.maximum(values, -most), most)
 
 
 def summaries(tokens: Sequence[bytes]) -> NDArray[np.float32]:
@@ -81,7 +87,7 @@ def summaries(tokens: Sequence[bytes]) -> NDArray[np.float32]:
 
 
 def _summary(
-    chosen: Sequence[int], found: Floats, many: bool, held: Mapping[int, float]
+    chosen: NDArray[np.uint8], found: Floats, many: bool, held: Mapping[int, float]
 ) -> NDArray[np.float16]:
     """With many classes, it is of the class that was served."""
     (ordered, first), (batch, second) = held.items()
@@ -93,7 +99,7 @@ def _summary(
         own = np.arange(len(found)), np.minimum(chosen, found.shape[1] - 1)
         odds, summary[:, -1], scores[own] = scores[own], own[1], -np.inf
         odds -= np.logaddexp.reduce(scores, axis=1)
-    summary[:, :-1] = np.minimum(np.maximum(odds, -LARGEST_LOGIT), LARGEST_LOGIT)
+    summary[:, :-1] = _bounded(odds, LARGEST_LOGIT)
     return summary
 
 

@@ -11,6 +11,7 @@ from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Record, Slots
 from dogvane.jit.untrusted import Named, Ranges
 from dogvane.rules.block import State, Steps, Task
+from dogvane.rules.effects import EffectReader
 from dogvane.rules.formula import Formula
 from dogvane.rules.lessons import Lessons, Prior
 from dogvane.settings import Settings
@@ -63,8 +64,8 @@ class Rule(Protocol):
     def formula(self, weights: Floats, biases: Floats) -> Formula:
         """Its whole score as plain numbers, given the result of its `direction` step."""
 
-    def effects(self, head: int) -> list[tuple[int, str, float]]:
-        """What `explain` left out of its last row: a feature's slot, a suffix and a share each."""
+    def effects(self) -> EffectReader:
+        """How to read what the step `explain` leaves out."""
 
     def arrays(self) -> Named:
         """The arrays to save: all of its state but the clock, without spare capacity."""

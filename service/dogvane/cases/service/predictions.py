@@ -16,6 +16,7 @@ from dogvane.formats.bodies.rows import SentRow
 from dogvane.history.reports import annotate
 from dogvane.journal.history import Lookup
 from dogvane.model.model import Model
+from dogvane.model.predictions import Scored
 from dogvane.model.shapes import Prediction
 from dogvane.samples.batch import Batch
 
@@ -30,24 +31,24 @@ class ReusedId(Conflict):
 
 def predict(
     model: Model, batch: Batch, explain: bool, history: Lookup, *, serving: bool = False
-) -> tuple[list[Prediction], list[bytes]]:
-    """Predict a batch that has its derived features. With `serving`, also give the tokens."""
-    made, tokens = model.serve(batch, explain) if serving else (model.predict(batch, explain), [])
+) -> Scored:
+    """Predict a batch that has its derived features."""
+    scored = model.score(batch, explain, serving=serving)
     if explain:
-        annotate(made, range(len(made)), history.source, model.settings)
-    for prediction in made if history.away else ():
+        annotate(scored.predictions, history.source, model.settings)
+    for prediction in scored.predictions if history.away else ():
         prediction.history = False
-    return made, tokens
+    return scored
 
 
 def serve_cases(
     model: Model, batch: Batch, sent: Sequence[SentRow], explain: bool, history: Lookup
 ) -> tuple[list[Prediction], list[NewCase]]:
     """Predict all of the batch, and make a case of each row that was `sent` with an id."""
-    made, tokens = predict(model, batch, explain, history, serving=True)
-    flags = flagged(model.settings, made)
-    answers = packed_answers(model, batch, made, flags, history.source)
-    return made, [
+    scored = predict(model, batch, explain, history, serving=True)
+    tokens, flags = scored.tokens(), flagged(model.settings, scored.predictions)
+    answers = packed_answers(scored, flags, history.source, model.settings)
+    return scored.predictions, [
         NewCase(one.id, one.features, answers[row], tokens[row], flags[row], None, row)
         for one in sent
         for row in [one.row]
@@ -116,9 +117,9 @@ class PredictionKeeper:
 
 
 def _features_by_id(new: Sequence[NewCase | SentRow], schema: Schema) -> dict[str, bytes]:
-    features: dict[str, bytes] = {}
-    for one in new:
-        if not _are_equal(features.setdefault(one.id, one.features), one.features, schema):
+    features = {one.id: one.features for one in new}
+    for one in new if len(features) < len(new) else ():
+        if not _are_equal(features[one.id], one.features, schema):
             raise ReusedId(one.id)
     return features
 

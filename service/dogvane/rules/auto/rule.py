@@ -1,7 +1,6 @@
 """The class that owns the arrays of `auto`. `rules.protocol.Rule` describes its methods."""
 
 from collections.abc import Sequence
-from operator import mul
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from dogvane.rules.auto import (
     blend,
     capacity,
     curves,
-    effects,
     extras_store,
     frozen_members,
     linear_view,
@@ -21,16 +19,17 @@ from dogvane.rules.auto import (
     scaler,
     steps,
 )
+from dogvane.rules.auto.effect_shares import effect_share
 from dogvane.rules.auto.state import FIRST_CELL, MEMBERS, STEADY, STEADY_COLUMNS, WEIGHT, State
 from dogvane.rules.auto.steps import CELL_BYTES, SHARED_PLACES
 from dogvane.rules.block import BUCKETS, Steps, Task
+from dogvane.rules.effects import EffectReader
 from dogvane.rules.formula import Curves, Formula, Scaling
 from dogvane.rules.lessons import Lessons, Prior
 from dogvane.rules.protocol import Budget
 from dogvane.settings import Settings
 
 _allot = unchecked(steps.allot)
-_SUFFIXES = {effects.MISSING: " (missing)", effects.NEW: " (new)", effects.CODE: ""}
 _CURVE_BYTES = BUCKETS * STEADY_COLUMNS * 4
 _ROWS_OF_CODES = 512
 _LEAST_LIVE_SHARE = 1e-3
@@ -136,19 +135,8 @@ class Auto:
             extras = extras_store.weights_of(state.extras, len(weights), state.blend[blend.MIX])
         return Formula(weights, biases, scaling, self._curves(len(weights)), extras)
 
-    def effects(self, head: int) -> list[tuple[int, str, float]]:
-        extras, heads, found = self.state.extras, self._heads, []
-        active = extras.effects.active[: extras.totals["active"].item()]
-        for feature, kind, entry, count in active.tolist():
-            # Python's own arithmetic is quicker than NumPy's on so few numbers.
-            shares = extras.effects.judged[feature, kind, effects.SHARE :].tolist()
-            weights = extras.effects.weights[:heads, entry, : effects.LEARNED].tolist()
-            by_head = [sum(map(mul, own, shares)) for own in weights]
-            if effect := by_head[head] - (sum(by_head) / heads if heads > 1 else 0.0):
-                found.append(
-                    (extras.features["slot"].item(feature), _SUFFIXES[kind], count * effect)
-                )
-        return found
+    def effects(self) -> EffectReader:
+        return EffectReader(effect_share, self.state.extras)
 
     def arrays(self) -> Named:
         arrays = saved_form.arrays_of(self.state)

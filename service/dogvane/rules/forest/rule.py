@@ -13,6 +13,7 @@ from dogvane.jit.untrusted import Named, Ranges
 from dogvane.rules.auto.frozen_members import held_members
 from dogvane.rules.auto.rule import Auto
 from dogvane.rules.block import Steps, Task
+from dogvane.rules.effects import EffectReader
 from dogvane.rules.forest import batch_trees, boosting, saved_form, steps, trees
 from dogvane.rules.forest.explanation import new_walk
 from dogvane.rules.forest.members import LINEAR_PART, Members, new_members
@@ -112,13 +113,13 @@ class Forest:
     def formula(self, weights: Floats, biases: Floats) -> Formula:
         return self._auto.formula(weights, biases)
 
-    def effects(self, head: int) -> list[tuple[int, str, float]]:
+    def effects(self) -> EffectReader:
         weights = self.state.stack.weights[MIXED]
         factor = float(weights[LINEAR] + LINEAR_PART * weights[BOOSTED])
         if held := self.held_members():
             ordered, batch = held.values()
             factor = (1 - ordered - batch) * factor + ordered + LINEAR_PART * batch
-        return [(slot, suffix, share * factor) for slot, suffix, share in self._auto.effects(head)]
+        return self._auto.effects()._replace(factor=factor)
 
     def arrays(self) -> Named:
         own = {**self._views(), **saved_form.nodes_of(self.state.members)}

@@ -10,6 +10,7 @@ from dogvane.features.rows import Rows
 from dogvane.jit.arrays import Floats, Record, Slots, aligned
 from dogvane.jit.untrusted import Named, Ranges, fill
 from dogvane.rules.block import Steps
+from dogvane.rules.effects import EffectReader
 from dogvane.rules.formula import Formula
 from dogvane.rules.perceptron import steps
 from dogvane.rules.perceptron.update import (
@@ -104,8 +105,8 @@ class Standard:
     def formula(self, weights: Floats, biases: Floats) -> Formula:
         return Formula(weights, biases)
 
-    def effects(self, head: int) -> list[tuple[int, str, float]]:
-        return []
+    def effects(self) -> EffectReader:
+        return EffectReader()
 
     def arrays(self) -> Named:
         heads, slots = self.state.clock[0]["heads"], self.state.clock[0]["slots"]
