@@ -33,8 +33,10 @@ class Traffic:
 
     def predicted(self, model: str, predictions: Sequence[Prediction]) -> None:
         counts = self._counts(model)
+        labels = [prediction.label for prediction in predictions]
+        for label in dict.fromkeys(labels):
+            _count(counts.labels, "" if label is None else str(label), labels.count(label))
         for prediction in predictions:
-            _count(counts.labels, "" if prediction.label is None else str(prediction.label))
             for unknown in prediction.unknown or ():
                 feature, is_value, _ = unknown.partition("=")
                 _count(counts.unknown_values if is_value else counts.unknown_features, feature)
@@ -70,8 +72,8 @@ class Traffic:
         return self._models.get(model, self._others)
 
 
-def _count(counts: Counter[str], value: str) -> None:
-    counts[value if value in counts or len(counts) < MOST_VALUES else OTHER] += 1
+def _count(counts: Counter[str], value: str, times: int = 1) -> None:
+    counts[value if value in counts or len(counts) < MOST_VALUES else OTHER] += times
 
 
 def _family(name: str, text: str, *labels: str) -> CounterMetricFamily:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from dogvane.cases.block import Block, room_in_new_block
+from dogvane.cases.block import MOST_CASES, Block, room_in_new_block
 from dogvane.cases.rows import CaseRows, Places, joined_rows
+from dogvane.samples.batch import Batch
 
 Numbers = NDArray[np.int64]
 
@@ -32,9 +33,11 @@ class BlockList:
     def append(self, new: Block) -> None:
         """Add cases at the end: to the last block while it has room, and then to new ones."""
         start, sizes = 0, new.columns["size"]
+        # Joining columns copies them all, so many rows that came as columns start a new block.
+        apart = isinstance(new.rows.features, Batch) and len(new) >= MOST_CASES // 4
         while start < len(new):
             last = self.blocks[-1] if self.blocks else None
-            alike = last is not None and last.replayed == new.replayed
+            alike = last is not None and last.replayed == new.replayed and not apart
             room = last.room_for(new.rows, sizes[start:]) if last and alike else 0
             stop = start + (room or room_in_new_block(sizes[start:]))
             part = new if stop - start == len(new) else new.take(np.arange(start, stop))

@@ -292,9 +292,11 @@ class Casebook:
         """
         arrivals = np.array(list(dict.fromkeys(self._arrivals)), np.int64)
         self._arrivals.clear()
-        if self.settings.paused:
+        if self.settings.paused or not self.cases:
             return arrivals[:0]
         in_order, ready = self.settings.label_order == "prediction", [arrivals[:0]]
+        if not len(arrivals):
+            return self._advance_front() if in_order else arrivals
         for block, places in self.cases.holding(np.sort(arrivals)):
             cases = block.columns[places[block.waiting(self.settings)[places]]]
             ready.append(

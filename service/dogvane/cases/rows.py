@@ -130,7 +130,8 @@ def joined_rows(parts: Sequence[CaseRows]) -> CaseRows:
 
 
 def compressed(value: object) -> bytes:
-    return zstandard.compress(msgspec.msgpack.encode(value), 3)
+    # On events, the default level takes half as long again and saves next to nothing.
+    return zstandard.compress(msgspec.msgpack.encode(value), 1)
 
 
 def decompressed(data: bytes) -> bytes:

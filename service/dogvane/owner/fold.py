@@ -66,15 +66,40 @@ class Fold(Guarded):
         """Whether the schema may have a feature or a class that the record lacks."""
         self._sources: Sequence[Entry] = ()
         """The entry of each row that is being learned, or one entry for all of them."""
+        self._reported: State | None = None
+        """The model's own part of the last state, until an entry may have changed that."""
         learner.teach, learner.set_aside = self._teach, self._set_case_aside
         learner.book.on_revision, learner.book.on_erasure = self._revise, self._erase
 
+    @property
+    def has_report(self) -> bool:
+        """Whether `state` can do without a new report on the model."""
+        last, model = self._reported, self.model
+        return last is not None and (last.version, last.rejected) == (model.version, model.rejected)
+
+    def only_opens(self, page: Sequence[Entry]) -> bool:
+        """Whether these entries just add cases, which leaves the model as it is."""
+        return self.learner.base is not None and all(
+            entry.ours and entry.kind == Kind.OPEN for entry in page
+        )
+
     def state(self, name: str, position: str, backlog: int, unstored: int) -> State:
-        state = self.cases.shown_in(state_of(self.model, name, self.generation, position))
+        if self._reported is None or not self.has_report:
+            self._reported = state_of(self.model, name, self.generation, position)
+        state = self.cases.shown_in(self._reported)
         lost_at = next((one.lost_at for one in self.rejections if one.lost_at), msgspec.UNSET)
-        return msgspec.structs.replace(state, backlog=backlog, unstored=unstored, lost_at=lost_at)
+        return msgspec.structs.replace(
+            state,
+            position=position,
+            updated_at=timestamp(),
+            backlog=backlog,
+            unstored=unstored,
+            lost_at=lost_at,
+        )
 
     def apply(self, page: Sequence[Entry]) -> None:
+        if not self.only_opens(page):
+            self._reported = None
         for group, run in groupby(page, _group_of):
             if group == "rows":
                 self._learn_rows(run)

@@ -55,6 +55,8 @@ _OUTSIDE_POLL_SECONDS = 0.01
 """Nobody announces a plain XADD, but where there was one there are likely to be more."""
 _LONG_PAGE_BYTES = 1 << 20
 """Learning such a page takes long enough to hide a commit's trip to Redis."""
+_QUICK_OPENING_BYTES = 1 << 18
+"""Adding this much of new cases takes under a millisecond, however large the model is."""
 _HEAVY_KINDS = {*CASE_KINDS, Kind.PATCH, Kind.RESTORE} - {Kind.OPEN}
 _MOST_LOADING = 16
 """Thousands of models taken over at once must leave room for requests and heartbeats."""
@@ -214,7 +216,8 @@ class Session:
         if not save and not publish:
             return None
         commit, state = await fold.read(
-            lambda model: self._prepare(model, save, publish), long=save or fold.large
+            lambda model: self._prepare(model, save, publish),
+            long=save or (fold.large and not fold.has_report),
         )
         return _Due(commit, state, list(fold.model.alarms), started)
 
@@ -294,6 +297,8 @@ class Session:
         # A small entry may stand for much work, as when a tick brings many cases to their deadline.
         heavy = any(entry.kind in _HEAVY_KINDS for entry in found)
         long, failure = outside or heavy or fold.large or page.size_bytes > SMALL_BYTES, None
+        if fold.only_opens(found) and not lost:
+            long = page.size_bytes > _QUICK_OPENING_BYTES
         if due is None:
             await fold.use(apply, long=long)
         else:

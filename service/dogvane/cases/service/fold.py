@@ -143,13 +143,17 @@ class CaseFold:
             void=kept.void + gone.void,
             dropped=kept.dropped + gone.dropped,
         )
-        if clock.silent:
-            state.warnings.append(_SILENCE_WARNING)
-            state.warning_codes.append("labels_silent")
+        warnings = {"labels_silent": _SILENCE_WARNING} if clock.silent else {}
         if refits.importing:
-            state.warnings.append(_IMPORT_WARNING)
-            state.warning_codes.append("import_unfinished")
-        return msgspec.structs.replace(state, labels=labels, pending=kept.pending, held=kept.held)
+            warnings["import_unfinished"] = _IMPORT_WARNING
+        return msgspec.structs.replace(
+            state,
+            labels=labels,
+            pending=kept.pending,
+            held=kept.held,
+            warnings=[*state.warnings, *warnings.values()],
+            warning_codes=[*state.warning_codes, *warnings],
+        )
 
     def _open(self, opened: Opened, number: int, time: float) -> None:
         rows, book, times = opened.rows.unpacked(), self.learner.book, opened.times
@@ -164,13 +168,15 @@ class CaseFold:
         else:
             self.pass_time(time)
         run = self._run = self._run or _Run(number)
-        run.replayed, times = bool(times), times or [book.now] * len(rows)
+        run.replayed, now, reading = bool(times), book.now, book.clock.reading
         run.rows.append(rows)
         run.tokens += opened.tokens
         run.flagged += opened.flagged
-        run.times += times
-        run.stamps += [book.clock.reading - max(book.now - one, 0.0) for one in times]
-        book.clock.opened(sum(map(bool, opened.tokens)))
+        run.times += times or [now] * len(rows)
+        run.stamps += (
+            [reading - max(now - one, 0.0) for one in times] if times else [reading] * len(rows)
+        )
+        book.clock.opened(len(rows) - opened.tokens.count(b""))
         if run.replayed or self.learner.base is None:
             self._add_run()
 

@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 
 _REMOVED_AT_ONCE = 16 * IDS_PER_CALL
 _RETRY_SECONDS = 1.0
+_RESTED_CASES_PER_SECOND, _LONGEST_REST_SECONDS = 20_000, 60.0
+"""After a refit, the next automatic one waits. Under a heavy load, which would call for one after
+another, they then take about a tenth of the time."""
 _refits = ThreadPoolExecutor(1, "refit")
 """One at a time over all models, so that refits never take more than one core."""
 
@@ -36,6 +39,7 @@ class CaseUpkeep:
         self._ordered = (0, 0)
         """The position of the last removal or refit that was ordered."""
         self._refitting: asyncio.Task[None] | None = None
+        self._rested_at = -math.inf
         self._doubted_until = 0
         """The index may have cases up to this number whose entries the store has lost."""
 
@@ -60,7 +64,8 @@ class CaseUpkeep:
         idle = self._refitting is None or self._refitting.done()
         if idle and not (learner.refits.importing and fold.job is None):
             await self._refit(fold, position)
-        return seconds
+        rest_seconds = self._rested_at - time.monotonic()
+        return min(seconds, rest_seconds) if rest_seconds > 0 else seconds
 
     def forget_orders(self) -> None:
         """The stream has started anew, so they will never be read."""
@@ -117,7 +122,8 @@ class CaseUpkeep:
             self._refitting = asyncio.create_task(self._finish(job, refits.position))
         elif ordinal(position) >= self._ordered and (
             # One that has begun and has no job was cut off by a restart, or by a patch.
-            refits.from_version is not None or fold.learner.is_refit_due()
+            refits.from_version is not None
+            or (time.monotonic() >= self._rested_at and fold.learner.is_refit_due())
         ):
             self._ordered = ordinal(await self._writer.begin_refit(self._name))
 
@@ -127,6 +133,10 @@ class CaseUpkeep:
             packed = await asyncio.wrap_future(_refits.submit(lambda: pack_model(job.run())))
         except Exception:
             log.exception("model %s: a refit failed", self._name)
+        # A replay of history goes far faster than its own clock, and needs every refit.
+        size = sum(len(block) for block in job.blocks if not block.replayed)
+        rest_seconds = min(size / _RESTED_CASES_PER_SECOND, _LONGEST_REST_SECONDS)
+        self._rested_at = time.monotonic() + rest_seconds
         while True:
             try:
                 self._ordered = ordinal(await self._writer.end_refit(self._name, note, packed))

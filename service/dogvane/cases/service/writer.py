@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from itertools import accumulate, takewhile
+from itertools import accumulate, chain, takewhile
 from typing import NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
@@ -239,7 +239,10 @@ class CaseWriter:
 
     def _opening(self, new: Sequence[NewCase], source: Source) -> Maker:
         ids, times = [one.id for one in new], [one.time for one in new if one.time is not None]
-        size_bytes, derived, sums = sum(one.size_bytes for one in new), derived_of(source), None
+        features, answers = [one.features for one in new], [one.answer for one in new]
+        tokens, flagged = [one.token for one in new], [one.flagged for one in new]
+        size_bytes = sum(map(len, chain(ids, features, answers, tokens)))
+        derived, sums = derived_of(source), None
         if derived is not None:
             places = [one.row for one in new]
             derived = derived if len(places) == len(derived) else derived.take(np.array(places))
@@ -253,9 +256,10 @@ class CaseWriter:
                 script = cases.opening(keys, size_bytes, config.max_pending_bytes)
             else:  # A case that comes with its label is learned at once, as a sample is.
                 script = cases.opening(keys, size_bytes, None, config.max_backlog_bytes)
-            features = [json_without_ignored(one.features, record.schema) for one in new]
-            rows = PackedRows(features, ids, [one.answer for one in new], packed)
-            tokens, flagged = [one.token for one in new], [one.flagged for one in new]
+            schema, kept = record.schema, features
+            if schema.ignored:
+                kept = [json_without_ignored(text, schema) for text in features]
+            rows = PackedRows(kept, ids, answers, packed)
             payload = entries.encode(Opened(rows, tokens, flagged, times or None))
             history = self.journal.history.adding(sums, record.settings) if sums else None
             return Addition(Kind.OPEN, payload, script=script, history=history)
