@@ -20,7 +20,7 @@ _ONE_IN = 25
 
 
 def run(bench):
-    singles, many = bench.size(6000, 1000), bench.size(30_000, 5000)
+    singles, many = bench.size(6000, 1000), bench.size(100_000, 5000)
     with bench.service() as service, bare_server() as bare_port:
         alone, linked, bare = bench.interleave(
             partial(_life, service, singles, 1),
@@ -52,17 +52,21 @@ def run(bench):
     ]:
         runs, others = ([one[route] for one in lives] for route in ("predict", "samples"))
         yield figure(what, "µs", runs, "as samples", others, target=at_most(2))
+    runs, others = ([one[step] for one in even] for step in ("kept samples", "samples"))
+    yield figure("JSON batches of events, on a model with cases", "µs", runs, "without", others)
 
 
 def _bodies(count, one_in):
-    """What each route is sent, in the order of a model's life."""
+    """What is sent in each step of a model's life. A step's last word is its route."""
     events, labels = shop.flat(_EVENTS)
     rows = [(f"order-{n}", events[n % _EVENTS], labels[n % _EVENTS]) for n in range(count)]
     rows = [(id_, event, label * (n % one_in == 0)) for n, (id_, event, label) in enumerate(rows)]
+    samples = [{"features": event, "label": label} for _, event, label in rows]
     return {
-        "samples": [{"features": event, "label": label} for _, event, label in rows],
+        "samples": samples,
         "predict": [{"id": id_, "features": event} for id_, event, _ in rows],
         "labels": [{"id": id_, "label": label} for id_, _, label in rows],
+        "kept samples": samples,
     }
 
 
@@ -72,18 +76,18 @@ def _requests(model, route, items, size):
 
 
 def _life(service, count, size, one_in=_ONE_IN, **settings):
-    """By route, the microseconds that a row costs the server until its owner has taken it in."""
+    """By step, the microseconds that a row costs the server until its owner has taken it in."""
     spent = {}
     with service.models(**settings) as (name,):
         model = Remote(service.server, name)
         model.learn(_bodies(_TAUGHT, one_in)["samples"])
-        for route, items in _bodies(count, one_in).items():
-            requests = _requests(name, route, items, size)
+        for step, items in _bodies(count, one_in).items():
+            requests = _requests(name, step.split()[-1], items, size)
             run = service.measure(partial(_until_taken, service, model, requests, size))
-            spent[route] = 1e6 * run.server_cpu_seconds / count
+            spent[step] = 1e6 * run.server_cpu_seconds / count
         state = model.get()
         require(state["labels"]["kept"] >= count, "not every prediction was kept")
-        require(state["samples"] == _TAUGHT + 2 * count, "not every label was learned once")
+        require(state["samples"] == _TAUGHT + 3 * count, "not every label was learned once")
     return spent
 
 

@@ -30,10 +30,10 @@ def run(bench):
             ours(data.batches(*ragged)),
             theirs("ragged", ragged),
         )
-    vw, half = "Vowpal Wabbit", at_least(0.5)
+    vw, most = "Vowpal Wabbit", at_least(0.7)
     for what, runs, against, others, target in [
-        ("JSON batches of events", as_json, vw, peer, half),
-        ("The same, nested, a tenth of the keys absent", nested, vw, nested_peer, half),
+        ("JSON batches of events", as_json, vw, peer, most),
+        ("The same, nested, a tenth of the keys absent", nested, vw, nested_peer, most),
         ("The same as CSV", as_csv, "JSON", rates(as_json), at_least(1)),
     ]:
         yield figure(what, "samples/s", rates(runs), against, others, target=target)

@@ -1,4 +1,4 @@
-"""The tail of /predict while samples come flat out."""
+"""The tail of /predict while samples come flat out, and while its model is refitted."""
 
 import itertools
 import time
@@ -15,6 +15,7 @@ from benchmarks.harness.wire import post
 
 _A_SECOND = 500
 _RAMP_SECONDS = 0.2
+_ids = itertools.count()
 
 
 def run(bench):
@@ -22,41 +23,47 @@ def run(bench):
     blocks, batches = data.blocks(32, "<f4"), data.batches(events, labels)
     count = bench.size(1000, 300)
     with bench.service() as service:
-        dense, other, real = (service.create() for _ in range(3))
+        dense, other, real, kept = (service.create() for _ in range(4))
         service.ingest(blocks, [dense, other], samples=20_000)
-        service.ingest(batches, [real], samples=20_000)
-        numbers, asked_events = (
-            _probe(service, model, rows[:count])
-            for model, rows in ((dense, data.gaussians(count, 32)[0].tolist()), (real, events))
-        )
-        floods = {
-            "`/predict` p99 while another model takes blocks": (numbers, other, blocks),
-            "While its own takes blocks": (numbers, dense, blocks),
-            "While its own takes JSON events": (asked_events, real, batches),
-        }
-        idle_numbers, idle_events, *flooded = bench.interleave(
-            *[partial(_idle, service, probe) for probe in (numbers, asked_events)],
-            *[partial(_flooded, service, *flood) for flood in floods.values()],
-            rounds=3,
-        )
-    idles = (idle_numbers, idle_numbers, idle_events)
-    for what, outcomes, idle in zip(floods, flooded, idles, strict=True):
-        latencies, runs = zip(*outcomes, strict=True)
-        yield figure(
-            what,
-            "ms",
-            [percentile(_pooled_ms(latencies), 99)],
-            "idle",
-            [percentile(_pooled_ms(idle), 99)],
-            target=at_most(3),
-            note=f"{rounded(percentile(rates(runs), 50))} samples/s",
-        )
+        service.ingest(batches, [real, kept], samples=40_000)
+        numbers = _probe(service, dense, data.gaussians(count, 32)[0].tolist())
+        plain = _probe(service, real, events[:count])
+        with_ids = _probe(service, kept, events[:count], with_ids=True)
+        # Once a model has cases it keeps samples too, so these give its refits their work.
+        service.ingest(batches, [kept], samples=bench.size(100_000, 20_000))
+        flooded, refitted = partial(_flooded, service), partial(_refitted, service)
+        for probe, loads in [
+            (
+                numbers,
+                {
+                    "`/predict` p99 while another model takes blocks": (flooded, other, blocks),
+                    "While its own takes blocks": (flooded, dense, blocks),
+                },
+            ),
+            (plain, {"While its own takes JSON events": (flooded, real, batches)}),
+            (with_ids, {"With an id, while its own is refitted again and again": (refitted, kept)}),
+            (with_ids, {"With an id, while its own takes JSON events": (flooded, kept, batches)}),
+        ]:
+            sides = [partial(load, probe, *given) for load, *given in loads.values()]
+            idle, *loaded = bench.interleave(partial(_idle, service, probe), *sides, rounds=3)
+            for what, outcomes in zip(loads, loaded, strict=True):
+                yield _figure(what, outcomes, idle)
 
 
-def _probe(service, model, rows):
-    queries = [post(model, "predict", msgspec.json.encode({"features": row}), 1) for row in rows]
-    flat_out(service.port, queries[:200], 1)
-    return partial(paced, service.port, queries, _A_SECOND)
+def _figure(what, outcomes, idle):
+    latencies, runs = zip(*outcomes, strict=True)
+    note = f"{rounded(percentile(rates(runs), 50))} samples/s" if all(runs) else ""
+    ours, without = ([percentile(_pooled_ms(one), 99)] for one in (latencies, idle))
+    return figure(what, "ms", ours, "idle", without, target=at_most(3), note=note)
+
+
+def _probe(service, model, rows, with_ids=False):
+    def queries():
+        asked = ({"features": row} | ({"id": next(_ids)} if with_ids else {}) for row in rows)
+        return [post(model, "predict", msgspec.json.encode(one), 1) for one in asked]
+
+    flat_out(service.port, queries()[:200], 1)
+    return lambda: paced(service.port, queries(), _A_SECOND)
 
 
 def _pooled_ms(rounds):
@@ -69,18 +76,27 @@ def _idle(service, probe):
 
 
 def _flooded(service, probe, model, workload):
+    latencies, requests = [], workload.requests(model)
+    load = partial(_probed_during, service, probe, requests, workload.connections, latencies)
+    return latencies, service.learn(load, workload.features)
+
+
+def _refitted(service, probe, model):
     latencies = []
+    service.settle()
+    _probed_during(service, probe, [post(model, "refit", b"", 0)], 1, latencies)
+    return latencies, None
+
+
+def _probed_during(service, probe, requests, connections, latencies):
+    """Send the requests over and over from another process, and add the probe's latencies."""
 
     def flood(pipe):
-        requests = itertools.cycle(workload.requests(model))
         pipe.send("flooding")
-        until_told = itertools.takewhile(lambda _: not pipe.poll(), requests)
-        return flat_out(service.port, until_told, workload.connections)
+        until_told = itertools.takewhile(lambda _: not pipe.poll(), itertools.cycle(requests))
+        return flat_out(service.port, until_told, connections)
 
-    def load():
-        with aside(flood) as finish:
-            time.sleep(_RAMP_SECONDS)
-            latencies.extend(probe())
-            return finish()
-
-    return latencies, service.learn(load, workload.features)
+    with aside(flood) as finish:
+        time.sleep(_RAMP_SECONDS)
+        latencies.extend(probe())
+        return finish()

@@ -13,7 +13,7 @@ def run(bench):
     files = vowpal.Files(bench.directory, *data.gaussians(16_000, 32), bench.size(20, 5))
     with bench.service() as service:
         for what, workload, peer, least in [
-            ("float32 blocks", data.blocks(32, "<f4"), files.from_cache, 1.5),
+            ("float32 blocks", data.blocks(32, "<f4"), files.from_cache, 2),
             ("JSON batches of numbers", data.json_batches(32), files.from_text, 1),
         ]:
             service.warm(workload)

@@ -61,20 +61,29 @@ def test_a_percentile_is_a_value_that_was_seen():
     assert percentile(range(1000, 0, -1), 99) == 990
 
 
-def test_the_page_gets_medians_ratios_and_misses_between_its_markers():
+def test_the_page_gets_medians_and_ratios_between_its_markers():
     rows = [
         figure("Rate", "samples/s", [1e6, 2e6, 9e6], "peer", [1e6], target=at_least(3)),
         figure("Start", "s", [1.5], target=at_most(2)),
     ]
     report = Report("A machine", {}, [Result(name="one", quick=False, busy_cores=0, rows=rows)])
     marked = "<!-- {0} one: start -->\nstale\n<!-- {0}: end -->\n".format
-    page = tables.updated(f"Before\n{marked('bench')}Between\n{marked('checks')}After", report)
-    assert "| Rate | 2.00 M samples/s | peer: 1.00 M | 2.00× | ≥ 3×, **missed** |" in page
-    assert "| Start | 1.50 s |  |  | ≤ 2 s |" in page
-    assert "| 1 of 2. Rate: 2.00×, for ≥ 3×, **missed** |" in page
+    page = tables.updated(f"Before\n{marked('bench')}Between\n{marked('bench')}After", report)
+    assert page.count("| Rate | 2.00 M samples/s | peer: 1.00 M | 2.00× |\n") == 2
+    assert page.count("| Start | 1.50 s |  |  |\n") == 2
     assert (page.count("stale"), page.count("A machine")) == (0, 1)
     assert all(kept in page for kept in ("Before\n", "\nBetween\n", "\nAfter"))
     assert tables.updated(page, report) == page
+
+
+def test_the_terminal_shows_which_targets_are_missed(capsys):
+    rows = [
+        figure("Rate", "samples/s", [2e6], "peer", [1e6], target=at_least(3)),
+        figure("Start", "s", [1.5], target=at_most(2)),
+    ]
+    tables.show(Report("A machine", {}, [Result(name="one", quick=False, busy_cores=0, rows=rows)]))
+    shown = capsys.readouterr().out
+    assert ("≥ 3×, missed" in shown, "≤ 2 s" in shown, shown.count("missed")) == (True, True, 1)
 
 
 def test_the_pages_ask_only_for_benchmarks_that_there_are():

@@ -1,4 +1,4 @@
-"""A report as tables: for the terminal, and between the markers of a docs page."""
+"""A report as tables: for the terminal, with targets, and between the markers of a docs page."""
 
 import math
 import re
@@ -13,15 +13,14 @@ from benchmarks.harness.figures import Cost, Figure
 BUSY_CORES = 0.25
 
 _HEADS = {
-    "bench": ["What", "dogvane", "Against", "Ratio", "Target"],
+    "bench": ["What", "dogvane", "Against", "Ratio"],
     "costs": ["Load", "Server µs", "Redis µs", "Bytes to Redis"],
-    "checks": ["Name", "What", "Targets met"],
 }
 _MARKED = re.compile(
-    r"(<!-- (bench|costs|checks) ([\w ]+): start -->).*?(<!-- \2[\w ]*: end -->)", re.DOTALL
+    r"(<!-- (bench|costs) ([\w ]+): start -->).*?(<!-- \2[\w ]*: end -->)", re.DOTALL
 )
 """The kind of a table, and the benchmarks that it shows."""
-_MISSED = ", **missed**"
+_MISSED = ", missed"
 
 
 def rounded(value):
@@ -38,18 +37,21 @@ def _amount(value, unit):
     return f"{rounded(value)} {unit}" if unit else f"{value:,.0f}"
 
 
+def _target_cell(row):
+    if not row.target:
+        return ""
+    unit = "×" if row.against else f" {row.unit}".rstrip()
+    sign = "≥" if row.target.at_least else "≤"
+    return f"{sign} {row.target.bound:g}{unit}{'' if row.met else _MISSED}"
+
+
 def _figure_cells(row):
-    target = ""
-    if row.target:
-        unit = "×" if row.against else f" {row.unit}".rstrip()
-        target = f"{'≥' if row.target.at_least else '≤'} {row.target.bound:g}{unit}"
     other = _amount(row.other, row.unit).removesuffix(f" {row.unit}")
     return [
         row.what + (f" ({row.note})" if row.note else ""),
         _amount(row.value, row.unit),
         f"{row.against}: {other}" if row.against else "",
         "" if row.ratio is None else rounded(row.ratio) + "×",
-        target + _MISSED * (row.met is False),
     ]
 
 
@@ -57,23 +59,12 @@ def _cost_cells(row):
     return [row.what, *map(rounded, (row.server_us, row.redis_us, row.redis_bytes))]
 
 
-def _check_cells(result):
-    """A whole benchmark in one row, which still names each miss."""
-    aimed = [row for row in result.rows if isinstance(row, Figure) and row.target]
-    missed = [_figure_cells(row) for row in aimed if not row.met]
-    misses = "".join(
-        f". {what}: {ratio or ours}, for {aim}" for what, ours, _, ratio, aim in missed
-    )
-    return [f"`{result.name}`", result.about, f"{len(aimed) - len(missed)} of {len(aimed)}{misses}"]
-
-
-def _rows(kind, results):
-    if kind == "checks":
-        return list(map(_check_cells, results))
+def _rows(kind, results, *, targets=False):
     shown, cells = (Figure, _figure_cells) if kind == "bench" else (Cost, _cost_cells)
     rows = []
     for result in results:
-        own = [cells(row) for row in result.rows if isinstance(row, shown)]
+        found = [row for row in result.rows if isinstance(row, shown)]
+        own = [cells(row) + ([_target_cell(row)] if targets else []) for row in found]
         if own and len(results) > 1:
             own[0][0] = f"`{result.name}`: {own[0][0]}"
         rows += own
@@ -94,9 +85,9 @@ def show(report):
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = 240
-    for kind in ("bench", "costs"):
-        table = Table(*_HEADS[kind], box=box.SIMPLE_HEAD, pad_edge=False)
-        for cells in _rows(kind, report.results):
+    for kind, targets in (("bench", True), ("costs", False)):
+        table = Table(*_HEADS[kind], *["Target"] * targets, box=box.SIMPLE_HEAD, pad_edge=False)
+        for cells in _rows(kind, report.results, targets=targets):
             table.add_row(*map(_plain, cells))
         if table.row_count:
             console.print(table)
@@ -104,7 +95,7 @@ def show(report):
 
 
 def _plain(cell):
-    return Text(re.sub(r"`|\*\*", "", cell), "bold red" if cell.endswith(_MISSED) else "")
+    return Text(cell.replace("`", ""), "bold red" if cell.endswith(_MISSED) else "")
 
 
 def names_in(page):
