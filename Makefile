@@ -31,7 +31,7 @@ lint: .venv/.dev ## Check style, types and the order of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy docs/experiments.py
+	$(BIN)/mypy docs/background/experiments.py
 	$(BIN)/lint-imports
 
 bench: .venv/.bench ## Measure the product beside its peers
@@ -40,8 +40,8 @@ bench: .venv/.bench ## Measure the product beside its peers
 faults: .venv/.dev ## The long fault runs
 	$(BIN)/python -m tests.faults.storm $(ARGS)
 
-experiments: .venv/.dev ## Redraw the figures of docs/experiments.md
-	$(BIN)/python docs/experiments.py
+experiments: .venv/.dev ## Redraw the figures of docs/background/experiments.md
+	$(BIN)/python docs/background/experiments.py
 
 lock: $(BIN)/python ## Pin the dependencies anew
 	$(BIN)/python -m pip install --quiet uv

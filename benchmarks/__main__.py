@@ -1,4 +1,4 @@
-"""Measure dogvane beside its peers and its limits. docs/performance.md gives the methods."""
+"""Measure dogvane beside its peers. docs/background/performance.md gives the methods."""
 
 import contextlib
 import importlib
@@ -115,13 +115,13 @@ def main(names, json_path, update_docs, reuse, parent, **options):
 def _update_docs(report):
     """A page is rewritten whole or not at all, so that all its figures are of one machine."""
     sound = {one.name for one in report.results if not one.failure}
-    for path in sorted(_DOCS.glob("*.md")):
+    for path in sorted(_DOCS.rglob("*.md")):
         names = tables.names_in(page := path.read_text("utf-8"))
         if absent := [name for name in names if name not in sound]:
-            say(f"docs/{path.name} stays as it is: it needs results of {' '.join(absent)}")
+            say(f"{path.name} stays as it is: it needs results of {' '.join(absent)}")
         elif names:
             path.write_text(tables.updated(page, report), "utf-8")
-            say(f"docs/{path.name} is rewritten")
+            say(f"{path.name} is rewritten")
 
 
 def _read(file):

@@ -3,7 +3,7 @@
     python -m benchmarks.accuracy PATH...     files, or the CSV files of a folder
     python -m benchmarks.accuracy --bundled   streams that River and scikit-learn ship or make
 
-It prints the tables of docs/accuracy.md. Every prediction is made before its label is learned.
+It prints the tables of docs/background/accuracy.md. Each row is predicted before it is learned.
 """
 
 import math

@@ -1,6 +1,6 @@
 """The rule `forest` against River's forests: accuracy, speed, pauses and memory.
 
-`make bench` runs it on made data. For the tables of docs/forest.md:
+`make bench` runs it on made data. For the tables of docs/background/forest.md:
 
     python -m benchmarks.forest PATH...     files, or the CSV files of a folder
     python -m benchmarks.forest --bundled   streams that River and scikit-learn ship or make

@@ -87,5 +87,5 @@ def test_the_terminal_shows_which_targets_are_missed(capsys):
 
 
 def test_the_pages_ask_only_for_benchmarks_that_there_are():
-    pages = [path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md")]
+    pages = [path.read_text("utf-8") for path in (ROOT / "docs").rglob("*.md")]
     assert {name for page in pages for name in tables.names_in(page)} <= set(NAMES)

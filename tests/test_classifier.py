@@ -150,7 +150,7 @@ def test_importing_the_package_does_not_load_the_engine():
 
 def test_the_examples_run_as_written(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    page = (Path(__file__).parents[1] / "docs" / "python-api.md").read_text()
+    page = (Path(__file__).parents[1] / "docs" / "reference/python-api.md").read_text()
     examples = "\n".join(re.findall(r"```pycon\n(.*?)```", page, re.DOTALL))
     page_test = doctest.DocTestParser().get_doctest(examples, {}, "examples", None, 0)
     result = doctest.DocTestRunner().run(page_test)

@@ -13,7 +13,7 @@ from dogvane.formats.state import State
 from dogvane.settings import Settings
 from tests.support.checkout import ROOT, examples
 
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def example(page, language, holding, server):
@@ -35,20 +35,22 @@ def test_the_readmes_first_example_visibly_learns(server):
 
 
 def test_the_recipes_for_late_labels_print_what_they_say(start_server):
-    script = "".join(examples("late-labels.md", "python"))
+    script = "".join(examples("guides/late-labels.md", "python"))
     printed = run(sys.executable, "-c", script.replace("127.0.0.1:8421", start_server().url[7:]))
     assert printed.splitlines() == re.findall(r"^print.*  # (.*)", script, re.M)
 
 
 def test_each_failure_names_a_test_that_exists():
-    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/failures.md").read_text()))
+    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/guides/recovery.md").read_text()))
     code = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
     assert len(named) > 20
     assert named <= set(re.findall(r"def (test_\w+)", code))
 
 
 def test_every_setting_state_key_and_limit_is_documented():
-    api, operations = ((ROOT / f"docs/{n}.md").read_text() for n in ("api", "operations"))
+    api, operations = (
+        (ROOT / f"docs/{n}.md").read_text() for n in ("reference/http", "guides/production")
+    )
     keys = Settings.__struct_fields__ + State.__struct_fields__
     assert [key for key in keys if f"`{key}`" not in api] == []
     limits = [f.name.replace("_", "-") for f in dataclasses.fields(Config) if "max_" in f.name]

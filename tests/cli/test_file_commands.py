@@ -263,7 +263,7 @@ def test_a_bad_flag_is_wrong_usage(run, saved):
     assert "point or comma" in run("evaluate", saved(ROWS), "--decimal", "dot", status=2).stderr
 
 
-@pytest.mark.parametrize("page", ["files.md", "samples.md"])
+@pytest.mark.parametrize("page", ["reference/files.md", "reference/samples.md"])
 def test_the_examples_in_the_docs_run(page, server, tmp_path, name):
     script = "\n".join(examples(page, "sh")).replace("http://127.0.0.1:8421", server.url)
     prelude = f'dogvane() {{ "{sys.executable}" -m dogvane "$@"; }}\n'
@@ -279,7 +279,7 @@ def test_the_examples_in_the_docs_run(page, server, tmp_path, name):
 
 
 def test_the_block_in_the_docs_is_accepted(server, name):
-    (code,) = examples("samples.md", "python")
+    (code,) = examples("reference/samples.md", "python")
     exec(code.replace("http://127.0.0.1:8421", server.url).replace("sensors", name), {})
     assert eventually(lambda: server.http.get(f"/v1/models/{name}").json()["samples"]) == 1000
 

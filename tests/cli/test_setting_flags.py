@@ -26,7 +26,7 @@ def parsed(flags):
 
 
 def test_the_manual_shows_a_working_flag_for_every_setting():
-    section = (ROOT / "docs/cli.md").read_text().partition("### Settings as flags")[2]
+    section = (ROOT / "docs/reference/cli.md").read_text().partition("### Settings as flags")[2]
     rows = dict(re.findall(r"^\| `(\w+)` \| (.*) \|$", section, re.M))
     assert set(rows) == set(Settings.__struct_fields__)
     for key, cell in rows.items():

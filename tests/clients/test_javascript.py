@@ -269,7 +269,7 @@ def test_the_typescript_types_fit_the_module_and_its_use(node, check_typescript,
 
 
 def test_the_manuals_example_runs(project, server, name):
-    (script,) = examples("clients.md", "js")
+    (script,) = examples("reference/clients.md", "js")
     (project / "main.mjs").write_text(script.replace('"mail"', f'"{name}"'))
     environment = clean_environment(DOGVANE_URL=server.url)
     command = [program("node"), "main.mjs"]

@@ -225,7 +225,7 @@ def test_https_and_tokens(start_server, tmp_path):
 
 
 def test_the_manuals_examples_run(server, name):
-    script = "\n".join(examples("clients.md", "python"))
+    script = "\n".join(examples("reference/clients.md", "python"))
     for model in ("payments", "sensors"):
         script = script.replace(f'"{model}"', f'"{name}-{model}"')
     environment = clean_environment(DOGVANE_URL=server.url)

@@ -28,7 +28,7 @@ MODULES = (
 
 def python_names():
     """The Python names that the docs show: each function's parameters, and None for the rest."""
-    pages = "".join(page.read_text() for page in Path("docs").glob("*.md"))
+    pages = "".join(page.read_text() for page in Path("docs").rglob("*.md"))
     shown = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`.*?`", pages, re.S))))
     found = {}
     for module in map(importlib.import_module, MODULES):

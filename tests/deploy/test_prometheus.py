@@ -19,7 +19,7 @@ from tests.support.checkout import lacking
 from tests.support.waiting import eventually
 
 UNIT_TESTS = Path(__file__).with_name("alert_cases.yml")
-MANUAL = ROOT / "docs/monitoring.md"
+MANUAL = ROOT / "docs/guides/monitoring.md"
 
 
 @pytest.fixture(autouse=True)

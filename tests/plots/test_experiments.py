@@ -1,4 +1,4 @@
-"""docs/experiments.md shows what its script draws and prints today."""
+"""docs/background/experiments.md shows what its script draws and prints today."""
 
 import re
 import runpy
@@ -12,16 +12,16 @@ from tests.support.checkout import ROOT
 pytestmark = pytest.mark.slow
 
 DOCS = ROOT / "docs"
-PAGE = (DOCS / "experiments.md").read_text()
+PAGE = (DOCS / "background/experiments.md").read_text()
 
 
 @pytest.fixture(scope="module")
 def script():
-    return runpy.run_path(str(DOCS / "experiments.py"))
+    return runpy.run_path(str(DOCS / "background/experiments.py"))
 
 
 def test_the_page_shows_exactly_the_pictures_that_the_script_draws(script):
-    shown = re.findall(r"\]\(images/(.+?)\.png\)", PAGE)
+    shown = re.findall(r"\]\(../images/(.+?)\.png\)", PAGE)
     assert shown == [draw.__name__.replace("_", "-") for draw in script["EXPERIMENTS"]]
 
 

@@ -15,7 +15,7 @@ from dogvane.theory.sphere import Diffusion
 pytestmark = pytest.mark.slow
 
 NAN, INF = math.nan, math.inf
-MANUAL = Path(__file__).parents[2] / "docs" / "theory.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "background/theory.md"
 
 
 def cdf(x):

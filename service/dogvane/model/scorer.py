@@ -1,7 +1,8 @@
 """The scorer document: all that another program needs to predict as a model does.
 
-This shape is public, and docs/scorer.md says how to compute with it. A key may be added only if a
-reader that passes over it still gets the same answers; any other change is a new FORMAT.
+This shape is public, and docs/reference/scorer.md says how to compute with it. A key may be
+added only if a reader that passes over it still gets the same answers. Any other change is a
+new FORMAT.
 """
 
 import functools

@@ -1,1 +1,1 @@
-"""Predicts from a model's scorer document, in plain Python. docs/scorer.md has the rules."""
+"""Predicts from a scorer document, in plain Python. docs/reference/scorer.md has the rules."""

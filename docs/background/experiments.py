@@ -1,4 +1,4 @@
-"""Redraw the pictures of experiments.md, and print its tables: python docs/experiments.py [FOLDER]
+"""Redraw the pictures of experiments.md, and print its tables: python experiments.py [FOLDER]
 
 Every run is seeded, and uses the engine that the service runs.
 """
@@ -260,4 +260,4 @@ def main(folder: Path, experiments: Sequence[Callable[[Path], None]] = EXPERIMEN
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent / "images")
+    main(Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[1] / "images")
