@@ -25,9 +25,11 @@ MAIL = [({"subject": "win a free prize now", "size": 3}, "spam"), ({"size": 90},
 QUESTION = {"subject": "a FREE prize 🩷", "size": 7.5, "from": "x"}
 
 
-@pytest.fixture(scope="module", params=["golden", "fresh"])
+@pytest.fixture(scope="module", params=["scorer-v1.json", "scorer-v2.json", "fresh"])
 def given(request):
-    return json.loads(GOLDEN.read_bytes()) if request.param == "golden" else vectors.cases(2, 60)
+    if request.param == "fresh":
+        return vectors.cases(2, 60)
+    return json.loads(GOLDEN.with_name(request.param).read_bytes())
 
 
 def answer_to(scorer, features):

@@ -1,31 +1,27 @@
-"""A data directory from each release opens whole, entries that were never learned included.
+"""A data directory in formats 1 and 2 opens whole, entries that were never learned included.
 
-`python -m tests.store.test_released_data FILE.tar.gz` writes one in today's formats.
+Each archive was written by this file as it stood in its release.
 """
 
 import contextlib
 import json
 import re
 import shutil
-import sys
 import tarfile
-import tempfile
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from dogvane.formats.saved.entries import Kind
 from dogvane.store.keys import keys_of, updates_channel
-from tests.support.api import PAPER, Remote, block_of, gaussians, ok, owned, refused, samples_of
-from tests.support.labelling import change, expire, hold, label
-from tests.support.servers import Server, free_port
-from tests.support.stores import Node, private_redis
+from tests.support.api import Remote, ok, owned
+from tests.support.labelling import change, expire, label
+from tests.support.servers import Server
+from tests.support.stores import Node
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.slow
 
-GOLDEN = sorted((Path(__file__).parent.parent / "golden").glob("data-v*.tar.gz"))
+GOLDEN = sorted((Path(__file__).parent.parent / "golden").glob("data-v[12]*.tar.gz"))
 COUNTS = ("version", "samples", "mistakes", "rejected", "pending", "feature_names")
 
 
@@ -123,27 +119,6 @@ def check_payments(server, kept):
     assert expire(model)["samples"] == 214
 
 
-def write_payments(holder):
-    """A model of the default rule, with labelled and waiting predictions, and what it answers."""
-    model = Remote(holder, "payments")
-    model.create(classes=["good", "fraud"], default_label="good", label_ttl_seconds=1e9, window=50)
-    model.learn([{"features": payment(n), "label": verdict(n)} for n in range(200)])
-    ok(model.post("/snapshots", {"tag": "before"}), 201)
-    before, served = probabilities(model), serve(model, range(10))
-    labels = [{"id": number, "label": verdict(number)} for number in range(3)]
-    ok(model.post("/labels", labels, key="first"))
-    eventually(lambda: model.get()["samples"] == 203)
-    ok(model.post("/labels", {"id": 9, "label": verdict(9)}))
-    return {
-        "held": model.get()["held"],
-        "before": before,
-        "served": served,
-        "probabilities": probabilities(model),
-        "feature_names": model.get()["feature_names"],
-        "export": model.get("/export"),
-    }
-
-
 def late(numbers):
     return [{"id": f"p{number}", "label": number % 2} for number in numbers]
 
@@ -164,94 +139,3 @@ def resumed(model):
 
 def check_corrected(model, kept):
     assert resumed(model) == kept | {"weights": pytest.approx(kept["weights"])}
-
-
-def write_corrected(holder):
-    """What format 2 added: pieces, a held label, a rollback of labels, a pause, a schedule."""
-    model = Remote(holder, "corrected").create(
-        **PAPER, label_order="prediction", label_ttl_seconds=1e9, window=1_000_000
-    )
-    model.learn(block_of(np.zeros((20_000, 2)), np.zeros(20_000)))
-    change(model, snapshot_every_seconds=1e9)
-    eventually(lambda: model.get("/snapshots")["snapshots"])
-    hold(model, gaussians(6, seed=1)[0].tolist())
-    label(model, late([0]))
-    ok(model.post("/snapshots", {"tag": "clean"}), 201)
-    label(model, late([1, 2, 5]))
-    ok(model.post("/snapshots/clean/restore"), 200)
-    change(model, paused=True)
-    ok(model.post("/samples", samples_of(*gaussians(5))))
-    change(model, eta=0.3)
-    assert model.get("/inputs")["predictions"] == 6
-    with private_redis(holder) as store:
-        assert store.get(keys_of(model.name).checkpoint).startswith(b"pieces:")
-
-
-def write(archive, directory, stack):
-    port = free_port()
-    holder = Server(directory / "holder", "--redis-port", port, "--lease-seconds", 600).start()
-    stack.callback(holder.stop)
-    saved = Remote(holder, "saved").create(
-        classes=["ham", "spam"], label_ttl_seconds=1e9, window=20
-    )
-    notes = ["see you at lunch today", "win a free prize now"]
-    saved.learn(
-        [
-            {"features": {"note": notes[n % 2], "size": n % 7}, "label": ["ham", "spam"][n % 2]}
-            for n in range(60)
-        ]
-    )
-    ok(saved.post("/predict", {"id": "waits", "features": {"note": notes[0]}}))
-    ok(saved.post("/snapshots", {"tag": "early"}))
-    Remote(holder, "replayed").create(**PAPER, label_ttl_seconds=1e9, window=20)
-    ok(Remote(holder, "replayed").post("/snapshots", {"tag": "start"}))
-    exported = Remote(holder, "replayed").get("/export")
-    payments = write_payments(holder)
-    write_corrected(holder)
-    holder.stop()
-    holder.start()
-
-    # With their owner paused, one entry of every kind stays in the stream.
-    other = Server(directory / "other", "--redis-url", f"redis://127.0.0.1:{port}")
-    eventually(lambda: len(owned(holder)) == 4)
-    holder.pause()
-    model = Remote(other.start(), "replayed")
-    stack.callback(other.stop)
-    ok(other.http.put(model.path + "/import?timeout=0", json=exported))
-    ok(model.post("/samples", samples_of(*gaussians(5)), key="k"))
-    ok(model.post("/snapshots/start/restore", timeout=0))
-    ok(model.post("/samples", block_of(*gaussians(600))))
-    ok(model.post("/predict", {"id": "a", "features": [1, 2]}))
-    ok(model.post("/labels", {"id": "a", "label": 0}))
-    ok(other.http.patch(model.path + "?timeout=0", json={"eta": 0.2}))
-    ok(model.post("/snapshots", {"tag": "late"}, timeout=0))
-    corrected = Remote(other, "corrected")
-    for _ in range(2):  # A small request that follows one to another model is stored as rows.
-        refused(Remote(other, "saved").post("/samples", {"features": {}, "label": "eggs"}), 400)
-        ok(corrected.post("/samples", {"features": [2, 1], "label": 1}))
-    with private_redis(holder) as store:
-        unread = store.xrange(model.stream) + store.xrange(corrected.stream)
-        kinds = {fields[b"kind"].decode() for _, fields in unread}
-        assert kinds == set(Kind)
-        store.xadd(model.stream, {"features": "[0.5,-3]", "label": 1})
-        store.xadd(model.stream, {"junk": 1})
-    assert model.get()["backlog"] == 9
-
-    def anonymous(member):
-        return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
-
-    with tarfile.open(archive, "w:gz") as files:
-        for part in ("format", "appendonlydir"):
-            files.add(holder.data_dir / part, f"data/{part}", filter=anonymous)
-        holder.resume()
-        eventually(lambda: model.get()["backlog"] == 0)
-        expected = {name: Remote(other, name).get() for name in ("saved", "replayed")}
-        answers = {"expected.json": expected, "payments.json": payments}
-        for name, kept in (answers | {"corrected.json": resumed(corrected)}).items():
-            (directory / name).write_text(json.dumps(kept))
-            files.add(directory / name, name, filter=anonymous)
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as servers:
-        write(sys.argv[1], Path(scratch), servers)

@@ -36,7 +36,7 @@ def imported(document):
 
 
 @pytest.mark.parametrize("rule", ["auto", "normalized"])
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_models_and_tokens_of_every_format_open_and_go_on(version, rule):
     stem = f"model-v{version}-{rule}"
     kept = json.loads((GOLDEN / f"{stem}-answers.json").read_bytes())

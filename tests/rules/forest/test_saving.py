@@ -142,9 +142,10 @@ def test_a_saved_index_or_value_that_is_out_of_bounds_is_refused(name, at, value
         import_model(json.dumps(document).encode(), model.limits)
 
 
-def test_a_forest_of_format_2_still_opens_and_goes_on():
-    kept = json.loads((GOLDEN / "model-v2-forest-answers.json").read_bytes())
-    model = unpack_model((GOLDEN / "model-v2-forest.bin").read_bytes())
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_forest_of_every_format_opens_and_goes_on(version):
+    kept = json.loads((GOLDEN / f"model-v{version}-forest-answers.json").read_bytes())
+    model = unpack_model((GOLDEN / f"model-v{version}-forest.bin").read_bytes())
     made = model.predict(query(*kept["rows"]))
     assert [one.score for one in made] == pytest.approx(kept["scores"], abs=1e-6)
     mistakes = model.report().mistakes
