@@ -122,7 +122,9 @@ class CaseReplay:
             self._weights[start : start + len(batch)] = batch.weights
         book.pass_time(max(float(times[-1]), book.now))
         events = Batch(batch.features)
-        rows = CaseRows(events, [], [], self._history.enrich(events, model.schema, time.time()))
+        # Without the setting `time`, an event happens when it arrives.
+        arrival = times if model.settings.time is None else time.time()
+        rows = CaseRows(events, [], [], self._history.enrich(events, model.schema, arrival))
         made, tokens = model.serve(rows.batch(), lenient=True)
         block = learner.new_block(rows, tokens, np.array(flagged(model.settings, made)))
         columns = block.columns

@@ -76,7 +76,7 @@ class MemoryHistory:
         self._most_entities = most_entities
 
     def enrich(
-        self, batch: Batch, schema: Schema, now: float, counted: bool | Mask = True
+        self, batch: Batch, schema: Schema, now: float | Floats, counted: bool | Mask = True
     ) -> Derived | None:
         """Derive each row's features, and add the `counted` rows and their labels to history.
 
@@ -88,7 +88,12 @@ class MemoryHistory:
         return derived_of(made)
 
     def look_up(
-        self, batch: Batch, schema: Schema, now: float, counted: bool | Mask, explain: bool = False
+        self,
+        batch: Batch,
+        schema: Schema,
+        now: float | Floats,
+        counted: bool | Mask,
+        explain: bool = False,
     ) -> Enrichment | Derived | None:
         """The first half of `enrich`, which changes nothing. With no entities, it gives less."""
         settings = schema.settings
