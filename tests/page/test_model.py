@@ -154,6 +154,19 @@ def test_a_timeline_stays_bounded_and_keeps_its_whole_span(show, model):
     assert recent == list(range(5900, 6001))
 
 
+def test_precision_and_recall_are_pooled_by_their_counts(show, model):
+    # Windows in which 1 of 1 flagged is right and 1 of 10 caught, and then 10 of 20 and all 10.
+    windows = [(0.001, 1, 0.1), (0.02, 0.5, 1)] * 100
+    points = [
+        {"sample": 100 * n, "flagged": flagged, "precision": p, "recall": r, "base_rate": 0.01}
+        for n, (flagged, p, r) in enumerate(windows, 1)
+    ]
+    pool = "async (points) => (await import('./static/timeline.js')).pooled(points).at(-1)"
+    last = show(model.create()).evaluate(pool, points)
+    found = last["precision"], last["recall"], last["flagged"]
+    assert found == pytest.approx((11 / 21, 11 / 20, 0.0105), rel=0.01)
+
+
 def test_only_measured_angles_are_drawn_and_none_is_thinned_away(visit, model):
     model.learn(block_of(*gaussians(4000, width=3)))
     measured = range(7, 4000, 400)

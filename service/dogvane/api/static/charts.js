@@ -2,6 +2,7 @@
 
 import { $, html, write } from "./dom.js";
 import { count, degrees, minus, percent, toDegrees } from "./format.js";
+import { pooled } from "./timeline.js";
 
 const MOST_POINTS = 500;
 const FONT = "Inter, system-ui, sans-serif";
@@ -29,14 +30,14 @@ const DECISIONS = {
   ...PERCENTAGES,
   label: "Precision and recall by sample",
   series: [
-    { key: "precision", label: "Precision", colour: "error", line: "thin" },
-    { key: "recall", label: "Recall", colour: "negative", line: "thin" },
+    { key: "precision", label: "Precision, smoothed", colour: "error", line: "thin" },
+    { key: "recall", label: "Recall, smoothed", colour: "negative", line: "thin" },
   ],
 };
 const FLAGGED = {
   ...PERCENTAGES,
   label: "Share flagged by sample",
-  series: [{ key: "flagged", label: "Flagged", colour: "ink", line: "thin" }],
+  series: [{ key: "flagged", label: "Flagged, smoothed", colour: "ink", line: "thin" }],
 };
 const ANGLE = {
   leads: true,
@@ -66,11 +67,15 @@ const colour = (name) => getComputedStyle(document.documentElement).getPropertyV
 
 export class Charts {
   #cards = [
-    new Card($("ranking-span"), [
-      new Chart($("ranking-chart"), RANKING),
-      new Chart($("decisions-chart"), DECISIONS),
-      new Chart($("flagged-chart"), FLAGGED),
-    ]),
+    new Card(
+      $("ranking-span"),
+      [
+        new Chart($("ranking-chart"), RANKING),
+        new Chart($("decisions-chart"), DECISIONS),
+        new Chart($("flagged-chart"), FLAGGED),
+      ],
+      pooled,
+    ),
     new Card($("span"), [new Chart($("angle-chart"), ANGLE), new Chart($("error-chart"), ERROR)]),
   ];
 
@@ -83,10 +88,11 @@ export class Charts {
 class Card {
   #menu;
   #charts;
+  #prepare;
   #drawn = {};
 
-  constructor(menu, charts) {
-    [this.#menu, this.#charts] = [menu, charts];
+  constructor(menu, charts, prepare) {
+    [this.#menu, this.#charts, this.#prepare] = [menu, charts, prepare];
     const option = (value) => html("option", { value }, `Last ${count(value)}`);
     menu.append(html("option", { value: Infinity }, "All samples"), ...[1e6, 1e5, 1e4].map(option));
   }
@@ -97,7 +103,7 @@ class Card {
     const drawn = { timeline, revision: timeline.revision, span };
     if (Object.keys(drawn).every((key) => drawn[key] === this.#drawn[key])) return;
     this.#drawn = drawn;
-    const points = timeline.last(span, MOST_POINTS);
+    const points = timeline.last(span, MOST_POINTS, this.#prepare);
     const end = points.at(-1)?.sample ?? 10;
     const range = [Math.max(0, end - span), end];
     for (const chart of this.#charts) chart.show(points, range, timeline.alarms);

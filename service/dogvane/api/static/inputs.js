@@ -4,6 +4,9 @@ import { $, html, named, rebuild, write } from "./dom.js";
 import { count, counted, percent, quantity } from "./format.js";
 
 const MOST_ROWS = 100;
+const NO_PREDICTIONS =
+  "No predictions yet. Their features are watched for a broken feed, with no labels.";
+const NO_FEATURES = "Features are watched once the model has met them in a sample or a refit.";
 
 export function paintInputs(inputs) {
   const { predictions = 0, rows = 0, features = [] } = inputs ?? {};
@@ -13,6 +16,7 @@ export function paintInputs(inputs) {
   $("inputs").hidden = !inputs;
   $("input-table").hidden = !shown.length;
   $("no-inputs").hidden = shown.length > 0;
+  write($("no-inputs"), predictions ? NO_FEATURES : NO_PREDICTIONS);
   rebuild($("input-rows"), shown.map(cellsOf), (rows) => rows.map(rowOf));
   const more = features.length - shown.length;
   const notes = [

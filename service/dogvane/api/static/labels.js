@@ -6,12 +6,13 @@ import { ago, count, counted, duration, figure, moment, NOTHING, plain } from ".
 export function paintLabels(state) {
   const { labels, pending, held } = state;
   const delay = labels.median_delay_seconds;
+  const hasOutcomes = labels.last_at || labels.defaulted;
   write($("labels-flag"), labels.silent ? "silent" : "");
   rebuild(
     $("freshness"),
     [
       ["Last label", ago(labels.last_at) ?? "none yet"],
-      ["Complete through", moment(labels.complete_through) ?? NOTHING],
+      ["Complete through", (hasOutcomes && moment(labels.complete_through)) || NOTHING],
       ["Usual delay", delay === null ? NOTHING : duration(delay)],
       ["Last refit", ago(labels.refitted_at) ?? "none yet"],
     ],
@@ -45,7 +46,8 @@ export function paintWaiting({ pending, held, labels, settings }) {
     labels.dropped && `${count(labels.dropped)} passed the deadline with no label.`,
     fallback != null &&
       `A case with no label after ${duration(deadline)} counts as “${plain(fallback)}”.`,
-    "Until then, there is nothing to judge the model by.",
+    settings.void_flagged && "A flagged one is void instead.",
+    "Until cases close, there is nothing to judge the model by.",
   ];
   write($("waiting-text"), sentences.filter(Boolean).join(" "));
 }

@@ -139,11 +139,11 @@ const defaultLabelOf = ({ default_label, label_ttl_seconds }) =>
   `“${plain(default_label)}” if unlabelled after ${duration(label_ttl_seconds)}`;
 
 function rankingNoteOf(state) {
-  const { default_label, label_order, label_ttl_seconds, threshold, window } = state.settings;
+  const { default_label, label_order, label_ttl_seconds, threshold } = state.settings;
   const lagging = hasCases(state) && default_label != null && label_order === "prediction";
   return [
     "Guessing would give an average precision equal to the base rate.",
-    `Precision, recall and the share flagged cover ${count(window)} samples at the threshold, now ${threshold}.`,
+    `The other lines are at the threshold, now ${threshold}, and smoothed over about 100 positives.`,
     lagging &&
       `A case counts once it is closed, so all lag by about ${duration(label_ttl_seconds)}.`,
   ]

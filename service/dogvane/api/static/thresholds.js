@@ -80,8 +80,11 @@ export class Thresholds {
     $("threshold-body").hidden = $("threshold-days").hidden = !settled;
     $("calibration").hidden = !found?.calibration.length;
     $("no-thresholds").hidden = settled;
-    const none = "No case is settled yet. The first will be by its deadline.";
-    write($("no-thresholds"), this.#failure ?? (found ? none : "Reading the cases…"));
+    const none = "No case is settled yet. A case is settled at its deadline at the latest.";
+    write(
+      $("no-thresholds"),
+      this.#failure ?? (found ? none : "The cases have not been read yet."),
+    );
     if (!settled) return;
 
     const tried = this.#tried ?? own;

@@ -3,6 +3,7 @@
 const MOST_POINTS = 4000;
 const WHOLE_POINTS = 1000;
 const MOST_ALARMS = 200;
+const POOLED_POSITIVES = 100;
 
 export class Timeline {
   points = [];
@@ -33,10 +34,10 @@ export class Timeline {
   }
 
   // At most about `most` points that cover the last `span` samples.
-  last(span, most) {
+  last(span, most, prepare = (points) => points) {
     const start = (this.points.at(-1)?.sample ?? 0) - span;
     const first = this.points.findLastIndex((point) => point.sample <= start);
-    return thinned(this.points.slice(Math.max(first, 0)), most);
+    return thinned(prepare(this.points).slice(Math.max(first, 0)), most);
   }
 
   #keep(points) {
@@ -48,6 +49,31 @@ export class Timeline {
     }
     this.revision++;
   }
+}
+
+// Precision, recall and the share flagged, each pooled over the last hundred or so positives.
+// One window has so few of a rare class that its own figures leap between 0 and 100%.
+export function pooled(points) {
+  let [last, caught, chosen, positives, rows] = [0, 0, 0, 0, 0];
+  return points.map((point) => {
+    const { sample, flagged, precision, recall, majority, base_rate } = point;
+    if (flagged == null) return point;
+    const gap = sample - last;
+    const kept = Math.exp((-gap * (base_rate ?? 0)) / POOLED_POSITIVES);
+    const hits = flagged * (precision ?? 0);
+    last = sample;
+    rows = kept * rows + gap;
+    chosen = kept * chosen + gap * flagged;
+    caught = kept * caught + gap * hits;
+    // Guessing the majority class misses exactly the positives.
+    positives = kept * positives + gap * (recall ? hits / recall : recall === 0 ? majority : 0);
+    return {
+      ...point,
+      flagged: chosen / rows,
+      precision: chosen ? caught / chosen : null,
+      recall: positives ? caught / positives : null,
+    };
+  });
 }
 
 // One point of each stride, with the oldest and the newest. A stride that is a power of two picks
