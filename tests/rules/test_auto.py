@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from dogvane.rules.auto.state import STEADY_VARIANCE, VARIANCE
 from dogvane.samples.rows import rows_of
 from dogvane.samples.sample import batch_of_arrays
 from tests.support.models import gaussian_batch, gaussians, make, query, taught
@@ -103,3 +104,10 @@ def test_it_recovers_soon_when_the_labels_flip_after_a_long_time():
     model.learn(gaussian_batch(1000, 8, separation=-3))
     assert model.report().error.rolling < 0.02
     assert model.report().metrics.log_loss < 0.1
+
+
+def test_a_heavy_row_leaves_no_variance_below_zero():
+    model = taught([([1, 2, 3], 0), ({"0": 1}, 1, 1000.0)])
+    arrays = model.engine.rule.arrays()
+    assert arrays["steady"][:, STEADY_VARIANCE:].min() >= 0
+    assert arrays["agile"][:, VARIANCE:].min() >= 0

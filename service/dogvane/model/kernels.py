@@ -166,7 +166,7 @@ def learn(
             steered = task.cut != 0 or is_uneven(watch.recalls)
             sensitivity = options.sensitivity
             slight = drift.is_following(watch.drift) and copies.has_hardly_turned(
-                watch, sensitivity
+                watch, sensitivity, heads, copied
             )
             alarm = drift.observe(
                 watch.drift, weights, biases, heads, seen, missed, sensitivity, steered, slight

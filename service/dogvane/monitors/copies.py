@@ -50,8 +50,7 @@ _FADING = 0.75
 _BENDS_ROWS = 2048
 _USUAL_DELAY_ROWS = 1536
 """From a change to its alarm."""
-_LEAST_TURN, _LEAST_TURN_WITH_FALL = math.radians(15), math.radians(6)
-"""Fallen margins are strong evidence, and show before a slow learner has turned far."""
+_LEAST_TURN = math.radians(10)
 _FEWEST_SCORES = 16
 _THINNEST, _NARROW_SLOTS = 5, 4096
 _RARE_SHARE = 0.1
@@ -287,12 +286,18 @@ _copy_before_change = inline(copy_before_change)
 
 
 @inline
-def has_hardly_turned(watch: MonitorState, sensitivity: float) -> bool:
-    """Whether the scores are still much as they were before a suspected change."""
-    place = _copy_before_change(watch)
-    angle = _angle_to_live(watch.copies.moments, FIRST_PAST + max(place, 0))
-    least = _LEAST_TURN_WITH_FALL if watch.copies.notes[EVIDENCE] > ALARMING else _LEAST_TURN
-    return bool(place >= 0 and 0 <= angle * math.sqrt(sensitivity) < least)
+def has_hardly_turned(watch: MonitorState, sensitivity: float, heads: int, slots: int) -> bool:
+    """Whether both the scores and the weights are much as they were before a suspected change."""
+    place, least = _copy_before_change(watch), _LEAST_TURN / math.sqrt(sensitivity)
+    if place < 0 or not 0 <= _angle_to_live(watch.copies.moments, FIRST_PAST + place) < least:
+        return False
+    for head in range(heads):
+        weights, cosine = watch.copies.weights[head], 0.0
+        for slot in range(slots):
+            cosine += weights[slot, LIVE] * weights[slot, FIRST_PAST + place]
+        if cosine < math.cos(least):
+            return False
+    return True
 
 
 def _cases(watch: MonitorState) -> int:

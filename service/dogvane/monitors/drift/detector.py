@@ -148,7 +148,7 @@ def observe(
 
     Only `weights[:classes, :features]` and `bias[:classes]` are read. A model that is `steered`
     by a threshold or by weights has its boundary among ordinary rows, where the least move changes
-    the error. A rise then raises nothing. `slight` says that the scores have hardly turned.
+    the error. A rise then raises nothing. `slight` says that the model has hardly turned.
     """
     if classes > state[slot.CLASS_ROOM] or features > state[slot.FEATURE_ROOM]:
         raise ValueError("the drift detector's state has no room for the model")

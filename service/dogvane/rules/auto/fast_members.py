@@ -166,7 +166,7 @@ def step(
             variance = lesser(load(fast, (cell, VARIANCE)) + regained, LARGEST_VARIANCE)
             moved = variance * inputs[i]
             store(fast, (cell, NOW), load(fast, (cell, NOW)) + push * moved)
-            store(fast, (cell, VARIANCE), variance - shrink * moved * moved)
+            store(fast, (cell, VARIANCE), greater(variance - shrink * moved * moved, 0.0))
 
 
 @part

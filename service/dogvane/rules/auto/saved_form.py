@@ -93,22 +93,24 @@ def ranges_of(state: State) -> Ranges:
     curves = state.curves[: state.clock[0]["heads"]]
     heads = state.cell_heads[FIRST_CELL : state.counts[0]["cells"]]
     losses = judged[[blend.LOSS, blend.INFORMATION, blend.CURVATURE, blend.UNCERTAINTY]]
+    # Earlier releases could take a variance below 0. The next step of its weight mends that.
+    largest = fast_members.LARGEST_VARIANCE
     return {
         "its scales": (scale, 1e-120, 1e100),
         "the size of its weights": (cells[:, :MEAN] * scale[heads], -1e12, 1e12),
         "its means": (cells[:, MEAN:VARIANCE], -1e12, 1e12),
-        "its variances": (cells[:, VARIANCE:], -1e-6, fast_members.LARGEST_VARIANCE),
+        "its variances": (cells[:, VARIANCE:], -largest, largest),
         "its steady weights": (views["steady"][:, :STEADY_VARIANCE], -1e12, 1e12),
         "its steady variances": (
             views["steady"][:, STEADY_VARIANCE:],
-            -1e-3,
-            fast_members.LARGEST_VARIANCE,
+            -largest,
+            largest,
         ),
         "its curves' weights": (curves[..., :STEADY_VARIANCE], -1e12, 1e12),
         "its curves' variances": (
             curves[..., STEADY_VARIANCE:],
-            -1e-3,
-            fast_members.LARGEST_VARIANCE,
+            -largest,
+            largest,
         ),
         "its counts of steps": (factors[:, fast_members.STEPS :], 0, 2**62),
         "its covariances": (np.linalg.eigvalsh(covariance), -1e-6, 1e6),

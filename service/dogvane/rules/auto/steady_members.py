@@ -85,7 +85,11 @@ def step(
             variance = lesser(load(state.steady, (cell, STEADY_VARIANCE)) + noise, most)
             moved = variance * inputs[i]
             store(state.steady, (cell, WEIGHT), load(state.steady, (cell, WEIGHT)) + push * moved)
-            store(state.steady, (cell, STEADY_VARIANCE), variance - shrink * moved * moved)
+            store(
+                state.steady,
+                (cell, STEADY_VARIANCE),
+                greater(variance - shrink * moved * moved, 0.0),
+            )
     most = load(TAIL_PRIORS, 0)
     for i in range(row.curves):
         weights, variances = (
@@ -94,4 +98,4 @@ def step(
         )
         variance = lesser(load(state.curves, variances) + noise, most)
         store(state.curves, weights, load(state.curves, weights) + push * variance)
-        store(state.curves, variances, variance - shrink * variance * variance)
+        store(state.curves, variances, greater(variance - shrink * variance * variance, 0.0))
