@@ -61,7 +61,17 @@ def test_rows_of_one_shape_are_laid_out_as_among_others(last):
     samples = [Sample({"b": "y", "a": None}, 1), Sample({"a": "x", "b": 2**60}, 0), Sample(last, 1)]
     alone = batch_of(samples).features
     among = rows_of(batch_of([*samples, Sample({"z": 1}, 1)]), 0, 3).features
-    np.testing.assert_equal(astuple(alone), astuple(among))
+    listed = (astuple(replace(one, strings=list(one.strings))) for one in (alone, among))
+    np.testing.assert_equal(*listed)
+
+
+@pytest.mark.parametrize("name", ["number", "string"])
+@pytest.mark.parametrize("odd", [1, True, 2**60, None, "x", "", "é", {"in": 1}, ["a", "b"]])
+def test_one_odd_value_among_many_rows_of_one_shape_is_kept_as_it_is(name, odd):
+    rows = [{"string": f"s{n % 3}", "number": n / 2, "also": "a"} for n in range(20)]
+    rows[13][name] = odd
+    samples = [Sample(row, 1) for row in rows]
+    assert features_in(batch_of(samples)) == [features_in(batch_of([one]))[0] for one in samples]
 
 
 def test_a_string_of_digits_stays_a_string():

@@ -128,7 +128,7 @@ def cells_of_table(
         fields=tuple(names),
         widths=np.full(rows, -1, np.int32),
         starts=np.arange(rows + 1, dtype=np.int64) * width,
-        field=np.tile(np.arange(width, dtype=np.int32), rows),
+        field=np.arange(width, dtype=np.int32)[None].repeat(rows, axis=0).ravel(),
         number=number.ravel(),
         string=string.ravel(),
         strings=strings,

@@ -4,7 +4,7 @@ import math
 import struct
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import chain, starmap
+from itertools import chain, compress, starmap
 from operator import is_not, itemgetter
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import InvalidSample
-from dogvane.samples.batch import Cells, Dense, FeatureType, Labels, cells_of_table
+from dogvane.samples.batch import Cells, Dense, FeatureType, Joined, Labels, cells_of_table
 from dogvane.samples.labels import Label
 from dogvane.samples.nested import SCALARS, flattened, is_flat, plain
 from dogvane.samples.values import (
@@ -26,6 +26,7 @@ from dogvane.samples.values import (
 
 MOST_VALUES = 2**20
 """The most values in one sample. The model's own limit is checked later."""
+_FEW_ROWS = 8
 
 Field = str | int | tuple[str]
 """A name, a position in a list, or the name of a set."""
@@ -63,19 +64,44 @@ def _table_of(rows: list[Any]) -> Dense | Cells | None:
         return _dense_of(rows, width, None)
     check_names(tuple(first))
     names = tuple(sorted(first))
-    pick = itemgetter(*names)
+    is_string = [type(first[name]) is str for name in names]
     try:
-        found = map(pick, rows)
-        if dense := _dense_of(found if width > 1 else zip(found), width, names):
-            return dense
-        found = map(pick, rows)
-        values = list(chain.from_iterable(found) if width > 1 else found)
+        if not any(is_string):
+            if dense := _dense_of(_picked(rows, names), width, names):
+                return dense
+        elif len(rows) > _FEW_ROWS and (cells := _by_columns(rows, names, is_string)):
+            return cells
+        values = list(chain.from_iterable(_picked(rows, names)))
     except KeyError:
         return None
     if not SCALARS.issuperset(map(type, values)):
         return None
     number, string, strings = coded(values, lambda cell: (cell // width, names[cell % width]))
-    return cells_of_table(list(map(str, names)), number.reshape(-1, width), string, strings)
+    return cells_of_table(
+        list(map(str, names)), number.reshape(-1, width), string, Joined.of(strings)
+    )
+
+
+def _picked(rows: list[Any], names: Sequence[str]) -> Iterable[tuple[Any, ...]]:
+    found = map(itemgetter(*names), rows)
+    return found if len(names) > 1 else zip(found)
+
+
+def _by_columns(rows: list[Any], names: tuple[str, ...], is_string: list[bool]) -> Cells | None:
+    """For rows with ASCII strings under some names, and numbers under the others. Else None."""
+    strings = list(chain.from_iterable(_picked(rows, list(compress(names, is_string)))))
+    if set(map(type, strings)) != {str} or not (joined := Joined.of(strings)).text.isascii():
+        return None
+    shape, mask = (len(rows), len(names)), np.array(is_string)
+    number, string = np.full(shape, np.nan), np.full(shape, -1, np.int32)
+    string[:, mask] = np.arange(len(strings)).reshape(len(rows), -1)
+    if others := list(compress(names, ~mask)):
+        picked = list(_picked(rows, others))
+        plain_numbers = set(map(type, chain.from_iterable(picked))) <= {int, float, bool}
+        if not plain_numbers or not (dense := _dense_of(picked, len(others), None)):
+            return None
+        number[:, ~mask] = dense.values
+    return cells_of_table(list(map(str, names)), number, string, joined)
 
 
 def _dense_of(rows: Iterable[Any], width: int, names: tuple[str, ...] | None) -> Dense | None:

@@ -5,6 +5,7 @@ Each function named `…_fault` gives the reason why its argument is refused, or
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,7 +92,7 @@ def id_fault(given: object) -> str | None:
 
 
 def check_names(names: Sequence[object], row: int = 0) -> None:
-    for name in names:
+    for name in () if _are_short_ascii(names) else names:
         if fault := name_fault(name, "a feature's name"):
             raise InvalidSample(fault, row, name if isinstance(name, str) else None)
     if len(set(names)) < len(names):
@@ -132,3 +133,11 @@ def checked_weights(weights: NDArray[np.float64]) -> NDArray[np.float64] | None:
         row = int(good.argmin())
         raise InvalidSample(str(weight_fault(float(weights[row]))), row)
     return None if (weights == 1).all() else weights
+
+
+def _are_short_ascii(names: Sequence[Any]) -> bool:
+    """Such names, which most are, need not be checked one by one."""
+    try:
+        return "".join(names).isascii() and max(map(len, names), default=0) <= LONGEST_NAME
+    except TypeError:
+        return False
