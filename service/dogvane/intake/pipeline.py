@@ -35,7 +35,7 @@ from dogvane.samples.batch import Batch, Dense, is_heavy
 from dogvane.samples.labels import Label
 from dogvane.samples.rows import reordered
 from dogvane.samples.sample import Sample
-from dogvane.store.calls import Missing
+from dogvane.store.calls import Missing, Stale
 from dogvane.store.history import Change
 from dogvane.store.pooled import PooledAppender
 from dogvane.store.stream import Addition, Key
@@ -178,9 +178,11 @@ class Intake:
     async def _append(self, name: str, rows: Rows, key: Key | None, awaited: bool) -> Stored:
         long = rows.slow or is_heavy(rows.batch)
         new_features: Newcomers | None = None
+        cached = self._journal.cached(name) is not None
 
         async def checked(record: Record) -> Addition:
-            nonlocal new_features
+            nonlocal new_features, cached
+            was_cached, cached = cached, False
             if rows.read_from and rows.read_from[1] is not record.schema:
                 raise _OutdatedError(rows.read_from[0])
             notes: list[str] = []
@@ -189,6 +191,8 @@ class Intake:
             if settings.derives:
                 batch, history, note = await self._enriched(name, batch, record.schema)
             growth, new_features = await _check(record.schema, batch), None
+            if growth and was_cached:
+                raise Stale  # What it adds must be checked against the newest record anyway.
             if growth and growth.fields:
                 explain = partial(_notes_on_growth, growth, record.schema, rows)
                 notes, new_features = await compute(

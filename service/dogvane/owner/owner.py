@@ -58,7 +58,7 @@ class Owner:
         """Read the stream when the next state may be published, so small entries share a read."""
         if self._wake_timer is not None or self.session is None:
             return
-        now, due = time.monotonic(), self.session.progress.next_slot()
+        now, due = time.monotonic(), self.session.progress.next_read(self.resting)
         if now > self._used_until and not self._context.watched(self.name, self.session.listeners):
             turn = self._context.turns.take(now)
             self._waiting_for_turn, due = turn > max(due, now), max(due, turn)

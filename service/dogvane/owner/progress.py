@@ -62,6 +62,7 @@ class Progress:
     unsaved_since: float | None = None
     published_at: float = -math.inf
     saved_at: float = -math.inf
+    read_at: float = -math.inf
 
     @property
     def cursor(self) -> Cursor:
@@ -74,6 +75,12 @@ class Progress:
 
     def next_slot(self) -> float:
         return self.published_at + _PUBLISH_SECONDS
+
+    def next_read(self, resting: bool) -> float:
+        """A step that is under way is about to publish, so new entries wait for the slot after."""
+        return (
+            self.next_slot() if resting else max(self.next_slot(), self.read_at + _PUBLISH_SECONDS)
+        )
 
     def publish_at(self) -> float:
         if not self.unpublished or not self.caught_up:

@@ -145,6 +145,7 @@ class Session:
     async def step(self) -> float:
         """Do what there is to do, and say how many seconds may pass until the next step."""
         fold, progress = self.fold, self.progress
+        progress.read_at = time.monotonic()
         async with self._around.reading:
             page = await self._tenure.read(self._start())
         if progress.goal is None:
