@@ -47,6 +47,7 @@ NAMES = [
     "entities",
     "forest",
     "late",
+    "refits",
     "watching",
 ]
 """Each is a module here, whose `run(bench)` yields figures and costs."""

@@ -20,7 +20,7 @@ _WITH = _PLAIN | {"entities": ["customer", "terminal"]}
 
 
 def run(bench):
-    table = _payments(bench.size(280_000, 60_000))
+    table = payments(bench.size(280_000, 60_000))
     events = table[["time", "customer", "terminal", "amount"]].to_dict("records")
     rows = 16 * data.BATCH_ROWS
     batches = data.batches(events[:rows], table["label"][:rows].tolist())
@@ -48,7 +48,7 @@ def run(bench):
     yield figure("`evaluate`", "s", ours, "pandas and LightGBM", theirs, target=at_most(1))
 
 
-def _payments(count):
+def payments(count):
     """120 days, in which some terminals are compromised for four weeks each."""
     random = np.random.default_rng(0)
     seconds = np.sort(random.integers(120 * _DAY, size=count))

@@ -61,10 +61,17 @@ class Scorer:
     """The pipeline that River's own guides start with. A missing number is left out."""
 
     def __init__(self):
-        self._model = preprocessing.StandardScaler() | linear_model.LogisticRegression()
+        self._scaler, self._model = (
+            preprocessing.StandardScaler(),
+            linear_model.LogisticRegression(),
+        )
 
-    def learn(self, event, label):
-        self._model.learn_one(event, bool(label))
+    def learn(self, event, label, words=()):
+        self._scaler.learn_one(event)
+        self._model.learn_one(self._inputs(event, words), bool(label))
 
-    def score(self, event):
-        return self._model.predict_proba_one(event)[True]
+    def score(self, event, words=()):
+        return self._model.predict_proba_one(self._inputs(event, words))[True]
+
+    def _inputs(self, event, words):
+        return self._scaler.transform_one(event) | dict.fromkeys(words, 1)

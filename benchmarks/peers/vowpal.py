@@ -44,16 +44,16 @@ def rate(rows, *flags):
 
 
 class Scorer:
-    """Its defaults, with the logistic loss, one event of numbers at a time."""
+    """Its defaults, with the logistic loss, one event of numbers and words at a time."""
 
     def __init__(self):
         self._workspace = vowpalwabbit.Workspace(arg_list=["--quiet", "--loss_function=logistic"])
 
-    def learn(self, event, label):
-        self._workspace.learn(f"{2 * label - 1} {self._line(event)}")
+    def learn(self, event, label, words=()):
+        self._workspace.learn(f"{2 * label - 1} {self._line(event, words)}")
 
-    def score(self, event):
-        return self._workspace.predict(self._line(event))
+    def score(self, event, words=()):
+        return self._workspace.predict(self._line(event, words))
 
-    def _line(self, event):
-        return "| " + " ".join(f"{name}:{value}" for name, value in event.items())
+    def _line(self, event, words):
+        return "| " + " ".join([*(f"{name}:{value}" for name, value in event.items()), *words])

@@ -27,9 +27,9 @@ from dogvane.rules.lessons import Lessons
 
 BIAS_GROUP = 0
 
-_STEPS_BY_ROUND = (4, 6, 10)
+_STEPS_BY_ROUND = (3, 3, 3, 3, 4, 6)
 """The variances, and the weights of open cases, are estimated again after each round."""
-_USUAL_VARIANCE = 0.05
+_USUAL_VARIANCE = 0.1
 _BIAS_VARIANCE = 10.0
 _LONGEST_MOVE = 8.0
 """No step changes a row's score by more, since a Newton step is wild where the loss is flat."""
