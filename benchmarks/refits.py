@@ -64,8 +64,9 @@ def _ranking(path, deadline_days, entities, rules):
             scores = trial.scores[half:]
             notes = [f"{name} {found:.1f}%" for name, found in theirs.items()]
             notes.append(f"mean probability {scores.mean() / labels[half:].mean():.2f}× the rate")
+            model = f"`{rule}` with entities" if given else f"`{rule}`"
             yield figure(
-                f"Average precision on `{Path(path).name}`, `{rule}`{' with entities' * len(given)}",
+                f"Average precision on `{Path(path).name}`, {model}",
                 "%",
                 [100 * average_precision_score(labels[half:], scores)],
                 "LightGBM, refitted",

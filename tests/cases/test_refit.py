@@ -170,3 +170,25 @@ def test_a_refitted_model_that_then_gets_only_samples_still_follows_a_change():
     model.learn(batch_of_arrays(-values[:400], labels[:400]))
     made = model.predict(batch_of_arrays(-values[400:]))
     assert np.mean([one.label for one in made] == labels[400:]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("settings", "weight", "classes"),
+    [
+        ({"bias": False}, 1, 2),
+        ({}, 1e30, 2),
+        ({}, 1e-12, 2),
+        ({}, 1, 1),
+        ({"classes": "open"}, 1, 1),
+    ],
+)
+def test_a_refit_of_odd_cases_gives_a_sound_model(settings, weight, classes):
+    values, labels = gaussians(100)
+    labels, times = labels % classes, np.arange(100) // 25 * 25.0
+    rows = batch_of_arrays(values, labels, np.full(100, float(weight)))
+    model = play(make(**settings), rows, times, times + 25)[1].model
+    made = model.predict(batch_of_arrays(values))
+    assert all(0 <= one.probability <= 1 for one in made)
+    if weight == 1:
+        assert np.mean([int(one.label) for one in made] == labels) > 0.75
+    assert_same(model, unpack_model(pack_model(model)))

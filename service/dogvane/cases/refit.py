@@ -40,6 +40,8 @@ _URGENT_WEIGHT = 25
 
 _WHOLE_IN_ORDER, _WHOLE_IN_BATCH = 16_384, 4096
 """This many of the newest cases are never thinned."""
+_LARGEST_WEIGHT = 1e4
+"""As in the online steps."""
 _PROMPT_ROWS = 64
 """Labels are prompt if they usually come within so many more predictions."""
 _PROMPT_SHARES, _LATE_SHARES = np.array([0.8, 0.0, 0.2]), np.array([0.0, 0.5, 0.5])
@@ -96,7 +98,8 @@ def _teach(model: Model, evidence: Evidence, with_members: bool) -> None:
     has_default = settings.default_label is not None
     default = class_code(model.schema, settings.default_label)
     chances = label_chances(evidence, evidence.labels.codes != default)
-    weights = evidence.weights * (chances if with_members else ~evidence.is_open)
+    given = evidence.weights.clip(max=_LARGEST_WEIGHT) if calibrated else evidence.weights
+    weights = given * (chances if with_members else ~evidence.is_open)
     by_event = has_default if calibrated else settings.label_order == "prediction"
     places, keys, waits = learning_order(evidence, by_event=by_event, shuffled=calibrated)
     teaching = np.flatnonzero(weights[places])
@@ -115,7 +118,8 @@ def _teach(model: Model, evidence: Evidence, with_members: bool) -> None:
     in_order = lessons._replace(weights=lessons.weights_given(max(usual, 0.5)))
     rows = refits.replay(model, evidence.rows(places), in_order, asked)
     rule = model.engine.refittable
-    if not with_members or rule is None or prior is None:
+    one_class = model.engine.many and model.engine.heads < 2
+    if not with_members or one_class or rule is None or prior is None:
         return
 
     # Where the default label holds others back, the online steps are a whole deadline behind.
@@ -127,7 +131,7 @@ def _teach(model: Model, evidence: Evidence, with_members: bool) -> None:
         served[known, :-1].astype(np.float64),
         lessons.codes[known] == served[known, -1],
         # The users' weights may be on any scale, and the prior is counted in cases.
-        lessons.weights[known] / evidence.weights[places].mean(),
+        lessons.weights[known] / given[places].mean(),
         _PROMPT_SHARES if lag <= _PROMPT_ROWS else _LATE_SHARES,
     )
     rule.finish_refit(model.engine.task, prior, refits.taken(rows, kept), lessons)

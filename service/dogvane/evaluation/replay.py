@@ -26,9 +26,9 @@ from dogvane.samples.batch import Batch
 from dogvane.samples.labels import Label
 from dogvane.samples.rows import joined, rows_of
 
-_TURNS = 4000
-"""A turn from predicting to learning and back costs as much as a hundred rows. So a history of more
-than twice this many rows hands its labels over in groups, as a queue would."""
+_TURNS = 2000
+"""A turn from predicting to learning and back costs as much as several hundred rows. So a history
+of more than twice this many rows hands its labels over in groups, as a queue would."""
 _LATER_BY = 0.1
 """A label is never early, and is late by at most this share of the median delay so far."""
 _TICKS_PER_DEADLINE = 120
@@ -73,7 +73,10 @@ class CaseReplay:
         self._timeline, self._rows, self._history = timeline, _Queue(batches), MemoryHistory()
         self._labels = [plain_label(model.settings, name) for name in timeline.names]
         self._weights = np.ones(len(timeline.times))
-        self._tick_seconds = model.settings.label_ttl_seconds / _TICKS_PER_DEADLINE
+        # Unless a deadline gives a default or frees a held label, it need not be met so closely.
+        settings = model.settings
+        matter = settings.default_label is not None or settings.label_order == "prediction"
+        self._tick_seconds = settings.label_ttl_seconds / (_TICKS_PER_DEADLINE if matter else 4)
         self._ticked_at, self._delivered = -np.inf, 0
         self.learner.book.on_revision = lambda derived, before, after: self._history.relabel(
             derived, model.schema, before, after
@@ -149,7 +152,8 @@ class CaseReplay:
             labels, weights = self._timeline.labels[some].tolist(), self._weights[some].tolist()
             numbers = (some + 1).tolist()
             self.expired_labels += sum(cases.find(number) is None for number in numbers)
-            verdicts = map(Verdict, map(self._labels.__getitem__, labels), weights)
+            given = zip(labels, weights, label_times[start:stop].tolist(), strict=True)
+            verdicts = (Verdict(self._labels[code], weight, time=at) for code, weight, at in given)
             self.learner.label(zip(numbers, verdicts, strict=True))
             self._pass_time(self.learner.book.now)
 

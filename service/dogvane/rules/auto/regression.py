@@ -147,7 +147,9 @@ class _Solver:
         direction[: self.lines][self.groups == BIAS_GROUP] = shift
         direction[: self.lines] *= self.free
         moves = self._moves(direction)
-        length = np.abs(shift).max() / (np.abs(moves).mean(axis=0).max() + 1e-9)
+        if not moves.any():
+            return  # The model has no bias, or the classes are already as common as expected.
+        length = np.abs(shift).max() / np.abs(moves).mean(axis=0).max()
         self.change += direction * length
         self.scores += moves * length
         self.probabilities = probabilities(self.scores)
