@@ -52,8 +52,8 @@ SLOPE_MEMORY = 30.0
 """In units of p(1 − p), so a rare class is remembered for as many of its cases as a common one."""
 LEAST_SLOPE, LARGEST_SLOPE = 0.02, 200.0
 
-ORDERED, BATCH = STEADY, STEADY + 1
-"""The members that a refit sets."""
+ORDERED, BATCH = STEADY + 2, STEADY + 4
+"""The members that a refit sets. Each lies between two others, so neither is much missed."""
 HELD_ROWS, ORDERED_SHARE, BATCH_SHARE, PROMPT, OUTLIER_LIMIT, HOLD = range(6)
 """Of `State.hold`. The hold lasts for HELD_ROWS more rows. PROMPT says that labels come within a
 few rows, and OUTLIER_LIMIT is the scaler's once the model has been refitted."""

@@ -1,6 +1,6 @@
 """The two members of `auto` that a refit sets: ORDERED and BATCH.
 
-They take the place of the two most cautious steady members, so that the weights, the explanations
+They take the place of two of the steady members, so that the weights, the explanations
 and the local scorer need not know of them. See `blend` for how they are mixed in.
 """
 
