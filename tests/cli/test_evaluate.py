@@ -48,12 +48,15 @@ def test_a_threshold_can_be_pasted_and_flags_the_budget(run, ask, history, tmp_p
         lines.append(f"{at},{amount},{came.isoformat() if label == 'fraud' else ''},{label}")
     history.write_text("\n".join(lines))
     flags = ["--time", "at", "--label-time", "came", "--default-label", "good", "--budget", "3/day"]
+    flags += ["--label-ttl-seconds", 6 * 3600]
     flags += ["--positive", "fraud", "--predictions", tmp_path / "out.csv"]
-    found = ask("evaluate", history, *flags)["backtest"]
-    assert (found["per_day"], found["rows"], found["recall"] > 0.7) == (3, 232, True)
+    state = ask("evaluate", history, *flags)
+    found = state["backtest"]
+    assert (state["pending"], state["samples"]) == (6, 234)  # The last six may yet get a label.
+    assert (found["per_day"], found["rows"], found["recall"] > 0.7) == (3, 226, True)
     assert str(found["threshold"]) in run("evaluate", history, *flags).stdout
     ask("evaluate", history, *flags, "--threshold", found["threshold"])
-    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))[8:]
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))[8:-6]
     assert sum(row["label"] == "fraud" for row in rows) == pytest.approx(30, abs=1)
 
 

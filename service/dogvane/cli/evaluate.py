@@ -225,7 +225,8 @@ def _print_trials(trials: Sequence["Trial"], file: str, as_json: bool) -> None:
         generation="00000000",
         position="0-0",
         backlog=0,
-        pending=0,
+        pending=trials[0].cases.pending,
+        held=trials[0].cases.held,
         updated_at=timestamp(),
     )
     shown, backtest = msgspec.to_builtins(state), trials[0].backtest

@@ -97,14 +97,18 @@ class CaseReplay:
                 self._refit()
             yield self._open(self._rows.until(self._end_of_turn(start)), start)
 
-    def finish(self) -> None:
-        """Take the labels that come after the last row, refit, and close the cases that remain."""
+    def finish(self, *, complete: bool) -> None:
+        """Take the labels that come after the last row, and refit.
+
+        If the labels are `complete`, all deadlines then pass. Otherwise young cases stay open.
+        """
         learner, book = self.learner, self.learner.book
         self._deliver(len(self._arrivals))
         if learner.model.settings.refit == "auto":
             self._refit()
-        book.pass_time(book.now + 1.001 * learner.model.settings.label_ttl_seconds)
-        book.clock.complete_through(book.now)
+        if complete:
+            book.pass_time(book.now + 1.001 * learner.model.settings.label_ttl_seconds)
+            book.clock.complete_through(book.now)
         learner.run_deadlines()
 
     def _end_of_turn(self, start: int) -> int:

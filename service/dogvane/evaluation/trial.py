@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from dogvane.cases.block import Counts
 from dogvane.cases.casebook import default_of
 from dogvane.errors import InvalidInput, quoted
 from dogvane.evaluation.history import History
@@ -47,6 +48,7 @@ class Trial:
     """What each row is ranked by: its probability, or its score if the rule gives none."""
     positive: Mask
     ranked: Mask
+    cases: Counts
 
     def summary(self) -> dict[str, object]:
         """What is shown beside the trials of other rules."""
@@ -88,11 +90,12 @@ def run_trial(
     positive = history.labels == history.code_of(model.settings.positive or 1)
     known = history.has_label | (default is not None)
     timeline = _timeline(history, plan, None if default is None else history.code_of(default))
-    record = _Record(history, known, model, progress, output)
+    record, counts = _Record(history, known, model, progress, output), Counts()
     if timeline is not None:
         replay = CaseReplay(model, history.batches(), timeline)
         record.add_all(replay.predictions())
-        replay.finish()
+        replay.finish(complete=history.label_times is None)
+        counts = replay.learner.book.counts()
         if replay.expired_labels:
             notes.append(
                 f"{replay.expired_labels:,} labels came when their cases were no longer kept, and"
@@ -107,13 +110,19 @@ def run_trial(
     ranked = known & (np.arange(len(history)) >= _first_ranked(timeline, positive, default))
     if is_late and not ranked.any():
         notes.append("the delay is longer than the file, so no row met a model that had learned")
+    if default is not None and (young := ranked & _unsettled(history, model)).any():
+        if positive[ranked & ~young].any():
+            ranked &= ~young
+            notes.append(f"the last {young.sum():,} rows are not ranked: a label may yet come")
+        else:
+            notes.append("few rows have passed their deadline, so labels to come count as none")
     scores, calibrated, found = record.scores, model.engine.rule.calibrated, None
     if budget is not None:
         times = None if history.times is None else history.times[ranked]
         probabilities = record.probabilities[ranked] if calibrated else None
         found = backtest(scores[ranked], positive[ranked], times, budget, probabilities)
     ranked_by = record.probabilities if calibrated else scores
-    return Trial(model, found, seconds, notes, ranked_by, positive, ranked)
+    return Trial(model, found, seconds, notes, ranked_by, positive, ranked, counts)
 
 
 def _timeline(history: History, plan: Plan, default: int | None) -> Timeline | None:
@@ -137,6 +146,15 @@ def _timeline(history: History, plan: Plan, default: int | None) -> Timeline | N
         return None
     label_times, names = np.where(unsent, np.nan, label_times), history.classes or (0, 1)
     return Timeline(times, label_times, history.labels, names, plan.delay_rows or 0)
+
+
+def _unsettled(history: History, model: Model) -> Mask:
+    """The rows that are within their deadline at the last time in a file with label times."""
+    if history.times is None or history.label_times is None:
+        return np.zeros(len(history), np.bool_)
+    end = np.nanmax(history.label_times, initial=history.times[-1])
+    young: Mask = history.times + model.settings.label_ttl_seconds > end
+    return young
 
 
 def _first_ranked(timeline: Timeline | None, positive: Mask, default: object) -> int:
