@@ -45,6 +45,12 @@ GAUGE_CELLS = 41
     help="Play card payments with late chargebacks, in which compromised terminals are caught.",
 )
 @click.option(
+    "--write-csv",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="Only write such payments to CSV files in FOLDER, for the tutorial.",
+)
+@click.option(
     "--samples",
     type=click.IntRange(min=0),
     metavar="N",
@@ -77,6 +83,7 @@ GAUGE_CELLS = 41
 @json_option
 def command(
     fraud: bool,
+    write_csv: Path | None,
     samples: int | None,
     rate: int | None,
     turn_every: int,
@@ -89,6 +96,9 @@ def command(
 
     This runs a real server on a throw-away store. Ctrl-C ends it and removes the store.
     """
+    if write_csv is not None:
+        demo_fraud.write_files(write_csv, seed)
+        return
     logging.basicConfig(handlers=[_Log()], format="%(message)s", level=logging.WARNING)
     for explains_a_slow_start in ("dogvane.store.server_program", "dogvane.app"):
         logging.getLogger(explains_a_slow_start).setLevel(logging.INFO)
