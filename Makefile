@@ -6,7 +6,7 @@ export OPENBLAS_NUM_THREADS ?= 1
 # The tests start hundreds of processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve quick test bounds lint bench faults experiments lock floors
+.PHONY: demo serve quick test bounds lint bench faults experiments reference lock floors
 
 demo: .venv/.base ## Watch a model learn; ARGS=--fraud plays card payments
 	@$(BIN)/dogvane demo $(ARGS)
@@ -31,7 +31,7 @@ lint: .venv/.dev ## Check style, types and the order of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy docs/background/experiments.py
+	$(BIN)/mypy docs/background/experiments.py docs/reference/generate.py
 	$(BIN)/lint-imports
 
 bench: .venv/.bench ## Measure the product beside its peers
@@ -42,6 +42,9 @@ faults: .venv/.dev ## The long fault runs
 
 experiments: .venv/.dev ## Redraw the figures of docs/background/experiments.md
 	$(BIN)/python docs/background/experiments.py
+
+reference: .venv/.dev ## Fill in the generated parts of docs/reference
+	$(BIN)/python docs/reference/generate.py
 
 lock: $(BIN)/python ## Pin the dependencies anew
 	$(BIN)/python -m pip install --quiet uv

@@ -58,7 +58,9 @@ def model_series() -> Iterator[str]:
 def replica_series() -> Iterator[str]:
     telemetry = Telemetry()
     # A registered metric shows its labels only once it has a series, so ask the metric itself.
-    labels = {one._name: one._labelnames for one in vars(telemetry).values() if hasattr(one, "_name")}
+    labels = {
+        one._name: one._labelnames for one in vars(telemetry).values() if hasattr(one, "_name")
+    }
     for family in (*Traffic(0, bool).collect(), *telemetry.registry.collect()):
         if family.name.startswith("dogvane_"):
             yield _series(family, labels.get(family.name, ()))

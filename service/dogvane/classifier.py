@@ -171,7 +171,9 @@ class Classifier:
         with self._lock:
             patch = parse_patch(_plain(changes))
             if self._kept and changes.keys() & {"types", "ignore", "remove_classes", "time"}:
-                raise Conflict("samples wait that this change might not suit; resume first")
+                raise Conflict(
+                    "this change might not suit the samples that the pause has kept; resume first"
+                )
             self._model.patch(patch)
             self._histories.keep_only(self._model.settings.entities or [])
             while self._kept and not self._model.settings.paused:
@@ -186,7 +188,7 @@ class Classifier:
         """
         with self._lock:
             if self._kept:
-                raise Conflict("a file has no room for the samples that wait; resume first")
+                raise Conflict("the samples that the pause has kept cannot be saved; resume first")
             data = with_history(export_model(self._model), self._histories.parts(RECORDS_PER_PART))
         with replacing(path) as written:
             written.write(data)

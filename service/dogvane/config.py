@@ -48,13 +48,12 @@ class Config:
     )
     min_replicas: int | None = flag(
         None,
-        "Acknowledge and publish only what has reached this many Redis replicas. By default,"
-        " every replica that is up.",
+        "How many Redis replicas a write must reach. By default, all that are in sync.",
         least=0,
     )
     redis_timeout_seconds: float = flag(3.0, "How long Redis may take to answer.")
     redis_wait_seconds: float = flag(15.0, "How long to wait for Redis at start.")
-    lease_seconds: float = flag(2.5, "How long a silent replica keeps its models.")
+    lease_seconds: float = flag(2.5, "How long an unresponsive replica keeps its models.")
     checkpoint_seconds: float = flag(5.0, "Checkpoint a changed model at least this often.")
     checkpoint_bytes: int = flag(32 * MIB, "Checkpoint after learning this many bytes.")
     auto_create: bool = flag(True, "Do not let samples for an unknown name create a model.")
@@ -66,7 +65,7 @@ class Config:
     auth: bool = flag(True, "Listen beyond loopback even without a token.")
     tls_cert: Path | None = flag(None, "Serve HTTPS with this certificate chain (PEM).")
     tls_key: Path | None = flag(None, "The certificate's key, unless it is in the same file.")
-    allow_origin: tuple[str, ...] = flag((), "Let web pages of this origin in. May be repeated.")
+    allow_origin: tuple[str, ...] = flag((), "Allow web pages of this origin. May be repeated.")
     allow_host: tuple[str, ...] = flag(
         (), "A public host name under which a server without tokens answers. May be repeated."
     )
@@ -75,27 +74,37 @@ class Config:
     max_import_bytes: int = flag(
         0, "The largest export to import. By default, any that fits the other limits."
     )
-    max_upload_bytes: int = flag(512 * MIB, "All the bodies being handled at one time.")
+    max_upload_bytes: int = flag(512 * MIB, "The total size of the bodies being handled at once.")
     upload_timeout_seconds: float = flag(30.0, "How long a body may take to arrive.")
     idle_timeout_seconds: float = flag(120.0, "How long a connection may go without a request.")
-    max_features: int = flag(Limits().max_features, "Named weights in a new model.", most=1 << 24)
+    max_features: int = flag(
+        Limits().max_features,
+        "Features with their own weights in a new model; the rest are hashed.",
+        most=1 << 24,
+    )
     max_classes: int = flag(
         Limits().max_classes, "Classes in a new model.", least=2, most=MOST_CLASSES
     )
-    max_model_bytes: int = flag(Limits().max_bytes, "The memory of a new model.", least=MIB)
+    max_model_bytes: int = flag(
+        Limits().max_bytes, "The size at which a new model stops growing.", least=MIB
+    )
     max_models: int = flag(10_000, "Models in the store.")
     max_metric_models: int = flag(
         500, "Models with Prometheus series of their own; the rest are summed as _other.", least=0
     )
     max_subscribers: int = flag(10_000, "Open event streams on this replica.")
-    max_backlog_bytes: int = flag(256 * MIB, "A model's samples that wait to be learned.")
-    max_pending_bytes: int = flag(256 * MIB, "A model's cases. Open ones have the first claim.")
+    max_backlog_bytes: int = flag(
+        256 * MIB, "The space for a model's samples that are not yet learned."
+    )
+    max_pending_bytes: int = flag(
+        256 * MIB, "The space for a model's cases. The oldest closed ones leave first."
+    )
     max_labels: int = flag(100_000, "Labels in one request.")
-    max_keys: int = flag(100_000, "Idempotency keys that a model remembers.")
+    max_keys: int = flag(100_000, "Idempotency keys that a model remembers. The oldest go first.")
     max_entities: int = flag(
         10_000_000, "Values of one entity feature that have a history. The stalest go first."
     )
-    max_snapshots: int = flag(20, "Snapshots of a model.")
+    max_snapshots: int = flag(20, "Snapshots of a model, and as many scheduled ones.")
 
     def __post_init__(self) -> None:
         if not self.max_import_bytes:

@@ -49,7 +49,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     rule: Annotated[str, About("How the model learns.")] = "auto"
     pace: Annotated[
         Literal["auto", "steady"],
-        About("auto follows fast change where that has paid; steady never does.", changes=True),
+        About("Whether fast learners may lead when they predict better, or never.", changes=True),
     ] = "auto"
     eta: Annotated[
         _Rate | None,
@@ -63,7 +63,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
             True,
         ),
     ] = None
-    bias: Annotated[bool, About("Learn a threshold, or else the boundary meets the origin.")] = True
+    bias: Annotated[bool, About("Learn a bias term, also called an intercept.")] = True
     initial_weights: Annotated[
         list[Finite] | None,
         About("Where a perceptron's weights start: the first axis, unless given.", "W,W,..."),
@@ -78,7 +78,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         ),
     ] = None
     window: Annotated[
-        int, Meta(ge=1, le=1_000_000), About("Samples in the rolling metrics.", "N", True)
+        int,
+        Meta(ge=1, le=1_000_000),
+        About("How many samples the rolling metrics cover.", "N", True),
     ] = 1000
     classes: Annotated[
         list[str] | Literal["open"] | None,
@@ -99,7 +101,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     threshold: Annotated[
         float,
         Meta(gt=0, lt=1),
-        About("The least probability that is labelled positive.", "P", True),
+        About("The lowest probability that is flagged as positive.", "P", True),
     ] = 0.5
     types: Annotated[
         dict[str, FeatureType] | None,
@@ -154,7 +156,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     keep_cases_seconds: Annotated[
         Seconds | None,
         About(
-            "How long a case is kept. Unless given: 180 days, or three deadlines if longer.",
+            "How long a case is kept: by default 180 days, or three deadlines if longer.",
             "SECONDS",
             True,
         ),
@@ -163,7 +165,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         _Refit | None,
         About(
             "Whether the model is refitted from its cases by itself, or only on request."
-            " Unless given: auto, but never for a perceptron.",
+            " The default is auto, except for a perceptron.",
             changes=_Refit,
         ),
     ] = None
@@ -171,7 +173,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         _Order | None,
         About(
             "Learn late labels in the order of their predictions, or of their arrival."
-            " Unless given: prediction with a default_label, else arrival.",
+            " The default is prediction if there is a default_label.",
             changes=_Order,
         ),
     ] = None

@@ -183,7 +183,9 @@ def test_watch_redraws_on_a_terminal_and_leaves_it_as_it_was(server, client, nam
 
 def test_the_manuals_examples_run(run, client, name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    session = "".join(examples("reference/cli.md", "console"))
+    session = "".join(
+        examples("reference/cli.md", "console") + examples("guides/recovery.md", "console")
+    )
     for line in session.replace("payments", name).replace("trial", f"{name}-b").splitlines():
         piped = None
         for command in line.removeprefix("$ ").split(" | "):

@@ -1,7 +1,6 @@
 """Model settings as flags."""
 
 import json
-import re
 import shlex
 
 import click
@@ -10,7 +9,6 @@ from click.testing import CliRunner
 
 from dogvane.cli.setting_flags import changes_options, settings_options
 from dogvane.settings import Patch, Settings
-from tests.support.checkout import ROOT
 
 
 @click.command()
@@ -25,12 +23,39 @@ def parsed(flags):
     return json.loads(result.stdout)
 
 
-def test_the_manual_shows_a_working_flag_for_every_setting():
-    section = (ROOT / "docs/reference/cli.md").read_text().partition("### Settings as flags")[2]
-    rows = dict(re.findall(r"^\| `(\w+)` \| (.*) \|$", section, re.M))
-    assert set(rows) == set(Settings.__struct_fields__)
-    for key, cell in rows.items():
-        for flags in re.findall("`(.*?)`", cell):
+EXAMPLES = {
+    "rule": ["--rule normalized"],
+    "eta": ["--eta 0.1"],
+    "anneal": ["--anneal 1000,0.5,0.001"],
+    "bias": ["--no-bias"],
+    "initial_weights": ["--initial-weights 1,0"],
+    "reference": ["--reference amount=1,age=-0.5"],
+    "window": ["--window 5000"],
+    "classes": ["--classes ham,spam"],
+    "feature_names": ["--feature-names amount,age"],
+    "positive": ["--positive spam"],
+    "threshold": ["--threshold 0.2"],
+    "types": ["--types zip=category,note=text"],
+    "label_ttl_seconds": ["--label-ttl-seconds 86400"],
+    "default_label": ["--default-label 0"],
+    "void_flagged": ["--void-flagged", "--no-void-flagged"],
+    "keep_cases_seconds": ["--keep-cases-seconds 7776000"],
+    "refit": ["--refit never"],
+    "time": ["--time created"],
+    "entities": ["--entities customer,customer+terminal"],
+    "pace": ["--pace steady"],
+    "ignore": ["--ignore order_id,refund_reason"],
+    "label_order": ["--label-order prediction"],
+    "paused": ["--paused", "--no-paused"],
+    "snapshot_every_seconds": ["--snapshot-every-seconds 86400"],
+    "drift_sensitivity": ["--drift-sensitivity 0"],
+}
+
+
+def test_every_setting_has_a_working_flag():
+    assert set(EXAMPLES) == set(Settings.__struct_fields__)
+    for key, spellings in EXAMPLES.items():
+        for flags in spellings:
             assert list(parsed(flags)) == [key]
 
 

@@ -121,8 +121,8 @@ def test_two_replicas_are_scraped_under_load_and_every_query_has_data(
 
 def test_the_manual_lists_every_series(server):
     ours = {name for name in exported(server) if re.fullmatch(r"dogvane_\w+(?<!_created)", name)}
-    cells = " ".join(re.findall(r"^\| (`[a-z].*?) \|", MANUAL.read_text(), re.M))
-    assert {f"dogvane_{name}" for name in re.findall(r"`(\w+)", cells)} == ours
+    listed = re.findall(r"^- `(\w+)", (ROOT / "docs/reference/series.md").read_text(), re.M)
+    assert {f"dogvane_{name}" for name in listed} == ours
 
 
 def exported(server):

@@ -56,9 +56,12 @@ _AMOUNTS: dict[str, tuple[str, _Reader]] = {
         "1 while labels have stopped coming, and deadlines stand still.",
         _of_state(lambda s: s.labels.silent),
     ),
-    "input_alarms": ("Input alarms that stand.", lambda one: len(one.input_alarms)),
+    "input_alarms": ("Active input alarms.", lambda one: len(one.input_alarms)),
     "model_broken": ("1 if the model cannot be read, and has stopped.", lambda one: one.broken),
-    "model_bytes": ("The model's size, as its limit counts it.", _of_state(lambda s: s.bytes)),
+    "model_bytes": (
+        "The model's size, as --max-model-bytes counts it.",
+        _of_state(lambda s: s.bytes),
+    ),
     "model_paused": (
         "1 while learning is paused.",
         _of_state(lambda s: bool(s.settings.get("paused"))),
@@ -116,7 +119,7 @@ _FIGURES: dict[str, tuple[str, _Reader]] = {
         _of_state(lambda s: _unix_seconds(s.labels.refitted_at)),
     ),
     "model_lag_seconds": (
-        "From storing the last samples read to having learned them.",
+        "The time from storing the latest samples to having learned them.",
         lambda one: one.lag_seconds,
     ),
 }
@@ -179,7 +182,9 @@ class Scrape:
             warnings.update((OTHER, kind) for kind in _warnings(one))
             alarms.update((OTHER, OTHER, alarm.cause) for alarm in one.input_alarms)
         yield _counted(warnings, "model_warning", "1 while the model gives a warning.", "kind")
-        yield _counted(alarms, "input_alarm", "1 while an input alarm stands.", "feature", "cause")
+        yield _counted(
+            alarms, "input_alarm", "1 while an input alarm is active.", "feature", "cause"
+        )
 
     def _angles_and_weights(self) -> Iterator[Metric]:
         angle = _gauge("angle_radians", "The angle from the reference to the weights.", "class")

@@ -51,8 +51,12 @@ class Traffic:
     def collect(self) -> Iterator[Metric]:
         """This runs in a thread while the event loop goes on counting, so it reads copies."""
         labels = _family("predictions", "Predictions made.", "label")
-        names = _family("unknown_features", "Names to predict that were never learned.", "feature")
-        values = _family("unknown_values", "Values to predict that were never learned.", "feature")
+        names = _family(
+            "unknown_features", "Never-learned feature names in predictions.", "feature"
+        )
+        values = _family(
+            "unknown_values", "Never-learned category values in predictions.", "feature"
+        )
         refusals = _family("refusals", "Requests that got an error.", "route", "code")
         for model, counts in (*self._models.copy().items(), (OTHER, self._others)):
             for family, found in (

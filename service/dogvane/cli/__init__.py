@@ -17,7 +17,7 @@ import click
 from dogvane.errors import DogvaneError
 
 COMMANDS = {
-    "demo": ("demo", "Watch a model learn two Gaussians, on a throw-away store."),
+    "demo": ("demo", "Watch a model learn generated data, on a temporary server."),
     "serve": ("serve", "Run the service."),
     "feed": ("feed", "Send a file to a model, and wait until it is learned."),
     "predict": ("predict", "Print a prediction for each row of a file."),
@@ -39,8 +39,8 @@ COMMANDS = {
     "import": ("backups", "Create or replace a model from an export."),
     "snapshot": ("backups", "Take or list a model's snapshots."),
     "restore": ("backups", "Roll a model back to a snapshot."),
-    "evaluate": ("evaluate", "Test-then-train on a file, with no server."),
-    "fit": ("fit", "Run online or batch passes over a finite set."),
+    "evaluate": ("evaluate", "Backtest a model on a file, with no server."),
+    "fit": ("fit", "Run the standard perceptron over a finite set."),
     "theory": ("theory", "Compute the stationary law of the normalized perceptron."),
 }
 
@@ -70,7 +70,7 @@ class _Commands(click.Group):
 def cli() -> None:
     """A classifier that keeps learning from a stream.
 
-    Every flag has a twin in the environment: --data-dir is DOGVANE_DATA_DIR.
+    Every flag can also be set in the environment: --data-dir is DOGVANE_DATA_DIR.
     """
 
 

@@ -48,7 +48,7 @@ GAUGE_CELLS = 41
     "--write-csv",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="FOLDER",
-    help="Only write such payments to CSV files in FOLDER, for the tutorial.",
+    help="Write the tutorial's card payments to CSV files in FOLDER, and start no server.",
 )
 @click.option(
     "--samples",
@@ -71,7 +71,7 @@ GAUGE_CELLS = 41
     help="Turn the classes by 90 degrees every N samples, first at N/2. 0 never turns them.",
 )
 @click.option(
-    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Draw other samples."
+    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="The seed of the data."
 )
 @click.option(
     "--port",

@@ -56,7 +56,11 @@ def _output(flag: str, text: str) -> Decorator:
 
 
 def _limit(flag: str, default: int, most: int) -> Decorator:
-    details: dict[str, Any] = {"default": default, "show_default": True, "help": "As for serve."}
+    details: dict[str, Any] = {
+        "default": default,
+        "show_default": True,
+        "help": "The same limit as that of `dogvane serve`.",
+    }
     return click.option(flag, type=click.IntRange(2, most), metavar="N", **details)
 
 
@@ -75,7 +79,9 @@ def _connection_options(command: Callable[..., None]) -> Callable[..., None]:
     callback=read_duration,
     help="How long a label takes by the clock of --time, such as 7d or 90m.",
 )
-@click.option("--delay", type=click.IntRange(0), metavar="ROWS", help="The same, in rows.")
+@click.option(
+    "--delay", type=click.IntRange(0), metavar="ROWS", help="How long a label takes, in rows."
+)
 @click.option(
     "--budget",
     metavar="SHARE|N/day",

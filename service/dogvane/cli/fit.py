@@ -76,7 +76,9 @@ def _numbers(ctx: click.Context, param: click.Parameter, text: str | None) -> li
     metavar="N",
     help="Stop after this many.  [default: a million, fewer for a large set]",
 )
-@click.option("--no-bias", is_flag=True, help="Learn no threshold: the boundary meets the origin.")
+@click.option(
+    "--no-bias", is_flag=True, help="Learn no bias, so the boundary passes through the origin."
+)
 @click.option("--scale", is_flag=True, help="Step as if each feature were standardized.")
 @click.option("--positive", metavar="CLASS", help="The class to set against the others.")
 @file_options
@@ -206,7 +208,7 @@ def _reason(result: "Fit", witnesses: list[int], features: int, bias: bool, scal
         named += f" and {len(witnesses) - LINES_NAMED} more"
     return (
         f"{stopped}: the set is not linearly separable, so the steps would never end."
-        f" Even a few of its samples allow no {boundary} (file lines {named})."
+        f" No {boundary} separates even these few samples (file lines {named})."
     )
 
 

@@ -30,7 +30,7 @@ def _time(context: click.Context, flag: click.Parameter, text: str | None) -> st
 @click.option(
     "--amend/--no-amend",
     default=None,
-    help="Always replace a case's label, even by one that was corrected before; or never.",
+    help="--amend also goes back to a label that was replaced; --no-amend never corrects.",
 )
 @click.option("--withdraw", is_flag=True, help="Take back the labels of these cases.")
 @click.option("--void", is_flag=True, help="Say that these cases' outcome can never be known.")
@@ -101,7 +101,7 @@ def _print_receipt(receipt: LabelReceipt, withdraw: bool, void: bool, amend: boo
         unchanged = "had no label" if withdraw else "void already"
     else:
         held = receipt.get("held", 0)
-        waiting = f"; {held:,} held until earlier predictions are settled" if held else ""
+        waiting = f"; {held:,} held until earlier cases close or the next refit" if held else ""
         echo(f"Accepted {counted(receipt['accepted'], 'label')}{waiting}.")
         if ids := receipt["corrected"]:
             echo(f"{len(ids):,} corrected: {listed(ids)}")

@@ -31,7 +31,9 @@ _MOST_UNKNOWN = 1000
 @click.argument("file")
 @query_file_options
 @click.option("--explain", is_flag=True, help="Add the features that counted most.")
-@click.option("--keep", is_flag=True, help="Have each prediction wait for its label, by --id.")
+@click.option(
+    "--keep", is_flag=True, help="Keep each prediction as a case under its --id, for a label."
+)
 def predict(
     client: Client,
     model: str,

@@ -57,7 +57,7 @@ def _checked(check: Callable[[Any], None]) -> Callable[[click.Context, click.Par
     show_default=True,
     callback=_checked(ranges.check_features),
     metavar="N",
-    help="With more than two, the law is that of small rates.",
+    help="The number of features. With more than two, eta must be small.",
 )
 @click.option(
     "--plot",
@@ -65,7 +65,11 @@ def _checked(check: Callable[[Any], None]) -> Callable[[click.Context, click.Par
     help="Draw the law over a simulated histogram, in a .png, .svg or .pdf file.",
 )
 @click.option(
-    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For --plot's simulation."
+    "--seed",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="The seed of the simulation in --plot.",
 )
 @json_option
 def command(

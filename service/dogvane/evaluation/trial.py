@@ -109,7 +109,9 @@ def run_trial(
 
     ranked = known & (np.arange(len(history)) >= _first_ranked(timeline, positive, default))
     if is_late and not ranked.any():
-        notes.append("the delay is longer than the file, so no row met a model that had learned")
+        notes.append(
+            "the delay is longer than the file, so every row was scored by an untrained model"
+        )
     if default is not None and (young := ranked & _unsettled(history, model)).any():
         if positive[ranked & ~young].any():
             ranked &= ~young
@@ -191,7 +193,7 @@ def _has_two_classes(history: History) -> bool:
 
 def _rarer_class(history: History) -> str:
     if not (history.classes and _has_two_classes(history)):
-        raise InvalidInput("a budget is spent on one class; name it with --positive")
+        raise InvalidInput("--budget needs a class to flag; name it with --positive")
     return history.classes[int(np.bincount(history.labels, minlength=2).argmin())]
 
 

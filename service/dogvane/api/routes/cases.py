@@ -79,7 +79,7 @@ async def replay(call: Call[Waiting]) -> web.Response:
 
 
 async def refit(call: Call[Patience]) -> web.Response:
-    """Make the model anew from its base and its cases as they now stand."""
+    """Train the model again on its cases as they now stand."""
     position = await call.replica.case_writer.begin_refit(call.name, call.key())
     state = await call.replica.updates.until(
         call.name,

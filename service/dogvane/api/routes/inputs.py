@@ -8,7 +8,7 @@ from dogvane.monitors.inputs.shapes import Inputs
 
 
 async def inputs(call: Call[NoQuery]) -> web.Response:
-    """The input alarms that stand, and each feature's health, from predictions alone."""
+    """The active input alarms, and each feature's health, from predictions alone."""
     return reply(await call.replica.inputs.report(call.name))
 
 

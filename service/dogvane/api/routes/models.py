@@ -149,7 +149,7 @@ def _with_warnings(state: State, alarms: dict[str, list[InputAlarm]]) -> State:
         added["input_alarm"] = active[0].message + more
     if state.lost_at and datetime.fromisoformat(state.lost_at) + _LOSS_WARNED > datetime.now(UTC):
         added["data_lost"] = (
-            f"The store lost some of this model's data, as was found at {state.lost_at[:16]}Z."
+            f"The store was found to have lost some of this model's data at {state.lost_at[:16]}Z."
             " The rejected entries say what."
         )
     return msgspec.structs.replace(

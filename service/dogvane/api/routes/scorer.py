@@ -21,7 +21,7 @@ _recent = WeakKeyDictionary[Guarded, asyncio.Task[tuple[str, bytes]]]()
 
 
 async def scorer(call: Call[NoQuery]) -> web.Response:
-    """All that is needed to predict as the model does. If-None-Match spares an unchanged one."""
+    """All that is needed to predict as the model does. With If-None-Match, 304 if unchanged."""
     held = {one.value for one in call.request.if_none_match or ()}
     # The state comes first: if an import falls between the two, the reader will only ask again.
     state = await call.replica.state(call.name)

@@ -179,7 +179,7 @@ class CaseReader:
 
         while is_behind(now):
             if (waited_seconds := time.monotonic() - started) > _PATIENCE_SECONDS:
-                raise Overloaded(f"model {quoted(name)} has yet to reach its newest cases")
+                raise Overloaded(f"model {quoted(name)} is still loading its newest cases")
             await roster.tell_owner(self._link, name, now.owner, "checkpoint-now")
             await asyncio.sleep(0.005 + waited_seconds / 10)
             now = await cases.saved(self._link, name)

@@ -68,7 +68,8 @@ def _of_labels(task: Task, labels: LabelColumn) -> list[str]:
 
 def _against_model(task: Task, file: SampleFile) -> list[str]:
     notes, known = [], task.known_names
-    if absent := [name for name in known if name not in file.types]:
+    sent = [name for name in known if not task.schema.settings.is_derived(name)]
+    if absent := [name for name in sent if name not in file.types]:
         notes.append(f"features of the model that the file lacks: {listed(absent)}")
     if task.labelled and task.schema.names:
         met = set(known)

@@ -128,7 +128,7 @@ def place_of(name: str, flag: str, table: Table, options: FileOptions) -> int:
     if flag in ("label", "id"):
         wanted = f"for the {flag}s; name theirs with {options.flag(flag, 'COLUMN')}"
     if len(names) == 1 and " " in names[0]:
-        wanted += f", and if spaces part the columns, pass {options.flag('delimiter', 'space')}"
+        wanted += f", and if spaces separate the columns, pass {options.flag('delimiter', 'space')}"
     elif flag == "label" and table.form.endswith("-separated"):
         wanted += f", or if there is no header, pass {options.flag('header', '0')}"
     reason = f"among {listed(names, 20)} there is no column {quoted(name)} {wanted}"

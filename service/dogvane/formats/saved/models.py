@@ -171,7 +171,7 @@ def _decoded(decode: Callable[[], Any]) -> Any:
     try:
         return decode()
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise UnreadableModel(f"this is not a sound dogvane model: {str(error)[:200]}") from None
+        raise UnreadableModel(f"this is not a valid dogvane model: {str(error)[:200]}") from None
 
 
 def _check_format(found: int) -> None:
