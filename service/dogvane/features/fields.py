@@ -117,11 +117,12 @@ def unknown_in(
     cells, terms = cells[order], terms[order]
     rows = source.starts.searchsorted(cells, side="right") - 1
     unknown: dict[int, list[str]] = {}
-    for row, cell, term in zip(rows.tolist(), cells.tolist(), terms.tolist(), strict=True):
-        listed = unknown.setdefault(row, [])
-        if len(listed) < MOST_LISTED:
-            name = fields.names[source.field.item(cell)]
-            name += split.name_of(cell, term) if term >= 0 else ""
-            if name not in listed:
-                listed.append(name)
+    values = iter(split.names_of(cells[terms >= 0], terms[terms >= 0]))
+    for row, field, term in zip(
+        rows.tolist(), source.field[cells].tolist(), terms.tolist(), strict=True
+    ):
+        listed, name = unknown.setdefault(row, []), fields.names[field]
+        name += next(values) if term >= 0 else ""
+        if len(listed) < MOST_LISTED and name not in listed:
+            listed.append(name)
     return unknown

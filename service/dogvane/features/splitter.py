@@ -142,15 +142,19 @@ class Split:
                     done, self.terms = self.terms, np.empty((needed + self.count, 4), np.int64)
                     self.terms[: self.count] = done[: self.count]
 
-    def name_of(self, cell: int, term: int) -> str:
-        """Give what follows the feature's name in the name of a term. A value keeps its case."""
-        _, tag, start, stop = self.terms[term].tolist()
-        kind = self._kinds.item(cell)
-        if kind == FOLDED:
-            written = self._cells.strings[self._cells.string.item(cell)]
-            if not written.isascii():
-                return term_name(tag, written.strip())
-        return term_name(tag, self._texts.get(kind, "")[start:stop])
+    def names_of(self, cells: NDArray[np.integer], terms: NDArray[np.integer]) -> list[str]:
+        """Give what follows the feature's name in the name of each term. A value keeps its case."""
+        texts, strings, names = self._texts, self._cells.strings, []
+        folded = FOLDED in texts and not texts[FOLDED].isascii()
+        found = self._kinds[cells].tolist(), self._cells.string[cells].tolist()
+        for kind, string, (_, tag, start, stop) in zip(
+            *found, self.terms[terms].tolist(), strict=True
+        ):
+            if folded and kind == FOLDED and not (written := strings[string]).isascii():
+                names.append(term_name(tag, written.strip()))
+            else:
+                names.append(term_name(tag, texts.get(kind, "")[start:stop]))
+        return names
 
 
 def _normalized(

@@ -7,6 +7,7 @@ name, but no one feature may take them all. The others share a block of hash buc
 import copy
 import secrets
 from collections.abc import Sequence
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -223,15 +224,19 @@ class Vocabulary:
     def _new_names(
         self, source: Source, target: Target, fields: Fields, split: Split, schema: Schema
     ) -> list[str]:
-        names: list[str] = []
-        for cell, term in target.news[: target.progress[0]["news"]].tolist():
-            if cell == lookup.FIELD:
-                names.append(schema.names[term])
-            elif cell == lookup.BUCKETS:
-                names += [f"#{bucket}" for bucket in range(self.table.buckets)]
+        if not (count := target.progress[0]["news"]):
+            return []
+        news, names = target.news[:count], list[str]()
+        cells, terms = news[news[:, 0] >= 0].T
+        owners = map(fields.names.__getitem__, source.field[cells].tolist())
+        of_terms = map(add, owners, split.names_of(cells, terms))
+        for cell, place in news.tolist():
+            if cell >= 0:
+                names.append(next(of_terms))
+            elif cell == lookup.FIELD:
+                names.append(schema.names[place])
             else:
-                shown = split.name_of(cell, term)
-                names.append(fields.names[source.field.item(cell)] + shown)
+                names += [f"#{bucket}" for bucket in range(self.table.buckets)]
         return names
 
     def _name(self, names: Sequence[str]) -> None:
