@@ -207,7 +207,6 @@ SCORE, PROBABILITY, FIRST_MARK = range(3)
 class Kernels(NamedTuple):
     learn: Callable[..., tuple[int, bool]]
     predict: Callable[[State, Task, Rows, NDArray[np.uint8], Floats], None]
-    explain: Callable[[State, Task, Rows, int, int], int]
     direction: Callable[[State, int, Floats, Floats], None]
     step: object
     """`_run_step`, compiled. Only `learn` calls it, at `step_address`."""
@@ -235,7 +234,6 @@ def kernels_of(steps: Steps) -> Kernels:
         # Naming a step gives each rule's loop a file of its own in the cache.
         unchecked(kernel(learn, learn_span=steps.learn)),
         unchecked(kernel(_predict, step=steps.score)),
-        unchecked(kernel(_explain, step=steps.explain)),
         unchecked(kernel(_direction, step=steps.direction)),
         run_step,
         address_finder(run_step),
@@ -256,11 +254,6 @@ def _predict(
             for column in range(FIRST_MARK, found.shape[2]):
                 found[row, head, column] = state.marks[head, column - FIRST_MARK]
         chosen[row] = choose(task, scores, heads)
-
-
-def _explain(state: State, task: Task, rows: Rows, row: int, head: int) -> int:
-    count: int = step(state, task, rows, row, head)
-    return count
 
 
 def _direction(state: State, slots: int, into: Floats, biases: Floats) -> None:
