@@ -11,7 +11,9 @@ import socket
 import numpy as np
 import psutil
 import pytest
+from click.testing import CliRunner
 
+from dogvane.cli import cli
 from dogvane.cli.demo_stream import TurningGaussians
 from dogvane.config import Config
 from dogvane_client import Client
@@ -40,6 +42,13 @@ def demo(tmp_path):
 
 def address(text):
     return re.search(r"http://127\.0\.0\.1:\d+", text)[0]
+
+
+def test_the_tutorials_files_replace_none(tmp_path):
+    (tmp_path / "today.csv").write_text("mine")
+    result = CliRunner().invoke(cli, ["demo", "--write-csv", str(tmp_path)])
+    assert (result.exit_code, "today.csv exists already" in result.output) == (1, True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
 def test_one_seed_gives_one_stream_however_it_is_drawn():

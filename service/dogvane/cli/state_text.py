@@ -161,7 +161,7 @@ def _freshness(state: "State") -> str:
     parts = []
     if labels["last_at"]:
         parts.append(f"the last came {ago(labels['last_at'])}")
-    elif state["pending"]:
+    elif state["pending"] and labels["kept"]:  # A backtest has open cases, but keeps none.
         parts.append("none has come yet")
     if labels["silent"]:
         parts.append(styled("silent, so deadlines stand still", fg="yellow"))
