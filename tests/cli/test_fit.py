@@ -52,7 +52,7 @@ def test_a_limit_that_is_too_low_is_not_blamed_on_the_set():
 
 
 def test_a_set_that_needs_a_bias_says_so_without_one():
-    assert "no line through the origin" in fitted(AND, "--no-bias", "--max-steps", 9)["reason"]
+    assert "No line through the origin" in fitted(AND, "--no-bias", "--max-steps", 9)["reason"]
 
 
 def test_one_of_several_classes_is_set_against_the_rest():
