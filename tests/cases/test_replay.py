@@ -5,6 +5,7 @@ import random
 import msgspec
 import pytest
 
+from dogvane.cases import casebook
 from dogvane.cases.casebook import Verdict
 from dogvane.cases.learner import CaseLearner
 from dogvane.cases.rows import PackedRows
@@ -105,3 +106,22 @@ def test_a_replay_gives_the_same_bits(order):
     assert pack_model(fold.model) == pack_model(first.model)
     assert fold.learner.base == first.learner.base
     assert fold.learner.book.counts()[:-1] == first.learner.book.counts()[:-1]
+
+
+@pytest.mark.parametrize("order", ["arrival", "prediction"])
+def test_first_labels_are_recorded_together_as_they_are_one_by_one(order, monkeypatch):
+    settings = {"default_label": 0, "label_ttl_seconds": 20, "label_order": order}
+    record, calls = casebook.Casebook._record_first_labels, []
+    monkeypatch.setattr(
+        casebook.Casebook, "_record_first_labels", lambda *given: calls.append(1) or record(*given)
+    )
+    monkeypatch.setattr(casebook, "_MANY_LABELS", 1000)
+    stream, alone = made_stream(settings, random.Random(order))
+    assert not calls
+    monkeypatch.setattr(casebook, "_MANY_LABELS", 1)
+    together = new_fold(settings)
+    for entry in stream:
+        together.apply([entry])
+    assert len(calls) > 10
+    assert CasePacker().pack(together.learner) == CasePacker().pack(alone.learner)
+    assert pack_model(together.model) == pack_model(alone.model)

@@ -279,6 +279,14 @@ class Block:
         return block
 
 
+def awaits_label(block: Block, places: Places) -> Mask:
+    """Which of these cases were predicted, have no verdict, and are within their deadline."""
+    columns = block.columns
+    waits: Mask = (columns["verdict"][places] == NO_LABEL) & columns["predicted"][places]
+    waits &= ~columns["overdue"][places]
+    return waits
+
+
 def room_in_new_block(sizes: NDArray[np.uint32]) -> int:
     return max(1, min(MOST_CASES, _fitting(sizes, 0)))
 

@@ -8,8 +8,6 @@ undone by changing it back.
 
 import math
 from collections.abc import Sequence
-from itertools import groupby
-from operator import itemgetter
 from typing import NamedTuple
 
 import msgspec
@@ -24,15 +22,18 @@ from dogvane.cases.block import (
     Counts,
     Replaced,
     Status,
+    awaits_label,
     statuses,
     summed,
 )
 from dogvane.cases.block_list import BlockList, Numbers
 from dogvane.cases.clock import DeadlineClock
 from dogvane.cases.revisions import OnErasure, OnRevision, counted
+from dogvane.cases.rows import Places
 from dogvane.samples.labels import Label, binary_code, class_key, class_name
 from dogvane.settings import Settings
 
+_MANY_LABELS = 4
 _FULL_SHARE_KEPT = 0.9
 """When room runs out, closed cases leave until this share of it is in use."""
 
@@ -202,28 +203,35 @@ class Casebook:
         self.ledger.next_sample += len(block)
         self.samples.append(block)
 
-    def answer(self, found: Sequence[tuple[Block, int, Verdict]]) -> None:
-        """Record one request's verdicts, each for the case at a place in a block."""
-        reading, default, ages, unusual = self.clock.reading, default_of(self.settings), [], []
-        watch = self.clock.watch
+    def answer(self, found: Sequence[tuple[Block, Places, Sequence[Verdict]]]) -> None:
+        """Record one request's verdicts, for the cases at some rising places in each block."""
+        reading, default, watch = self.clock.reading, default_of(self.settings), self.clock.watch
         # The delays of a backlog that a silence has held up say nothing about the usual ones.
         usual = watch is None or not (watch.silent or reading < watch.learns_from)
         were = [
-            counted(block, np.unique([place for _, place, _ in some]), self.settings)
-            for block, some in groupby(found if self.settings.entities else (), itemgetter(0))
+            counted(block, np.unique(places), self.settings)
+            for block, places, _ in (found if self.settings.entities else ())
         ]
-        for block, place, verdict in found:
-            case = block.columns[place]
-            first_delay = float(case["delay"])
-            if self._record(block, place, verdict) and verdict.label is not None:
-                age = max(reading - case["stamp"] - (self.now - case["label_time"]), 0.0)
-                # A corrected label keeps its place among the labels, as if it had been right.
-                case["delay"] = first_delay if first_delay >= 0 else age if usual else math.nan
-                if case["predicted"]:
-                    ages.append(age)
-                    unusual.append(not is_same(verdict.label, default))
+        ages, labels = list[float](), list[Label | None]()
+        for block, places, verdicts in found:
+            if _are_first_labels(block, places, verdicts):
+                ages += self._record_first_labels(block, places, verdicts, usual)
+                labels += [verdict.label for verdict in verdicts]
+                continue
+            for place, verdict in zip(places.tolist(), verdicts, strict=True):
+                case = block.columns[place]
+                first_delay = float(case["delay"])
+                if self._record(block, place, verdict) and verdict.label is not None:
+                    age = max(reading - case["stamp"] - (self.now - case["label_time"]), 0.0)
+                    # A corrected label keeps its place among the labels, as if it had been right.
+                    case["delay"] = first_delay if first_delay >= 0 else age if usual else math.nan
+                    if case["predicted"]:
+                        ages.append(age)
+                        labels.append(verdict.label)
         for was in were:
             was.report_changes(self.settings, self.on_revision)
+        defaults = {one for one in set(labels) if one is not None and is_same(one, default)}
+        unusual = [label not in defaults for label in labels]
         if self.settings.label_order == "prediction":
             self.ledger.held += sum(unusual)
         self.clock.labelled(np.array(ages), np.array(unusual, np.bool_))
@@ -341,6 +349,26 @@ class Casebook:
         self.earliest_stamp = self._find_earliest_stamp()
         return cases, samples
 
+    def _record_first_labels(
+        self, block: Block, places: Places, verdicts: Sequence[Verdict], usual: bool
+    ) -> list[float]:
+        """What `_record` does for each, in the usual case and far quicker. Gives their ages."""
+        columns, now = block.columns, self.now
+        labels = [one.label for one in verdicts if one.label is not None]
+        codes = {label: block.code_of(label) for label in dict.fromkeys(labels)}
+        times = np.minimum([now if one.time is None else one.time for one in verdicts], now)
+        ages = np.maximum(self.clock.reading - columns["stamp"][places] - (now - times), 0.0)
+        columns["verdict"][places] = [codes[label] for label in labels]
+        columns["weight"][places] = [one.weight for one in verdicts]
+        columns["label_time"][places] = times
+        columns["delay"][places] = ages if usual else math.nan
+        block.changed()
+        numbers = columns["number"][places].tolist()
+        self._arrivals += numbers
+        self.ledger.changes += len(places)
+        self.front = min(self.front, numbers[0])
+        return list(ages.tolist())
+
     def _record(self, block: Block, place: int, verdict: Verdict) -> bool:
         """False if the case stood so already."""
         case, label = block.columns[place], verdict.label
@@ -393,3 +421,11 @@ class Casebook:
 
     def _find_earliest_stamp(self) -> float:
         return min((block.earliest_stamp() for block in self.cases), default=math.inf)
+
+
+def _are_first_labels(block: Block, places: Places, verdicts: Sequence[Verdict]) -> bool:
+    """Whether these are many labels, each for a different case that is open."""
+    if len(places) < _MANY_LABELS or any(one.label is None or one.void for one in verdicts):
+        return False
+    first = awaits_label(block, places) & (block.columns["undone_at"][places] == 0)
+    return bool(first.all() and np.diff(places).all())

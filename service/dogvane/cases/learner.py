@@ -10,13 +10,15 @@ import copy
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
+from operator import itemgetter
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.cases import refit
-from dogvane.cases.block import NO_LABEL, NOT_LEARNED, Block, Columns, new_columns
+from dogvane.cases.block import NOT_LEARNED, Block, Columns, awaits_label, new_columns
 from dogvane.cases.block_list import BlockList, Numbers
 from dogvane.cases.casebook import Casebook, Departures, Verdict, default_of, plain_label
 from dogvane.cases.clock import DeadlineClock
@@ -142,19 +144,19 @@ class CaseLearner:
 
     def label(self, verdicts: Iterable[tuple[int, Verdict]]) -> None:
         """Take one request's verdicts, each with its case's number."""
-        found, plain = [], True
-        for number, verdict in sorted(verdicts, key=lambda pair: pair[0]):
-            if (kept := self.book.cases.find(number)) is not None:
-                case = kept[0].columns[kept[1]]
-                plain &= case["verdict"] == NO_LABEL and case["predicted"] and not case["overdue"]
-                found.append((*kept, verdict))
+        ordered = sorted(verdicts, key=itemgetter(0))
+        parts = list(self.book.cases.holding(np.array([n for n, _ in ordered], np.int64)))
+        kept = {n for block, places in parts for n in block.columns["number"][places].tolist()}
+        given = (verdict for number, verdict in ordered if number in kept)
+        found = [(block, places, list(islice(given, len(places)))) for block, places in parts]
+        plain = all(awaits_label(block, places).all() for block, places in parts)
         # First labels give the same model whether they are learned together or one by one. Others
         # do not, so what is learned before and after them must not depend on the caller's timing.
         if not plain:
             self.learn_ready()
         self.book.answer(found)
         if not plain:
-            recount(self.model, self.book, dict.fromkeys(block for block, _, _ in found))
+            recount(self.model, self.book, [block for block, _ in parts])
             self.learn_ready()
 
     def run_deadlines(self) -> None:

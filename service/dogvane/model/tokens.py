@@ -11,8 +11,9 @@ each of the refit's three members gave to one class, and that class. A closed ca
 
 import struct
 import zlib
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +27,7 @@ SUMMARY_NUMBERS = 4
 NOT_SERVED = (np.zeros(0, SERVED), np.zeros(0), np.zeros((0, 0)))
 
 _HEADER = struct.Struct("<BBBII")
-_CHOSEN_AT = 1
+_CHOSEN_AT, _HEADS_AT, _CHECKSUM_AT, _VERSION_AT = 1, 2, 3, 7
 _FIRST_HEADER = struct.Struct("<BBBIQ")
 _FIRST_DOUBLES = 17
 """Format 1 has so many for each head of `auto`, the score last, and none for a perceptron."""
@@ -37,14 +38,15 @@ _LARGEST_HALF = 6e4
 _LARGEST_SCORE = 1e30
 
 
-class _Token(NamedTuple):
-    chosen: int
-    heads: int
-    checksum: int
-    version: int | None
-    """None if its marks are of no use."""
-    scores: bytes
-    marks: bytes
+class _Tokens(NamedTuple):
+    """Some tokens of one format and one number of heads."""
+
+    chosen: NDArray[np.uint8]
+    checksums: NDArray[np.uint32]
+    versions: NDArray[np.uint32] | None
+    """None if their marks are of no use."""
+    scores: NDArray[np.float32]
+    marks: NDArray[np.float16]
 
 
 def _checksum(classes: Sequence[str], heads: int, many: bool) -> int:
@@ -107,49 +109,59 @@ def read_tokens(
     tokens: Sequence[bytes], classes: Sequence[str], many: bool, kept: int, fresh: range
 ) -> tuple[Record, Floats, Floats]:
     """The last three fields of `Answers`. Only marks from the `fresh` versions will be judged."""
-    served, scores, marks, at = [], [], [], 0
-    checksums: dict[int, int] = {}
-    for row, token in enumerate(_parsed(raw, kept) for raw in tokens):
-        entry = (-1, 0, 0, False, 0)
-        if token is not None:
-            chosen, heads, checksum, version = token[:4]
-            if heads not in checksums:
-                checksums[heads] = _checksum(classes, heads, many)
-            if many:
-                fits = heads <= len(classes) and (chosen < heads or chosen == NO_CLASS)
-            else:
-                fits = heads == 1 and chosen < 2
-            if fits and checksum == checksums[heads]:
-                lag = 0 if version is None else (fresh[-1] + row - version) % _VERSIONS
-                usable = version is not None and lag < len(fresh) + row
-                entry, at = (chosen, at, heads, usable, lag * usable), at + heads
-                scores.append(token.scores)
-                marks.append(token.marks)
-        served.append(entry)
-    return np.array(served, SERVED), _floats(scores, "<f4"), _floats(marks, "<f2").reshape(at, kept)
+    alike: defaultdict[tuple[int, int, int], list[int]] = defaultdict(list)
+    for row, token in enumerate(tokens):
+        if len(token) >= _HEADER.size:
+            alike[token[0], token[_HEADS_AT], len(token)].append(row)
+    served, scores, marks, at = np.zeros(len(tokens), SERVED), [], [], 0
+    served["chosen"] = -1
+    for (kind, heads, size), rows in alike.items():
+        table = np.frombuffer(b"".join([tokens[row] for row in rows]), np.uint8).reshape(-1, size)
+        found = _parsed(table, kind, heads, kept)
+        if found is None or (heads > len(classes) if many else heads != 1):
+            continue
+        chosen = found.chosen
+        fits = (chosen < heads) | (chosen == NO_CLASS) if many else chosen < 2
+        fits &= found.checksums == _checksum(classes, heads, many)
+        places = np.array(rows)[fits]
+        served["chosen"][places], served["heads"][places] = chosen[fits], heads
+        served["first_head"][places] = at + heads * np.arange(len(places))
+        if found.versions is not None:
+            lags = (fresh[-1] + places - found.versions[fits]) % _VERSIONS
+            usable = lags < len(fresh) + places
+            served["fresh"][places], served["lag"][places] = usable, lags * usable
+        scores.append(found.scores[fits])
+        marks.append(found.marks[fits])
+        at += heads * len(places)
+    return served, _floats(scores), _floats(marks).reshape(at, kept)
 
 
-def _parsed(token: bytes, kept: int) -> _Token | None:
-    if len(token) >= _HEADER.size + len(_NO_SUMMARY) and token[0] == SUMMARISED_FORMAT:
-        token = bytes([FORMAT]) + token[1 : -len(_NO_SUMMARY)]
-    if len(token) >= _HEADER.size and token[0] == FORMAT:
-        _, chosen, heads, checksum, version = _HEADER.unpack_from(token)
-        middle = _HEADER.size + 4 * heads
-        if len(token) == middle + 2 * heads * kept:
-            return _Token(
-                chosen, heads, checksum, version, token[_HEADER.size : middle], token[middle:]
-            )
-    elif len(token) >= _FIRST_HEADER.size and token[0] == 1:
-        _, chosen, heads, checksum, _ = _FIRST_HEADER.unpack_from(token)
-        body = token[_FIRST_HEADER.size :] if kept else bytes(8 * heads * _FIRST_DOUBLES)
-        if len(body) == 8 * heads * _FIRST_DOUBLES:
-            scores = np.frombuffer(body, "<f8")[_FIRST_DOUBLES - 1 :: _FIRST_DOUBLES]
-            scores = scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE).astype("<f4")
-            return _Token(chosen, heads, checksum, None, scores.tobytes(), bytes(2 * heads * kept))
-    return None
+def _parsed(table: NDArray[np.uint8], kind: int, heads: int, kept: int) -> _Tokens | None:
+    """`table` has a token in each row. Gives None if their size is wrong for their format."""
+
+    def field(start: int, stop: int, dtype: str) -> NDArray[Any]:
+        return table[:, start:stop].copy().view(dtype)
+
+    chosen, checksums = table[:, _CHOSEN_AT], field(_CHECKSUM_AT, _VERSION_AT, "<u4")[:, 0]
+    (rows, size), middle = table.shape, _HEADER.size + 4 * heads
+    end = middle + 2 * heads * kept
+    if (kind, size) in ((FORMAT, end), (SUMMARISED_FORMAT, end + len(_NO_SUMMARY))):
+        versions = field(_VERSION_AT, _HEADER.size, "<u4")[:, 0]
+        scores, marks = field(_HEADER.size, middle, "<f4"), field(middle, end, "<f2")
+        return _Tokens(chosen, checksums, versions, scores, marks)
+    body_size = size - _FIRST_HEADER.size
+    if kind != 1 or body_size < 0 or (kept and body_size != 8 * heads * _FIRST_DOUBLES):
+        return None
+    scores = np.zeros((rows, heads))
+    if kept:
+        scores = field(_FIRST_HEADER.size, size, "<f8")[:, _FIRST_DOUBLES - 1 :: _FIRST_DOUBLES]
+    scores = _bounded(scores, _LARGEST_SCORE).astype("<f4")
+    return _Tokens(chosen, checksums, None, scores, np.zeros((rows, heads * kept), "<f2"))
 
 
-def _floats(parts: list[bytes], dtype: str) -> Floats:
+def _floats(parts: Sequence[NDArray[np.floating]]) -> Floats:
     with np.errstate(invalid="ignore"):
-        values = np.frombuffer(b"".join(parts), dtype).astype(np.float64)
+        values: Floats = np.concatenate([np.zeros(0), *(part.ravel() for part in parts)])
+    if np.isfinite(values).all():
+        return values
     return np.nan_to_num(values, posinf=_LARGEST_HALF, neginf=-_LARGEST_HALF)

@@ -79,12 +79,14 @@ def label_fault(label: object) -> str | None:
 
 
 def weight_fault(weight: object) -> str | None:
-    if not isinstance(weight, int | float | np.integer | np.floating):
+    if not isinstance(weight, (float, int, np.integer, np.floating)):
         return f"the weight must be a number, not {type(weight).__name__}"
     return None if 0 <= weight <= LARGEST_VALUE else "the weight must be from 0 to 1e30"
 
 
 def id_fault(given: object) -> str | None:
+    if type(given) is str and 0 < len(given) <= LONGEST_NAME and given.isascii():
+        return None
     if isinstance(given, int) and not isinstance(given, bool):
         fits = -(2**63) <= given < 2**64
         return None if fits else "an id that is a number must fit in 64 bits; send it as a string"

@@ -145,10 +145,12 @@ def _labelling(labels: Sequence[LateLabel]) -> Maker:
 def _verdicts(labels: Sequence[LateLabel], schema: Schema) -> list[Verdict]:
     """Raises InvalidSample for a label that the model cannot take."""
     verdicts, new_classes = [], dict[int | str, int]()
+    # The type is part of the key, since 1 and True can be the names of different classes.
+    plain: dict[tuple[type, object], int | str] = {}
     for row, one in enumerate(labels):
-        label = None
-        if one.label is not None and one.label is not msgspec.UNSET:
-            label = plain_label(schema.settings, one.label, row)
+        label = plain.get(key := (type(one.label), one.label))
+        if label is None and one.label is not None and one.label is not msgspec.UNSET:
+            label = plain[key] = plain_label(schema.settings, one.label, row)
             if schema.class_of(label, row) is None:
                 new_classes.setdefault(label, row)
         verdicts.append(Verdict(label, one.weight, one.void, one.time))
