@@ -6,6 +6,7 @@ reading most files. So these helpers go through buffers instead.
 
 import re
 import unicodedata
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
@@ -83,7 +84,7 @@ class Census(Counter[str]):
         return InvalidLine(f"{quoted(cell)} {reason}", line, self.column)
 
 
-class Table:
+class Table(ABC):
     """What each format of table offers."""
 
     names: list[str]
@@ -99,9 +100,9 @@ class Table:
     """The types that the format declares, by place."""
     notes: tuple[str, ...] = ()
 
+    @abstractmethod
     def chunks(self, unread: frozenset[int]) -> Generator[Chunk, None, None]:
         """Read the rows from the start. The columns at the places `unread` may be left empty."""
-        raise NotImplementedError
 
 
 def strings_of(values: Sequence[str]) -> Strings:
