@@ -55,12 +55,14 @@ def test_the_fraud_tutorial_and_the_readme_do_what_they_say(start_server, tmp_pa
 
     results = [shell(step, **where) for step in steps[4:]]
     assert "".join(one.stderr for one in results) == ""
-    _, flagged, live, labelled, case, _, undone, watched = (one.stdout for one in results)
+    _, flagged, live, labelled, case, harmed, undone, watched = (one.stdout for one in results)
     assert "order-6186,1," in flagged
     assert json.loads(live)["label"] == 1
     assert labelled in examples("tutorials/fraud.md", "text")
     assert "why it was flagged" in case
-    assert "100 corrected" in undone
+    before, after, repaired = map(int, re.findall(r"^\d+$", harmed + undone, re.M))
+    assert after > 150
+    assert repaired == pytest.approx(before, abs=5)
     assert re.search(r"^payments .* ok\ndogvane_average_precision", watched, re.M)
 
 

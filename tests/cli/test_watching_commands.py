@@ -78,7 +78,7 @@ def test_labels_are_sent_from_a_file_and_amended_while_they_are_held(run, ask, m
     file.write_text("id,reason,label\n007,stolen,fraud\nlast,stolen,fraud\nnobody,lost,fraud\n")
     said = run("label", model.name, file).stdout
     assert said.splitlines() == [
-        "Accepted 2 labels; 2 held until earlier cases close or the next refit.",
+        "Accepted 2 labels; 2 held back from online learning until earlier cases close.",
         "1 never predicted, or no longer kept: nobody",
     ]
     assert "2 labels held" in run("show", model.name).stdout

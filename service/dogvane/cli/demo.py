@@ -100,7 +100,7 @@ def command(
         demo_fraud.write_files(write_csv, seed)
         return
     logging.basicConfig(handlers=[_Log()], format="%(message)s", level=logging.WARNING)
-    for explains_a_slow_start in ("dogvane.store.server_program", "dogvane.app"):
+    for explains_a_slow_start in ("dogvane.store.server_program", "dogvane.journal.warm_up"):
         logging.getLogger(explains_a_slow_start).setLevel(logging.INFO)
     endless = samples is None
     demo = _Demo(

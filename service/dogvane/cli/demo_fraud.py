@@ -17,7 +17,8 @@ from dogvane_client import AsyncClient, State
 PAYMENTS_A_DAY = 1000
 INTRODUCTION = (
     "Raw card payments are scored: a time, a customer, a terminal and an amount. Now and then a\n"
-    "terminal is compromised, and chargebacks come days later. Ctrl-C ends it."
+    "terminal is compromised, and chargebacks come days later. The samples and metrics below\n"
+    "count a payment only after its deadline of ten days, so they start late. Ctrl-C ends it."
 )
 
 _START = datetime(2026, 1, 1, tzinfo=UTC)

@@ -101,11 +101,17 @@ def _print_receipt(receipt: LabelReceipt, withdraw: bool, void: bool, amend: boo
         unchanged = "had no label" if withdraw else "void already"
     else:
         held = receipt.get("held", 0)
-        waiting = f"; {held:,} held until earlier cases close or the next refit" if held else ""
+        waiting = f"; {held:,} held back from online learning until earlier cases close" * bool(
+            held
+        )
         echo(f"Accepted {counted(receipt['accepted'], 'label')}{waiting}.")
         if ids := receipt["corrected"]:
             echo(f"{len(ids):,} corrected: {listed(ids)}")
-        unchanged = "labelled already" + " (--amend replaces the label)" * (not amend)
+        unchanged = {
+            None: "had this label already, now or earlier (--amend gives it again)",
+            True: "had this label already",
+            False: "had a label already, which --no-amend keeps",
+        }[amend]
     if ids := receipt["duplicate"]:
         echo(f"{len(ids):,} {unchanged}: {listed(ids)}")
     if ids := receipt["unknown"]:
