@@ -20,7 +20,7 @@ def log_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> 
         loop.default_exception_handler(context)
 
 
-def worker_threads() -> ThreadPoolExecutor:
+def worker_threads(most: int | None = None) -> ThreadPoolExecutor:
     """Threads of low priority, so that on busy cores the event loop still answers predictions."""
 
     def give_way() -> None:
@@ -29,7 +29,7 @@ def worker_threads() -> ThreadPoolExecutor:
                 thread = threading.get_native_id()
                 os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, thread) + 5)
 
-    return ThreadPoolExecutor(initializer=give_way)
+    return ThreadPoolExecutor(most, initializer=give_way)
 
 
 def tune_process() -> None:
@@ -37,7 +37,7 @@ def tune_process() -> None:
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 1 << 20), most))
     # The event loop waits this long at most for a thread that runs Python code.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.0001)
     # Bodies should reuse memory, as fresh pages cost more than the copying. Checkpoints of large
     # models should give theirs back, where by default each thread would keep its own.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import math
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
@@ -15,6 +14,7 @@ from dogvane.cases.service.writer import CaseWriter
 from dogvane.errors import DogvaneError, Overloaded, StoreUnavailable
 from dogvane.formats.saved.models import pack_model
 from dogvane.formats.state import ordinal
+from dogvane.process import worker_threads
 from dogvane.store import cases
 from dogvane.store.cases import IDS_PER_CALL, key_of
 from dogvane.store.link import OutOfMemory
@@ -26,7 +26,7 @@ _RETRY_SECONDS = 1.0
 _RESTED_CASES_PER_SECOND, _LONGEST_REST_SECONDS = 20_000, 60.0
 """After a refit, the next automatic one waits. Under a heavy load, which would call for one after
 another, they then take about a tenth of the time."""
-_refits = ThreadPoolExecutor(1, "refit")
+_refits = worker_threads(1)
 """One at a time over all models, so that refits never take more than one core."""
 
 
