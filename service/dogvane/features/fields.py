@@ -1,5 +1,6 @@
 """Prepares a batch's cells for the look-up of their slots, and lists those that were not found."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -75,9 +76,30 @@ def counter_of(schema: Schema, name: str, place: int) -> int:
     return CROWD if place == HASHED or name in schema.crowd else FIRST_COUNTER + place
 
 
-def source_of(cells: Cells, fields: Fields, schema: Schema) -> tuple[Source, Split]:
+def split_ahead(cells: Cells, schema: Schema) -> None:
+    """Find the cells' terms now, to spare the thread that will learn them.
+
+    The result is used once, and only by a model that reads each field as this schema does.
+    """
+    fields = describe(cells, schema, None)
+    if fields.settled:
+        # The result refers to its cells. With a copy there is no cycle, so it is freed promptly.
+        cells.split_ahead[_reading(fields, schema)] = _split(replace(cells), fields, schema)
+
+
+def _reading(fields: Fields, schema: Schema) -> object:
+    """All that `_split` depends on, besides the cells."""
+    return fields.kinds.tobytes(), fields.seeds.tobytes(), schema.limits.edition
+
+
+def _split(cells: Cells, fields: Fields, schema: Schema) -> tuple[CellValues, Split]:
     values = CellValues(cells, fields.kinds, schema.limits.edition)
-    split = Split(values, fields.seeds)
+    return values, Split(values, fields.seeds)
+
+
+def source_of(cells: Cells, fields: Fields, schema: Schema) -> tuple[Source, Split]:
+    ready = cells.split_ahead and cells.split_ahead.pop(_reading(fields, schema), None)
+    values, split = ready or _split(cells, fields, schema)
     starts, field = frozen(cells.starts, np.int64), frozen(cells.field, np.int32)
     source = Source(
         frozen(cells.widths, np.int32),

@@ -14,6 +14,7 @@ from dogvane.cases.service.labels import label_known_cases
 from dogvane.cases.service.writer import CaseWriter
 from dogvane.errors import NotFound
 from dogvane.features.date_columns import date_columns, with_iso_dates
+from dogvane.features.fields import split_ahead
 from dogvane.features.ignored import batch_without_ignored
 from dogvane.features.notes import FEWEST_UNIQUE, Newcomers, guesses, sprawl
 from dogvane.features.schema import Growth, Schema, settings_for
@@ -31,7 +32,7 @@ from dogvane.journal.guarded import SMALL_BYTES, Demand, compute
 from dogvane.journal.journal import Record, change_of
 from dogvane.model.model import Model
 from dogvane.model.settings_checks import parse_settings
-from dogvane.samples.batch import Batch, Dense, is_heavy
+from dogvane.samples.batch import Batch, Cells, Dense, is_heavy
 from dogvane.samples.labels import Label
 from dogvane.samples.rows import reordered
 from dogvane.samples.sample import Sample
@@ -45,6 +46,8 @@ _QUICK_SCAN_BYTES = 1 << 19
 _QUICK_BLOCK_BYTES = 1 << 21
 """A block is only checked and copied, which up to this size is quicker than a trip to a thread."""
 _QUICK_ENRICHED_ROWS = 1024
+_SPLIT_AHEAD_BYTES = range(1 << 15, 1 << 22)
+"""A smaller batch gains nothing, and the terms of a larger one would take too much memory."""
 _MOST_WATCHED = 1024
 """The limit on new features that are watched, over all models. The oldest are dropped first."""
 
@@ -201,6 +204,8 @@ class Intake:
             # The notes are stored, so that a request that is sent again gets the same reply.
             reply = msgspec.json.encode(notes) if notes else b""
             batch, payload = await compute(partial(_packed, batch, record.schema), long=long)
+            if not growth and len(payload) in _SPLIT_AHEAD_BYTES and self._may_work_ahead(name):
+                await compute(partial(_split_ahead, batch, record.schema), long=long)
             change = change_of(growth)
             return Addition(
                 Kind.BATCH,
@@ -228,6 +233,10 @@ class Intake:
         if not receipt.repeated:
             notes += self._watch(name, rows, new_features)
         return Stored(receipt.position, notes)
+
+    def _may_work_ahead(self, name: str) -> bool:
+        """A model learns on one core, so others help it, unless predictions need them."""
+        return self._journal.shelf.is_short(name) and not self._predictions.high
 
     async def _enriched(
         self, name: str, batch: Batch, schema: Schema
@@ -288,6 +297,11 @@ async def _check(schema: Schema, batch: Batch) -> Growth | None:
 def _packed(batch: Batch, schema: Schema) -> tuple[Batch, bytes]:
     batch = batch_without_ignored(batch, schema)
     return batch, pack_batch(batch)
+
+
+def _split_ahead(batch: Batch, schema: Schema) -> None:
+    if isinstance(batch.features, Cells) and not is_heavy(batch):
+        split_ahead(batch.features, schema)
 
 
 def _notes_on_growth(

@@ -64,6 +64,10 @@ class Shelf:
         row.moved.clear()
         return self._remove(row, blob)
 
+    def is_short(self, name: str) -> bool:
+        """Whether this replica learns the model, and so little waits that a batch may grow here."""
+        return name in self._rows and self._bytes <= 2 * _AHEAD_BYTES
+
     async def let_catch_up(self, name: str, *, predicting: bool = False) -> None:
         """Wait a moment for a learner that is at work, and behind.
 

@@ -5,6 +5,7 @@ a missing value; weights are not negative; text is valid Unicode. `Schema.check`
 the batch suits a given model.
 """
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -93,6 +94,10 @@ class Cells:
     """For each field, the type of its whole column in a file. A new feature takes that type."""
     version: int = VERSION
     """Stored rows are learned by the rules under which they were accepted."""
+    split_ahead: dict[object, Any] = dataclasses.field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
+    """Work that `features.fields.split_ahead` has done for the learner. A copy does not get it."""
 
 
 @dataclass(frozen=True, slots=True)
