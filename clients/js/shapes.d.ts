@@ -105,6 +105,7 @@ export interface LabelStatus {
   median_delay_seconds: number | null;
   refitted_at: string | null;
   refit_position: string;
+  refitting: boolean;
   silent: boolean;
   kept: number;
   defaulted: number;

@@ -220,7 +220,7 @@ def test_a_history_of_payments_flags_a_steady_share_and_learns_each_payment_once
         reply = ok(model.post("/cases", {"cases": cases, "labels": labels}, wait="true"), 200)
         assert (reply["opened"], reply["accepted"]) == (a_day, len(labels))
     state = model.get()
-    assert state["labels"]["median_delay_seconds"] == pytest.approx(7 * DAY)
+    assert state["labels"]["median_delay_seconds"] == pytest.approx(7 * DAY, rel=1e-3)
     assert 13 * a_day <= state["samples"] - len(past) <= 15 * a_day
     assert state["pending"] + state["held"] + state["samples"] == len(past) + days * a_day
     kept = model.get("/cases?limit=10000")

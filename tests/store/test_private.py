@@ -124,13 +124,13 @@ def test_a_locale_that_is_not_installed_does_not_stop_valkey(tmp_path, monkeypat
     assert with_store(tmp_path, lambda store: store.ping())
 
 
-def test_a_full_disk_is_named_and_outlived(tmp_path, monkeypatch):
+def test_a_full_disk_is_named_and_outlived(tmp_path):
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
         pytest.skip("a small disk of the test's own needs a mount namespace")
     server = servers.Server(tmp_path)
     server.data_dir.mkdir()
     mounted = ["sh", "-c", 'mount -t tmpfs -o size=8m none "$0" && exec "$@"', server.data_dir]
-    monkeypatch.setattr(servers, "DOGVANE", [*ISOLATED, *mounted, *servers.DOGVANE])
+    server.program = [*ISOLATED, *mounted, *server.program]
     model, block = Remote(server.start(), "m"), block_of(*gaussians(10_000))
     try:
         model.create(rule="normalized").learn(block)

@@ -148,6 +148,7 @@ class LabelStatus(TypedDict):
     median_delay_seconds: float | None
     refitted_at: str | None
     refit_position: str
+    refitting: bool
     silent: bool
     kept: int
     defaulted: int

@@ -33,7 +33,7 @@ from dogvane.samples.sample import Sample, batch_of
 
 __all__ = ["absorb", "adopt", "is_due", "refit", "summary_of", "warm_up"]
 
-_REFITS_PER_DEADLINE = 30
+REFITS_PER_DEADLINE = 30
 _CHANGED_SHARE = 0.1
 _FEWEST_CHANGES = 64
 _URGENT_WEIGHT = 25
@@ -62,7 +62,7 @@ def is_due(
         _FEWEST_CHANGES, _CHANGED_SHARE * kept
     ):
         return True
-    turns = waited_deadlines * _REFITS_PER_DEADLINE
+    turns = waited_deadlines * REFITS_PER_DEADLINE
     enough = changes + _URGENT_WEIGHT * held * turns >= 4 * math.sqrt(kept)
     return turns >= 1 and (enough or corrections > 0 or waited_deadlines >= 1)
 

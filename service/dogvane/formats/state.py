@@ -19,6 +19,8 @@ class LabelState(Struct, frozen=True):
     refitted_at: str | None = None
     refit_position: str = "0-0"
     """Where in the stream the last refit began."""
+    refitting: bool = False
+    """Whether a refit is running, or is about to."""
     silent: bool = False
     kept: int = 0
     defaulted: int = 0

@@ -75,7 +75,20 @@ async def replay(call: Call[Waiting]) -> web.Response:
         opened=opening.opened,
         unstored=len(opening.unstored),
     )
+    if call.query.wait:
+        await _await_refit(call, accepted.position)
     return await answer(call, accepted)
+
+
+async def _await_refit(call: Call[Waiting], position: str) -> None:
+    """Live, a refit that this stretch calls for would have ended long before the next one began."""
+    reached = ordinal(position)
+
+    def is_settled(state: State) -> bool:
+        ended = ordinal(state.labels.refit_position) >= reached
+        return state.furthest >= reached and (ended or not state.labels.refitting)
+
+    await call.replica.updates.until(call.name, is_settled, call.query.timeout)
 
 
 async def refit(call: Call[Patience]) -> web.Response:

@@ -136,6 +136,7 @@ class CaseFold:
             median_delay_seconds=clock.median_delay_seconds,
             refitted_at=_shown(refits.ended_at),
             refit_position=refits.ended_position,
+            refitting=refits.from_version is not None or self.learner.is_refit_due(),
             silent=clock.silent,
             kept=kept.kept,
             defaulted=kept.defaulted + gone.defaulted,

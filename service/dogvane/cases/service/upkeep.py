@@ -9,6 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from dogvane.cases.learner import RefitJob
+from dogvane.cases.refit import REFITS_PER_DEADLINE
 from dogvane.cases.service.fold import CaseFold, tick_seconds
 from dogvane.cases.service.writer import CaseWriter
 from dogvane.errors import DogvaneError, Overloaded, StoreUnavailable
@@ -135,7 +136,11 @@ class CaseUpkeep:
             log.exception("model %s: a refit failed", self._name)
         # A replay of history goes far faster than its own clock, and needs every refit.
         size = sum(len(block) for block in job.blocks if not block.replayed)
-        rest_seconds = min(size / _RESTED_CASES_PER_SECOND, _LONGEST_REST_SECONDS)
+        # A rest longer than the usual gap between refits would part the service from a backtest.
+        usual_gap_seconds = job.schema.settings.label_ttl_seconds / REFITS_PER_DEADLINE
+        rest_seconds = min(
+            size / _RESTED_CASES_PER_SECOND, _LONGEST_REST_SECONDS, usual_gap_seconds
+        )
         self._rested_at = time.monotonic() + rest_seconds
         while True:
             try:
