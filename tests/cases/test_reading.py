@@ -52,6 +52,16 @@ def test_pages_hold_each_case_once_in_order(model):
     assert "status" in refused(model.http.get(model.path + "/cases?status=closed"), 400)
 
 
+def test_the_next_page_is_found_though_the_cases_before_it_are_gone(model):
+    hold(model.create(**PAPER), gaussians(5)[0].tolist())
+    page = model.get("/cases?limit=2")
+    for one in page["cases"]:
+        ok(model.http.delete(f"{model.path}/cases/{one['id']}"), 204)
+    rest = model.get(f"/cases?after={page['next']}")
+    assert ([one["id"] for one in rest["cases"]], rest["next"]) == (["p2", "p3", "p4"], None)
+    assert "'p1'" in refused(model.http.get(model.path + "/cases?after=p1"), 404)
+
+
 def test_an_erased_case_leaves_no_trace_and_frees_its_id(server, model):
     hold(model.create(default_label=0), [{"note": "secret"}, {"note": "other"}])
     label(model, {"id": "p1", "label": 1})

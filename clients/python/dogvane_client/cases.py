@@ -139,7 +139,7 @@ class CaseMethods:
 def page_of_cases(
     name: str, status: shapes.CaseStatus | None, after: Id | None, page_size: int
 ) -> Plan[tuple[list[shapes.Case], str | None]]:
-    """Fetch some cases, and the id after which the next page begins if there is one."""
+    """Fetch some cases, and the value of `after` for the next page if there is one."""
     query = query_of(status=status, after=after, limit=page_size)
     page = yield Call("GET", model_path(name, "cases"), query)
     return page["cases"], page["next"]

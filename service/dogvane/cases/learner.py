@@ -227,7 +227,12 @@ class CaseLearner:
     def is_refit_due(self) -> bool:
         """Whether the setting `refit` calls for one now."""
         settings, ledger = self.model.settings, self.book.ledger
-        if settings.refit != "auto" or settings.paused or not ledger.changes:
+        if (
+            settings.refit != "auto"
+            or settings.paused
+            or self.refits.importing
+            or not ledger.changes
+        ):
             return False
         return refit.is_due(
             kept=sum(len(block) for some in (self.book.cases, self.book.samples) for block in some),

@@ -24,7 +24,7 @@ _Status = Literal["open", "labelled", "default", "void"]
 
 class CasesQuery(msgspec.Struct, frozen=True):
     status: Annotated[_Status | UnsetType, Meta(description="List only these cases.")] = UNSET
-    after: Annotated[str, Meta(description="The `next` of the page before.")] = ""
+    after: Annotated[str, Meta(description="The `next` of the page before, or an id.")] = ""
     limit: Annotated[int, Meta(ge=1, le=10_000, description="The most cases on a page.")] = 100
 
 
@@ -46,10 +46,10 @@ async def get_case(call: Call[NoQuery]) -> web.Response:
 async def list_cases(call: Call[CasesQuery]) -> web.Response:
     """A page of cases, oldest first."""
     query = call.query
-    found, more = await call.replica.case_reader.page(
+    found, bookmark = await call.replica.case_reader.page(
         call.name, Status(query.status) if query.status else None, query.after or None, query.limit
     )
-    return reply(Cases(found, found[-1].id if more else None))
+    return reply(Cases(found, bookmark))
 
 
 async def erase_case(call: Call[NoQuery]) -> web.Response:

@@ -4,6 +4,7 @@ To show all that has been acknowledged, a reader first asks the owner for a chec
 """
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -26,6 +27,8 @@ from dogvane.store.tenure import Checkpoint, entries_added, load_checkpoint
 _PATIENCE_SECONDS = 15.0
 _BLOCKS_AT_ONCE = 16
 _LARGEST_PAGE_BYTES = 16 << 20
+_BOOKMARK = re.compile(r"after~case~([0-9]{1,18})")
+"""Where a page ended. Unlike an id, it still holds once that case has left or been erased."""
 
 
 class WholeCheckpoint(NamedTuple):
@@ -70,10 +73,12 @@ class CaseReader:
 
     async def page(
         self, name: str, status: Status | None, after: str | None, limit: int
-    ) -> tuple[list[Case], bool]:
-        """Cases, oldest first, and whether there are more."""
+    ) -> tuple[list[Case], str | None]:
+        """Cases, oldest first, and a bookmark if there are more. `after` is an id or a bookmark."""
         (last,) = await self._writer.find(name, [after or ""])
-        if after is not None and not last:
+        if bookmark := _BOOKMARK.fullmatch(after or ""):
+            last = int(bookmark[1])
+        elif after is not None and not last:
             raise no_case(name, after)
         await self.catch_up(name)
         settings, size_bytes = (await self._journal.record(name)).settings, 0
@@ -90,9 +95,10 @@ class CaseReader:
                 room = 0 if size_bytes > _LARGEST_PAGE_BYTES else limit - len(found)
                 await asyncio.to_thread(add, block, places[:room])
                 size_bytes += int(block.columns["size"][places[:room]].sum())
+                last = int(block.columns["number"][places[:room]].max(initial=last))
                 if len(places) > room:
-                    return found, True
-        return found, False
+                    return found, f"after~case~{last}"
+        return found, None
 
     async def everything(self, name: str) -> tuple[WholeCheckpoint, list[bytes]]:
         """All that has been acknowledged: a checkpoint, and packed batches that a pause kept."""
