@@ -29,25 +29,23 @@ def run(bench):
         numbers = _probe(service, dense, data.gaussians(count, 32)[0].tolist())
         plain = _probe(service, real, events[:count])
         with_ids = _probe(service, kept, events[:count], with_ids=True)
-        # Once a model has cases it keeps samples too, so these give its refits their work.
-        service.ingest(batches, [kept], samples=bench.size(100_000, 20_000))
-        flooded, refitted = partial(_flooded, service), partial(_refitted, service)
-        for probe, loads in [
-            (
-                numbers,
-                {
-                    "`/predict` p99 while another model takes blocks": (flooded, other, blocks),
-                    "While its own takes blocks": (flooded, dense, blocks),
-                },
-            ),
-            (plain, {"While its own takes JSON events": (flooded, real, batches)}),
-            (with_ids, {"With an id, while its own is refitted again and again": (refitted, kept)}),
-            (with_ids, {"With an id, while its own takes JSON events": (flooded, kept, batches)}),
-        ]:
-            sides = [partial(load, probe, *given) for load, *given in loads.values()]
-            idle, *loaded = bench.interleave(partial(_idle, service, probe), *sides, rounds=3)
-            for what, outcomes in zip(loads, loaded, strict=True):
-                yield _figure(what, outcomes, idle)
+        flooded, figures = partial(_flooded, service), []
+        # A load leaves checkpoints and refits behind, so the idle rounds all come first.
+        probes = (numbers, plain, with_ids)
+        found = bench.interleave(*[partial(_idle, service, probe) for probe in probes], rounds=3)
+        idle = dict(zip(probes, found, strict=True))
+
+        def measure(what, load, probe, *given):
+            (outcomes,) = bench.interleave(partial(load, probe, *given), rounds=3)
+            figures.append(_figure(what, outcomes, idle[probe]))
+
+        measure("`/predict` p99 while another model takes blocks", flooded, numbers, other, blocks)
+        measure("While its own takes blocks", flooded, numbers, dense, blocks)
+        measure("While its own takes JSON events", flooded, plain, real, batches)
+        measure("The same with an id", flooded, with_ids, kept, batches)
+        what = "With an id, while its own is refitted again and again"
+        measure(what, partial(_refitted, service), with_ids, kept)
+    yield from figures
 
 
 def _figure(what, outcomes, idle):

@@ -28,8 +28,8 @@ def test_a_run_counts_every_sample_that_the_server_learned(service):
     with service.models(2) as models:
         run = service.ingest(workload, models, samples=6 * workload.rows)
         learned = [service.state(model)["samples"] for model in models]
-    # Each model also gets one sample before the clock starts, and one that marks the end.
-    assert learned == [3 * workload.rows + 2] * 2
+    # Each model also gets two samples before the clock starts, and one that marks the end.
+    assert learned == [3 * workload.rows + 3] * 2
     assert run.samples == 6 * workload.rows + 2
 
 

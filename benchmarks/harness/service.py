@@ -85,9 +85,10 @@ class Service:
 
     def ingest(self, workload, models, *, seconds=math.inf, samples=None):
         """Send a workload flat out, for some seconds or for at least some samples."""
-        # A model's first sample fixes its features, which is no part of a steady load.
+        # A model's first two samples settle its types, which is no part of a steady load.
         if unused := [model for model in dict.fromkeys(models) if not self.sent[model]]:
-            self.sent += self._mark(unused, workload.features).taken
+            for _ in range(2):
+                self.sent += self._mark(unused, workload.features).taken
         count = None if samples is None else math.ceil(samples / workload.rows)
         requests = itertools.islice(itertools.cycle(workload.requests(*models)), count)
         return self.learn(
