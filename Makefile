@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL ?= $(BIN)/python -m pip install
 FLOORS := .venv/floors
 KERNEL_TESTS := $(addprefix tests/,features formats/bodies jit model monitors rules)
 export OPENBLAS_NUM_THREADS ?= 1
@@ -68,5 +69,5 @@ EXTRA_dev := [dev]
 EXTRA_bench := [bench]
 
 .venv/.base .venv/.dev .venv/.bench: .venv/.%: pyproject.toml requirements.lock | $(BIN)/python
-	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) --constraint requirements.lock --editable '.$(EXTRA_$*)'
+	$(INSTALL) --quiet --constraint requirements.lock --editable '.$(EXTRA_$*)'
 	@touch $@

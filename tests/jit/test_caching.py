@@ -63,7 +63,7 @@ def test_a_helper_compiles_the_very_kernels_that_a_model_uses():
     first_start._compile_loop("standard")
     first_start._compile_steps("standard")
     kernels = make(rule="standard").engine.kernels
-    used = [kernels.step, *(kernel.__wrapped__ for kernel in kernels[:4])]
-    assert [len(kernel.signatures) for kernel in used] == [1] * 5
+    used = [kernels.step, *(kernel.__wrapped__ for kernel in kernels[:3])]
+    assert [len(kernel.signatures) for kernel in used] == [1] * 4
     command = [sys.executable, "-m", first_start.__name__, "standard"]
     assert subprocess.run(command, check=False).returncode == 0

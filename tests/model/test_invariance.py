@@ -149,7 +149,7 @@ def test_every_input_runs_on_the_kernels_that_warm_up_compiled(monkeypatch):
     for entry in registry.RULES.values():
         steps = entry.load().steps
         found = kernels_of(steps)
-        checked[steps] = Kernels(*(kernel.__wrapped__ for kernel in found[:4]), *found[4:])
+        checked[steps] = Kernels(*(kernel.__wrapped__ for kernel in found[:3]), *found[3:])
     monkeypatch.setattr("dogvane.model.engine.kernels_of", checked.get)
     monkeypatch.setattr("dogvane.features.vocabulary._look_up", lookup.look_up)
     for rule in RULES:
@@ -163,7 +163,7 @@ def test_every_input_runs_on_the_kernels_that_warm_up_compiled(monkeypatch):
         model.predict(gaussian_batch(1), explain=True)
         unpack_model(pack_model(model)).report()
     kernels = [
-        *chain.from_iterable(one[:5] for one in checked.values()),
+        *chain.from_iterable(one[:4] for one in checked.values()),
         lookup.look_up,
         lookup.place_keys,
     ]

@@ -8,7 +8,6 @@ scores come from the past, so a corrected label corrects the record too.
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from dogvane.jit.arrays import Floats
 
@@ -34,8 +33,9 @@ def fit_shares(odds: Floats, happened: NDArray[np.bool_], weights: Floats, prior
     # Newton's method, with the best of the candidates in place of a step.
     best, lowest, shares = prior, np.inf, prior
     for _ in range(6):
-        right = expit(np.einsum("cm,m->c", margins, shares))
-        loss = _PRIOR_NATS * np.square(shares - prior).sum() - (weights * np.log(right)).sum()
+        losses = np.logaddexp(0, -np.einsum("cm,m->c", margins, shares))
+        right = np.exp(-losses)
+        loss = _PRIOR_NATS * np.square(shares - prior).sum() + (weights * losses).sum()
         if loss >= lowest:
             shares = (shares + best) / 2
             continue

@@ -79,6 +79,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # httpx imports its own command line, and most of rich for it, unless that import fails.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    gc.set_threshold(10_000)  # At the usual 700, a tenth of each start is spent on collections.
     try:
         cli(prog_name="dogvane")
     except (DogvaneError, OSError) as error:

@@ -182,6 +182,9 @@ class Node:
         self._fail(f"Redis at {self.where} is a replica now; reconnecting until a primary answers")
 
     def _fail(self, message: str) -> NoReturn:
+        # A failover may first cut the connection. The true cause is then worth a line of its own.
+        if self.failure is not None and str(self.failure) != message:
+            log.warning("%s", message)
         self._failed(StoreUnavailable(message))
         raise StoreUnavailable(message)
 
