@@ -45,8 +45,7 @@ def test_after_a_refit_the_model_is_the_one_that_clean_labels_give(server, model
         label(twin, labels_for(wrong, labels))
     state = refit(model)
     refit(twin)
-    # A refit orders the cases by when their labels came, which is never quite the same twice.
-    assert probabilities(model) == pytest.approx(probabilities(twin), abs=0.005)
+    assert probabilities(model) == pytest.approx(probabilities(twin), abs=1e-9)
     assert (state["samples"], state["drift"]["alarms"] > 1) == (700 + len(wrong), False)
     assert state["labels"]["refitted_at"]
 
@@ -141,7 +140,7 @@ def test_a_slip_in_the_deadline_is_foretold_and_can_be_undone(server, model):
     for one in (model, twin):
         assert label(one, labels_for(range(500), labels))["corrected"] == []
         assert refit(one)["samples"] == 1500
-    assert probabilities(model) == pytest.approx(probabilities(twin), abs=1e-3)
+    assert probabilities(model) == pytest.approx(probabilities(twin), abs=1e-9)
 
 
 def test_the_default_label_can_be_patched_and_is_checked(model):

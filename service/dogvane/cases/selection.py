@@ -62,7 +62,8 @@ def learning_order(evidence: Evidence, *, by_event: bool, shuffled: bool) -> Ord
     known = delays[delays > 0][-_DELAYS_USED:]
     usual = float(np.median(known)) if len(known) else 0.0
     waits: Floats = np.where(by_event, usual * is_late, np.nan_to_num(own).clip(0))
-    keys = times if by_event else times + waits
+    # Counted from the first case, since adding a short wait to a date would round the wait.
+    keys = times - times[0] + (0.0 if by_event else waits)
     if shuffled:
         draws = np.random.default_rng(0).random(len(keys))
         keys = keys + draws * is_late * (_SHUFFLED_SHARE * usual)
