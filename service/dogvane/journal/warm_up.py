@@ -2,13 +2,11 @@
 
 import asyncio
 import atexit
-import contextlib
-import fcntl
 import gc
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 
@@ -22,6 +20,7 @@ _SLOW_SECONDS = 3
 _HISTORY = "the history of entities"
 
 _rules: dict[str, Future[None]] = {}
+_one_at_a_time = threading.Lock()
 
 
 async def warm(rule: str) -> None:
@@ -49,7 +48,7 @@ def in_background(work: Callable[[], None], what: str) -> Future[None]:
 
     def run() -> None:
         try:
-            with one_at_a_time():
+            with _one_at_a_time:
                 work()
         except BaseException as error:
             done.set_exception(error)
@@ -75,12 +74,3 @@ def _wait_for(thread: threading.Thread) -> None:
         thread.join()
     except KeyboardInterrupt:
         os._exit(130)
-
-
-@contextlib.contextmanager
-def one_at_a_time() -> Iterator[None]:
-    """Of servers that start together from one installation, one compiles and the rest load."""
-    with open(__file__, "rb") as shared:
-        with contextlib.suppress(OSError):
-            fcntl.flock(shared, fcntl.LOCK_EX)
-        yield
