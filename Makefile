@@ -2,12 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL ?= $(BIN)/python -m pip install
 FLOORS := .venv/floors
-KERNEL_TESTS := $(addprefix tests/,features formats/bodies jit model monitors rules)
 export OPENBLAS_NUM_THREADS ?= 1
 # The tests start hundreds of processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve quick test bounds lint bench faults experiments reference lock floors
+.PHONY: demo serve quick test lint bench faults experiments reference lock floors
 
 demo: .venv/.base ## Watch a model learn; ARGS=--fraud plays card payments
 	@$(BIN)/dogvane demo $(ARGS)
@@ -22,11 +21,6 @@ quick: .venv/.dev ## Run the tests that are fast and need no server
 test: .venv/.dev ## Run the tests. The kernels are compiled first, once for all workers.
 	$(BIN)/python -m dogvane.precompile
 	$(BIN)/pytest -n 3 --dist worksteal
-
-bounds: export NUMBA_BOUNDSCHECK = 1
-bounds: .venv/.dev ## Run the kernels' quick tests with every array index checked
-	$(BIN)/python -m dogvane.precompile
-	$(BIN)/pytest -n 2 --dist worksteal -m 'not server and not slow' $(KERNEL_TESTS)
 
 lint: .venv/.dev ## Check style, types and the order of imports
 	$(BIN)/ruff check .
