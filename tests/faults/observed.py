@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from dogvane.cases.learner import RefitJob
+from dogvane.cases.service.refitter import Refitter
 from dogvane.cli import main
 from dogvane.owner.session import Session
 from tests.support.servers import Server
@@ -61,7 +61,7 @@ class Observer:
 
     def install(self):
         """In the server's own process."""
-        read, refit, own = Session._entries, RefitJob.run, self._directory / str(os.getpid())
+        read, refit, own = Session._entries, Refitter.run, self._directory / str(os.getpid())
 
         async def read_and_note(session, *arguments):
             page = await read(session, *arguments)
@@ -70,15 +70,15 @@ class Observer:
                     pickle.dump((time.monotonic(), page), file)
             return page
 
-        def refit_and_wait(job):
-            refitted = refit(job)
+        def refit_and_wait(refitter, job):
+            refitted = refit(refitter, job)
             if self._hold.exists():
                 own.with_suffix(".refitting").touch()
             while self._hold.exists():
                 time.sleep(0.02)
             return refitted
 
-        Session._entries, RefitJob.run = read_and_note, refit_and_wait
+        Session._entries, Refitter.run = read_and_note, refit_and_wait
 
 
 if __name__ == "__main__":

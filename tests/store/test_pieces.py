@@ -14,13 +14,13 @@ from dogvane.store.tenure import Commit, Cursor, Tenure, load_checkpoint
 from tests.support.api import Remote, block_of, essence, gaussians, ok
 from tests.support.stores import private_redis
 
-FIRST, SECOND = (random.Random(seed).randbytes(2 * pieces.PIECE_BYTES + 5) for seed in (1, 2))
+FIRST, SECOND = (random.Random(seed).randbytes(8 * pieces.PIECE_BYTES + 5) for seed in (1, 2))
 
 
 @pytest.fixture
 def node(start_redis):
     """It refuses any one argument that is much larger than a piece."""
-    return start_redis(f"proto-max-bulk-len {pieces.PIECE_BYTES + 1}")
+    return start_redis("proto-max-bulk-len 1mb")
 
 
 @pytest.fixture

@@ -91,7 +91,7 @@ def evidence_of(blocks: Sequence[Block], schema: Schema, clock: DeadlineClock) -
         arrays = [array[order] for array in arrays]
     owners, places, codes, is_open, times, stamps, weights, label_times, delays, served = arrays
     return Evidence(
-        rows=lambda wanted: _rows_in(teaching, owners[wanted], places[wanted]),
+        rows=lambda wanted: rows_in_blocks(teaching, owners[wanted], places[wanted]),
         labels=labels_of_codes(schema, codes),
         weights=weights,
         times=times,
@@ -104,7 +104,7 @@ def evidence_of(blocks: Sequence[Block], schema: Schema, clock: DeadlineClock) -
     )
 
 
-def _rows_in(
+def rows_in_blocks(
     blocks: Sequence[Block], owners: NDArray[np.integer], places: NDArray[np.integer]
 ) -> Batch:
     """Row k is at `places[k]` in the block `owners[k]`."""

@@ -7,7 +7,7 @@ how a correction, a withdrawal or a late label reaches a model that has learned 
 """
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -22,7 +22,14 @@ from dogvane.cases.block import NOT_LEARNED, Block, Columns, awaits_label, new_c
 from dogvane.cases.block_list import BlockList, Numbers
 from dogvane.cases.casebook import Casebook, Departures, Verdict, default_of, plain_label
 from dogvane.cases.clock import DeadlineClock
-from dogvane.cases.evidence import NO_CLASS, class_code, class_codes, evidence_of, labels_of_codes
+from dogvane.cases.evidence import (
+    NO_CLASS,
+    class_code,
+    class_codes,
+    evidence_of,
+    labels_of_codes,
+    rows_in_blocks,
+)
 from dogvane.cases.rows import CaseRows
 from dogvane.cases.window import recount
 from dogvane.errors import InvalidInput
@@ -31,11 +38,11 @@ from dogvane.formats.saved.models import pack_model, unpack_model
 from dogvane.model.model import Model
 from dogvane.samples.batch import Batch
 from dogvane.samples.labels import Label, class_key
-from dogvane.samples.rows import joined, reordered
 from dogvane.samples.sample import Sample, batch_of
 from dogvane.settings import Patch
 
-_ROWS_AT_ONCE = 16_384
+_ROWS_AT_ONCE = 2048
+"""Decoding more at once would hold Python's lock, and so predictions, for too long."""
 
 
 class Refits(msgspec.Struct):
@@ -273,7 +280,7 @@ class CaseLearner:
         since, refits.from_version = refits.from_version, None
         if refitted is not None:
             _knowing(refitted, self.model.schema)
-            if (missed := self._learned_since(since)) is not None:
+            for missed in self._learned_since(since):
                 refitted.learn(missed, [b""] * len(missed), lenient=True)
             refit.adopt(self.model, refitted)
             refits.ended_at = self.book.now
@@ -335,20 +342,24 @@ class CaseLearner:
                     _class_code_after(grown, label)
         _knowing(model, grown)
 
-    def _learned_since(self, version: int) -> Batch | None:
+    def _learned_since(self, version: int) -> Iterator[Batch]:
         """What the served model has learned online since that version, with today's labels."""
-        schema, batches, versions = self.model.schema, [], []
+        schema, blocks, parts = self.model.schema, list[Block](), []
         for block in (*self.book.cases, *self.book.samples):
             if (late := block.columns["learned_at"] > version).any():
                 codes = class_codes(block, schema, with_open=False)
-                if len(places := np.flatnonzero(late & (codes != NO_CLASS))):
-                    features, cases = block.rows.take(places).batch(), block.columns[places]
-                    labels = labels_of_codes(schema, codes[places])
-                    batches.append(Batch(features.features, labels, cases["weight"].copy()))
-                    versions.append(cases["learned_at"])
-        if not batches:
-            return None
-        return reordered(joined(batches), np.argsort(np.concatenate(versions), kind="stable"))
+                places = np.flatnonzero(late & (codes != NO_CLASS))
+                owner, cases = np.full(len(places), len(blocks)), block.columns[places]
+                parts.append((owner, places, codes[places], cases["weight"], cases["learned_at"]))
+                blocks.append(block)
+        if not parts:
+            return
+        owners, places, codes, weights, versions = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(versions, kind="stable")
+        for start in range(0, len(order), _ROWS_AT_ONCE):
+            some = order[start : start + _ROWS_AT_ONCE]
+            features = rows_in_blocks(blocks, owners[some], places[some]).features
+            yield Batch(features, labels_of_codes(schema, codes[some]), weights[some])
 
 
 def _knowing(model: Model, schema: Schema) -> Model:

@@ -19,7 +19,7 @@ from dogvane.errors import UnreadableModel
 from dogvane.model.model import Model
 
 FORMAT = 1
-_BASE_PIECE_BYTES = 2 << 20
+_BASE_PIECE_BYTES = 256 << 10
 
 
 class BlockNames(msgspec.Struct, array_like=True, frozen=True):

@@ -11,11 +11,11 @@ import fcntl
 import os
 import subprocess
 import sys
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dogvane.helpers import start_module
 from dogvane.jit.cache import is_awaited
 from dogvane.model.kernels import kernels_of
 from dogvane.model.model import Model
@@ -33,12 +33,8 @@ def start_helper(rule: str) -> None:
     step = kernels_of(RULES[rule].load().steps).step
     if rule in _helpers or (os.cpu_count() or 1) < 2 or not is_awaited(step):
         return
-    # The package may have been found through a path that a new interpreter does not have.
-    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[2]), *sys.path])}
-    quiet = subprocess.DEVNULL
     with contextlib.suppress(OSError):
-        command = [sys.executable, "-P", "-m", __name__, rule]
-        _helpers[rule] = subprocess.Popen(command, env=env, stdin=quiet, stdout=quiet, stderr=quiet)
+        _helpers[rule] = start_module(__name__, rule)
         atexit.register(_helpers[rule].kill)
 
 

@@ -13,10 +13,13 @@ from dogvane.store.lane import Command
 from dogvane.store.link import Link, OutOfMemory
 from dogvane.store.scripts import script
 
-PIECE_BYTES = 2 << 20
+PIECE_BYTES = 256 << 10
+"""Writing and syncing one takes Redis about a millisecond, for which all else waits."""
 LARGEST_SCRIPTED_BYTES = 128 << 10
 """A saved model up to this size is an argument of its script: another trip would cost more."""
 
+_LARGEST_WHOLE_BLOB_BYTES = 2 << 20
+"""A bulk load is mostly such blobs, and more trips would slow it."""
 _PREFIX = b"pieces:"
 _LONGEST_REFERENCE = 64
 _EXPIRY_MS = 300_000
@@ -47,7 +50,9 @@ async def stage(link: Link, name: str, value: bytes, *, frees_memory: bool = Fal
 
 async def stage_blob(link: Link, name: str, blob: str, payload: bytes) -> list[Command]:
     """Return the commands to send ahead of the script that adds an entry with this blob."""
-    value = await stage(link, name, payload) if len(payload) > PIECE_BYTES else payload
+    value = (
+        await stage(link, name, payload) if len(payload) > _LARGEST_WHOLE_BLOB_BYTES else payload
+    )
     return [("HSET", keys_of(name).blobs, blob, memoryview(value))]
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from dogvane.cases.learner import RefitJob
 from dogvane.cases.refit import REFITS_PER_DEADLINE
 from dogvane.cases.service.fold import CaseFold, tick_seconds
+from dogvane.cases.service.refitter import Refitter
 from dogvane.cases.service.writer import CaseWriter
 from dogvane.errors import DogvaneError, Overloaded, StoreUnavailable
-from dogvane.formats.saved.models import pack_model
 from dogvane.formats.state import ordinal
 from dogvane.process import worker_threads
 from dogvane.store import cases
@@ -27,7 +27,7 @@ _RETRY_SECONDS = 1.0
 _RESTED_CASES_PER_SECOND, _LONGEST_REST_SECONDS = 20_000, 60.0
 """After a refit, the next automatic one waits. Under a heavy load, which would call for one after
 another, they then take about a tenth of the time."""
-_refits = worker_threads(1)
+_refits, _refitter = worker_threads(1), Refitter()
 """One at a time over all models, so that refits never take more than one core."""
 
 
@@ -131,7 +131,7 @@ class CaseUpkeep:
     async def _finish(self, job: RefitJob, position: str) -> None:
         packed, note = b"", f"{job.serial} {position}"
         try:
-            packed = await asyncio.wrap_future(_refits.submit(lambda: pack_model(job.run())))
+            packed = await asyncio.wrap_future(_refits.submit(_refitter.run, job))
         except Exception:
             log.exception("model %s: a refit failed", self._name)
         # A replay of history goes far faster than its own clock, and needs every refit.
