@@ -135,15 +135,20 @@ def test_a_sample_with_a_kept_id_labels_that_case(model):
     assert model.get("/cases/p0")["status"] == "labelled"
 
 
-def test_labels_wait_while_a_model_is_paused(model):
+def test_labels_wait_while_a_model_is_paused_and_are_in_its_backup(server, model):
     model.create(**SETTINGS)
-    predict(model, [event(0)])
+    predict(model, [event(0, terminal=7)])
     ok(model.http.patch(model.path, json={"paused": True}), 200)
     ok(model.post("/labels", {"id": "p0", "label": 1}))
     ok(model.post("/samples", samples([event(1)], [1])))
     assert counts(model) == [2, 0, 0]
-    ok(model.http.patch(model.path, json={"paused": False}))
-    eventually(lambda: counts(model) == [2, 2, 2])
+    copy = Remote(server, model.name + "-copy")
+    ok(copy.http.put(copy.path + "/import", content=model.http.get(model.path + "/export").content))
+    for one in (model, copy):
+        ok(one.http.patch(one.path, json={"paused": False}))
+        eventually(lambda one=one: one.get()["samples"] == 2)
+        assert counts(one) == [2, 2, 2]
+    assert probe(copy, event(2, terminal=7)) == close(probe(model, event(2, terminal=7)))
 
 
 def test_a_history_is_read_and_erased(model):

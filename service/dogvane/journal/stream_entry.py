@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from dogvane.errors import InvalidInput
 from dogvane.formats.bodies.decoder import decode_outside
@@ -72,8 +73,15 @@ def _number(digits: bytes) -> int:
     return int(digits) if digits.isdigit() and len(digits) < 19 else 0
 
 
-async def kept_back(link: Link, name: str, checkpoint: Checkpoint) -> list[bytes] | None:
-    """The samples that a pause has kept out of a checkpoint, as packed batches.
+class KeptBatch(NamedTuple):
+    payload: bytes
+    """Packed."""
+    note: bytes = b""
+    """Names the entities of its rows, if their histories have yet to count its labels."""
+
+
+async def kept_back(link: Link, name: str, checkpoint: Checkpoint) -> list[KeptBatch] | None:
+    """The samples that a pause has kept out of a checkpoint.
 
     None if the model has learned them meanwhile, so that they have left the stream.
     """
@@ -90,8 +98,8 @@ async def kept_back(link: Link, name: str, checkpoint: Checkpoint) -> list[bytes
             if entry.payload is None:
                 return None
         if entry.kind == Kind.BATCH and isinstance(entry.payload, bytes):
-            packed.append(entry.payload)
+            packed.append(KeptBatch(entry.payload, entry.note))
         elif entry.kind in (None, Kind.ROWS):
             with suppress(InvalidInput):  # The model would set it aside.
-                packed.append(pack_batch(batch_of(entry.samples())))
+                packed.append(KeptBatch(pack_batch(batch_of(entry.samples()))))
     return packed

@@ -26,6 +26,7 @@ from dogvane.owner.fold import Fold, learn_what_fits
 from dogvane.samples.sample import Sample, batch_of
 from dogvane.store import history, owned_history
 from dogvane.store.calls import Raced
+from dogvane.store.link import Link
 from dogvane.store.tenure import Tenure
 
 _ROWS_AT_ONCE = 16_384
@@ -46,6 +47,12 @@ class _Held(msgspec.Struct, array_like=True, tag=1):
 
 
 _decode = msgspec.msgpack.Decoder(_Run | _Held).decode
+
+
+async def held_changes(link: Link, name: str) -> list[history.Change]:
+    """The changes of labels that wait until the model is resumed."""
+    kept = map(_decode, (await owned_history.kept(link, name)).values())
+    return [one.change for one in kept if isinstance(one, _Held)]
 
 
 class OwnedHistory:
@@ -104,7 +111,7 @@ class OwnedHistory:
 
     async def _load(self) -> dict[str, _Run | _Held]:
         if self._kept is None:
-            found = await owned_history.kept(self._tenure)
+            found = await owned_history.kept(self._tenure.link, self._tenure.name)
             self._kept = {key: _decode(data) for key, data in found.items()}
         return self._kept
 

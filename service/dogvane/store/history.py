@@ -1,6 +1,7 @@
 """The histories of a model's entities in Redis. lua/history.lua describes the keys."""
 
 from collections.abc import AsyncIterator, Collection, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import msgspec
@@ -9,7 +10,7 @@ import numpy as np
 from dogvane.errors import UnreadableModel
 from dogvane.history import record as r
 from dogvane.history.saved import RECORDS_PER_PART, stored_overall, stored_records
-from dogvane.history.sums import Distinct, Layout, Sums
+from dogvane.history.sums import Distinct, Layout, Sums, empty_records
 from dogvane.store.calls import run
 from dogvane.store.keys import model_key
 from dogvane.store.lane import Command
@@ -48,6 +49,17 @@ def adding(sums: Sums, entities: Collection[str], most: int) -> Change:
     plan = _Plan(entities=list(spans), counts=counts, width=layout.width, most=most)
     parts = [sums.overall.tobytes(), *(rows[span].tobytes() for span in spans.values())]
     return Change(plan, b"".join(parts))
+
+
+def sums_in(change: Change, layout: Layout) -> Sums:
+    """What `adding` was given. `layout` is the stored one, which may have grown since."""
+    plan, numbers = change.plan, np.frombuffer(change.sums)
+    rows = numbers[r.OVERALL_WIDTH :].reshape(-1, 1 + (plan.width or 0))
+    records = empty_records(len(rows))
+    records[:, : plan.width] = rows[:, 1:]
+    bounds = list(accumulate(plan.counts or (), initial=0))
+    distinct = Distinct(tuple(plan.entities or ()), rows[:, 0].view(np.uint64), bounds)
+    return Sums(layout, numbers[: r.OVERALL_WIDTH], distinct, records)
 
 
 async def read(link: Link, name: str, distinct: Distinct) -> Sums:

@@ -6,6 +6,7 @@ from typing import Any
 from dogvane.history.sums import Layout
 from dogvane.store.history import Change, change, layout_in
 from dogvane.store.keys import model_key
+from dogvane.store.link import Link
 from dogvane.store.tenure import Tenure
 
 
@@ -44,10 +45,10 @@ async def progress(tenure: Tenure) -> tuple[Layout, int]:
     return layout_in(layout), int(revised or 0)
 
 
-async def kept(tenure: Tenure) -> dict[str, bytes]:
+async def kept(link: Link, name: str) -> dict[str, bytes]:
     """All that `hold` and `add_run` have kept."""
-    key = model_key(tenure.name, "history_kept")
-    (flat,) = await tenure.link.call(key, ("HGETALL", key), purpose="bulk")
+    key = model_key(name, "history_kept")
+    (flat,) = await link.call(key, ("HGETALL", key), purpose="bulk")
     return dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True))
 
 

@@ -18,7 +18,7 @@ from dogvane.formats.bodies.decoder import JSON
 from dogvane.formats.saved.models import export_model, import_model, pack_model, unpack_model
 from dogvane.formats.state import SettingChange, State
 from dogvane.history.saved import document_item, history_in
-from dogvane.store import history
+from dogvane.replica.history_backup import history_parts
 from dogvane.store.cases import has_cases
 
 
@@ -41,7 +41,8 @@ async def export(call: Call[ExportQuery]) -> web.StreamResponse:
         body = await asyncio.to_thread(lambda: export_model(unpack_model(packed)))
         return web.Response(body=body, content_type=JSON)
     settings = (await call.replica.journal.record(call.name)).settings
-    parts = backup_parts(*await call.replica.case_reader.everything(call.name))
+    saved, backlog = await call.replica.case_reader.everything(call.name)
+    parts = backup_parts(saved, [kept.payload for kept in backlog])
 
     async def written() -> AsyncIterator[bytes]:
         # Each part is sent once the next is made, so that history can go before the last brace.
@@ -51,7 +52,7 @@ async def export(call: Call[ExportQuery]) -> web.StreamResponse:
                 yield last
             last = part
         opening = last[:-1] + b',"history":['
-        async for some in history.parts(call.replica.link, call.name, settings.entities or []):
+        async for some in history_parts(call.replica.link, call.name, settings, backlog):
             yield opening + await asyncio.to_thread(document_item, some)
             opening, last = b",", b"]}"
         yield last

@@ -17,7 +17,7 @@ from dogvane.cases.casebook import Preview, previewed
 from dogvane.cases.saved import BlockNames, Header, block_in, header_in
 from dogvane.cases.service.writer import CaseWriter, no_case
 from dogvane.errors import BrokenModel, Overloaded, UnreadableModel, quoted
-from dogvane.journal.stream_entry import kept_back
+from dogvane.journal.stream_entry import KeptBatch, kept_back
 from dogvane.settings import Settings
 from dogvane.store import cases, roster
 from dogvane.store.cases import Saved
@@ -100,8 +100,8 @@ class CaseReader:
                     return found, f"after~case~{last}"
         return found, None
 
-    async def everything(self, name: str) -> tuple[WholeCheckpoint, list[bytes]]:
-        """All that has been acknowledged: a checkpoint, and packed batches that a pause kept."""
+    async def everything(self, name: str) -> tuple[WholeCheckpoint, list[KeptBatch]]:
+        """All that has been acknowledged: a checkpoint, and the batches that a pause kept."""
         await self._writer.migrate(name)
         await self.catch_up(name, await entries_added(self._link, name))
         while True:
