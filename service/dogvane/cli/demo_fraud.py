@@ -131,8 +131,10 @@ class FraudStream:
 
 
 def write_files(folder: Path, seed: int) -> None:
-    """Write the tutorial's CSV files, with times that end now. No file is overwritten."""
-    start = datetime.now(UTC) - timedelta(_HISTORY_DAYS + 1)
+    """Write the tutorial's CSV files, with times that end last midnight. No file is overwritten."""
+    # Whole days give every run the same hours, and so the same backtest.
+    midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    start = midnight - timedelta(_HISTORY_DAYS + 1)
     # A smaller business than the live demo's, so that each step of the tutorial takes seconds.
     stream = FraudStream(seed, start=start, per_day=200, terminals=60)
     tables = {folder / name: rows for name, rows in stream.files().items()}
