@@ -10,6 +10,7 @@ import pytest
 
 from dogvane.errors import InvalidInput
 from dogvane_client import Client
+from tests.support.history import START, expected, iso
 
 DAY = 86_400
 LATE = ["--time", "time", "--label-time", "label_time"]
@@ -186,3 +187,41 @@ def test_an_entitys_history_is_shown_and_erased(run, ask, client, name):
     assert next(line for line in shown if line.startswith("events")).split()[-1] == "2.0"
     run("entity", name, "customer", 7, "--erase")
     run("entity", name, "customer", 7, status=1)
+
+
+def entity_file(path, delay):
+    """Events in order, and their labels. Two customers keep coming back."""
+    draw = random.Random(0)
+    rows = [
+        {"time": iso(START + 600 * n), "customer": draw.choice("ab"), "amount": draw.randrange(99)}
+        for n in range(70)
+    ]
+    labels = [int(draw.random() < 0.3) for _ in rows]
+    lines = [
+        f"e{n},{row['time']},{row['customer']},{row['amount']},{y},{iso(START + 600 * n + delay)}\n"
+        for n, (row, y) in enumerate(zip(rows, labels, strict=True))
+    ]
+    path.write_text("id,time,customer,amount,label,label_time\n" + "".join(lines))
+    return rows, labels
+
+
+@pytest.mark.parametrize("delay", [0, 1200, 9100])
+def test_a_replayed_label_reaches_the_histories_at_its_own_time(run, client, name, tmp_path, delay):
+    rows, labels = entity_file(path := tmp_path / "events.csv", delay)
+    run("feed", name, path, *LATE, "--id", "id", "--entities", "customer")
+    cases = list(client.cases(name))
+    assert len(cases) == len(rows)
+    for at, case in enumerate(cases):
+        known = [(rows[n], labels[n] if 600 * (at - n) >= delay else None) for n in range(at)]
+        reference = expected(rows[at], known, ["customer"])
+        assert case["history"] == pytest.approx(reference, abs=1e-4)
+
+
+@pytest.mark.parametrize("late", [["--ignore", "label_time"], ["--label-time", "label_time"]])
+def test_a_model_that_a_backtest_saved_has_its_histories(run, client, name, tmp_path, late):
+    entity_file(path := tmp_path / "events.csv", 60)
+    flags = ["--time", "time", "--id", "id", "--entities", "customer", *late]
+    run("evaluate", path, *flags, "--save", tmp_path / "model.json")
+    run("import", name, tmp_path / "model.json")
+    labels = [client.entity(name, "customer", value)["labels"]["90d"] for value in "ab"]
+    assert sum(labels) == pytest.approx(70, abs=0.3)

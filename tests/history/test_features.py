@@ -111,6 +111,21 @@ def test_a_run_of_absurd_times_or_a_first_one_is_not_believed():
     assert math.expm1(stream.peek(event(60))["customer:events_1h"]) == pytest.approx(12, abs=0.2)
 
 
+def test_a_run_of_placeholders_at_the_start_is_not_believed():
+    stream = Stream()
+    stream.add([*[{"time": "9999-12-31", "customer": "b"}] * 5, event(0), {"customer": "a"}])
+    assert math.expm1(stream.peek(event(0))["customer:events_1h"]) == close(2)
+
+
+@pytest.mark.parametrize("ahead", [20 * 3600, 60 * 86_400])
+def test_a_device_with_a_wrong_clock_harms_no_history_of_a_live_stream(ahead):
+    stream = Stream()
+    stream.add([event(0, "b")] * 1000, [0] * 1000, now=START)
+    stream.add([event(0), *[event(ahead)] * 20, event(0)], now=START)
+    seen = stream.peek(event(3600), START + 3600)
+    assert math.expm1(seen["customer:events_1h"]) == close(11)
+
+
 def test_a_stream_may_leap_ahead_by_years():
     stream = Stream()
     stream.add([event(-1e8), event(0, "b"), event(1, "c"), event(2, "d")])

@@ -4,6 +4,7 @@ import numpy as np
 
 from dogvane.evaluation.ranking import Budget, backtest
 from dogvane.evaluation.replay import CaseReplay, Timeline
+from dogvane.history.memory import MemoryHistory
 
 DAY = 86_400
 
@@ -13,7 +14,7 @@ def play(model, batch, times, label_times):
     timeline = Timeline(
         np.asarray(times, float), label_times, batch.labels.codes, batch.labels.values or (0, 1)
     )
-    replay = CaseReplay(model, [batch], timeline)
+    replay = CaseReplay(model, [batch], timeline, MemoryHistory())
     made = [one.probability or 0.0 for some in replay.predictions() for one in some]
     return np.array(made), replay.learner
 

@@ -113,16 +113,19 @@ class CaseMethods:
         cases: Sequence[shapes.PastCase],
         labels: Sequence[shapes.PastLabel],
         *,
+        earlier: Sequence[shapes.PastCase] = (),
         wait: bool = False,
         key: str | None = None,
     ) -> Plan[shapes.ReplayReceipt]:
         """Send one stretch of history in one request: open the `cases`, then give the `labels`.
 
         Send the stretches in the order of their times, and end with `refit`. Cases whose ids are
-        already kept are passed over. `wait`, `key` and the errors are as for `feed`.
+        already kept are passed over. For a model with entities, repeat in `earlier` the cases of
+        earlier stretches that the labels are for, so that each label counts from its own time.
+        `wait`, `key` and the errors are as for `feed`.
         """
         path, query = model_path(name, "cases"), query_of(wait=bool(wait))
-        body = json_body({"cases": cases, "labels": labels}, "the history")
+        body = json_body({"cases": cases, "labels": labels, "earlier": earlier}, "the history")
         return Call("POST", path, query, body, key=key_for(key), waits=wait).reply()
 
     @operation

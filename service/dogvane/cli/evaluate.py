@@ -160,6 +160,7 @@ def command(
         from dogvane.evaluation.history import History
         from dogvane.evaluation.trial import Plan, run_trial
         from dogvane.formats.saved.models import export_model
+        from dogvane.history.saved import RECORDS_PER_PART, with_history
 
         history = History(samples)
         _print_notes(history.notes + doubts(history, options))
@@ -176,7 +177,8 @@ def command(
     _print_notes(trials[0].notes)
     if save is not None:
         with replacing(save) as written:
-            written.write(export_model(trials[0].model))
+            histories = trials[0].entities.parts(RECORDS_PER_PART)
+            written.write(with_history(export_model(trials[0].model), histories))
     if plot is not None:
         from dogvane.plots.backtest import draw_backtest
 

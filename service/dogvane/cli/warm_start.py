@@ -49,6 +49,7 @@ class Timeline:
         """Raises `InvalidLine` for an event in the future, and for a bad or repeated id."""
         self._features: list[bytes] = []
         self._labels: list[tuple[Label, float]] = []
+        self._has_entities = False
         ids: list[str] = []
         columns = []
         for part in file.parts():
@@ -73,11 +74,16 @@ class Timeline:
         self._labels_to_come = int((~arrived & ~np.isnan(arrivals)).sum())
         # A moment below `file.rows` is that row's event, and the others are the rows' labels.
         self._times = np.concatenate([times, np.where(arrived, arrivals, np.nan)])
-        self._moments = np.argsort(self._times, kind="stable")[: len(times) + arrived.sum()]
+        # Among equal times, a label comes first, unless it must follow its own event.
+        rows = np.arange(len(times))
+        ties = np.concatenate([rows, np.where(arrivals == times, rows + 0.5, -1)])
+        self._moments = np.lexsort((ties, self._times))[: len(times) + arrived.sum()]
 
     def replay(self, client: Client, model: str, key: str | None, paused: bool) -> State:
         """Send it all, say what became of it, and return the model's state after a refit."""
         key, counts = key or secrets.token_hex(6), Counter[str]()
+        settings = client.state(model)["settings"]
+        self._has_entities = bool(settings.get("entities"))
         try:
             with progress_bar("replaying") as progress:
                 for receipt in self._send(client, model, key, not paused, progress):
@@ -100,8 +106,8 @@ class Timeline:
             echo(f"note: left out {early} not due yet; send them with `dogvane label`", err=True)
         if unstored := counts["unstored"]:
             warn(f"there was no room for {counted(unstored, 'case')} (--max-pending-bytes)")
-        state = client.state(model)
-        return state if paused or state["settings"].get("refit") == "never" else client.refit(model)
+        refits = not paused and settings.get("refit") != "never"
+        return client.refit(model) if refits else client.state(model)
 
     def _send(
         self, client: Client, model: str, key: str, wait: bool, progress: Callable[[int, int], None]
@@ -110,11 +116,13 @@ class Timeline:
         length = min(max(2 * len(self._ids) // STRETCHES, SHORTEST_STRETCH), LONGEST_STRETCH)
         done = 0
         while done < len(self._moments):
-            cases, labels = self._stretch(self._moments[done : done + length])
+            cases, labels, earlier = self._stretch(self._moments[done : done + length])
             # On a later run more labels may have come, and a stretch that differs is a new request.
             digest = xxhash.xxh3_64_hexdigest(msgspec.json.encode([cases, labels]))
             try:
-                yield client.replay(model, cases, labels, wait=wait, key=f"{key}:{digest}")
+                yield client.replay(
+                    model, cases, labels, earlier=earlier, wait=wait, key=f"{key}:{digest}"
+                )
             except TooLarge:
                 if length == 1:
                     raise
@@ -123,17 +131,21 @@ class Timeline:
                 done += len(cases) + len(labels)
                 progress(done, len(self._moments))
 
-    def _stretch(self, moments: NDArray[np.intp]) -> tuple[list[PastCase], list[PastLabel]]:
-        cases, labels = [], []
-        for moment, when in zip(moments.tolist(), self._times[moments].tolist(), strict=True):
-            is_label, row = divmod(moment, len(self._ids))
-            if is_label:
-                label, weight = self._labels[row]
-                labels.append(PastLabel(id=self._ids[row], label=label, weight=weight, time=when))
-            else:
-                features = msgspec.json.decode(self._features[row])
-                cases.append(PastCase(id=self._ids[row], features=features, time=when))
-        return cases, labels
+    def _stretch(
+        self, moments: NDArray[np.intp]
+    ) -> tuple[list[PastCase], list[PastLabel], list[PastCase]]:
+        """Its cases, its labels, and the earlier cases that those labels are for."""
+        count = len(self._ids)
+        opened, labelled, labels = moments[moments < count], moments[moments >= count] - count, []
+        for row in labelled.tolist():
+            (label, weight), when = self._labels[row], self._times.item(count + row)
+            labels.append(PastLabel(id=self._ids[row], label=label, weight=weight, time=when))
+        earlier = np.setdiff1d(labelled, opened) if self._has_entities else labelled[:0]
+        return [*map(self._case, opened)], labels, [*map(self._case, earlier)]
+
+    def _case(self, row: int) -> PastCase:
+        features = msgspec.json.decode(self._features[row])
+        return PastCase(id=self._ids[row], features=features, time=self._times.item(row))
 
 
 def _checked(ids: list[str], lines: NDArray[np.int64]) -> list[str]:

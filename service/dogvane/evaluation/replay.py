@@ -56,9 +56,8 @@ class Timeline(NamedTuple):
         return due
 
 
-def as_samples(model: Model, batches: Iterable[Batch]) -> Iterator[Batch]:
+def as_samples(model: Model, batches: Iterable[Batch], history: MemoryHistory) -> Iterator[Batch]:
     """The rows with their history features. Each sees the labels of all the rows before it."""
-    history = MemoryHistory()
     for batch in batches:
         yield with_derived(batch, history.enrich(batch, model.schema, time.time()))
 
@@ -66,11 +65,13 @@ def as_samples(model: Model, batches: Iterable[Batch]) -> Iterator[Batch]:
 class CaseReplay:
     """Use `predictions` to its end, and then `finish`."""
 
-    def __init__(self, model: Model, batches: Iterable[Batch], timeline: Timeline) -> None:
+    def __init__(
+        self, model: Model, batches: Iterable[Batch], timeline: Timeline, history: MemoryHistory
+    ) -> None:
         self.learner = CaseLearner(model)
         self.expired_labels = 0
         """Those that came when their case was no longer kept."""
-        self._timeline, self._rows, self._history = timeline, _Queue(batches), MemoryHistory()
+        self._timeline, self._rows, self._history = timeline, _Queue(batches), history
         self._labels = [plain_label(model.settings, name) for name in timeline.names]
         self._weights = np.ones(len(timeline.times))
         # Unless a deadline gives a default or frees a held label, it need not be met so closely.

@@ -17,6 +17,7 @@ from dogvane.evaluation.ranking import Backtest, Budget, Difference, backtest, d
 from dogvane.evaluation.replay import CaseReplay, Timeline, as_samples
 from dogvane.formats.files import predictions
 from dogvane.formats.files.reader import Progress
+from dogvane.history.memory import MemoryHistory
 from dogvane.jit.arrays import Floats
 from dogvane.model.first_start import warm_up
 from dogvane.model.model import Model
@@ -41,6 +42,7 @@ class Plan:
 @dataclass(frozen=True)
 class Trial:
     model: Model
+    entities: MemoryHistory
     backtest: Backtest | None
     cpu_seconds: float
     notes: list[str]
@@ -91,8 +93,9 @@ def run_trial(
     known = history.has_label | (default is not None)
     timeline = _timeline(history, plan, None if default is None else history.code_of(default))
     record, counts = _Record(history, known, model, progress, output), Counts()
+    entities = MemoryHistory()
     if timeline is not None:
-        replay = CaseReplay(model, history.batches(), timeline)
+        replay = CaseReplay(model, history.batches(), timeline, entities)
         record.add_all(replay.predictions())
         replay.finish(complete=history.label_times is None)
         counts = replay.learner.book.counts()
@@ -102,9 +105,9 @@ def run_trial(
                 " were not learned; see --keep-cases-seconds"
             )
     elif output or (budget and not _has_two_classes(history)):
-        record.add_all(_one_by_one(model, as_samples(model, history.batches())))
+        record.add_all(_one_by_one(model, as_samples(model, history.batches(), entities)))
     else:
-        record.add_odds(_learn(model, history, progress), positive)
+        record.add_odds(_learn(model, history, entities, progress), positive)
     seconds = time.process_time() - started
 
     ranked = known & (np.arange(len(history)) >= _first_ranked(timeline, positive, default))
@@ -124,7 +127,7 @@ def run_trial(
         probabilities = record.probabilities[ranked] if calibrated else None
         found = backtest(scores[ranked], positive[ranked], times, budget, probabilities)
     ranked_by = record.probabilities if calibrated else scores
-    return Trial(model, found, seconds, notes, ranked_by, positive, ranked, counts)
+    return Trial(model, entities, found, seconds, notes, ranked_by, positive, ranked, counts)
 
 
 def _timeline(history: History, plan: Plan, default: int | None) -> Timeline | None:
@@ -168,10 +171,12 @@ def _first_ranked(timeline: Timeline | None, positive: Mask, default: object) ->
     return min(firsts) if unsent else max(firsts)
 
 
-def _learn(model: Model, history: History, progress: Progress) -> NDArray[np.float32]:
+def _learn(
+    model: Model, history: History, entities: MemoryHistory, progress: Progress
+) -> NDArray[np.float32]:
     """The log-odds that each row's own class had. This is many times quicker than predicting."""
     odds = np.empty(len(history), np.float32)
-    for batch in as_samples(model, history.batches()):
+    for batch in as_samples(model, history.batches(), entities):
         model.learn(batch, odds=odds[model.version : model.version + len(batch)])
         progress(model.version, len(history))
     return odds

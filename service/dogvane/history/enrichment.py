@@ -3,6 +3,8 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +27,16 @@ from dogvane.samples.batch import Labels
 from dogvane.settings import DAYS_FROM_EVENT, Settings
 
 Mask = NDArray[np.bool_]
+_NO_CHANGES = np.zeros((0, 4), np.int64)
+
+
+class LateVerdict(NamedTuple):
+    """A label that comes while a batch's rows do, as in a replay of history."""
+
+    due: int
+    """How many of the rows come before it."""
+    row: int
+    verdict: Verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,15 +75,18 @@ def enrich(
     arrival: float | Floats,
     counted: bool | Mask = True,
     explain: bool = False,
+    late: Sequence[LateVerdict] = (),
 ) -> Enrichment:
     """Give each row the features of the history `found`, and of the counted rows before it.
 
     `arrival` is when the rows came, in seconds since 1970. The arrays of `found` are used up.
+    The `late` verdicts reach the features of later rows, but are no part of the `addition`.
     """
     size, entities = len(events.times), events.distinct.entities
     counts = np.full(size, counted, np.bool_)
     verdicts, codes = verdicts_of(labels, settings, size)
-    layout = _with_numbers(found.layout, events, counts, settings).with_classes(verdicts, settings)
+    layout = _with_numbers(found.layout, events, counts, settings)
+    layout = layout.with_classes([*verdicts, *(one.verdict for one in late)], settings)
     names = feature_names(entities, layout, settings.many)
     values = np.full((size, len(entities), len(names) // len(entities)), np.nan, np.float32)
     times, seen = events.times.copy(), np.zeros((size * explain, len(entities), r.WIDTH))
@@ -84,6 +99,7 @@ def enrich(
         times,
         numbers,
         outcomes,
+        _changes(late, layout, settings) if late else _NO_CHANGES,
         counts,
         np.full(size, arrival, np.float64),
         settings.many,
@@ -97,6 +113,16 @@ def enrich(
         times[~counts] = np.nan
     derived = _derived(events, names, values.reshape(size, len(names)), times)
     return Enrichment(derived, layout, seen, events, numbers, outcomes, found.overall)
+
+
+def _changes(late: Sequence[LateVerdict], layout: Layout, settings: Settings) -> Places:
+    """The verdicts in the order in which they come, with the columns that `derive` reads."""
+    late, standing, before = sorted(late, key=attrgetter("due")), dict[int, Verdict](), []
+    for one in late:
+        before.append(standing.get(one.row))
+        standing[one.row] = one.verdict
+    due, rows, after = zip(*late, strict=True)
+    return np.column_stack([due, rows, *(layout.outcomes(v, settings) for v in (before, after))])
 
 
 def derived_of(made: Enrichment | Derived | None) -> Derived | None:

@@ -10,9 +10,13 @@ from dogvane.history.cell_kernels import Places
 from dogvane.jit.arrays import Floats
 from dogvane.jit.compiler import inline, kernel
 
-_DAY = 86_400.0
+DUE, LABELLED_ROW, BEFORE, AFTER = range(4)
+"""The columns of a late label: how many rows come before it, its own row, and its outcomes."""
+
+_HOUR, _DAY = 3600.0, 86_400.0
 _YEAR = 366 * _DAY
 _LEAPS_TO_BELIEVE = 3
+_SETTLED_LABELS, _SETTLED_LEAPS = 1000, 1000
 _MOST_PRIOR_LABELS = 20.0
 _LEAST_SPREAD = 1e-3
 """As a share of a number's size, so that a change from a constant is large but finite."""
@@ -77,16 +81,22 @@ def _believed_time(stated: float, arrival: float, overall: Floats, counted: bool
     """When an event counts as having happened, or NaN if there is no telling.
 
     A time far beyond all earlier ones would wipe its entities' histories. It is believed only
-    once a few in a row have said so, and until then it is treated like a missing time.
+    once a few in a row have said so, and until then it is treated like a missing time. A stream
+    that has long kept to the server's clock is trusted to go on doing so.
     """
     clock, future = overall[r.CLOCK], stated > arrival + _DAY
     known = clock > -math.inf
-    fallback = clock if known and abs(clock - arrival) > _DAY else arrival
+    is_live = abs(clock - arrival) <= _DAY
+    fallback = clock if known and not is_live else arrival
     if math.isnan(stated):
         return fallback
     absurd = stated > max(clock, arrival) + _YEAR
     leaps = stated > clock + (_DAY if future else _YEAR) if known else absurd
-    if leaps and (overall[r.LEAPS] + 1 < _LEAPS_TO_BELIEVE or (known and absurd)):
+    needed = _LEAPS_TO_BELIEVE
+    if is_live and overall[r.ALL_LABELS] >= _SETTLED_LABELS:
+        leaps, needed = stated > max(clock, arrival) + _HOUR, _SETTLED_LEAPS
+    never = absurd if known else stated > arrival + 100 * _YEAR
+    if leaps and (overall[r.LEAPS] + 1 < needed or never):
         overall[r.LEAPS] += counted
         return fallback if known else math.nan
     if counted:
@@ -146,12 +156,34 @@ def _write_features(
             )
 
 
+@inline
+def _count_change(event: Floats, before: int, after: int) -> None:
+    _count_outcome(event, before, -1.0)
+    _count_outcome(event, after, 1.0)
+
+
+@inline
+def _take_label(
+    label: Places, places: Places, times: Floats, overall: Floats, records: Floats, event: Floats
+) -> None:
+    own, before, after = label[LABELLED_ROW], label[BEFORE], label[AFTER]
+    if not math.isnan(times[own]):
+        _count_overall(overall, before, -1.0)
+        _count_overall(overall, after, 1.0)
+        for place in places[own]:
+            if place >= 0:
+                _write_event(event, times[own], times[:0], 0.0)
+                _count_change(event, before, after)
+                _add(records[place], event)
+
+
 @kernel
 def derive(
     places: Places,
     times: Floats,
     numbers: Floats,
     outcomes: Places,
+    late: Places,
     counted: NDArray[np.bool_],
     arrivals: Floats,
     named: bool,
@@ -163,11 +195,15 @@ def derive(
 ) -> None:
     """Give each row its features, and then add it to `records` and `overall`.
 
-    `times` become the believed times. `seen_by_rows`, unless it is empty, gets the records that
-    the features were made from. `scratch` is room for two records.
+    `times` become the believed times. `late` has the labels that come between the rows, in order.
+    `seen_by_rows`, unless it is empty, gets the records that the features were made from.
+    `scratch` is room for two records.
     """
-    event, seen = scratch[0], scratch[1]
+    event, seen, taken = scratch[0], scratch[1], 0
     for row in range(len(places)):
+        while taken < len(late) and late[taken, DUE] <= row:
+            _take_label(late[taken], places, times, overall, records, event)
+            taken += 1
         time = times[row] = _believed_time(times[row], arrivals[row], overall, counted[row])
         for entity in range(places.shape[1]):
             place, out = places[row, entity], features[row, entity]
@@ -213,8 +249,7 @@ def revise(
         for place in places[row]:
             if place >= 0:
                 _write_event(event, times[row], numbers[row], events)
-                _count_outcome(event, before[row], -1.0)
-                _count_outcome(event, after[row], 1.0)
+                _count_change(event, before[row], after[row])
                 _add(added[place], event)
 
 

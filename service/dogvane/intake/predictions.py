@@ -1,21 +1,26 @@
 """The last steps for rows to predict: check, merge, score, and keep those that have ids."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Sequence, Set
 from functools import partial
 from itertools import accumulate, pairwise
 from operator import attrgetter
 
 import numpy as np
+from msgspec import UNSET
 
+from dogvane.cases.casebook import plain_label
 from dogvane.cases.service.predictions import PredictionKeeper, predict, serve_cases
 from dogvane.cases.service.writer import NewCase, Opening, Recount
 from dogvane.errors import TooLarge
-from dogvane.formats.bodies.labels import PastCase
+from dogvane.features.schema import Schema
+from dogvane.formats.bodies.labels import Replay
 from dogvane.formats.bodies.rows import Rows, SentRow
 from dogvane.history.derived import with_derived
-from dogvane.history.enrichment import Mask, derived_of
+from dogvane.history.enrichment import LateVerdict, Mask, derived_of
 from dogvane.history.events import read_events
+from dogvane.history.sums import VOID, Verdict
 from dogvane.intake.input_watch import InputWatch
 from dogvane.intake.merger import Merger
 from dogvane.journal.guarded import Demand, Guarded, compute
@@ -122,27 +127,29 @@ class Predictor:
             return await self._score(name, found, rows, explain, repeated | known.ids)
 
     async def replay(
-        self, name: str, found: Guarded, past: Sequence[PastCase], repeated: Set[str] = frozenset()
+        self, name: str, found: Guarded, past: Replay, repeated: Set[str] = frozenset()
     ) -> Opening:
         """Score events of the past, and keep them as cases of their own times."""
-        if not past:
+        if not past.cases:
             return Opening(0, set())
-        schema, rows = found.model.schema, Rows(False, [Sample(c.features, id=c.id) for c in past])
+        schema, events = found.model.schema, [*past.earlier, *past.cases]
+        samples = [Sample(one.features) for one in past.earlier]
+        rows = Rows(False, samples + [Sample(one.features, id=one.id) for one in past.cases])
         batch, sent = await found.glance(
             lambda it: (rows.batch, rows.with_ids(it.schema)), long=True
         )
         # Without the setting `time`, an event happened when it arrived, which was in the past.
-        arrival = (
-            time.time() if schema.settings.time else np.array([one.time for one in past], float)
+        arrival = time.time() if schema.settings.time else np.array([e.time for e in events], float)
+        counted, late = _counted(sent, len(events), repeated), _late(past, schema, repeated)
+        history = Lookup(
+            await self._history.look_up(name, batch, schema, arrival, counted, True, late)
         )
-        counted = _counted(sent, len(past), repeated)
-        history = Lookup(await self._history.look_up(name, batch, schema, arrival, counted, True))
 
         def score(model: Model) -> list[NewCase]:
             enriched = with_derived(batch, derived_of(history.source))
             _, cases = serve_cases(model, enriched, sent, False, history)
             for case in cases:
-                case.time = past[case.row].time
+                case.time = events[case.row].time
             firsts = {case.id: case for case in reversed(cases)}.values()
             return sorted(firsts, key=attrgetter("row"))
 
@@ -151,6 +158,21 @@ class Predictor:
             return await self._keeper.writer.open(name, cases, source=history.source)
         except Recount as known:
             return await self.replay(name, found, past, repeated | known.ids)
+
+
+def _late(past: Replay, schema: Schema, repeated: Set[str]) -> list[LateVerdict]:
+    """The stretch's labels, placed among its rows. Each comes after its own event."""
+    settings, first, late = schema.settings, len(past.earlier), []
+    rows = {str(one.id): row for row, one in enumerate([*past.earlier, *past.cases])}
+    times = [one.time for one in past.cases]
+    for at, one in enumerate(past.labels if settings.entities and not settings.paused else ()):
+        if (row := rows.get(str(one.id))) is not None and str(one.id) not in repeated:
+            verdict: Verdict = VOID if one.void else None
+            if one.label is not None and one.label is not UNSET:
+                verdict = plain_label(settings, one.label, at)
+            due = max(first + bisect_left(times, one.time or 0.0), row + 1)
+            late.append(LateVerdict(due, row, verdict))
+    return late
 
 
 def _counted(sent: Sequence[SentRow], size: int, repeated: Set[str]) -> bool | Mask:

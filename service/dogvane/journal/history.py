@@ -11,7 +11,7 @@ from dogvane.errors import StoreUnavailable, TooLarge
 from dogvane.features.schema import Schema
 from dogvane.history import record as r
 from dogvane.history.derived import Derived
-from dogvane.history.enrichment import Enrichment, Mask, enrich, without_history
+from dogvane.history.enrichment import Enrichment, LateVerdict, Mask, enrich, without_history
 from dogvane.history.events import gets_features, read_events
 from dogvane.history.sums import Sums
 from dogvane.jit.arrays import Floats
@@ -50,6 +50,7 @@ class SharedHistory:
         arrival: float | Floats,
         counted: bool | Mask = True,
         explain: bool = False,
+        late: Sequence[LateVerdict] = (),
     ) -> Enrichment | Derived | None:
         """Derive the rows' features. Nothing is added to history until `adding` is stored.
 
@@ -69,7 +70,9 @@ class SharedHistory:
             found = await history.read(self.link, name, events.distinct)
             if long and counted is not False:
                 _check_size(found)
-            work = partial(enrich, events, batch.labels, found, settings, arrival, counted, explain)
+            work = partial(
+                enrich, events, batch.labels, found, settings, arrival, counted, explain, late
+            )
             made = await compute(work, long=long)
             if made.layout == found.layout or counted is False:
                 return made

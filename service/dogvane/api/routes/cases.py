@@ -65,7 +65,7 @@ async def replay(call: Call[Waiting]) -> web.Response:
     past = await compute(partial(decode_replay, call.content()), long=is_long(call))
     check_count(past.labels, call.api.config.max_labels)
     found = await replica.model(name, 0, call.query.timeout)
-    opening = await replica.predictor.replay(name, found, past.cases)
+    opening = await replica.predictor.replay(name, found, past)
     tally = Tally(0, [], [])
     if past.labels:
         tally = (await take_labels(replica.case_writer, name, past.labels, key, False)).tally

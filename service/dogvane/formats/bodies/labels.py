@@ -46,10 +46,15 @@ class PastCase(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 
 class Replay(msgspec.Struct, forbid_unknown_fields=True):
-    """A stretch of history: the events in it, and the labels that came during it."""
+    """A stretch of history: the events in it, and the labels that came during it.
+
+    `earlier` repeats the cases of earlier stretches that these labels are for. With them, a label
+    reaches its entities' histories at its own time, and without them, after the stretch.
+    """
 
     cases: list[PastCase] = []
     labels: list[LateLabel] = []
+    earlier: list[PastCase] = []
 
 
 _late_labels = RecordDecoder(LateLabel)
