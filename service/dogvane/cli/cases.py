@@ -20,6 +20,7 @@ from dogvane_client import Case, CaseStatus, Client, Entity
 from dogvane_client.files import replacing
 
 _OTHER_FORMATS = {".csv", ".tsv", ".parquet", ".arrow", ".feather", ".xlsx"}
+_UNKNOWN = "whose labels were not kept"
 
 
 @model_command
@@ -94,8 +95,10 @@ def _write_cases(
 
     def counting() -> Iterator[Case]:
         for case in found:
-            counts[case["status"]] += 1
-            if as_json or status == "void" or case["status"] != "void":
+            # An earlier release kept no label once it was learned, and a replay would guess one.
+            is_lost = case["status"] == "labelled" and case["label"] is None and not as_json
+            counts[kind := _UNKNOWN if is_lost else case["status"]] += 1
+            if as_json or kind == status or kind not in ("void", _UNKNOWN):
                 yield case
 
     lines = _as_list(counting()) if as_json else map(_as_sample, counting())
@@ -110,10 +113,11 @@ def _write_cases(
                 )
         except OSError as error:
             raise Failure(f"cannot write {file}: {error.strerror}") from None
-    left_out = 0 if as_json or status else counts.pop("void", 0)
+    unwritten = [_UNKNOWN] if as_json or status else ["void", _UNKNOWN]
+    left_out = " and ".join(f"{counts.pop(kind):,} {kind}" for kind in unwritten if kind in counts)
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
     said = f"Wrote {counted(counts.total(), 'case')}" + (f" ({kinds})" if kinds else "")
-    echo(said + (f", and left out {left_out:,} void." if left_out else "."), err=True)
+    echo(said + (f", and left out {left_out}." if left_out else "."), err=True)
     if counts and not (as_json or status):
         name = "FILE" if file == "-" else plain(shlex.quote(file))
         flags = f"--like {plain(model)} --time time --label-time label_time"
@@ -148,9 +152,8 @@ def _print_case(case: Case) -> None:
     given = case["features"]
     named = given if isinstance(given, Mapping) else {f"x{n}": x for n, x in enumerate(given)}
     _print_values("feature", named)
-    _print_values(
-        "history", {name: round(x, 3) + 0.0 for name, x in case.get("history", {}).items()}
-    )
+    derived = {name: round(x, 3) + 0.0 for name, x in case.get("history", {}).items()}
+    _print_values("history, on a log scale", derived)
     if made and (reasons := made.get("contributions")):
         echo("")
         shown = [(r["feature"], f"{r['contribution']:+.3f}", r.get("note", "")) for r in reasons]

@@ -167,7 +167,7 @@ def _freshness(state: "State") -> str:
         parts.append(styled("silent, so deadlines stand still", fg="yellow"))
     if labels["median_delay_seconds"] is not None:
         parts.append(f"usual delay {duration(labels['median_delay_seconds'])}")
-    if labels["complete_through"]:
+    if labels["complete_through"] and labels["last_at"]:
         parts.append(f"complete through {plain(labels['complete_through'][:16])}Z")
     if labels["refitted_at"]:
         parts.append(f"refitted {ago(labels['refitted_at'])}")
@@ -228,6 +228,8 @@ def _weights(state: "State", most: int) -> list[str]:
         for line, (_, weight) in zip(aligned(cells, "<>"), pairs, strict=True)
     ]
     notes = [f"the {most} largest"] if cut else []
+    if cut and state["settings"].get("rule", "auto") in ("auto", "forest"):
+        notes.append("not counting the numbers' curves")
     if classes := state.get("classes"):
         notes.append(f"for {short_name(state['settings'].get('positive') or next(iter(classes)))}")
     return [", ".join(notes), *lines] if notes else lines

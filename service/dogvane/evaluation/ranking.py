@@ -52,7 +52,7 @@ class Backtest(Struct, frozen=True, kw_only=True):
     mean_probability: float | None = None
     calibration: list[CalibrationBin] = []
     flagged_by_day: dict[str, float] = {}
-    """For each date in UTC, the share of its rows that are within the budget."""
+    """For each date in UTC, the share of its rows that `cut` flags."""
     recall_by_budget: dict[str, float] = {}
     """What other budgets would have caught."""
 
@@ -104,7 +104,7 @@ def backtest(
         flagged = np.concatenate([_Levels(*day).flagged(budget.per_day) for day in each])
         overall, share = levels.flagged(round(flagged.sum())), float(flagged.mean())
     dates = days.astype(np.int64).astype("datetime64[D]").astype(str).tolist()
-    by_day = [float(day.mean()) for day in np.split(flagged, starts[1:])]
+    by_day = [float(day.mean()) for day in np.split(overall, starts[1:])]
     sizes, hits = levels.sizes, levels.hits
     curve = np.append(0, np.cumsum(sizes)), np.append(0, np.cumsum(hits))
     return Backtest(

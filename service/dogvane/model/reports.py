@@ -37,6 +37,8 @@ def report(
     last = alarms[-1] if alarms else None
     ranked, copies = _ranking(engine), monitors.watch.copies
     warnings = [*warnings_of(engine, counts, ranked), *engine.warnings()]
+    by_scores = measured(score_angle(copies.notes, copies.moments, REFERENCE))
+    has_reference = any(state.angle is not None for state in states)
     return Report(
         settings=engine.schema.settings.shown(),
         version=version,
@@ -48,7 +50,7 @@ def report(
         weights=shown.weights,
         bias=shown.bias,
         angle=shown.angle,
-        score_angle=measured(score_angle(copies.notes, copies.moments, REFERENCE)),
+        score_angle=by_scores if has_reference else None,
         rotation=None if head is None else measured(monitors.watch.turns[head, ROTATION]),
         error=error,
         metrics=_metrics(engine, counts, filled, ranked),

@@ -23,8 +23,8 @@ def draw_backtest(path: Path, backtests: Mapping[str, Backtest]) -> None:
         for draw, axes in zip(drawers, panels, strict=True):
             for found, colour in zip(backtests.values(), cycle((BLUE, ORANGE, GREEN, PINK))):
                 draw(axes, found, colour)
-        panels[0].axvline(first.budget, color=GREY, linestyle=":")
-        panels[0].legend([*backtests, "the budget"])
+        budget = panels[0].axvline(first.budget, color=GREY, linestyle=":")
+        panels[0].legend([*panels[0].lines[:-1:2], budget], [*backtests, "the budget"])
 
 
 def _as_percent(share: float, _: object) -> str:
@@ -34,6 +34,8 @@ def _as_percent(share: float, _: object) -> str:
 def _draw_recall(axes: Axes, found: Backtest, colour: str) -> None:
     recalls = found.recall_by_budget
     axes.plot(list(map(float, recalls)), list(recalls.values()), c=colour)
+    # A budget for each day catches less than the curve, which ranks all days together.
+    axes.plot(found.budget, found.recall or np.nan, "o", c=colour)
     axes.set(title="Positives caught", xlabel="share of rows reviewed", xscale="log")
     axes.set(xlim=(min(0.001, found.budget), 1), ylim=(0, 1.02))
     axes.xaxis.set_major_formatter(_as_percent)
@@ -45,7 +47,7 @@ def _draw_days(axes: Axes, found: Backtest, colour: str) -> None:
     axes.plot(days, list(found.flagged_by_day.values()), ".-", c=colour, ms=3)
     axes.axhline(found.budget, color=GREY, linestyle=":")
     axes.update_datalim([(0, 0)], updatex=False)
-    axes.set_title("Share flagged each day")
+    axes.set_title("Share that the threshold flags each day")
     axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))  # type: ignore[no-untyped-call]
     axes.yaxis.set_major_formatter(_as_percent)
 

@@ -143,7 +143,8 @@ function rankingNoteOf(state) {
   const lagging = hasCases(state) && default_label != null && label_order === "prediction";
   return [
     "Guessing would give an average precision equal to the base rate.",
-    `The other lines are at the threshold, now ${threshold}, and smoothed over about 100 positives.`,
+    "The other lines are smoothed over about 100 positives.",
+    `They judge each row by the threshold that it was scored under; it is now ${threshold}.`,
     lagging &&
       `A case counts once it is closed, so all lag by about ${duration(label_ttl_seconds)}.`,
   ]

@@ -70,6 +70,8 @@ function noteOf({ settings }, total, chosen) {
   return [
     total > MOST_SHOWN && `The ${MOST_SHOWN} largest of ${count(total)} listed.`,
     `A positive weight speaks for ${favoured}.`,
+    ["auto", "forest"].includes(settings.rule) &&
+      "A number can matter more than its weight shows, through its curve.",
     settings.rule === "forest" && "Weights and curves show only the forest's linear part.",
   ]
     .filter(Boolean)
