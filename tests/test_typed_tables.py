@@ -1,19 +1,24 @@
 """Frames, Arrow tables and sparse matrices mean the same in process and through a server."""
 
-from datetime import timedelta
+import io
+from datetime import datetime, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from pyarrow import parquet
 from scipy import sparse
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.pipeline import make_pipeline
 
 from dogvane import Classifier
+from dogvane.formats.files.reader import decode_table
 from dogvane.sklearn import DogvaneClassifier
 from dogvane_client import Client, InvalidSample, tables
+from tests.support.models import make
 
 LABELS = [0, 1] * 10
 IDS = [2**60, 2**60 + 1] * 10
@@ -85,6 +90,33 @@ def test_an_arrow_map_is_an_object(weights_after):
     expected = weights_after([{"m": one} for one in objects])
     for rows in (table, table.to_pandas(), table.to_pandas(types_mapper=pd.ArrowDtype)):
         assert weights_after(rows) == expected
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("column", "names"),
+    [
+        (pa.array([datetime(2026, 5, 4, 7)]).dictionary_encode(), {"f:hour=07", "f:weekday=Mon"}),
+        (pa.array([timedelta(1)]).dictionary_encode(), {"f"}),
+        (pa.array([20]).dictionary_encode(), {"f=20"}),
+        (pa.array([UUID(int=1).bytes], pa.uuid()), {f"f={UUID(int=1)}"}),
+        (pa.array(["10001"], pa.string_view()), {"f=10001"}),
+        (pa.array(np.ones(1, "f2")), {"f"}),
+    ],
+    ids=lambda given: str(getattr(given, "type", "")),
+)
+def test_an_arrow_type_means_the_same_by_every_route(column, names):
+    table = pa.table({"f": column})
+    for rows in (table, table.to_pandas(types_mapper=pd.ArrowDtype), table.to_pandas()):
+        (model := Classifier()).learn(rows, [1])
+        assert model.weights()["weights"].keys() == names
+    table = table.append_column("label", [[1]])
+    parquet.write_table(table, as_parquet := io.BytesIO())
+    with pa.ipc.new_stream(as_arrow := io.BytesIO(), table.schema) as stream:
+        stream.write_table(table)
+    for body in (as_parquet, as_arrow):
+        (model := make()).learn(decode_table(body.getvalue(), {}, None, True, None)[0])
+        assert model.weights().weights.keys() == names
 
 
 def test_compact_dates_have_their_true_weekdays(weights_after):

@@ -6,6 +6,7 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ Column = NDArray[Any]
 
 _RICH_TYPES = ("date", "timestamp", "struct", "list", "large_list", "fixed_size", "array", "map")
 _CATEGORY_TYPES = ("categor", "enum", "dictionary")
+_ARROW_ONLY_TYPES = ("string_view", "extension<arrow.uuid>")
 _TEMPORAL = (date, time, timedelta, np.datetime64, np.timedelta64)
 _LARGEST_EXACT = 2**53
 """Beyond this, a float cannot tell neighbouring integers apart."""
@@ -125,19 +127,22 @@ def _one_a_row(source: Any, rows: int, role: str) -> NDArray[Any]:
 
 def _add_column(table: Table, name: str, column: Any) -> None:
     dtype = _type_name(column)
-    values = _cells_of(column) if dtype.startswith(_RICH_TYPES) else array_of(column)
+    is_rich = dtype.startswith(_RICH_TYPES + _CATEGORY_TYPES + _ARROW_ONLY_TYPES)
+    values = _cells_of(column) if is_rich else array_of(column)
     if values.dtype.kind == "m":
         values = values / np.timedelta64(1, "s")
     kinds = set(map(type, values)) if values.dtype == object else set()
+    is_temporal = any(issubclass(kind, _TEMPORAL) for kind in kinds)
+    is_category = UUID in kinds or (dtype.startswith(_CATEGORY_TYPES) and not is_temporal)
     if any(issubclass(kind, Mapping | list | tuple | Set | np.ndarray) for kind in kinds):
         keys = object if "map<" in dtype else str
         table.columns[name] = np.fromiter((_with_maps(cell, keys) for cell in values), object)
         table.nested = True
-    elif dtype.startswith(_CATEGORY_TYPES) or _holds_long_ids(values, kinds):
+    elif is_category or _holds_long_ids(values, kinds):
         cells = [None if is_missing(cell) else _spelled(cell) for cell in values.tolist()]
         table.columns[name], table.types[name] = np.array(cells, object), "category"
     else:
-        if any(issubclass(kind, _TEMPORAL) for kind in kinds):
+        if is_temporal:
             values = np.fromiter(
                 (builtin(c) if isinstance(c, _TEMPORAL) else c for c in values), object
             )
@@ -152,6 +157,8 @@ def _type_name(column: Any) -> str:
 
 
 def _is_beyond_exact(numbers: NDArray[Any]) -> bool:
+    if numbers.itemsize <= 2:  # A float16 cannot even hold the bound.
+        return False
     return bool(((numbers >= _LARGEST_EXACT) | (numbers <= -_LARGEST_EXACT)).any())
 
 

@@ -5,6 +5,7 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
+from uuid import UUID
 
 from dogvane_client.errors import invalid_sample
 
@@ -24,6 +25,8 @@ def builtin(value: Any) -> Any:
         raise ValueError("an integer beyond 64 bits must be given as a float or a string")
     if isinstance(value, date | time):
         return value.isoformat()
+    if isinstance(value, UUID):
+        return str(value)
     if isinstance(value, timedelta):
         return value.total_seconds()
     # NumPy would turn either into a count of nanoseconds without a word.

@@ -3,6 +3,7 @@
 Numbers, lists and maps stay Arrow arrays. Times become ISO strings, as a batch holds them.
 """
 
+import base64
 import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -41,16 +42,24 @@ _UNPACKED_BUFFER = re.compile(rb"(.{8})(?:\x04\x22\x4d\x18|\x28\xb5\x2f\xfd)", r
 class ArrowTable(Table):
     def __init__(self, source: Source, options: FileOptions) -> None:
         self.form, self._source, self._options = source.format, source, options
+        self._noted: Any = {}
         with self._open() as (schema, _):
             flat = _flat(pa.Table.from_batches([], schema)).schema
         check_width(len(flat), options)
         self.names = list(map(tidy, flat.names))
         stored = {place: kind for place, field in enumerate(flat) if (kind := _stored(field.type))}
-        # Parquet keeps a category of numbers only in the notes that pandas leaves.
+        # Parquet keeps a category of numbers only in the notes that Arrow or pandas leave.
+        with suppress(ValueError, LookupError, TypeError, OSError, pa.ArrowException):
+            noted = ipc.read_schema(pa.py_buffer(base64.b64decode(self._noted[b"ARROW:schema"])))
+            for field in _flat(pa.Table.from_batches([], noted)).schema:
+                if _stored(field.type) == "category":
+                    stored[flat.names.index(field.name)] = "category"
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             for column in (schema.pandas_metadata or {}).get("columns", ()):
                 if column["pandas_type"] == "categorical":
-                    stored[flat.names.index(column["field_name"])] = "category"
+                    place = flat.names.index(column["field_name"])
+                    if not pa.types.is_temporal(_values_of(flat.types[place])):
+                        stored[place] = "category"
         self.stored = stored
         if any(map(_INDEX.fullmatch, schema.names)):
             self.notes = ("the data frame's index has no name, and is left out",)
@@ -89,6 +98,7 @@ class ArrowTable(Table):
     def _parquet(self, stream: IO[bytes]) -> tuple[Any, Iterator[Any]]:
         layout = parquet.read_metadata(stream)
         check_width(layout.num_columns, self._options)
+        self._noted = layout.metadata
         if self._options.over_http:
             groups = map(layout.row_group, range(layout.num_row_groups))
             parts = (group.column(n) for group in groups for n in range(group.num_columns))
@@ -155,7 +165,13 @@ class ArrowTable(Table):
             ) from None
 
 
+def _values_of(kind: Any) -> Any:
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+
 def _stored(kind: Any) -> Stored | None:
+    """Times and durations stay such in a dictionary."""
+    kind = _values_of(kind) if pa.types.is_temporal(_values_of(kind)) else kind
     name = str(kind).removeprefix("large_")
     return next((stored for stored, names in _TYPES.items() if name.startswith(names)), None)
 
