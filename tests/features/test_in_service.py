@@ -28,6 +28,15 @@ def test_one_odd_prediction_costs_no_other_its_default(model, odd):
     eventually(lambda: types_of(model) == {"amount": "number"})
 
 
+def test_two_quoted_amounts_that_are_labelled_first_cost_no_other_its_amount(model):
+    model.create()
+    predict_all(model, ["12.5", "13.5", *(n + 0.5 for n in range(100))])
+    labels = [{"id": n, "label": int(n > 50)} for n in range(102)]
+    state = ok(model.post("/labels", labels, wait="true"), 200)["state"]
+    assert (state["samples"], state["feature_names"]) == (102, ["amount"])
+    assert [model.predict({"amount": one})["label"] for one in (1.5, 99.5)] == [0, 1]
+
+
 def test_a_retyped_feature_is_learned_again_from_the_kept_cases(model):
     model.create()
     predict_all(model, ["tbd", "tbd", *(100.5 + 9 * (n % 2) for n in range(200))])

@@ -41,7 +41,7 @@ def drawn(make, count):
         ("order.id", drawn(lambda r: r.getrandbits(60), 30), ("an id", "'ignore'")),
         ("store_id", drawn(lambda r: r.randrange(5), 30), ("a code", "'types'")),
         ("zip", drawn(lambda r: r.randrange(10_000, 99_999), 30), ("a code", "'types'")),
-        ("price", drawn(lambda r: f"{r.random():.2f}", 30), ("numbers as strings",)),
+        ("price", drawn(lambda r: str(r.randrange(5000)), 30), ("numbers as strings",)),
         ("price", ["N/A", *(f"{7.5 * n:g}" for n in range(30))], ("{'price': 'number'}",)),
         ("cents", drawn(lambda r: str(r.randrange(2000)), 30), ("{'cents': 'number'}",)),
         ("at", ["25/3/2026 7:10"] * 30, ("gives no weekday",)),

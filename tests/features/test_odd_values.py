@@ -40,6 +40,13 @@ def test_strings_that_follow_one_odd_value_get_their_own_type(odd, usual, kind):
     assert names(model) == names(taught([({"f": usual}, 1)]))
 
 
+def test_quoted_fractions_are_numbers_except_in_older_models():
+    quoted = [({"amount": "12.5"}, 0), ({"amount": "13.50"}, 0)]
+    plain = [({"amount": 12.5}, 0), ({"amount": 13.5}, 0)]
+    assert_same(taught(quoted + AMOUNTS), taught(plain + AMOUNTS))
+    assert names(taught(quoted, edition=2)) == ["amount=12.5", "amount=13.50"]
+
+
 def test_no_number_of_missing_words_settles_a_type():
     model = taught([({"amount": word}, 0) for word in ["N/A", " null", "", "-"] * 9] + AMOUNTS)
     assert names(model) == ["amount"]
@@ -136,13 +143,21 @@ def test_a_row_of_weight_0_teaches_nothing():
     assert (model.version, odds[5]) == (301, 0)
 
 
-def test_a_file_of_json_reads_odd_numbers_as_a_request_does(tmp_path):
-    amounts = ['"N/A"', '"12.5"', '"13.5"', *map(str, range(20))]
+@pytest.mark.parametrize(
+    ("amounts", "kind", "declared"),
+    [
+        (['"N/A"', '"12"', '"13"', *map(str, range(20))], "number", True),
+        (['"12.5"', '"13.5"'], "number", False),
+        (['"1.2"', '"1.3"', '"1.3.1"'], "category", True),
+    ],
+)
+def test_a_file_of_json_types_quoted_numbers_by_all_its_values(tmp_path, amounts, kind, declared):
     (path := tmp_path / "a.jsonl").write_text(
         "".join(f'{{"features": {{"n": {n}}}, "label": 1}}\n' for n in amounts)
     )
     with read_file(path) as file:
-        assert file.types == file.settings["types"] == {"n": "number"}
+        assert file.types == {"n": kind}
+        assert file.settings.get("types") == (file.types if declared else None)
 
 
 def test_fit_takes_a_quoted_number_and_no_other_string():

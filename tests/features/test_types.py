@@ -31,7 +31,8 @@ def terms_of(*values, **settings):
         ("2024-03-01T24:00", ["f=2024-03-01T24:00"]),
         ("2024-03-01-b", ["f=2024-03-01-b"]),
         ("192.168.100.101", ["f=192.168.100.101"]),
-        ("12.5", ["f=12.5"]),
+        ("12.5", ["f"]),
+        ("012.5", ["f=012.5"]),
     ],
 )
 def test_a_time_gives_its_hour_and_weekday_as_written(value, terms):
@@ -94,7 +95,9 @@ def test_a_whole_number_is_one_value_of_a_category_however_it_is_written():
         taught(pairs, **settings), taught([({"f": "420"}, y) for _, y in pairs], **settings)
     )
     kept = ["4200", "1.10", "1.0.0", "v1.0", ".0", "-.0", "0", "1."]
-    assert terms_of("-7.0", "02134.0", *kept) == [f"f={v}" for v in ["-7", "02134", *kept]]
+    assert terms_of("-7.0", "02134.0", *kept, **settings) == [
+        f"f={v}" for v in ["-7", "02134", *kept]
+    ]
 
 
 @pytest.mark.parametrize(

@@ -39,9 +39,15 @@ SPELLINGS = {
     **dict.fromkeys(["Sun Mar 1 14:15:00 2026 -0800", "March 1st, 2026 22:15"], EVENING),
     "Sun Mar 01 2026 23:15:00 GMT+0100 (Central European Standard Time)": EVENING,
     "3/3/2026": at(2026, 3, 3),
+    **dict.fromkeys(["01.03.26 22:15", "Mar  1 2026 10:15PM", "01MAR2026:22:15:00"], EVENING),
+    **dict.fromkeys(["20260301 22:15:00", "20260301_221500", "01MAR26:22:15"], EVENING),
+    **dict.fromkeys(["March 1, 2026 at 10:15 PM", "2026-03-01 23:15:00 Europe/Paris"], EVENING),
+    **dict.fromkeys(["2026-03-01 14:15:00 -0800 PST", "2026-03-01 19:15:00 -0300 -03"], EVENING),
+    "3/25/2026, 9:30:00\u202fAM": at(2026, 3, 25, 9, 30),
+    "20260301T221500.125Z": EVENING + 0.125,
 }
 NO_TIMES = ["", "NaT", "3/2/2026", "2026-02-30", "1.10.12", "1 Marsh 2026", "2026-03-01 25:00"]
-NO_TIMES += ["3/2/2026 7:10", "3-2-26 7:10"]
+NO_TIMES += ["3/2/2026 7:10", "3-2-26 7:10", "03.13.2026", "2026-03-01 22:15 GET/index"]
 NO_TIMES += ["1e30", "1e999", "2026-03-01T22:15[Nowhere/Town]", "2026-03-01 22:15 EST", "١٢٣"]
 
 

@@ -114,6 +114,7 @@ export class Reader {
     if (!isString(value)) return "number";
     if (this.#newer && spellings.meansMissing(value)) return null;
     if (this.#newer && !hashed) {
+      if (spellings.hasFraction(value)) return "number";
       if (/[:T]/.test(value) && spellings.durationSeconds(value) !== null) return "number";
       if (spellings.textClock(value, true)) return "time";
     } else if (!hashed && spellings.isoClock(value)) return "time";

@@ -14,6 +14,7 @@ const UNITS = [1, 1e3, 1e6, 1e9];
 const SPACE = "[\\t-\\r\\x1c- \\x85\\xa0\\u1680\\u2000-\\u200a\\u2028\\u2029\\u202f\\u205f\\u3000]";
 const OUTER_SPACES = new RegExp(`^${SPACE}+|(?<!${SPACE})${SPACE}+$`, "g");
 const NUMBER = /^[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?$/;
+const FRACTION = /^[-+]?(?:0|[1-9]\d{0,14})\.\d+$/;
 const SINCE_1970 = /^[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?$/;
 const DURATION =
   /^(?:(?<days>-?\d{1,9}) days?,? \+?|(?<minus>-))?(?<hours>\d{1,6}):(?<minutes>[0-5]\d):(?<seconds>[0-5]\d(?:\.\d+)?)$/;
@@ -25,11 +26,22 @@ const COMPACT =
   /^((?:19|20)\d\d)(\d\d)(\d\d)(?:T?([01]\d|2[0-3])[0-5]\d(?:[0-5]\d|60)?(?:Z|[+-]\d{4})?)?$/;
 const SPELLED =
   /^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?(\d{1,4}|[a-z]{3,9})([-/. ])(\d\d?|[a-z]{3,9}),?\2(\d{1,4})(?:(?:,? +|[T:])(\d\d?):[0-5]\d(?::(?:[0-5]\d|60)(?:[.,]\d+)?)?(?: ?([AP])M)? ?(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?(?: UTC)?(?:\[[\w/+-]+\])?(?: \([a-z ]+\))?)?$/i;
-const ORDINAL = /^((?:[a-z]+,? ){0,2}\d\d?)(?:st|nd|rd|th)/i;
-const YEAR_LAST = /^(\w{3} \w{3}) +(\d\d?) ([\d:]{8}(?: UTC| GMT| [+-]\d{4})?) (\d{4})/;
+const AREAS =
+  "Africa|America|Antarctica|Asia|Atlantic|Australia|Canada|Etc|Europe|Indian|Pacific|US";
+const REWRITES = [
+  [/[ \xa0\u202f]{2,}|[\xa0\u202f]| at /gi, " "],
+  [/^((?:[a-z]+,? ){0,2}\d\d?)(?:st|nd|rd|th)/i, "$1"],
+  [/^(\w{3} \w{3}) (\d\d?) ([\d:]{8}(?: UTC| GMT| [+-]\d{4})?) (\d{4})/i, "$1 $2 $4 $3"],
+  [/^(\d\d?)([a-z]{3})(\d{4}|\d\d:)/i, "$1 $2 $3"],
+  [/^((?:19|20)\d{6})[T _](\d\d)(\d\d)(\d\d)/i, "$1 $2:$3:$4"],
+  [/^((?:19|20)\d\d)(\d\d)(\d\d)[T ](\d\d?:)/i, "$1-$2-$3 $4"],
+  [/( [+-]\d{4}) (?:[a-z]{3,5}|[+-]\d{2,4})$/i, "$1"],
+  [new RegExp(` ((?:${AREAS})/[\\w/+-]+)$`, "i"), "[$1]"],
+];
 
 export const stripped = (text) => text.replace(OUTER_SPACES, "");
 export const meansMissing = (text) => MISSING.has(stripped(text).toLowerCase());
+export const hasFraction = (text) => FRACTION.test(stripped(text));
 
 export function numberIn(given) {
   const text = stripped(given);
@@ -54,9 +66,9 @@ export function textClock(given, plainly = false) {
   const clock = isoClock(plainly ? given : text) ?? compact;
   if (clock) return clock;
   if (!plainly && SINCE_1970.test(text)) return epochClock(Number(text.replace(",", ".")), UNITS);
-  const usual = text.replace(ORDINAL, "$1").replace(YEAR_LAST, "$1 $2 $4 $3");
+  const usual = REWRITES.reduce((done, rewrite) => done.replace(...rewrite), text);
   let [, first, mark, second, third, hour, half] = SPELLED.exec(usual) ?? [];
-  if (!first || (mark === "." && first.length !== 4 && third.length !== 4)) return null;
+  if (!first || (mark === "." && !hour && first.length !== 4 && third.length !== 4)) return null;
   if (half && hour <= 12) hour = `${(hour % 12) + 12 * /p/i.test(half)}`;
   const isWord = (part) => /^[a-z]/i.test(part);
   if (isWord(first)) return clockOf(third, first, second, hour);

@@ -25,7 +25,7 @@ from dogvane.samples import times
 from dogvane.samples.batch import Cells, FeatureType, Joined
 from dogvane.samples.clocks import clocks_of, iso_clock
 from dogvane.samples.rows import strings_at
-from dogvane.samples.spellings import means_missing, number_in
+from dogvane.samples.spellings import has_fraction, means_missing, number_in
 
 EXACT, FOLDED, TEXT, TIME, DECLARED_TIME, NUMBER, IGNORED, UNTYPED, NO_ROOM = range(9)
 """The kinds: how a cell is read.
@@ -183,6 +183,8 @@ class CellValues:
 
 
 def _type_of_text(text: str, edition: int) -> FeatureType | None:
+    if edition > 2 and has_fraction(text):
+        return "number"
     return None if edition > 2 and means_missing(text) else type_of_string(text, edition)
 
 

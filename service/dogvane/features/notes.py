@@ -240,7 +240,7 @@ def _judgement(name: str, one: _Watched) -> Remark | None:
             "has dates whose day or month may come first; one that could be either, such as"
             " 3/2/2026, gives no weekday, so write them as 2026-03-02"
         )
-        return Remark(words) if any(map(order_of, values)) else None
+        return Remark(words) if any(order_of(v) and "." not in v[:3] for v in values) else None
     if one.kind == "category" and (kind := type_of_strings(values)) != "category":
         return Remark(
             f"is learned as a category, but its values look like {kind}", "type", f"={kind}"

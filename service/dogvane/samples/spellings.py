@@ -10,10 +10,16 @@ MISSING_WORDS = frozenset(
     | {"null", "none", "nil", "missing", "unknown", "undefined"}
 )
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+_FRACTION = re.compile(r"[-+]?(?:0|[1-9]\d{0,14})\.\d+", re.ASCII)
 
 
 def means_missing(text: str) -> bool:
     return text.strip().lower() in MISSING_WORDS
+
+
+def has_fraction(text: str) -> bool:
+    """Whether a string is a number such as 12.50, which unlike 1250 is hardly ever a code."""
+    return _FRACTION.fullmatch(text.strip()) is not None
 
 
 def number_in(text: str) -> float | None:

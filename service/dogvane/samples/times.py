@@ -40,13 +40,27 @@ _SPELLED = re.compile(
     rf"{_ZONE}(?: \([a-z ]+\))?)?",
     re.ASCII | re.IGNORECASE,
 )
-_ORDINAL = re.compile(r"^((?:[a-z]+,? ){0,2}\d\d?)(?:st|nd|rd|th)", re.ASCII | re.IGNORECASE)
-_YEAR_LAST = re.compile(
-    r"^(\w{3} \w{3}) +(\d\d?) ([\d:]{8}(?: UTC| GMT| [+-]\d{4})?) (\d{4})", re.A
-)
-"""As in Sun Mar  1 22:15:00 2026, which C, Git and many logs write."""
+_AREAS = "Africa|America|Antarctica|Asia|Atlantic|Australia|Canada|Etc|Europe|Indian|Pacific|US"
+_REWRITES = [
+    (re.compile(pattern, re.ASCII | re.IGNORECASE), usual)
+    for pattern, usual in (
+        (r"[ \xa0\u202f]{2,}|[\xa0\u202f]| at ", " "),
+        (r"^((?:[a-z]+,? ){0,2}\d\d?)(?:st|nd|rd|th)", r"\1"),  # March 1st
+        (r"^(\w{3} \w{3}) (\d\d?) ([\d:]{8}(?: UTC| GMT| [+-]\d{4})?) (\d{4})", r"\1 \2 \4 \3"),
+        (r"^(\d\d?)([a-z]{3})(\d{4}|\d\d:)", r"\1 \2 \3"),  # 01MAR2026
+        (r"^((?:19|20)\d{6})[T _](\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),  # 20260301T221500
+        (r"^((?:19|20)\d\d)(\d\d)(\d\d)[T ](\d\d?:)", r"\1-\2-\3 \4"),  # 20260301 22:15
+        (r"( [+-]\d{4}) (?:[a-z]{3,5}|[+-]\d{2,4})\Z", r"\1"),  # -0800 PST
+        (rf" ((?:{_AREAS})/[\w/+-]+)\Z", r"[\1]"),
+    )
+]
+"""Applied in order, these turn rarer spellings into those that `_SPELLED` reads."""
+_START = re.compile(r"(?:[a-z]{3,9}[-/.,\s\xa0\u202f]+){0,3}\d", re.ASCII | re.IGNORECASE)
+"""How every time starts. Most other strings are spared the rewrites."""
 _SHORT_DATE = re.compile(r"\s*(?:[a-z]+,? )?(\d\d?[-/ ]\d\d?,?[-/ ]\d+)", re.ASCII | re.IGNORECASE)
 """A date whose day or month may come first."""
+_WITH_POINTS = re.compile(r"\s*(?:[a-z]+,? )?(\d\d?\.\d\d?\.(?:\d{4}$|\d+(?=[, T]+\d\d?:)))", re.I)
+"""As in 01.03.2026, where the day comes first unless something shows that it does not."""
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:T?(\d\d)(\d\d)(\d\d)?(Z|[+-]\d{4})?)?", re.A)
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?", re.ASCII)
 _DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?|(-))?(\d{1,6}):([0-5]\d):([0-5]\d(?:\.\d+)?)")
@@ -62,6 +76,13 @@ _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
     *("august", "september", "october", "november", "december"),
 )
+DIGIT_FORMS = {
+    **dict.fromkeys(["YYYYMM", "YYYYMMDD", "YYYYMMDDhh", "YYYYMMDDhhmm", "YYYYMMDDhhmmss"], 19),
+    **dict.fromkeys(["YYYYMMDDhhmmssfff", "YYYYMMDDhhmmssffffff"], 19),
+    **dict.fromkeys(["YYMMDD", "YYMMDDhh", "YYMMDDhhmmss"], 10),
+    "YYMMDDhhmm": 22,  # Smaller ones are far more likely to be seconds since 1970.
+}
+"""The times that a whole column of digits may show, likeliest first, and their least two digits."""
 _FEW = 200
 """Python reads fewer strings than this sooner than Arrow does."""
 _MOST_SECONDS = 1e11
@@ -84,6 +105,8 @@ def is_time(text: str) -> bool:
     if is_iso(text):
         return True
     if found := _spelled(text.strip()):
+        if found["mark"] == ".":
+            return as_iso(text) is not None
         if _SHORT_DATE.match(found["day"]) and found["mark"] != "/" and not _has_year(found):
             return False
         return any(as_iso(text, order) for order in DATE_ORDERS)
@@ -101,8 +124,9 @@ def as_iso(text: str, order: DateOrder | None = None) -> str | None:
         return None if seconds != seconds else (_EPOCH + timedelta(0, seconds)).isoformat()
     if not (found := _spelled(text)):
         return None
-    if found["mark"] == ".":
-        days = {_day(found["day"], "day-first") if _has_year(found) else ""}
+    if found["mark"] == "." and not order:
+        # Only a full year or a clock tells such a date from a version, as in 1.10.12.
+        days = {_day(found["day"], "day-first") if _has_year(found) or found["hour"] else ""}
     else:
         days = {_day(found["day"], one) for one in ([order] if order else DATE_ORDERS)}
     if len(days := days - {""}) != 1:
@@ -121,14 +145,19 @@ def is_ambiguous(text: str) -> bool:
     return as_iso(text) is None and as_iso(text, "day-first") is not None
 
 
-def order_of(text: str) -> DateOrder | Literal["either"] | None:
-    """Give the order that a date such as 13/2/2026 shows. None if no order matters to the text."""
-    if not (found := _SHORT_DATE.match(text)):
+def order_of(text: str) -> DateOrder | Literal["either", "points"] | None:
+    """Give the order that a date such as 13/2/2026 shows. None if no order matters to the text.
+
+    One that could have either order gives `either`, or `points` if it is written with them.
+    """
+    if not (found := _SHORT_DATE.match(text) or _WITH_POINTS.match(text)):
         return None
     day_first, month_first = _day(found[1], "day-first"), _day(found[1], "month-first")
     if day_first == month_first:
         return None
-    return "either" if day_first and month_first else "day-first" if day_first else "month-first"
+    if day_first and month_first:
+        return "points" if "." in found[1] else "either"
+    return "day-first" if day_first else "month-first"
 
 
 def date_order(strings: Iterable[str]) -> DateOrder | None:
@@ -164,6 +193,30 @@ def seconds_of_numbers(numbers: NDArray[np.number], *, column: bool = False) -> 
     dates = np.array([_seconds(f"{number:.0f}") for number in distinct.tolist()])[places]
     if not column or 2 * (dates != seconds[suspects]).sum() > (values == values).sum():
         seconds[suspects] = dates
+    return seconds
+
+
+def seconds_of_digits(numbers: Floats, form: str) -> Floats:
+    """Read numbers in one of `DIGIT_FORMS`. Give NaN for those that do not have that form."""
+    seconds, least = np.full(len(numbers), np.nan), DIGIT_FORMS[form] * 10.0 ** (len(form) - 2)
+    suits = (numbers >= least) & (numbers < 10.0 ** len(form)) & (numbers == np.floor(numbers))
+    if not len(rest := numbers[suits]):
+        return seconds
+    parts = {"M": np.ones(len(rest)), "D": np.ones(len(rest))}
+    if "f" in form:
+        rest, fraction = np.divmod(np.rint(rest / 10.0 ** (form.count("f") - 3)), 1000)
+        parts["f"] = fraction / 1000
+    for letter in filter(form.__contains__, "smhDM"):
+        rest, parts[letter] = np.divmod(rest, 100)
+    year = rest if "YYYY" in form else rest + np.where(rest < 69, 2000, 1900)
+    month, day, hour, minute, second, part = (parts.get(one, 0.0) for one in "MDhmsf")
+    months = ((year - 1970) * 12 + month - 1).astype(np.int64).view("M8[M]")
+    first, following = (one.astype("M8[D]").view(np.int64) for one in (months, months + 1))
+    exists = (year < 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
+    # A float may round 59.999 seconds up to 60.
+    exists &= (hour < 24) & (minute < 60) & (second + part <= 60)
+    total = (first + day - 1) * 86_400 + hour * 3600 + minute * 60 + second + part
+    seconds[suits] = np.where(exists, total, np.nan)
     return seconds
 
 
@@ -231,13 +284,15 @@ def _expanded(
 
 
 def _spelled(text: str) -> re.Match[str] | None:
-    if _YEAR_LAST.match(text) or _ORDINAL.match(text):
-        text = _YEAR_LAST.sub(r"\1 \2 \4 \3", _ORDINAL.sub(r"\1", text))
+    if not _START.match(text):
+        return None
+    for pattern, usual in _REWRITES:
+        if pattern.search(text):
+            text = pattern.sub(usual, text)
     return _SPELLED.fullmatch(text)
 
 
 def _has_year(found: re.Match[str]) -> bool:
-    """With points, only a full year tells a date from a version such as 1.10.12."""
     return re.search(r"\d{4}", found["day"]) is not None
 
 

@@ -1,11 +1,14 @@
 """Times and durations in a file, as features and as the clocks of a history."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from dogvane.errors import InvalidInput
+from dogvane.features.schema import Schema
+from dogvane.samples.limits import Limits
+from dogvane.settings import Settings
 from tests.formats.files.test_tables import body, column, schema
 from tests.support.rows import features_in
 
@@ -150,6 +153,29 @@ def test_a_bad_time_is_refused_at_its_line(read, row, message):
 def test_an_ignored_time_is_still_the_clock(read):
     file = read("at,n,label\n5,1,1\n", time="at", ignore=("at",))
     assert (file.features, file.each("times")) == ([{"n": 1}], [5])
+    assert file.settings == {"time": "at", "ignore": ["at"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "time", "entity", "ignore"),
+    [
+        ("At,Card ID,label\n5,a,1\n", "At", "card_id", ("at", "card_id")),
+        ('{"at": 5, "Card": "a", "n": {"m": null}, "label": 1}', "at", "card", ("at", "card")),
+        ('{"features": {"at": 5, "card": "a"}, "label": 1}', "at", "card", ("at",)),
+        ('{"meta": {"at": 5, "ip": "x"}, "card": "a", "label": 1}', "meta.at", "card", ("meta",)),
+        ('{"at": 5, "card": {"id": "a", "pin": 1}, "label": 1}', "at", "card.id", ("card",)),
+    ],
+)
+def test_history_gets_its_time_and_ids_though_they_are_ignored(read, text, time, entity, ignore):
+    file = read(text, settings={"entities": [entity]}, time=time, ignore=ignore)
+    given = {name: value for name, value in file.features[0].items() if value is not None}
+    assert (given, file.settings["time"]) == ({time: "1970-01-01T00:00:05", entity: "a"}, time)
+    assert schema(**file.settings).ignores(entity) == (ignore[-1].startswith("card"))
+
+
+def test_a_model_without_a_time_is_not_sent_an_ignored_one(read):
+    file = read("at,c,label\n5,a,1\n", schema=schema(entities=["c"]), time="at", ignore=("at",))
+    assert file.features == [{"c": "a"}]
 
 
 def test_a_time_beside_the_features_is_the_clock_and_leaves_them_alone(read):
@@ -163,3 +189,91 @@ def test_a_time_beside_the_features_is_the_clock_and_leaves_them_alone(read):
 def test_entities_are_exact_ids(read, cells):
     file = read(column(*cells), settings={"entities": ["x"]})
     assert (file.types, file.column("x")) == ({"x": "category"}, cells)
+
+
+MOMENTS = [datetime(2026, 2, 27, 9, 30, 59, 125_000) + timedelta(hours=29 * n) for n in range(12)]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%Y%m", "%Y%m%d%H", "%y%m%d", "%y%m%d%H", "%y%m%d%H%M", "%y%m%d%H%M%S"),
+        *("%Y%m%d%H%M%S125", "%Y%m%d%H%M%S%f"),
+    ],
+)
+def test_a_whole_column_of_digits_shows_their_form(read, form):
+    cells = [moment.strftime(form) for moment in MOMENTS]
+    meant = [datetime.strptime(f"{c} +0000", form.replace("125", "%f") + " %z") for c in cells]
+    file = read(column(*cells), time="x")
+    assert file.each("times") == pytest.approx([one.timestamp() for one in meant], abs=0.01)
+    assert "times are read as YY" in file.notes
+    assert read(column("None", *cells), types={"x": "time"}).column("x")[1:] == file.column("x")
+
+
+@pytest.mark.parametrize("start", [0, 260_301, 26_030_109, 1_701_011_200, 2_026_030_109])
+def test_a_clock_that_counts_seconds_stays_one(read, start):
+    seconds = [start + 7 * n for n in range(12)]
+    assert read(column(*seconds), time="x").each("times") == seconds
+
+
+def test_one_impossible_date_among_digits_is_refused(read):
+    cells = [moment.strftime("%Y%m%d%H") for moment in MOMENTS]
+    with pytest.raises(InvalidInput, match=r"line 14, .*'2026023009' is not a time as YYYYMMDDhh"):
+        read(column(*cells, 2026023009), time="x")
+
+
+def test_an_older_model_goes_on_reading_such_digits_as_seconds(read):
+    older = Schema(Settings(types={"x": "time"}), Limits(edition=2))
+    assert read(column(*[260301] * 3), schema=older).column("x")[0] == "1970-01-04T00:18:21"
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "x"}])
+def test_a_date_with_points_has_its_day_first_unless_the_flag_or_its_column_differs(read, options):
+    assert read(column("01.02.2026"), **options).column("x") == ["2026-02-01"]
+    assert read(column("01.02.2026"), dates="month-first", **options).column("x") == ["2026-01-02"]
+    text = column("01.02.2026", "03.13.2026")
+    for dates in (None, "month-first"):
+        assert read(text, dates=dates, **options).column("x") == ["2026-01-02", "2026-03-13"]
+    with pytest.raises(InvalidInput, match=r"line 3, .*but --dates day-first was given"):
+        read(text, dates="day-first", **options)
+    sample = json.dumps({"features": {"x": "01.02.26 09:30"}, "label": 1})
+    assert read(sample, dates="month-first", **options).column("x") == ["2026-01-02T09:30"]
+
+
+@pytest.mark.parametrize(
+    ("event", "day", "came"),
+    [
+        ("2026-03-01T22:31-08:00", "2026-03-01", at(2026, 3, 2, 8)),
+        ("2026-03-01T22:31-08:00", "2026-03-03", at(2026, 3, 3, 8)),
+        ("2026-03-01 22:31:05 America/Los_Angeles", "20260301", at(2026, 3, 2, 8)),
+        ("2026-03-02T05:00+13:00", "2026-03-02", at(2026, 3, 2, 11)),
+        ("2026-03-02T05:00+13:00", "2026-03-01", at(2026, 3, 2)),
+    ],
+)
+def test_a_labels_date_is_in_the_zone_of_its_event(read, event, day, came):
+    file = read(f"at,seen,label\n{event},{day},1\n", time="at", label_time="seen")
+    assert file.each("label_times") == [came]
+
+
+@pytest.mark.parametrize("cell", ["1.10.12", "10.2.2003.1", "1.2.2026 paid"])
+def test_what_only_starts_like_a_date_with_points_is_none(read, cell):
+    assert read(column(cell)).types == {"x": "category"}
+
+
+@pytest.mark.parametrize("word", ["-", "None", "NaT", "unknown"])
+def test_a_word_for_missing_is_no_label_time(read, word):
+    file = read(f"at,seen,label\n1,2,1\n3,{word},1\n", time="at", label_time="seen")
+    assert (file.each("label_times"), file.has_label) == ([2, None], [True, False])
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("01.03.26 09:30", "3/1/2026, 9:30:00\u202fAM", "2026-03-01 09:30:00 -0800 PST"),
+        *("Mar  1 2026 9:30AM", "01MAR2026:09:30:00", "20260301 09:30:00", "20260301T093000.123Z"),
+        *("March 1, 2026 at 9:30 AM", "2026-03-01 09:30:00 Europe/Paris"),
+    ],
+)
+def test_rarer_spellings_are_times_unasked(read, cell):
+    file = read(f'x,label\n"{cell}",1\n', dates="month-first" if "/1/" in cell else None)
+    assert (file.types, file.column("x")[0][:16]) == ({"x": "time"}, "2026-03-01T09:30")

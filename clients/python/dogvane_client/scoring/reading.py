@@ -143,6 +143,8 @@ class Reader:
         if self._newer and spellings.means_missing(value):
             return None
         if self._newer and not field.hashed:
+            if spellings.has_fraction(value):
+                return "number"
             if (":" in value or "T" in value) and spellings.duration_seconds(value) is not None:
                 return "number"
             if spellings.text_clock(value, plainly=True):

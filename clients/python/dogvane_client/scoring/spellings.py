@@ -11,6 +11,7 @@ _MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "\\n"
 _MISSING |= {"null", "none", "nil", "missing", "unknown", "undefined"}
 _MONTHS = "january february march april may june july august september october november december"
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+_FRACTION = re.compile(r"[-+]?(?:0|[1-9]\d{0,14})\.\d+", re.ASCII)
 _SINCE_1970 = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?", re.ASCII)
 _DURATION = re.compile(
     r"(?:(?P<days>-?\d{1,9}) days?,? \+?|(?P<minus>-))?"
@@ -37,14 +38,28 @@ _SPELLED = re.compile(
     r" ?(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?(?: UTC)?(?:\[[\w/+-]+\])?(?: \([a-z ]+\))?)?",
     re.ASCII | re.IGNORECASE,
 )
-_ORDINAL = re.compile(r"^((?:[a-z]+,? ){0,2}\d\d?)(?:st|nd|rd|th)", re.ASCII | re.IGNORECASE)
-_YEAR_LAST = re.compile(
-    r"^(\w{3} \w{3}) +(\d\d?) ([\d:]{8}(?: UTC| GMT| [+-]\d{4})?) (\d{4})", re.A
-)
+_AREAS = "Africa|America|Antarctica|Asia|Atlantic|Australia|Canada|Etc|Europe|Indian|Pacific|US"
+_REWRITES = [
+    (re.compile(pattern, re.ASCII | re.IGNORECASE), usual)
+    for pattern, usual in (
+        (r"[ \xa0\u202f]{2,}|[\xa0\u202f]| at ", " "),
+        (r"^((?:[a-z]+,? ){0,2}\d\d?)(?:st|nd|rd|th)", r"\1"),
+        (r"^(\w{3} \w{3}) (\d\d?) ([\d:]{8}(?: UTC| GMT| [+-]\d{4})?) (\d{4})", r"\1 \2 \4 \3"),
+        (r"^(\d\d?)([a-z]{3})(\d{4}|\d\d:)", r"\1 \2 \3"),
+        (r"^((?:19|20)\d{6})[T _](\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
+        (r"^((?:19|20)\d\d)(\d\d)(\d\d)[T ](\d\d?:)", r"\1-\2-\3 \4"),
+        (r"( [+-]\d{4}) (?:[a-z]{3,5}|[+-]\d{2,4})\Z", r"\1"),
+        (rf" ((?:{_AREAS})/[\w/+-]+)\Z", r"[\1]"),
+    )
+]
 
 
 def means_missing(text: str) -> bool:
     return text.strip().lower() in _MISSING
+
+
+def has_fraction(text: str) -> bool:
+    return _FRACTION.fullmatch(text.strip()) is not None
 
 
 def number_in(text: str) -> float | None:
@@ -80,13 +95,14 @@ def text_clock(text: str, *, plainly: bool = False) -> Clock | None:
         return clock
     if not plainly and _SINCE_1970.fullmatch(text):
         return _epoch_clock(float(text.replace(",", ".")), (1, 1e3, 1e6, 1e9))
-    text = _YEAR_LAST.sub(r"\1 \2 \4 \3", _ORDINAL.sub(r"\1", text))
+    for pattern, usual in _REWRITES:
+        text = pattern.sub(usual, text)
     if not (found := _SPELLED.fullmatch(text)):
         return None
     first, mark, second, third, hour, half = found.groups()
     if half and int(hour) <= 12:
         hour = str(int(hour) % 12 + 12 * (half in "Pp"))
-    if mark == "." and 4 not in (len(first), len(third)):
+    if mark == "." and not hour and 4 not in (len(first), len(third)):
         return None
     if first.isalpha():
         orders = [(third, first, second)]

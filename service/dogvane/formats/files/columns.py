@@ -73,7 +73,8 @@ class Column:
         may be (`either.` or `either,`). `times` and `codes` count sorts of their own."""
         self.times = Times(self.census, options, declared)
         self.codes = numbers.Codes(self.census, options.decimal)
-        self._options, self._declared, self._stored = options, declared, stored
+        self._options, self._stored = options, stored
+        self._holds_times = known == "time" and declared
         self._word_types: Counter[FeatureType | None] = Counter()
         self._readings: set[tuple[object, ...]] = set()
         """The guesses under which chunks were converted."""
@@ -159,7 +160,7 @@ class Column:
     def _reading(self, kind: FeatureType) -> tuple[object, ...]:
         """All that decides how a chunk is converted."""
         if kind == "time":
-            return kind, self.times.order or "day-first", self.times.in_days
+            return kind, self.times.order or "day-first", self.times.in_days, self.times.form
         return (kind, self._likely_mark()) if kind == "number" else ("words",)
 
     def _likely_mark(self) -> str:
@@ -173,13 +174,20 @@ class Column:
         if self.kind == "number" and not only_words:
             if (bare := self._read_bare_numbers(cells, lines)) is not None:
                 return bare
-        elif self.known == "time" and self._declared:
+        elif self._holds_times:
             mark = "," if cells.type == pa.string() and contains(cells, b",") else "."
             bare = self._bare(cells, mark)
             if bare is not None and (times := self.times.of_numbers(bare, lines)):
                 self.census.count("missing", times.codes < 0)
                 return times
         words = self._words_of(cells, lines, only_words)
+        if self._holds_times and bare is None and words.values:
+            # The cells may be numbers after all, now that every word for "missing" is gone.
+            bare = numbers.plain_numbers(strings_of(words.values), mark)
+            if bare is not None and (
+                times := self.times.of_numbers(np.append(bare, np.nan)[words.codes], lines)
+            ):
+                return times
         if self.known in (None, "time"):
             self.times.observe(words)
         if only_words:
@@ -199,7 +207,8 @@ class Column:
     def _words_of(self, cells: Any, lines: NDArray[np.int64], only_words: bool) -> Words:
         """The values that are not missing, with the lists and objects that they spell."""
         values, codes = chunks.distinct(cells)
-        missing = map(self._options.missing_words.__contains__, map(str.lower, values))
+        gaps = self._options.missing_times if self._holds_times else self._options.missing_words
+        missing = map(gaps.__contains__, map(str.lower, values))
         given = ~np.fromiter(missing, bool)
         # pandas writes a missing time as NaT. In another case, it may be a name.
         if self.known not in ("category", "text") and not only_words and "NaT" in values:

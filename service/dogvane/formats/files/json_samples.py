@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from dogvane.errors import quoted
 from dogvane.features.registry import type_in_column, type_of_column
+from dogvane.features.schema_state import is_within
 from dogvane.formats.files.chunks import Chunk, Table, strings_of
 from dogvane.formats.files.json_objects import groups_of
 from dogvane.formats.files.names import name_key, respelled
@@ -23,14 +24,14 @@ from dogvane.samples.batch import Batch, Cells, Dense, FeatureType
 from dogvane.samples.nested import flattened
 from dogvane.samples.rows import as_cells
 from dogvane.samples.sample import Sample
-from dogvane.samples.spellings import number_in
+from dogvane.samples.spellings import has_fraction, number_in
 from dogvane.samples.times import order_of
 from dogvane.samples.values import label_fault
 
 _CHUNK_CHARACTERS = 2**19
 Types = dict[str, FeatureType]
 _WORDS = ("category", "text", "time")
-_SORTS = ("unquoted", "quoted", "number", None, *_WORDS)
+_SORTS = ("unquoted", "fraction", "quoted", "number", None, *_WORDS)
 """A value is a number, a number in quotes, or a string of the type that `type_in_column` gives."""
 _TIME = 2
 """The place of the column of times."""
@@ -59,6 +60,7 @@ class JsonSamples(Table):
         self._keys = {"features", "id", "time", "label_time", self._weight, *given, *options.ignore}
         typed = [name for given in options.ignore for name in (given, *given.split(","))]
         self._ignored = set(map(name_key, typed))
+        self._parents = task.parents
         head = next(groups_of(source, DECODER, _CHUNK_CHARACTERS // 8))
         first, _ = head[0]
         roles = [n for n in given[_TIME:] if n not in first] if wrapped else [*given, self._weight]
@@ -122,14 +124,17 @@ class JsonSamples(Table):
     def _sorted_out(self, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """An object's flat features, under the model's spellings, and its values with a role."""
         if self._ignored:
-            given = {key: value for key, value in given.items() if self._role_of(key) != ""}
+            kept = (k for k in given if self._role_of(k) != "" or name_key(k) in self._parents)
+            given = {key: given[key] for key in kept}
         features, roles = flattened(given), {}
         if self._roles or self._ignored:
             for name in [name for name in features if self._role_of(name) is not None]:
                 if role := self._role_of(name):
                     roles[role] = features[name]
-                if role == self._options.time and not self._is_ignored(name):
-                    self.roles.features.setdefault(_TIME, self._known.get(name_key(name), name))
+                if role == self._options.time and self.roles.time_name is None:
+                    self.roles.time_name = self._known.get(name_key(name), name)
+                    if not self._is_ignored(name, is_time=True):
+                        self.roles.features[_TIME] = self.roles.time_name
                 del features[name]
         if missing := self._options.missing:
             features = {k: None if v in missing else v for k, v in features.items()}
@@ -143,18 +148,23 @@ class JsonSamples(Table):
         """The option's spelling if a name has a role, "" if it is ignored, and else None."""
         return self._roles.get(name_key(name), "" if self._is_ignored(name) else None)
 
-    def _is_ignored(self, name: str) -> bool:
+    def _is_ignored(self, name: str, is_time: bool = False) -> bool:
         parts = name.split(".") if self._ignored else []
         for parent in (".".join(parts[: depth + 1]) for depth in range(min(len(parts), 64))):
             if name_key(parent) in self._ignored:
                 self.roles.ignored += [parent] * (parent not in self.roles.ignored)
-                return not self._task.schema.feeds_history(name)
+                own = self._known.get(name_key(name), name)
+                if is_kept := self._task.feeds_history(own, is_time):
+                    self.roles.ignored += [own] * (not is_within(own, self.roles.ignored))
+                return not is_kept
         return False
 
 
 def _sort_of(string: str) -> str | None:
     kind = type_in_column(string)
-    return "quoted" if kind == "category" and number_in(string) is not None else kind
+    if kind == "category" and number_in(string) is not None:
+        return "fraction" if has_fraction(string) else "quoted"
+    return kind
 
 
 def _as_cell(value: object) -> str:
@@ -205,8 +215,9 @@ class SampleTypes:
                 numbers, words = counts["unquoted"], sum(counts[sort] for sort in _WORDS)
                 if words and numbers >= counts.total() / 2:
                     raise self._stray(name)
-                strings = counts + Counter(category=counts["quoted"])
-                kind = "number" if numbers and not words else type_of_column(strings)
+                strings = counts + Counter(category=counts["quoted"] + counts["fraction"])
+                is_number = (numbers or counts["fraction"]) and not words
+                kind = "number" if is_number else type_of_column(strings)
                 # A declared time would refuse its odd strings.
                 in_doubt = len(counts) > 1 or counts["number"]
                 if in_doubt and kind not in ("time", self._guessed.settled_type_of(name)):

@@ -88,6 +88,9 @@ def how_read(columns: list[Column], rows: int, options: FileOptions) -> list[str
         notes.append(f"true and yes are 1, and false and no are 0, in {listed(truths)}")
     if days := [column.name for column in columns if column.times.in_days]:
         notes.append(f"times are read as a spreadsheet's day numbers in {listed(days)}")
+    for column in columns:
+        if (form := column.times.form) and form != "YYYYMMDD":
+            notes.append(f"times are read as {form} in {quoted(column.name)}")
     if durations := [column.name for column in numbers if column.census["duration"]]:
         notes.append(f"durations are read as seconds in {listed(durations)}")
     if with_units := [column for column in numbers if column.unit]:

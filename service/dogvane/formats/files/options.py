@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.errors import InvalidInput, InvalidSample, TooLarge, quoted
+from dogvane.samples import spellings
 from dogvane.samples.batch import FeatureType
 from dogvane.samples.times import DATE_ORDERS, DateOrder
 from dogvane.samples.values import SampleTooLarge
@@ -111,6 +112,11 @@ class FileOptions:
         whole = [word for word in words if word.removeprefix("-").isdecimal()]
         words.update(word + end for word in whole for end in (".0", ",0", ".00", ",00"))
         return frozenset(words - {word.strip().lower() for word in self.not_missing} | {""})
+
+    @cached_property
+    def missing_times(self) -> frozenset[str]:
+        """Those of a column that must hold times. They include all that a sample's time takes."""
+        return self.missing_words | spellings.MISSING_WORDS
 
     @cached_property
     def missing_spellings(self) -> list[str]:

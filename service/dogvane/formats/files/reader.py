@@ -67,10 +67,9 @@ def read_file(
                 if progress is not None:
                     progress(source.raw.tell(), source.size)
 
-            task = Task(
-                options, schema or _new_schema(given, limits), labelled, Spool(spooled), advance
-            )
-            file = _read(source, task, given, is_new=schema is None)
+            known = schema or _new_schema(given, limits)
+            task = Task(options, known, labelled, Spool(spooled), advance, is_new=schema is None)
+            file = _read(source, task, given)
             _check(file, schema, limits)
         yield file
 
@@ -84,13 +83,13 @@ def decode_table(
 ) -> tuple[Batch, list[str]]:
     """A CSV, Parquet or Arrow body, read as a file would be, and the notes on how it was read."""
     options = options_of_query(query, charset)
-    task = Task(options, schema or _new_schema({}, Limits()), labelled, Spool())
+    task = Task(options, schema or _new_schema({}, Limits()), labelled, Spool(), is_new=not schema)
     with opened(body, options) as source:
         if source.format == "JSON":
             raise InvalidInput(
                 "the body is JSON; send it as application/json or application/x-ndjson"
             )
-        file = _read(source, task, {}, is_new=schema is None)
+        file = _read(source, task, {})
     return joined(list(file.batches())), file.how_read
 
 
@@ -103,7 +102,7 @@ def _new_schema(settings: dict[str, Any], limits: Limits) -> Schema:
     return Schema(msgspec.structs.replace(parsed, default_label=default), limits)
 
 
-def _read(source: Source, task: Task, settings: dict[str, Any], is_new: bool) -> SampleFile:
+def _read(source: Source, task: Task, settings: dict[str, Any]) -> SampleFile:
     """Read every row, and add to `settings` those that the file calls for."""
     file = _read_rows(source, task)
     if not task.spool.rows or (file.labels and not file.labels.values):
@@ -111,13 +110,13 @@ def _read(source: Source, task: Task, settings: dict[str, Any], is_new: bool) ->
         raise InvalidInput(f"the {task.options.subject} has no {what}")
     if file.labels is not None:
         named = task.schema.settings.classes is not None
-        file.labels.settle(None if is_new and not named else named)
+        file.labels.settle(None if task.is_new and not named else named)
         if file.labels.binary is None:
             settings.setdefault("classes", "open")
         elif isinstance(default := settings.get("default_label"), str):
             # A binary model takes 0 as its default, but not the file's word for that, such as no.
             settings["default_label"] = BINARY_WORDS.get(class_key(default), default)
-    if file.time is not None and file.types.get(file.time) == "time":
+    if file.time is not None and file.types.get(file.time, "time") == "time":
         settings["time"] = file.time
     if file.declare:
         settings["types"] = {**file.declare, **(settings.get("types") or {})}
@@ -133,7 +132,7 @@ def _read_rows(source: Source, task: Task) -> SampleFile:
     if not wrapped:
         table = table_of(source, task.options, task.schema.names, task.advance)
         nested = table.nested if isinstance(table, JsonTable) else ()
-        if set(map(name_key, nested)) <= set(map(name_key, task.options.ignore)):
+        if set(map(name_key, nested)) <= set(map(name_key, task.options.ignore)) - task.parents:
             return read_table(table, task, roles_of(table, task))
     samples = JsonSamples(source, task, wrapped)
     return read_table(samples, task, samples.roles)

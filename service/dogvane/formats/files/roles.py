@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from dogvane.errors import InvalidInput, quoted
+from dogvane.features.schema_state import is_within
 from dogvane.formats.files.chunks import Table
 from dogvane.formats.files.names import find, listed, name_key, respelled
 from dogvane.formats.files.options import FileOptions, InvalidLine
@@ -25,6 +26,8 @@ class Roles:
     ignored: list[str] = field(default_factory=list)
     """The columns that the option `ignore` named, as the table spells them."""
     notes: list[str] = field(default_factory=list)
+    time_name: str | None = None
+    """The feature that is the time, even if it is ignored."""
 
     def unread(self, width: int) -> frozenset[int]:
         read = {self.label, self.weight, self.id, self.time, self.label_time}
@@ -54,8 +57,11 @@ def roles_of(table: Table, task: Task) -> Roles:
         asked = [str(unused[name] + 1) if name in unused else name for name in options.ignore]
         task = replace(task, options=replace(options, ignore=tuple(asked)))
     left_out, ignored = _ignored(names, table, task)
-    left_out = {place for place in left_out if not schema.feeds_history(names[place])}
-    taken = {label, weight, id_, label_time, *left_out}
+    own_names = respelled(names, task.known_names)
+    for_history = {
+        place for place in left_out if task.feeds_history(own_names[place], place == time)
+    }
+    taken = {label, weight, id_, label_time, *(left_out - for_history)}
     if not task.labelled and options.label is None and "label" in schema.index:
         taken.discard(label)
     places = [place for place in range(len(names)) if place not in taken]
@@ -70,15 +76,17 @@ def roles_of(table: Table, task: Task) -> Roles:
     features = {
         p: name
         for p, name in zip(places, spelled, strict=True)
-        if not schema.ignores(name) or schema.feeds_history(name)
+        if not schema.ignores(name) or task.feeds_history(name, p == time)
     }
+    ignored += [n for p, n in features.items() if p in for_history and not is_within(n, ignored)]
+    time_name = None if time is None else features.get(time) or table.names[time] or None
     _check_names(features, table, task)
     if not task.labelled and not options.over_http:
         features = _known_only(features, task, notes)
     if not task.labelled:
         label = weight = None
     unnamed = [place for place in unnamed if place and place != time]
-    return Roles(features, unnamed, label, weight, id_, time, label_time, ignored, notes)
+    return Roles(features, unnamed, label, weight, id_, time, label_time, ignored, notes, time_name)
 
 
 def _by_place(count: int, known: Sequence[str]) -> list[str]:

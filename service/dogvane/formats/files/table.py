@@ -55,6 +55,8 @@ def read_table(table: Table, task: Task, roles: Roles) -> SampleFile:
         known = schema.settled_type_of(name) or asked.get(name)
         declared = name in asked or name in schema.declared
         features[place] = Column(name, known, options, declared, table.stored.get(place))
+        if schema.limits.edition <= 2:
+            features[place].times.forms.clear()  # Such a model has learned them as seconds.
     read = _Reading(table, task, roles, features)
     read.fill_spool()
     settle(list(read.places), table.writes_points)
@@ -75,7 +77,7 @@ def read_table(table: Table, task: Task, roles: Roles) -> SampleFile:
         elif is_table and known == "time" and name not in {*schema.declared, *asked}:
             notes += not_times(name, cells)
     notes += notes_of(remarks, options.flag)
-    time = None if roles.time is None else roles.features.get(roles.time)
+    time = roles.time_name
     return SampleFile(
         task.spool, table.form, types, read.labels, notes, is_table, roles.ignored, declare, time
     )
@@ -130,7 +132,7 @@ class _Reading:
         values, codes = distinct(chunk.columns[self._roles.label or 0])
         if self._roles.label_time is not None:
             times, places = distinct(chunk.columns[self._roles.label_time])
-            absent = [t == "NaT" or t.lower() in self._task.options.missing_words for t in times]
+            absent = [time.lower() in self._task.options.missing_times for time in times]
             codes = np.where(np.array(absent)[places], len(values) - 1, codes)
         return labels.take(values, codes, chunk.lines)
 
@@ -159,7 +161,8 @@ class _Reading:
         if self._time:
             times = seconds_of(read[self._time], self._time.name, needed=True)
         if self._label_time:
-            given = label_seconds_of(read[self._label_time], self._label_time.name, times)
+            events = read[self._time] if self._time else None
+            given = label_seconds_of(read[self._label_time], self._label_time.name, events)
             label_times = given if has_label is None else np.where(has_label, given, np.nan)
         return Part(Batch(features, labels, weights), lines, ids, times, label_times, has_label)
 

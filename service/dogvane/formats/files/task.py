@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from dogvane.features.schema import Schema
 from dogvane.formats.files.label_column import LabelColumn
+from dogvane.formats.files.names import name_key
 from dogvane.formats.files.options import FileOptions
 from dogvane.samples.batch import Batch, Cells, FeatureType
 
@@ -24,10 +25,24 @@ class Task:
     spool: "Spool"
     advance: Callable[[], None] = lambda: None
     """Called after each chunk, to show progress."""
+    is_new: bool = False
+    """Whether the file's settings will make the model."""
 
     @property
     def known_names(self) -> list[str]:
         return list(dict.fromkeys([*self.schema.names, *self.schema.declared]))
+
+    @property
+    def parents(self) -> set[str]:
+        """The keys of the objects that hold a time or an id, and so are read even if ignored."""
+        options = self.options
+        names = options.id, options.time, options.label_time, *self.schema.settings.implied_types
+        return {name_key(name.partition(".")[0]) for name in names if name and "." in name}
+
+    def feeds_history(self, name: str, is_time: bool) -> bool:
+        """Whether a column is kept even if it is ignored. A new model takes the file's time."""
+        has_history = bool(self.schema.settings.entities)
+        return self.schema.feeds_history(name) or (is_time and self.is_new and has_history)
 
 
 class Part(NamedTuple):
@@ -88,7 +103,7 @@ class SampleFile:
     declare: dict[str, FeatureType]
     """Types that a model must be told, since it would guess others from the first values."""
     time: str | None = None
-    """The feature that the option `time` named, if it is one."""
+    """The feature that the option `time` named, if it is one, even an ignored one."""
     settings: dict[str, Any] = field(default_factory=dict)
     """For a new model: the settings that were given, and those that the file calls for."""
     summary: list[str] = field(default_factory=list)
