@@ -206,3 +206,13 @@ def test_a_saved_clock_is_small_and_the_same():
     assert len(saved) < 12_000
     assert clock.median_delay_seconds == pytest.approx(5, rel=0.25)
     assert clock.last_label_at == pytest.approx(60, abs=0.7)
+
+
+def test_labels_that_come_at_once_are_not_missed_when_traffic_ends():
+    clock = DeadlineClock()
+    for day in range(200):
+        clock.advance(float(day), DEADLINE)
+        if day < 100 and day % 3 == 0:
+            clock.opened(300)
+            clock.labelled(np.zeros(30), np.ones(30, bool))
+        assert not clock.silent

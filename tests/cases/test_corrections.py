@@ -1,6 +1,7 @@
 """Labels that are wrong, late or impossible, and the refit that makes the model right again."""
 
 import random
+from itertools import takewhile
 
 import numpy as np
 import pytest
@@ -187,7 +188,8 @@ def test_the_store_and_the_casebook_agree_with_a_slow_reference(model):
                 expected["unknown"].append(id_)
                 continue
             now = said[id_][-1] if said[id_] else None
-            kept_out = verdict in said[id_] or (amend is False and now is not None)
+            since_withdrawal = takewhile(bool, reversed(said[id_]))
+            kept_out = verdict in since_withdrawal or (amend is False and now is not None)
             if verdict == now or (verdict is not None and not amend and kept_out):
                 expected["duplicate"].append(id_)
             else:
@@ -211,3 +213,64 @@ def test_held_labels_count_in_a_refit(model):
     assert refit(model)["samples"] == 0
     assert model.predict([2, 0])["probability"] > 0.8
     assert expire(model)["samples"] == 599
+
+
+def test_a_withdrawn_label_can_be_given_again(model):
+    hold(model.create(), [[1, 2]])
+    label(model, [{"id": "p0", "label": value} for value in (0, 1, None)])
+    assert label(model, {"id": "p0", "label": 1})["accepted"] == 1
+    assert case(model, "p0")["label"] == 1
+
+
+def test_a_feature_that_is_no_longer_ignored_is_learned_again_from_cases_and_samples(model):
+    values, labels = gaussians(400)
+    hold(model.create(), [{"a": x} for x in values[:200, 0].tolist()])
+    label(model, labels_for(range(200), labels))
+    model.learn([{"features": {"b": y}, "label": y} for y in labels[200:].tolist()])
+    before = refit(model)
+    change(model, ignore=["a", "b"])
+    change(model, ignore=[])
+    after = refit(model)
+    assert (set(after["feature_names"]), after["rejected"]) == (set(before["feature_names"]), 0)
+    assert model.predict({"a": 2})["probability"] > 0.8
+    assert model.get("/export")["model"]
+
+
+def chargebacks(count):
+    """Rows, and the numbers of the frauds: about a tenth, which have a high first value."""
+    values = gaussians(count)[0]
+    return values.tolist(), np.flatnonzero(values[:, 0] > np.quantile(values[:, 0], 0.9))
+
+
+def test_labels_that_are_sent_again_after_a_rollback_bring_back_the_defaults(model):
+    rows, frauds = chargebacks(3000)
+    sent = labels_for(frauds.tolist(), np.ones(3000))
+    hold(model.create(default_label=0), rows)
+    ok(model.post("/snapshots", {"tag": "empty"}), 201)
+    label(model, sent)
+    expire(model)
+    ok(model.post("/snapshots/empty/restore"), 200)
+    for some in (sent[:150], sent[150:]):
+        label(model, some)
+        refit(model)
+        made = ok(model.post("/predict", [{"features": row} for row in rows]))
+        assert np.mean([one["probability"] for one in made]) == pytest.approx(0.1, abs=0.02)
+
+
+def test_a_correction_after_a_rollback_is_learned(model):
+    values, labels = gaussians(600)
+    hold(model.create(), values.tolist())
+    label(model, labels_for(range(600), 1 - labels))
+    ok(model.post("/snapshots", {"tag": "poisoned"}), 201)
+    ok(model.post("/snapshots/poisoned/restore"), 200)
+    label(model, labels_for(range(600), labels))
+    refit(model)
+    assert model.predict([2, 0])["probability"] > 0.8
+
+
+def test_defaults_that_a_patch_takes_back_leave_no_metrics_of_frauds_alone(model):
+    rows, frauds = chargebacks(500)
+    hold(model.create(default_label=0), rows)
+    label(model, labels_for(frauds.tolist(), np.ones(500)))
+    assert expire(model)["metrics"]["base_rate"] == pytest.approx(0.1)
+    assert change(model, label_ttl_seconds=3600)["metrics"]["base_rate"] is None

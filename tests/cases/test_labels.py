@@ -148,3 +148,11 @@ def test_a_nested_event_is_learned_late_as_it_would_be_at_once(server, model):
     state = twin.learn([{"features": event, "label": n % 2} for n, event in enumerate(events)])
     assert (late["feature_names"], late["weights"]) == (state["feature_names"], state["weights"])
     assert "card.checks.cvc=pass" in late["feature_names"]
+
+
+def test_a_retry_that_asks_why_gets_reasons_that_add_up_to_its_first_score(model):
+    model.learn([{"features": {"a": n}, "label": int(n > 20)} for n in range(40)])
+    first = ok(model.post("/predict", asked := {"id": 7, "features": {"a": 1}}))
+    again = ok(model.post("/predict", asked, explain="true"))
+    (reason,) = again["contributions"]
+    assert again["baseline"] + reason["contribution"] == pytest.approx(first["score"])

@@ -11,6 +11,7 @@ import pytest
 from dogvane.errors import InvalidInput
 from dogvane_client import Client
 from tests.support.history import START, expected, iso
+from tests.support.waiting import eventually
 
 DAY = 86_400
 LATE = ["--time", "time", "--label-time", "label_time"]
@@ -225,3 +226,33 @@ def test_a_model_that_a_backtest_saved_has_its_histories(run, client, name, tmp_
     run("import", name, tmp_path / "model.json")
     labels = [client.entity(name, "customer", value)["labels"]["90d"] for value in "ab"]
     assert sum(labels) == pytest.approx(70, abs=0.3)
+
+
+@pytest.mark.parametrize("before", ["pause", "predict"])
+def test_a_history_is_learned_whatever_the_model_was_doing(run, client, name, history, before):
+    for model in (name, plain := name + "-plain"):
+        run("create", model, *CHARGEBACKS)
+        if model == name and before == "pause":
+            run("pause", name)
+        elif model == name:
+            client.predict(name, {"amount": 1}, id="live")
+        run("feed", model, history, *LATE, "--id", "id")
+    run("resume", name)
+    eventually(lambda: client.state(name)["samples"] >= client.state(plain)["samples"] > 350)
+
+
+def test_cases_that_have_left_are_not_replayed_twice(run, client, name, history):
+    flags = [*LATE, "--id", "id", *CHARGEBACKS, "--keep-cases-seconds", 15 * DAY]
+    run("feed", name, history, *flags)
+    eventually(lambda: client.state(name)["labels"]["kept"] < 320)
+    assert "replayed 0 cases" in run("feed", name, history, *flags).stderr
+
+
+def test_a_replayed_id_with_other_features_is_refused(run, client, name):
+    rows = "id,time,amount,label\na,2026-03-01,{},{}\n"
+    run("feed", name, "-", "--time", "time", "--id", "id", input=rows.format(5, 0))
+    again = run(
+        "feed", name, "-", "--time", "time", "--id", "id", input=rows.format(9, 1), status=1
+    )
+    assert "'a' was already predicted" in again.stderr
+    assert client.case(name, "a")["label"] == 0

@@ -66,6 +66,8 @@ class Replaced(msgspec.Struct, frozen=True):
     label: Label | None
     time: float
     status: Status
+    withdrawn: bool = False
+    """Whether that request withdrew it, after which the case takes any label again."""
 
 
 class Statuses(NamedTuple):

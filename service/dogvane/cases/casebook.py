@@ -7,7 +7,7 @@ undone by changing it back.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -16,6 +16,7 @@ import numpy as np
 from dogvane.cases.block import (
     NO_LABEL,
     NOT_LEARNED,
+    UNRECORDED,
     VOID,
     Block,
     Columns,
@@ -29,6 +30,7 @@ from dogvane.cases.block import (
 from dogvane.cases.block_list import BlockList, Numbers
 from dogvane.cases.clock import DeadlineClock
 from dogvane.cases.revisions import OnErasure, OnRevision, counted
+from dogvane.cases.rollback import bring_back, bring_back_defaults
 from dogvane.cases.rows import Places
 from dogvane.samples.labels import Label, binary_code, class_key, class_name
 from dogvane.settings import Settings
@@ -173,7 +175,7 @@ class Casebook:
         """Move the clock on through a history. Cases of live traffic grow no older by that."""
         before, since = self.clock.reading, self.ledger.replayed_until
         self.pass_time(time if since is None else since, running=False)
-        self.pass_time(time)
+        self.clock.advance(time, self.settings.label_ttl_seconds)  # A pause stops only the present.
         self.ledger.replayed_until = time
         for block in self.cases:
             if not block.replayed:
@@ -212,7 +214,7 @@ class Casebook:
             counted(block, np.unique(places), self.settings)
             for block, places, _ in (found if self.settings.entities else ())
         ]
-        ages, labels = list[float](), list[Label | None]()
+        ages, labels, back = list[float](), list[Label | None](), list[int]()
         for block, places, verdicts in found:
             if _are_first_labels(block, places, verdicts):
                 ages += self._record_first_labels(block, places, verdicts, usual)
@@ -220,14 +222,19 @@ class Casebook:
                 continue
             for place, verdict in zip(places.tolist(), verdicts, strict=True):
                 case = block.columns[place]
-                first_delay = float(case["delay"])
+                first_delay, was_in_base = float(case["delay"]), case["in_base"]
                 if self._record(block, place, verdict) and verdict.label is not None:
                     age = max(reading - case["stamp"] - (self.now - case["label_time"]), 0.0)
                     # A corrected label keeps its place among the labels, as if it had been right.
                     case["delay"] = first_delay if first_delay >= 0 else age if usual else math.nan
+                    back += [int(case["number"])] * bool(was_in_base and not case["in_base"])
                     if case["predicted"]:
                         ages.append(age)
                         labels.append(verdict.label)
+        if back and default is not None:
+            defaults_back = bring_back_defaults(self.cases, np.array(back)).tolist()
+            self._arrivals += defaults_back
+            self.front = min([self.front, *defaults_back])
         for was in were:
             was.report_changes(self.settings, self.on_revision)
         defaults = {one for one in set(labels) if one is not None and is_same(one, default)}
@@ -316,6 +323,14 @@ class Casebook:
         ordered = self._advance_front()
         return np.concatenate([arrived, ordered[~np.isin(ordered, arrived)]])
 
+    def ready_in_replay(self) -> Numbers:
+        """A history need not wait for live cases that were opened before it, but happened later."""
+        settings = self.settings
+        blocks = (one for one in self.cases.since(self.front) if one.replayed)
+        unsettled = (one for one in blocks if one.counts(settings).open_bytes)
+        in_order = settings.label_order == "prediction" and not settings.paused
+        return self._up_to_first_open(unsettled if in_order else ())[0]
+
     def departures(self, most_bytes: float = math.inf) -> Departures:
         """The closed cases and samples that should leave: old ones, and more if room is short."""
         settings, counts = self.settings, self.counts()
@@ -374,7 +389,7 @@ class Casebook:
         case, label = block.columns[place], verdict.label
         code = VOID if verdict.void else NO_LABEL if label is None else block.code_of(label)
         if case["undone_at"]:
-            case["undone_at"], case["in_base"], case["learned_at"] = 0, False, NOT_LEARNED
+            bring_back(block, place)
         elif code == (had := case["verdict"]) or (
             label is not None and had >= 0 and is_same(label, block.labels[had])
         ):
@@ -385,9 +400,12 @@ class Casebook:
         if status is Status.OPEN or confirmed or (verdict.void and status is Status.VOID):
             self.ledger.changes += 1
         else:
-            replaced = Replaced(earlier, float(case["label_time"]), status)
+            replaced = Replaced(earlier, float(case["label_time"]), status, code == NO_LABEL)
             block.replaced[number] = [*block.replaced.get(number, ()), replaced]
             self._count_corrections(1)
+            # The base cannot forget the earlier label, but a refit can learn this one on top.
+            if label is not None and (case["predicted"] or case["verdict"] != UNRECORDED):
+                bring_back(block, place)
         case["verdict"], case["weight"] = code, verdict.weight
         case["label_time"] = self.now if verdict.time is None else min(verdict.time, self.now)
         case["delay"] = math.nan
@@ -397,18 +415,23 @@ class Casebook:
         return True
 
     def _advance_front(self) -> Numbers:
-        ready = [np.zeros(0, np.int64)]
-        for block in self.cases.since(self.front):
+        ready, front = self._up_to_first_open(self.cases.since(self.front))
+        self.front = front or self.front
+        return ready
+
+    def _up_to_first_open(self, blocks: Iterable[Block]) -> tuple[Numbers, int]:
+        """The cases that wait to be learned, up to one that holds them up; and its number."""
+        ready, front = [np.zeros(0, np.int64)], 0
+        for block in blocks:
             columns = block.columns
             blocking = statuses(columns, self.settings).pending & columns["predicted"]
             blocking = blocking & (columns["learned_at"] == NOT_LEARNED) | columns["behind_samples"]
             stop = int(blocking.argmax()) if blocking.any() else len(block)
             ready.append(columns["number"][:stop][block.waiting(self.settings)[:stop]])
             if stop < len(block):
-                self.front = int(columns["number"][stop])
-                break
-            self.front = int(columns["number"][-1]) + 1
-        return np.concatenate(ready)
+                return np.concatenate(ready), int(columns["number"][stop])
+            front = int(columns["number"][-1]) + 1
+        return np.concatenate(ready), front
 
     def _count_unlabelled(self, count: int) -> None:
         """Without a default label, cases that have no label give a refit nothing new."""

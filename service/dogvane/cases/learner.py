@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogvane.cases import refit
-from dogvane.cases.block import NOT_LEARNED, Block, Columns, awaits_label, new_columns
+from dogvane.cases.block import Block, Columns, awaits_label, new_columns
 from dogvane.cases.block_list import BlockList, Numbers
 from dogvane.cases.casebook import Casebook, Departures, Verdict, default_of, plain_label
 from dogvane.cases.clock import DeadlineClock
@@ -30,9 +30,10 @@ from dogvane.cases.evidence import (
     labels_of_codes,
     rows_in_blocks,
 )
+from dogvane.cases.rollback import put_in_base
 from dogvane.cases.rows import CaseRows
 from dogvane.cases.window import recount
-from dogvane.errors import InvalidInput
+from dogvane.errors import InvalidInput, UnreadableModel
 from dogvane.features.schema import Schema
 from dogvane.formats.saved.models import pack_model, unpack_model
 from dogvane.model.model import Model
@@ -170,12 +171,11 @@ class CaseLearner:
         self.learn_ready()
         self.book.expire()
         self.learn_ready()
+        self._learn_in_parts(self.book.ready_in_replay())
 
     def learn_ready(self) -> None:
         """Take an online step for each case whose turn has come."""
-        ready = self.book.take_ready()
-        for start in range(0, len(ready), _ROWS_AT_ONCE):
-            self._learn_online(ready[start : start + _ROWS_AT_ONCE])
+        self._learn_in_parts(self.book.take_ready())
 
     def patch(self, patch: Patch) -> None:
         self.learn_ready()
@@ -186,8 +186,10 @@ class CaseLearner:
             base.patch(patch)
             self.base = pack_model(base)
             self.refits.serial += 1
+            if before.ignored - self.model.schema.ignored:
+                self.refits.met_until = 0
         self.book.change(self.model.settings)
-        recount(self.model, self.book, self.book.cases)
+        recount(self.model, self.book, self.book.cases, with_neighbours=True)
         self.learn_ready()
 
     def make_base(self, version: int) -> list[Block]:
@@ -205,22 +207,15 @@ class CaseLearner:
         self.refits.serial, self.refits.met_until = self.refits.serial + 1, 0
         book.ledger.changes = book.ledger.corrections = 0
         for block in book.cases:
-            columns = block.columns
-            learned, undone_at = columns["learned_at"], columns["undone_at"]
-            was_undone = undone_at > 0
-            undone = (learned > version) | (was_undone & (undone_at <= version))
-            columns["in_base"] |= learned != NOT_LEARNED
-            columns["counted_at"] = 0
-            columns["undone_at"] = np.where(undone, max(self.model.version, 1), 0)
-            columns["learned_at"] = np.minimum(learned, self.model.version)
-            block.changed()
-            if (differs := undone != was_undone).any():
-                changed.append(block.take(np.flatnonzero(differs)))
+            if len(places := put_in_base(block, version, self.model.version)):
+                changed.append(block.take(places))
         return changed
 
     def remove(self, leaving: Departures, *, erased: bool = False) -> list[Block]:
         """Stop keeping cases, and give them. Unless they are `erased`, the base learns them."""
         self.learn_ready()
+        if not erased and len(leaving.cases) + len(leaving.samples):
+            self._meet_cases()
         cases, samples = self.book.remove(leaving, erased=erased)
         schema = self.model.schema
         evidence = None if erased else evidence_of([*cases, *samples], schema, self.book.clock)
@@ -282,12 +277,18 @@ class CaseLearner:
             _knowing(refitted, self.model.schema)
             for missed in self._learned_since(since):
                 refitted.learn(missed, [b""] * len(missed), lenient=True)
+            if refitted.schema.names != self.model.schema.names:
+                raise UnreadableModel("a refit had other features, so the model is as it was")
             refit.adopt(self.model, refitted)
             refits.ended_at = self.book.now
         return True
 
     def _teach(self, batch: Batch, tokens: Sequence[bytes] | None) -> None:
         self.model.learn(batch, tokens, lenient=True)
+
+    def _learn_in_parts(self, ready: Numbers) -> None:
+        for start in range(0, len(ready), _ROWS_AT_ONCE):
+            self._learn_online(ready[start : start + _ROWS_AT_ONCE])
 
     def _learn_online(self, numbers: Numbers) -> None:
         model, order = self.model, np.argsort(numbers)
@@ -323,15 +324,22 @@ class CaseLearner:
     def _meet_cases(self) -> None:
         """Give the served model the features and classes that only its cases have so far.
 
-        A refit then has the same schema as the served model, in the same order.
+        The base and its refits then have the same schema as the served model, in the same order.
         """
         model, refits, grown = self.model, self.refits, self.model.schema.copy()
+
+        def meet(rows: CaseRows) -> None:
+            if growth := grown.check(rows.batch(), lenient=True):
+                grown.extend(growth)
+
+        # Samples are met when they are learned, unless a feature was ignored then.
+        for block in self.book.samples if not refits.met_until else ():
+            meet(block.rows)
         for block in self.book.cases.since(refits.met_until):
             numbers = block.columns["number"]
             if len(places := np.flatnonzero(numbers >= refits.met_until)):
-                if growth := grown.check(block.rows.take(places).batch(), lenient=True):
-                    grown.extend(growth)
-                refits.met_until = int(numbers[-1]) + 1
+                meet(block.rows.take(places))
+        refits.met_until = max(refits.met_until, self.book.cases.last_number + 1)
         if model.settings.classes == "open":
             labels = [default_of(model.settings)]
             for block in self.book.cases:

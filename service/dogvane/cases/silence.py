@@ -41,6 +41,7 @@ SHORTEST_SILENCE = 1 / 8
 _LONGEST_DOUBT = 2.0
 _LASTING_FALL = 4.0
 _HALF_LIFE = 4.0
+_EARLY_HALF_LIFE = 1 / 16
 
 
 class Count(msgspec.Struct, array_like=True):
@@ -78,6 +79,8 @@ class Feed(msgspec.Struct):
     silence: Count | None = None
     resumed: Count | None = None
     """Counts since labels came again, in a silence that has not ended yet."""
+    early: float = 0.0
+    """Labels that have lately come before they were expected, and so will not be missed."""
 
     def is_usual(self, deadline: float) -> bool:
         """Whether enough batches have come to know what to expect."""
@@ -120,6 +123,7 @@ class Feed(msgspec.Struct):
         if self.shortfall <= 0:
             if self.silence is None:
                 self.usual_gap_seconds = max(self.usual_gap_seconds, now - self.gap.since)
+                self.early = max(self.early + self.gap.came - self.gap.expected, 0.0)
             elif self.resumed is None:
                 self.resumed = Count(now)
             self._close_gap(now)
@@ -130,6 +134,9 @@ class Feed(msgspec.Struct):
         self, count: float, overall: float, now: float, seconds: float, deadline: float
     ) -> None:
         """Count the labels that should have come in the last `seconds`, and judge the feed."""
+        had = min(self.early, count)
+        count, overall = count - had, overall - had
+        self.early = (self.early - had) * 0.5 ** (seconds / (_EARLY_HALF_LIFE * deadline))
         self.overall.expected += overall
         for counts in (self.gap, self.silence, self.resumed):
             if counts is not None:

@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dogvane.cases.answers import served_score
-from dogvane.cases.block import Block
+from dogvane.cases.block import NO_LABEL, Block, Mask
 from dogvane.cases.casebook import Casebook
 from dogvane.cases.evidence import NO_CLASS, class_codes
 from dogvane.model.model import Model
@@ -16,16 +17,25 @@ _REMEMBERED_WINDOWS = 100
 """No metric rests on older rows."""
 
 
-def recount(model: Model, book: Casebook, blocks: Iterable[Block]) -> None:
-    """Have the metrics count the cases of these blocks by their present labels, or not at all."""
-    engine, revised = model.engine, list[tuple[int, int, int, float]]()
+def recount(
+    model: Model, book: Casebook, blocks: Iterable[Block], *, with_neighbours: bool = False
+) -> None:
+    """Have the metrics count the cases of these blocks by their present labels, or not at all.
+
+    A patch can take back many defaults at once. The labels among them then leave too, if
+    `with_neighbours`, since by themselves they would look like nothing but fraud.
+    """
+    engine, revised, found = model.engine, list[tuple[int, int, int, float]](), []
     oldest = max(model.samples - _REMEMBERED_WINDOWS * model.settings.window, 0)
     for block in blocks:
         columns = block.columns
         counted = (columns["counted_at"] > oldest) & (columns["counted_at"] <= model.samples)
-        if not counted.any():
-            continue
-        codes = class_codes(block, model.schema, with_open=False)
+        if counted.any():
+            found.append((block, counted, class_codes(block, model.schema, with_open=False)))
+    first, last = _span_taken_back(found) if with_neighbours else (0, 0)
+    for block, counted, codes in found:
+        columns = block.columns
+        codes[(first < columns["number"]) & (columns["number"] < last)] = NO_CLASS
         for place in np.flatnonzero(counted & (codes != columns["counted_as"])).tolist():
             case, answers = columns[place], block.rows.answers
             known = not engine.many and answers and answers[place]
@@ -40,6 +50,23 @@ def recount(model: Model, book: Casebook, blocks: Iterable[Block]) -> None:
         ages, old, now, scores = map(np.array, zip(*revised, strict=True))
         if len(gone := revise(engine.monitors.watch, ages, old, now, scores)):
             _close_gaps(book, model.samples - gone[::-1], model.samples - model.settings.window)
+
+
+def _span_taken_back(found: list[tuple[Block, Mask, NDArray[np.int64]]]) -> tuple[float, float]:
+    """The numbers between which all the defaults that were counted are gone."""
+    lost, kept = list[int](), list[int]()
+    for block, counted, codes in found:
+        columns = block.columns
+        # A flagged case may have turned void instead, which says nothing of its neighbours.
+        defaults = counted & (columns["verdict"] == NO_LABEL) & ~columns["flagged"]
+        lost += columns["number"][defaults & (codes == NO_CLASS)].tolist()
+        kept += columns["number"][defaults & (codes != NO_CLASS)].tolist()
+    if not lost:
+        return 0, 0
+    return (
+        max((number for number in kept if number < lost[0]), default=0),
+        min((number for number in kept if number > lost[-1]), default=math.inf),
+    )
 
 
 def _close_gaps(book: Casebook, gaps: np.ndarray, before_window: int) -> None:

@@ -5,6 +5,7 @@ event is scored with only the labels that had come by then, and the cases whose 
 come yet stay open.
 """
 
+import math
 import secrets
 import time
 from collections import Counter
@@ -25,6 +26,7 @@ from dogvane.formats.files.reader import SampleFile
 from dogvane.samples.values import id_fault
 from dogvane_client import (
     Client,
+    Conflict,
     DogvaneError,
     Forbidden,
     InvalidInput,
@@ -84,6 +86,7 @@ class Timeline:
         key, counts = key or secrets.token_hex(6), Counter[str]()
         settings = client.state(model)["settings"]
         self._has_entities = bool(settings.get("entities"))
+        self._skip_what_has_left(client, model, settings.get("keep_cases_seconds") or math.inf)
         try:
             with progress_bar("replaying") as progress:
                 for receipt in self._send(client, model, key, not paused, progress):
@@ -91,7 +94,8 @@ class Timeline:
                         {name: receipt[name] for name in ("opened", "accepted", "unstored")}
                     )
         except (KeyboardInterrupt, DogvaneError) as error:
-            if not counts and isinstance(error, InvalidInput | Forbidden | Unauthorized):
+            refused = isinstance(error, InvalidInput | Forbidden | Unauthorized)
+            if isinstance(error, Conflict) or (refused and not counts):
                 raise
             raise Failure(
                 f"{str(error) or 'interrupted'}; after {counted(counts['opened'], 'case')}, run the"
@@ -108,6 +112,15 @@ class Timeline:
             warn(f"there was no room for {counted(unstored, 'case')} (--max-pending-bytes)")
         refits = not paused and settings.get("refit") != "never"
         return client.refit(model) if refits else client.state(model)
+
+    def _skip_what_has_left(self, client: Client, model: str, keep_seconds: float) -> None:
+        """If this history was fed before, its oldest cases are in the base, and have no ids."""
+        oldest = next(iter(client.cases(model, page_size=1)), None)
+        if oldest is not None and oldest["id"] in self._ids:
+            times = self._times[: len(self._ids)]
+            before = times < times[self._ids.index(oldest["id"])]
+            if (times[before] <= time.time() - keep_seconds).all():
+                self._moments = self._moments[~before[self._moments % len(times)]]
 
     def _send(
         self, client: Client, model: str, key: str, wait: bool, progress: Callable[[int, int], None]

@@ -155,7 +155,7 @@ class Predictor:
 
         try:
             cases = await found.glance(score, long=True)
-            return await self._keeper.writer.open(name, cases, source=history.source)
+            return await self._keeper.keep_past(name, cases, schema, history)
         except Recount as known:
             return await self.replay(name, found, past, repeated | known.ids)
 

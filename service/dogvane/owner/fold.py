@@ -138,7 +138,7 @@ class Fold(Guarded):
             time = entry.seconds or self.learner.book.now
             erased = self.cases.apply(entry.kind or "", payload, entry.note, entry.position, time)
             self.must_checkpoint |= erased
-            self.grew_unchecked |= entry.kind == Kind.REFIT
+            self.grew_unchecked |= entry.kind in (Kind.REFIT, Kind.REMOVE)
             if entry.kind == Kind.VERDICTS and entry.has(AHEAD):
                 self.cases.hold_back(entry.note, True)
 

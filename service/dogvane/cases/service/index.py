@@ -1,6 +1,7 @@
 """What the store's index holds of a case."""
 
 from functools import lru_cache
+from itertools import takewhile
 
 from dogvane.cases import block as verdicts
 from dogvane.cases.block import Block, Status
@@ -31,7 +32,8 @@ def index_records(block: Block) -> list[IndexRecord]:
         verdict, earlier = cases.NO_VERDICT, b""
         if not undone_at:
             verdict = _WITHOUT_LABEL[code] if code < 0 else stored_verdict(block.labels[code])
-            told = [one for one in block.replaced.get(number, ()) if one.status != Status.DEFAULT]
+            since = takewhile(lambda one: not one.withdrawn, block.replaced.get(number, [])[::-1])
+            told = [one for one in since if one.status != Status.DEFAULT]
             earlier = b"".join(stored_verdict(r.label, r.status is Status.VOID) for r in told)
         records.append(IndexRecord(key_of(id_), number, verdict, earlier))
     return records

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
+from msgspec import UNSET
 
 from dogvane.cases.answers import first_answer, flagged, packed_answers
 from dogvane.cases.rows import NO_FEATURES
 from dogvane.cases.service.reader import CaseReader
-from dogvane.cases.service.writer import CaseWriter, NewCase
+from dogvane.cases.service.writer import CaseWriter, NewCase, Opening
 from dogvane.errors import Conflict, Overloaded, StoreUnavailable, quoted
 from dogvane.features.ignored import json_without_ignored
 from dogvane.features.schema import Schema
@@ -79,7 +80,8 @@ class PredictionKeeper:
         answers = {one.id: made[one.row] for one in distinct}
 
         async def on_known(numbers: dict[str, int]) -> None:
-            answers.update(await self._first_answers(name, numbers, features, schema))
+            for id_, first in (await self._first_answers(name, numbers, features, schema)).items():
+                answers[id_] = _explained_as(first, answers[id_])
 
         unstored = await self.writer.open_if_possible(name, distinct, on_known, history.source)
         for id_, prediction in answers.items():
@@ -87,6 +89,16 @@ class PredictionKeeper:
         for one in new:
             made[one.row] = answers[one.id]
         return made
+
+    async def keep_past(
+        self, name: str, new: Sequence[NewCase], schema: Schema, history: Lookup
+    ) -> Opening:
+        """Keep replayed cases, whose ids must differ. Raises ReusedId as `keep` does."""
+
+        async def on_known(numbers: dict[str, int]) -> None:
+            await self._first_answers(name, numbers, _features_by_id(new, schema), schema)
+
+        return await self.writer.open(name, new, on_known, history.source)
 
     async def check(self, name: str, new: Sequence[SentRow], schema: Schema) -> None:
         """Raise what `keep` would, for a request that will be kept in parts."""
@@ -114,6 +126,14 @@ class PredictionKeeper:
             if rows.answers[place]:
                 answers[id_] = first_answer(rows.answers[place])
         return answers
+
+
+def _explained_as(first: Prediction, fresh: Prediction) -> Prediction:
+    """If only the retry asks why, it gets today's reasons, which add up to the first score."""
+    if first.contributions is UNSET and fresh.contributions is not UNSET:
+        first.contributions = fresh.contributions
+        first.baseline = first.score - sum(one.contribution for one in fresh.contributions)
+    return first
 
 
 def _features_by_id(new: Sequence[NewCase | SentRow], schema: Schema) -> dict[str, bytes]:

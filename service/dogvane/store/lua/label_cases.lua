@@ -30,7 +30,11 @@ local function outcome_of(key, number, current, verdict, amend)
   if current == NO_VERDICT then
     return number < overdue_until and default ~= '' and verdict ~= default and 'c' or 'a'
   end
-  if not has(earlier, current) then redis.call('HSET', replaced_verdicts, key, earlier .. current) end
+  if verdict == NO_VERDICT then
+    redis.call('HDEL', replaced_verdicts, key)
+  elseif not has(earlier, current) then
+    redis.call('HSET', replaced_verdicts, key, earlier .. current)
+  end
   return 'c'
 end
 
