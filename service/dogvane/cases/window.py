@@ -31,7 +31,9 @@ def recount(
         columns = block.columns
         counted = (columns["counted_at"] > oldest) & (columns["counted_at"] <= model.samples)
         if counted.any():
-            found.append((block, counted, class_codes(block, model.schema, with_open=False)))
+            codes = class_codes(block, model.schema, with_open=False)
+            codes[codes >= max(engine.clock["heads"], 2)] = NO_CLASS  # It has not been learned yet.
+            found.append((block, counted, codes))
     first, last = _span_taken_back(found) if with_neighbours else (0, 0)
     for block, counted, codes in found:
         columns = block.columns
