@@ -4,7 +4,7 @@ import pytest
 from river import checks, datasets, evaluate, metrics
 
 from dogvane import Classifier
-from dogvane.errors import InvalidSample
+from dogvane.errors import InvalidSample, InvalidSettings
 from dogvane.river import DogvaneClassifier
 
 
@@ -58,3 +58,8 @@ def test_a_third_label_keeps_what_a_binary_model_learned():
         own.learn({"kind": f"k{label}"}, label)
     expected = own.predict({"kind": "k1"}).probabilities
     assert list(adapter.predict_proba_one({"kind": "k1"}).values()) == list(expected.values())
+
+
+def test_settings_that_name_classes_are_refused():
+    with pytest.raises(InvalidSettings, match="cannot name classes"):
+        DogvaneClassifier(settings={"positive": "fraud"}).learn_one({"a": 1}, "fraud")

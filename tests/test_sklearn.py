@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 from dogvane import Classifier
+from dogvane.errors import InvalidSettings
 from dogvane.sklearn import DogvaneClassifier
 
 ORDER_MATTERS = "a weight scales one step of an online learner, which is not a row repeated"
@@ -82,3 +83,9 @@ def test_fit_partial_fit_and_a_pickle_give_the_classifiers_own_probabilities():
 def test_it_takes_nested_events():
     events = [{"card": {"country": country}} for country in ("NZ", "AQ") * 30]
     assert DogvaneClassifier().fit(events, [0, 1] * 30).predict(events[:2]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("settings", [{"positive": "fraud"}, {"classes": "open"}])
+def test_settings_that_name_classes_are_refused(settings):
+    with pytest.raises(InvalidSettings, match="sorted order"):
+        DogvaneClassifier(settings=settings).fit([[0], [1]], ["ok", "fraud"])

@@ -4,7 +4,7 @@ import { batchesOf, labelsFor, markingLast } from "./lib/batches.js";
 import { DogvaneError, invalid, renumbering } from "./lib/errors.js";
 import { baseOf, DEFAULT_URL, idOf, keyFor, pathOf, withQuery } from "./lib/requests.js";
 import { Scorer } from "./lib/scorer.js";
-import { attempted, isMany, isObject, queryOf } from "./lib/values.js";
+import { attempted, isMany, isObject, queryOf, settingsText } from "./lib/values.js";
 import { eventsOf, now, sleep, Watchdog, watched } from "./lib/waiting.js";
 
 export { DogvaneError, Scorer };
@@ -44,11 +44,11 @@ export class Client {
   }
 
   async create(name, settings = {}, { signal } = {}) {
-    return this.#call("PUT", pathOf(name), { body: JSON.stringify(settings), signal });
+    return this.#call("PUT", pathOf(name), { body: settingsText(settings), signal });
   }
 
   async patch(name, changes, { dryRun, signal } = {}) {
-    const body = JSON.stringify(changes);
+    const body = settingsText(changes);
     if (dryRun) return this.#call("PATCH", pathOf(name), { query: { dry_run: true }, body, signal });
     return this.#call("PATCH", pathOf(name), { body, key: keyFor(), waits: true, signal });
   }

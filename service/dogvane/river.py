@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from dogvane.classifier import Classifier
+from dogvane.errors import InvalidSettings
 from dogvane.samples.limits import MOST_CLASSES
 
 try:
@@ -101,6 +102,11 @@ class DogvaneClassifier(base.Classifier):
     def _new_model(self, **settings: Any) -> Classifier:
         given = {key: value for key, value in self._get_params().items() if value is not None}
         more = given.pop("settings", {})
+        if "positive" in more or isinstance(more.get("classes"), list):
+            raise InvalidSettings(
+                "'settings' cannot name classes, since this adapter numbers them as they come; for"
+                " a threshold, use the labels False and True"
+            )
         return Classifier(**given | settings | more)
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from dogvane.classifier import Classifier
-from dogvane.errors import InvalidInput, InvalidSample
+from dogvane.errors import InvalidInput, InvalidSample, InvalidSettings
 from dogvane.evaluation.label_runs import is_sorted
 from dogvane.rules.registry import RULES
 from dogvane.samples.limits import MOST_CLASSES
@@ -153,6 +153,11 @@ class DogvaneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if classes > 2:
             given |= {"classes": list(map(str, range(classes))), "max_classes": MOST_CLASSES}
         more = given.pop("settings", {})
+        if named := sorted(more.keys() & {"classes", "positive"}):
+            raise InvalidSettings(
+                f"'settings' cannot have '{named[0]}': as in scikit-learn, the classes are those of"
+                " y in sorted order, and the positive one is the second"
+            )
         return Classifier(**{**given, **more})
 
     def _predictions(self, X: Any) -> list[Any]:

@@ -298,3 +298,12 @@ def test_a_request_with_too_many_entities_is_refused(model):
     )
     assert "400,016 new ones" in refused(response, 413)
     refused(model.http.get(f"{model.path}/entities/a/1"), 404)
+
+
+def test_a_misspelt_entity_or_time_is_warned_of(model):
+    rows, labels = payments(40)
+    state = model.create(time="tiem", entities=["customer", "termnial"]).learn(
+        samples(rows, labels)
+    )
+    assert state["warning_codes"].count("feature_never_sent") == 2
+    assert all(name in str(state["warnings"]) for name in ("'tiem'", "'termnial'"))

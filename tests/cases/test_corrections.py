@@ -248,6 +248,7 @@ def test_labels_that_are_sent_again_after_a_rollback_bring_back_the_defaults(mod
     hold(model.create(default_label=0), rows)
     ok(model.post("/snapshots", {"tag": "empty"}), 201)
     label(model, sent)
+    label(model, [{"id": f"p{n}", "void": True} for n in range(0, 3000, 7) if n not in frauds])
     expire(model)
     ok(model.post("/snapshots/empty/restore"), 200)
     for some in (sent[:150], sent[150:]):
@@ -274,3 +275,21 @@ def test_defaults_that_a_patch_takes_back_leave_no_metrics_of_frauds_alone(model
     label(model, labels_for(frauds.tolist(), np.ones(500)))
     assert expire(model)["metrics"]["base_rate"] == pytest.approx(0.1)
     assert change(model, label_ttl_seconds=3600)["metrics"]["base_rate"] is None
+
+
+@pytest.mark.parametrize("classes", [["good", "fraud"], ["fraud", "good"], ["x", "fraud", "good"]])
+def test_only_flags_of_another_class_by_a_trained_model_void_a_case(model, classes):
+    hold(model.create(classes=classes, default_label="good", void_flagged=True), [[0, 0]], "new")
+    model.learn([{"features": [x, 0], "label": "good" if x < 0 else "fraud"} for x in [-1, 1] * 99])
+    hold(model, [[-1, 0], [1, 0]])
+    expire(model)
+    assert [one["status"] for one in model.get("/cases")["cases"]] == ["default", "default", "void"]
+
+
+def test_a_correction_that_a_rollback_undid_can_be_sent_again(model):
+    hold(model.create(default_label=0), [[1, 2]])
+    expire(model)
+    ok(model.post("/snapshots", {"tag": "before"}), 201)
+    label(model, chargeback := {"id": "p0", "label": 1})
+    ok(model.post("/snapshots/before/restore"), 200)
+    assert label(model, chargeback)["accepted"] == 1

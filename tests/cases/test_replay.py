@@ -8,7 +8,7 @@ import pytest
 from dogvane.cases import casebook
 from dogvane.cases.casebook import Verdict
 from dogvane.cases.learner import CaseLearner
-from dogvane.cases.rows import PackedRows
+from dogvane.cases.rows import CaseRows, PackedRows
 from dogvane.cases.saved import CasePacker, header_in, unpack_cases
 from dogvane.cases.service.entries import Opened, Removed, encode
 from dogvane.formats.saved.batches import pack_batch
@@ -125,3 +125,15 @@ def test_first_labels_are_recorded_together_as_they_are_one_by_one(order, monkey
     assert len(calls) > 10
     assert CasePacker().pack(together.learner) == CasePacker().pack(alone.learner)
     assert pack_model(together.model) == pack_model(alone.model)
+
+
+def test_a_second_history_does_not_age_the_first_by_time_that_it_has_lived():
+    learner = new_fold({"label_ttl_seconds": 1000}).learner
+    book, rows = learner.book, CaseRows([b"{}"], ["a"], [])
+    book.replay_until(0.0)
+    (block := learner.new_block(rows)).replayed = True
+    learner.open_now(block, 1)
+    book.pass_time(600.0)
+    for time, age in [(200.0, 600), (590.0, 600), (900.0, 900)]:
+        book.replay_until(time)
+        assert book.clock.reading - block.columns["stamp"][0] == pytest.approx(age)

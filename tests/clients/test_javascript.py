@@ -40,6 +40,7 @@ def test_every_method_agrees_with_python_though_replies_are_lost(node, relay, cl
     const labels = ["1", "b", "b", "c"].map((id) => ({ id, label: 0 }));
     const { accepted, duplicate, unknown } = await client.label(name, labels, { batchSize: 2 });
     assert.deepEqual([accepted, duplicate, unknown], [2, ["b"], ["c"]]);
+    await assert.rejects(client.patch(name, { eta: NaN }), /'eta' is NaN/);
     assert.equal((await client.patch(name, { eta: 0.1 })).version, 203);
     assert.equal((await client.feed(name, [], { wait: true })).state.samples, 202);
     assert.ok((await client.models()).some((model) => model.name === name));

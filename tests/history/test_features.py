@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from dogvane import Classifier
 from dogvane.errors import InvalidSample, InvalidSettings
 from dogvane.history.derived import Derived, joined_derived, with_derived
 from dogvane.history.enrichment import revision
@@ -84,9 +85,9 @@ def test_ids_are_exact_but_a_whole_number_is_its_digits():
     stream = Stream()
     ids = [42, "42", "42.0", "042", "A", "a", "a ", 2**60, 2**60 + 1, -3, "-3", 0, "0", "", None]
     derived = stream.add([event(0, one) for one in ids])
-    seen = np.expm1(derived.values[:, 0]).round().tolist()
+    seen = np.expm1(np.nan_to_num(derived.values[:, 0])).round().tolist()
     assert seen[:-2] == [0, 1, 2, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1]
-    assert derived.shown(13) == derived.shown(14) == {}
+    assert not derived.keys[13:].any()
     assert derived.keys[0, 0] == key_of(["42"])
     assert key_of(["c7"]) == 17129282305806751019  # Stored histories are found by it.
     assert key_of(["a", "b"]) != key_of(["b", "a"])
@@ -142,7 +143,7 @@ def test_an_unreadable_time_names_its_row_and_adds_nothing():
     stream = Stream()
     with pytest.raises(InvalidSample, match=r"sample 2.*yesterday"):
         stream.add([event(0), {"time": "yesterday", "customer": "a"}])
-    assert stream.peek(event(1))["customer:events_1h"] == 0
+    assert stream.peek(event(1)) == {}
 
 
 def test_other_times_give_their_distance_from_the_event():
@@ -195,3 +196,16 @@ def test_an_event_cannot_bring_its_own_history():
 def test_entities_that_make_no_sense_are_refused(entities):
     with pytest.raises(InvalidSettings, match="entit"):
         Stream(entities=entities)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_new_entity_is_no_likelier_to_be_positive_where_that_never_mattered(seed):
+    random, model = np.random.default_rng(seed), Classifier(time="time", entities=["customer"])
+    rows = [event(170 * at, f"c{one}") for at, one in enumerate(random.integers(300, size=20_000))]
+    model.learn(rows, (random.random(len(rows)) < 0.01).astype(int))
+    known = [row | {"time": rows[-1]["time"]} for row in rows[-300:]]
+    usual, new = (
+        np.mean([one.probability for one in model.predict(some)])
+        for some in (known, [row | {"customer": "new"} for row in known])
+    )
+    assert 0.75 < new / usual < 1.33

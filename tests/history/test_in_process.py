@@ -81,7 +81,15 @@ def test_an_explanation_has_plain_notes():
     assert known["shop:label_rate_90d"] == (
         "This shop had 20 positive labels in 20 labelled events in about the last 90 days."
     )
-    assert notes(shop=99)["shop:events_7d"] == "This shop is new."
+
+
+def test_where_new_entities_are_risky_that_is_learned_and_said():
+    model, shops = Classifier(entities=["shop"], ignore=["shop"]), range(3000)
+    rows = [{"shop": at if at % 20 == 0 else at % 7, "amount": at % 3} for at in shops]
+    model.learn(rows, [int(at % 20 == 0) for at in shops])
+    made = model.predict({"shop": -1, "amount": 1}, explain=True)
+    assert made.probability > 0.8
+    assert made.contributions[0].note == "This shop is new."
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """A Redis that evicts a model's keys: each loss is reported, and the model is written back."""
 
+import re
+
 import pytest
 
 from dogvane.store.keys import MODELS, REPLICAS, keys_of
@@ -169,3 +171,17 @@ def test_a_model_lost_while_no_server_ran_is_reported(server, node, model):
     server.start()
     assert f"model {model.name}: the store lost it" in server.log
     assert losses(server) == 1
+
+
+def test_an_evicted_history_is_reported(start_server, start_redis):
+    node = start_redis("maxmemory-policy volatile-lru")
+    model = Remote(start_server("--redis-url", node.url, "--accept-loss"), "m")
+    model.create(entities=["card"]).learn({"features": {"card": "a"}, "label": 1})
+    with node.redis.monitor() as monitor:  # Wait for an audit that sees the history.
+        while not re.match("(?i)exists .*history:card", monitor.next_command()["command"]):
+            pass
+    node.redis.expire("dogvane:{m}:history:card", 3600)  # Now it is the one key that may go.
+    node.redis.config_set("maxmemory", 1)
+    eventually(lambda: not node.redis.exists("dogvane:{m}:history:card"))
+    node.redis.config_set("maxmemory", 0)
+    assert "history:card" in loss_of(model)

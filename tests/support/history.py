@@ -46,6 +46,8 @@ def expected(row, earlier, entities=ENTITIES):
         if any(part not in row for part in parts):
             continue
         own = [pair for pair in earlier if all(pair[0].get(part) == row[part] for part in parts)]
+        if not own:
+            continue
         times = np.array([time_of(one) for one, _ in own])
         now = max([time_of(row), *times])
         for span, half_life in HALF_LIVES.items():
@@ -54,8 +56,7 @@ def expected(row, earlier, entities=ENTITIES):
             odds = (bad + prior * share) / (good + prior * (1 - share))
             features[f"{entity}:events_{span}"] = math.log1p(weights.sum())
             features[f"{entity}:label_rate_{span}"] = math.log(odds * (1 - share) / share)
-        if own:
-            features[f"{entity}:since_last"] = math.log1p(abs(time_of(row) - times.max()))
+        features[f"{entity}:since_last"] = math.log1p(abs(time_of(row) - times.max()))
         amounts = [one["amount"] for one, _ in own if "amount" in one]
         if len(amounts) >= 2 and "amount" in row:
             weights = weights[["amount" in one for one, _ in own]]

@@ -1,6 +1,6 @@
 // A caller's features as JSON's own values.
 
-import { invalidSample } from "./errors.js";
+import { invalid, invalidSample } from "./errors.js";
 
 const DEEPEST = 32;
 
@@ -46,4 +46,12 @@ export function plainFeatures(features, row) {
     return Object.fromEntries(entries.map(([key, item]) => [key, inner(item, key)]));
   }
   return isObject(features) ? plain(features, undefined, 1) : features;
+}
+
+// JSON.stringify would make NaN null, which clears a setting.
+export function settingsText(settings) {
+  return JSON.stringify(settings, (key, value) => {
+    if (typeof value !== "number" || Number.isFinite(value)) return value;
+    throw invalid(`'${key}' is ${value}, but must be a finite number`);
+  });
 }

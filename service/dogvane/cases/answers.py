@@ -15,6 +15,7 @@ from dogvane.formats.state import timestamp
 from dogvane.history.derived import Derived
 from dogvane.history.enrichment import Enrichment
 from dogvane.history.reports import notes_on
+from dogvane.model.model import Model
 from dogvane.model.predictions import Scored
 from dogvane.model.shapes import Contribution, Prediction
 from dogvane.samples.labels import Label
@@ -80,17 +81,21 @@ _decode = msgspec.msgpack.Decoder(_Answer).decode
 
 def flagged(settings: Settings, made: Sequence[Prediction]) -> list[bool]:
     """Whether each prediction is of the positive class, or else of any but the default class."""
-    classes, positive = settings.classes, settings.positive
-    if classes is None:
-        return [one.label == 1 for one in made]
-    if positive is None and settings.many:
-        default = default_of(settings)
-        named = {one.label for one in made} - {None} if default is not None else set()
-        wanted = {label for label in named if not is_same(str(label), default)}
+    classes, positive, default = settings.classes, settings.positive, default_of(settings)
+    named = {one.label for one in made if one.label is not None}
+    if default is not None and (positive is None or is_same(positive, default)):
+        wanted = {label for label in named if not is_same(label, default)}
+    elif positive is None and settings.many:
+        wanted = set()
     else:
-        named = {one.label for one in made}
-        wanted = {label for label in named if is_same(positive or classes[-1], label)}
+        wanted = {label for label in named if is_same(label, positive or (classes or [1])[-1])}
     return [one.label in wanted for one in made]
+
+
+def flagged_by(model: Model, made: Sequence[Prediction]) -> list[bool]:
+    """A model that knows nothing names the first class, which is no flag that could void a case."""
+    is_arbitrary = not model.engine.clock["age"] and model.settings.threshold >= 0.5
+    return [False] * len(made) if is_arbitrary else flagged(model.settings, made)
 
 
 def packed_answers(

@@ -8,6 +8,7 @@ undone by changing it back.
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -56,6 +57,10 @@ class Ledger(msgspec.Struct):
 
     clock: DeadlineClock = msgspec.field(default_factory=DeadlineClock)
     replayed_until: float | None = None
+    replayed_reading: float | None = None
+    """The clock's reading at that point."""
+    lived_seconds: float = 0.0
+    """How far the clock has run live between replays, less what later replays have covered."""
     next_sample: int = 1
     departed: Counts = Counts()
     """The counts of the cases that are no longer kept, so that totals never fall with age."""
@@ -172,14 +177,19 @@ class Casebook:
         self.clock.advance(now, settings.label_ttl_seconds, running and not settings.paused)
 
     def replay_until(self, time: float) -> None:
-        """Move the clock on through a history. Cases of live traffic grow no older by that."""
-        before, since = self.clock.reading, self.ledger.replayed_until
+        """Move the clock on through a history. No case ages by time that it has lived already."""
+        ledger, clock = self.ledger, self.clock
+        before, since = clock.reading, ledger.replayed_until
+        if ledger.replayed_reading is not None:
+            ledger.lived_seconds += before - ledger.replayed_reading
         self.pass_time(time if since is None else since, running=False)
-        self.clock.advance(time, self.settings.label_ttl_seconds)  # A pause stops only the present.
-        self.ledger.replayed_until = time
+        clock.advance(time, self.settings.label_ttl_seconds)  # A pause stops only the present.
+        ledger.replayed_until, ledger.replayed_reading = time, clock.reading
+        lived = min(ledger.lived_seconds, passed := clock.reading - before)
+        ledger.lived_seconds -= lived
         for block in self.cases:
-            if not block.replayed:
-                block.columns["stamp"] += self.clock.reading - before
+            if seconds := lived if block.replayed else passed:
+                block.columns["stamp"] += seconds
                 block.changed()
         self.earliest_stamp = self._find_earliest_stamp()
 
@@ -232,7 +242,8 @@ class Casebook:
                         ages.append(age)
                         labels.append(verdict.label)
         if back and default is not None:
-            defaults_back = bring_back_defaults(self.cases, np.array(back)).tolist()
+            is_default = partial(is_same, default)
+            defaults_back = bring_back_defaults(self.cases, np.array(back), is_default).tolist()
             self._arrivals += defaults_back
             self.front = min([self.front, *defaults_back])
         for was in were:

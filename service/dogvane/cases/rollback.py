@@ -5,11 +5,14 @@ until then. Those that it lacks, since it went back in time, are *undone*. A lab
 either kind back.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from dogvane.cases.block import NO_LABEL, NOT_LEARNED, Block
 from dogvane.cases.block_list import BlockList, Numbers
 from dogvane.cases.rows import Places
+from dogvane.samples.labels import Label
 
 
 def put_in_base(block: Block, went_back_to: int, version: int) -> Places:
@@ -18,6 +21,8 @@ def put_in_base(block: Block, went_back_to: int, version: int) -> Places:
     learned, undone_at = columns["learned_at"], columns["undone_at"]
     was_undone = undone_at > 0
     undone = (learned > went_back_to) | (was_undone & (undone_at <= went_back_to))
+    if went_back_to < version and block.replaced:  # It may lack a correction of any older case.
+        undone |= np.isin(columns["number"], list(block.replaced)) & (learned != NOT_LEARNED)
     columns["in_base"] |= learned != NOT_LEARNED
     columns["counted_at"] = 0
     columns["undone_at"] = np.where(undone, max(version, 1), 0)
@@ -35,22 +40,24 @@ def bring_back(block: Block, places: Places | int) -> None:
     block.changed()
 
 
-def bring_back_defaults(cases: BlockList, labelled: Numbers) -> Numbers:
-    """With each of these cases, bring back the unlabelled ones just before it, and give them.
+def bring_back_defaults(
+    cases: BlockList, labelled: Numbers, is_default: Callable[[Label], bool]
+) -> Numbers:
+    """With each of these cases, bring back those of the default class just before it. Gives them.
 
-    Nobody can send a default again, and the labels alone would teach that all is fraud. This way
-    the classes stay in proportion, however many of the labels come.
+    Nobody can send a default again, and the other labels alone would teach that all is fraud. This
+    way the classes stay in proportion, however many of the labels come.
     """
     found, follows_one = [labelled[:0]], False
     for block in reversed(cases.blocks):
-        numbers, unlabelled = block.columns["number"], block.columns["verdict"] == NO_LABEL
+        numbers, verdicts = block.columns["number"], block.columns["verdict"]
         if numbers[-1] < labelled.min() and not follows_one:
             break
-        ends = np.flatnonzero(~unlabelled)
+        defaults = [code for code, label in enumerate(block.labels) if is_default(label)]
+        usual = np.isin(verdicts, [NO_LABEL, *defaults])
+        ends = np.flatnonzero(~usual & (verdicts >= 0))
         is_back = np.append(np.isin(numbers[ends], labelled), follows_one)
-        wanted = (
-            unlabelled & block.columns["in_base"] & is_back[ends.searchsorted(range(len(block)))]
-        )
+        wanted = usual & block.columns["in_base"] & is_back[ends.searchsorted(range(len(block)))]
         if wanted.any():
             bring_back(block, np.flatnonzero(wanted))
             found.append(numbers[wanted])

@@ -134,7 +134,9 @@ class CaseReplay:
         arrival = times if model.settings.time is None else time.time()
         rows = CaseRows(events, [], [], self._history.enrich(events, model.schema, arrival))
         made, tokens = model.serve(rows.batch(), lenient=True)
-        block = learner.new_block(rows, tokens, np.array(flagged(model.settings, made)))
+        # Nobody would act on the flags of a model that knows nothing, whatever its threshold.
+        flags = np.array(flagged(model.settings, made)) & (model.engine.clock["age"] > 0)
+        block = learner.new_block(rows, tokens, flags)
         columns = block.columns
         columns["number"], columns["time"] = np.arange(start, start + len(batch)) + 1, times
         columns["stamp"] = book.clock.reading - (book.now - times)

@@ -210,12 +210,13 @@ def derive(
             if place < 0 or math.isnan(time):
                 continue
             record = records[place]
-            if record[r.EVENTS + r.LONGEST] > r.NOTHING:
-                out[r.SINCE_LAST_FEATURE] = math.log1p(abs(time - record[r.TIME]))
             for column in range(r.WIDTH):
                 seen[column] = record[column]
             _decay(seen, time)
-            _write_features(out, seen, numbers[row], overall, named)
+            # Without a history all are missing. Zeros could lie far beyond all that was learned.
+            if record[r.EVENTS + r.LONGEST] > r.NOTHING:
+                out[r.SINCE_LAST_FEATURE] = math.log1p(abs(time - record[r.TIME]))
+                _write_features(out, seen, numbers[row], overall, named)
             for column in range(r.WIDTH if len(seen_by_rows) else 0):
                 seen_by_rows[row, entity, column] = seen[column]
             if counted[row]:

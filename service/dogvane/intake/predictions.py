@@ -149,7 +149,8 @@ class Predictor:
             enriched = with_derived(batch, derived_of(history.source))
             _, cases = serve_cases(model, enriched, sent, False, history)
             for case in cases:
-                case.time = events[case.row].time
+                # Nobody acted on these flags, so they must not void a case.
+                case.time, case.flagged = events[case.row].time, False
             firsts = {case.id: case for case in reversed(cases)}.values()
             return sorted(firsts, key=attrgetter("row"))
 

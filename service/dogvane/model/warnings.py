@@ -8,6 +8,7 @@ from dogvane.model.engine import Engine
 from dogvane.monitors import class_weights, sizes
 from dogvane.monitors.ranking import Ranking
 from dogvane.monitors.window import WindowCounts
+from dogvane.settings import entity_parts
 
 _FEWEST_ROWS = 20
 _FEWEST_EXPECTED = 10
@@ -30,6 +31,7 @@ def warnings_of(
         "worse_than_baseline": _baselines(counts, filled, ranked, steered),
         "recall_collapsed": _collapses(engine, heavier),
         "unequal_scales": _scales(engine),
+        "feature_never_sent": _never_sent(engine),
     }
     return [(code, sentence) for code, sentences in kinds.items() for sentence in sentences]
 
@@ -92,6 +94,17 @@ def _scales(engine: Engine) -> Iterator[str]:
             " and 'normalized' take numbers as they come, and then learn badly: scale the"
             " features, or use the rule 'auto'."
         )
+
+
+def _never_sent(engine: Engine) -> Iterator[str]:
+    schema, settings = engine.schema, engine.schema.settings
+    named = {part: "entities" for one in settings.entities or () for part in entity_parts(one)}
+    for name, setting in (named | ({settings.time: "time"} if settings.time else {})).items():
+        if name not in schema.index and not schema.ignores(name) and schema.room:
+            yield (
+                f"The setting '{setting}' names {quoted(name)}, but no row has had that feature;"
+                " check its spelling."
+            )
 
 
 def _name(engine: Engine, code: int) -> str:

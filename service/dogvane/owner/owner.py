@@ -188,8 +188,8 @@ class Owner:
     async def _write_back(self, session: Session) -> None:
         """Write the model in memory back to a store that has lost it."""
         reason = (
-            "the store lost the model, and perhaps its snapshots, its cases and entries not yet"
-            " learned; its owner wrote it back"
+            "the store lost the model, and perhaps its snapshots, cases, entities' histories and"
+            " entries not yet learned; its owner wrote it back"
         )
         fold = session.fold
         if reason not in fold.losses:

@@ -28,10 +28,11 @@ class Audit:
         return "case_index" in self._present
 
     async def lost_keys(self) -> list[str]:
-        """Return the keys that were lost since the last call, by their names in `Keys`."""
-        _, (exists, incomplete) = await run(self._link, "audit", self._name, {})
+        """Return the keys that were lost since the last call, without the model's prefix."""
+        _, (exists, incomplete, histories) = await run(self._link, "audit", self._name, {})
         lost = {key.decode() for key in incomplete}
         present = {key for key, found in zip(Keys._fields, exists, strict=True) if found}
+        present.update(map(bytes.decode, histories))
         vanished = self._present - present - lost - _NOT_COMPARED
         node = self._link.node(self._link.slot(keys_of(self._name).meta))
         health = await node.inspect() if vanished and node.health.unsafe else node.health

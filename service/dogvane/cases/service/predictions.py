@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import UNSET
 
-from dogvane.cases.answers import first_answer, flagged, packed_answers
+from dogvane.cases.answers import first_answer, flagged_by, packed_answers
 from dogvane.cases.rows import NO_FEATURES
 from dogvane.cases.service.reader import CaseReader
 from dogvane.cases.service.writer import CaseWriter, NewCase, Opening
@@ -47,7 +47,7 @@ def serve_cases(
 ) -> tuple[list[Prediction], list[NewCase]]:
     """Predict all of the batch, and make a case of each row that was `sent` with an id."""
     scored = predict(model, batch, explain, history, serving=True)
-    tokens, flags = scored.tokens(), flagged(model.settings, scored.predictions)
+    tokens, flags = scored.tokens(), flagged_by(model, scored.predictions)
     answers = packed_answers(scored, flags, history.source, model.settings)
     return scored.predictions, [
         NewCase(one.id, one.features, answers[row], tokens[row], flags[row], None, row)

@@ -41,4 +41,10 @@ if header ~= '' and redis.call('HEXISTS', case_pieces, header) == 0 then lost[#l
 
 local present = {}
 for i, key in ipairs(KEYS) do present[i] = redis.call('EXISTS', key) end
-return {'audited', present, lost}
+
+local prefix, histories = 'dogvane:{' .. name .. '}:', {}
+for _, key in ipairs(redis.call('HKEYS', prefix .. 'history')) do
+  local entity = string.match(key, '^entity:(.*)')
+  if entity and exists(prefix .. 'history:' .. entity) then histories[#histories + 1] = 'history:' .. entity end
+end
+return {'audited', present, lost, histories}
