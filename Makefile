@@ -6,7 +6,7 @@ export OPENBLAS_NUM_THREADS ?= 1
 # The tests start hundreds of processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve quick test lint bench faults experiments reference lock floors
+.PHONY: demo serve kernels quick test lint bench faults experiments reference lock floors
 
 demo: .venv/.base ## Watch a model learn; ARGS=--fraud plays card payments
 	@$(BIN)/dogvane demo $(ARGS)
@@ -14,12 +14,13 @@ demo: .venv/.base ## Watch a model learn; ARGS=--fraud plays card payments
 serve: .venv/.base ## Run the service
 	@$(BIN)/dogvane serve
 
-quick: .venv/.dev ## Run the tests that are fast and need no server
+kernels: .venv/.dev ## Compile the kernels, once for all the tests' processes
 	$(BIN)/python -m dogvane.precompile
+
+quick: kernels ## Run the tests that are fast and need no server
 	$(BIN)/pytest -n 2 --dist worksteal -m 'not server and not slow'
 
-test: .venv/.dev ## Run the tests. The kernels are compiled first, once for all workers.
-	$(BIN)/python -m dogvane.precompile
+test: kernels ## Run the tests
 	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: .venv/.dev ## Check style, types and the order of imports

@@ -88,7 +88,7 @@ def flagged(settings: Settings, made: Sequence[Prediction]) -> list[bool]:
     elif positive is None and settings.many:
         wanted = set()
     else:
-        wanted = {label for label in named if is_same(label, positive or (classes or [1])[-1])}
+        wanted = {label for label in named if is_same(label, positive or (classes or ["1"])[-1])}
     return [one.label in wanted for one in made]
 
 
