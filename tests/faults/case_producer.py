@@ -133,7 +133,8 @@ class Correcting(Producer):
         labels = [{"id": id_, **verdict} for id_, verdict in due]
         reply = self._send("POST", "/labels", labels, f"labels-{self._turn}")
         assert reply is None or reply["accepted"] == len(labels), reply
-        old = [{"id": i, **self._verdicts[i]} for i, _ in due if self._verdicts.get(i) == _FRAUD]
+        replaced = [id_ for id_, verdict in due if verdict != _WITHDRAWN]
+        old = [{"id": id_, **_FRAUD} for id_ in replaced if self._verdicts.get(id_) == _FRAUD]
         if old and self._rng.random() < 0.2:  # An old file that is sent again undoes nothing.
             reply = self._send("POST", "/labels", old)
             assert reply is None or len(reply["duplicate"]) == len(old), reply
