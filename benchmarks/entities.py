@@ -33,7 +33,10 @@ def run(bench):
         found = bench.interleave(*sides, rounds=3)
         sizes = [_entities(service, size * bench.size(100_000, 10_000)) for size in (1, 10)]
     half, without = at_least(0.5), "without entities"
-    for what, at in (("Batches of samples", 0), ("Batches of predictions with ids", 2)):
+    for what, at in (
+        ("Batches of card payments with two entities", 0),
+        ("The same as predictions with ids", 2),
+    ):
         yield figure(what, "rows/s", rates(found[at]), without, rates(found[at + 1]), target=half)
     ours, plain = (list(map(_cpu_us, runs)) for runs in found[4:])
     yield figure(
@@ -44,8 +47,8 @@ def run(bench):
     what, tenth = "CPU for a new entity", "among a tenth as many"
     yield figure(what, "µs", [many_us], tenth, [few_us], target=at_most(1.1))
     table.to_csv(path := bench.directory / "payments.csv", index=False)
-    ours, theirs = bench.interleave(partial(_backtest, path), partial(_by_hand, path), rounds=3)
-    yield figure("`evaluate`", "s", ours, "pandas and LightGBM", theirs, target=at_most(1))
+    ours, theirs = bench.interleave(partial(_backtest, path), partial(_by_hand, path), rounds=1)
+    yield figure("`evaluate` of them", "s", ours, "pandas and LightGBM", theirs, target=at_most(1))
 
 
 def payments(count):

@@ -26,6 +26,8 @@ def pytest_configure():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Mark as `server` each test that uses, directly or not, a fixture that starts a server."""
+    # The tutorials take longest. If they came last, one worker would run on alone.
+    items.sort(key=lambda item: item.path.name != "test_docs.py")
     for item in items:
         definitions = item._fixtureinfo.name2fixturedefs.values()
         if any(_starts_a_server(fixture.func) for found in definitions for fixture in found):
