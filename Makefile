@@ -21,7 +21,7 @@ quick: kernels ## Run the tests that are fast and need no server
 	$(BIN)/pytest -n 2 --dist worksteal -m 'not server and not slow'
 
 test: kernels ## Run the tests
-	$(BIN)/pytest -n 4 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: .venv/.dev ## Check style, types and the order of imports
 	$(BIN)/ruff check .
