@@ -56,6 +56,7 @@ TABLES = {
 
 
 @pytest.mark.parametrize("form", TABLES)
+@pytest.mark.slow
 def test_long_ids_beside_floats_stay_apart(weights_after, form):
     weights = weights_after(TABLES[form])
     assert weights[f"x0={IDS[0]}"] < 0 < weights[f"x0={IDS[1]}"]
@@ -149,6 +150,7 @@ def test_a_single_date_in_either_order_gives_its_hour_and_no_weekday(weights_aft
     assert weights_after(events).keys() == {"at:hour=07", "at:hour=09", "at:weekday=Thu"}
 
 
+@pytest.mark.slow
 def test_a_frame_reads_odd_values_among_numbers_as_a_request_does(weights_after):
     values = ["N/A", "12.5", "", Decimal("2.5"), *range(16)]
     expected = weights_after([{"n": value} for value in [None, 12.5, None, *values[3:]]])

@@ -59,6 +59,7 @@ def play(times, frauds, arrivals, days, unit=1.0, each_tick=None):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("period", [None, 1, 7])
+@pytest.mark.slow
 def test_a_steady_or_batched_feed_is_never_silent(seed, period):
     times, frauds, arrivals = cases(seed, 300)
     run = play(times, frauds, np.ceil(arrivals / period) * period if period else arrivals, 300)
@@ -104,6 +105,7 @@ def test_the_first_part_of_a_backlog_closes_no_case():
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("analysts_share", [0.0, 0.15, 0.3, 0.6, 0.75])
+@pytest.mark.slow
 def test_ages_keep_the_rate_of_fraud_right_when_chargebacks_stop(seed, analysts_share):
     times, frauds, arrivals = cases(seed, 160)
     random = np.random.default_rng(seed)

@@ -89,6 +89,7 @@ def made_stream(settings, luck):
 
 
 @pytest.mark.parametrize("order", ["arrival", "prediction"])
+@pytest.mark.slow
 def test_a_replay_gives_the_same_bits(order):
     settings = {"default_label": 0, "label_ttl_seconds": 20, "keep_cases_seconds": 60}
     settings["label_order"], luck = order, random.Random(order)
@@ -109,6 +110,7 @@ def test_a_replay_gives_the_same_bits(order):
 
 
 @pytest.mark.parametrize("order", ["arrival", "prediction"])
+@pytest.mark.slow
 def test_first_labels_are_recorded_together_as_they_are_one_by_one(order, monkeypatch):
     settings = {"default_label": 0, "label_ttl_seconds": 20, "label_order": order}
     record, calls = casebook.Casebook._record_first_labels, []

@@ -7,6 +7,8 @@ import subprocess
 from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
+import pytest
+
 from tests.clients.relay import FORWARD, LOSE_REPLY, Relay, Reply, answer, events, refusal
 from tests.page.browsing import chromium, chromium_path
 from tests.support.api import essence, gaussians, samples_of
@@ -130,6 +132,7 @@ def test_errors_name_the_sample_in_the_whole_input(node, server, name):
     assert node(script, url=server.url, name=name, good=good) == [[44, 44]]
 
 
+@pytest.mark.slow
 def test_retries_keep_their_key_and_their_budget(node, stage, nobody):
     stage.script = [refusal(429, "backlog_full", retry_after=0.2), Reply(502), STORED, STORED]
     stage.script += [STORED, Reply(200, b"<html>")]

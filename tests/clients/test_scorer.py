@@ -76,6 +76,7 @@ def nearly(prediction):
 
 
 @pytest.mark.parametrize("language", ["in_python", "in_javascript"])
+@pytest.mark.slow
 def test_a_scorer_answers_and_refuses_as_the_engine_does(given, language, request):
     found = request.getfixturevalue(language)(given)
     for case, answers in zip(given["cases"], found, strict=True):

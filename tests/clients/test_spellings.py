@@ -5,6 +5,7 @@ import random
 import subprocess
 
 import numpy as np
+import pytest
 
 from dogvane.samples import spellings, times
 from dogvane.samples.clocks import clocks_of
@@ -49,6 +50,7 @@ def by_the_client(text):
     return [clock, bool(plain), *as_a_number(client, text)]
 
 
+@pytest.mark.slow
 def test_the_server_and_both_clients_agree():
     texts = list(mangled(10_000))
     command, folder = (

@@ -74,6 +74,7 @@ def test_a_delay_may_be_in_rows(trial, delay):
 
 
 @pytest.mark.parametrize("order", ["prediction", "arrival"])
+@pytest.mark.slow
 def test_the_default_label_comes_when_its_prediction_expires(trial, order, monkeypatch):
     monkeypatch.setattr(replay, "_TICKS_PER_DEADLINE", 10**5)
     monkeypatch.setattr(silence, "_BATCHES_UNTIL_USUAL", 10**5)

@@ -54,6 +54,7 @@ def drawn(make, count):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.slow
 def test_a_doubtful_feature_gets_one_note(name, values, words, size):
     (note,) = told(name, values, size)
     assert all(word in note for word in (repr(name), *words))

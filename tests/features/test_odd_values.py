@@ -80,6 +80,7 @@ def test_letter_case_and_outer_spaces_matter_only_in_ids_and_older_models():
 
 
 @pytest.mark.parametrize("rule", ["auto", "forest"])
+@pytest.mark.slow
 def test_a_mess_gives_the_same_model_however_it_is_batched_and_saved(rule):
     rng = random.Random(0)
     values = [1.5, 2, "N/A", "3", "x", "X", "a b c d", "1 Mar 2026", None, ["p", "q"], 2**60]

@@ -52,6 +52,7 @@ def pieces(random, rows):
     bias=st.booleans(),
     reference=st.sampled_from([None, {"amount": 1, "country=c9": -2}]),
 )
+@pytest.mark.slow
 def test_any_split_of_mixed_rows_gives_the_same_model(seed, classes, **chosen):
     names = list("abcde") if classes == "open" else classes or (0, 1)
     rows, random = payments(300, seed, names), np.random.default_rng(seed)
@@ -72,6 +73,7 @@ def test_any_split_of_mixed_rows_gives_the_same_model(seed, classes, **chosen):
     holes=st.sampled_from([0, 0.01, 0.97]),
     classes=st.sampled_from([None, "open"]),
 )
+@pytest.mark.slow
 def test_any_form_of_numbers_gives_the_same_model(seed, rule, width, holes, classes):
     random = np.random.default_rng(seed)
     values, labels = gaussians(1500 if width < 40 else 300, width, seed=seed)
@@ -98,6 +100,7 @@ def test_any_form_of_numbers_gives_the_same_model(seed, rule, width, holes, clas
 
 
 @pytest.mark.parametrize("rule", RULES)
+@pytest.mark.slow
 def test_a_wide_model_with_alarms_is_the_same_in_any_split(rule):
     random = np.random.default_rng(1)
     values, labels = gaussians(12_000, separation=2)

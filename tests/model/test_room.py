@@ -34,6 +34,7 @@ def test_a_rare_word_costs_about_as_much_among_many_classes_as_among_few():
 
 
 @every_rule
+@pytest.mark.slow
 def test_at_its_limit_a_model_says_so_and_goes_on_learning(rule):
     most = 12 * 2**20
     model = make(rule=rule, classes=[f"c{n}" for n in range(4)], max_bytes=most)

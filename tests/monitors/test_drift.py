@@ -59,11 +59,13 @@ def test_two_million_steady_rows_raise_at_most_one_alarm(title, rng):
 @pytest.mark.parametrize(
     ("case", "degrees", "least"), [*((c, 90, 38) for c in MAIN_CASES.values()), (PAPER, 45, 36)]
 )
+@pytest.mark.slow
 def test_a_turn_is_caught_in_time_and_once(case, degrees, least, rng):
     assert sum(one_in_time(delays(case, rng, degrees)["dogvane"]) for _ in range(40)) >= least
 
 
 @pytest.mark.parametrize("title", MORE_CASES)
+@pytest.mark.slow
 def test_one_change_is_one_alarm_for_any_rule_and_kind_of_data(title, rng):
     assert one_in_time(delays(CASES[title], rng, 180)["dogvane"])
 

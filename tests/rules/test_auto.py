@@ -74,6 +74,7 @@ def test_the_label_follows_from_the_weights_shown():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_a_category_that_says_nothing_gets_little_weight_and_a_new_value_changes_little(seed):
     values, labels = gaussians(40_000, 2, seed=seed)
     shops = np.random.default_rng(seed + 1).integers(5, size=len(labels))

@@ -36,6 +36,7 @@ def as_written(w, rows, labels, rates, normalized=True):
 
 @pytest.mark.parametrize("rule", ["normalized", "standard"])
 @pytest.mark.parametrize(("width", "bias", "rows"), [(2, 0, 100_000), (2, 1, 9000), (8, 1, 9000)])
+@pytest.mark.slow
 def test_a_plain_rule_equals_its_transcription_to_the_bit(rule, width, bias, rows):
     values, labels = gaussians(rows, width)
     model = make(rule=rule, eta=0.1, bias=bool(bias))
@@ -48,6 +49,7 @@ def test_a_plain_rule_equals_its_transcription_to_the_bit(rule, width, bias, row
 
 
 @pytest.mark.parametrize(("width", "filled"), [(32, 1.0), (1000, 1.0), (1000, 0.01)])
+@pytest.mark.slow
 def test_each_step_of_a_wide_model_agrees_with_the_rule(width, filled):
     values, labels = gaussians(300, width)
     values[np.random.default_rng(1).random(values.shape) > filled] = 0

@@ -81,6 +81,7 @@ def test_the_private_valkey_is_restarted_if_it_dies(start_server):
     assert model.learn(BLOCK, key="k")["samples"] == 2000
 
 
+@pytest.mark.slow
 def test_a_deep_data_directory_works(tmp_path):
     server = Server(tmp_path / ("deep " * 30)).start()
     try:
@@ -95,12 +96,14 @@ def test_a_directory_or_a_port_in_use_is_refused(server, tmp_path):
     assert "Valkey did not start" in failure("--data-dir", tmp_path, "--redis-port", server.port)
 
 
+@pytest.mark.slow
 def test_a_directory_from_a_newer_release_is_left_alone(tmp_path):
     (tmp_path / "format").write_text("2\n")
     assert "newer" in failure("--data-dir", tmp_path)
     assert not (tmp_path / "appendonlydir").exists()
 
 
+@pytest.mark.slow
 def test_no_download_says_what_to_install(tmp_path):
     nothing = {"PATH": "", "XDG_CACHE_HOME": str(tmp_path), "HOME": str(tmp_path)}
     assert "install valkey-server" in failure(

@@ -273,6 +273,7 @@ edits = st.tuples(
 @pytest.mark.parametrize(("media_type", "seed"), SEEDS, ids=[seed[0] for seed in SEEDS])
 @quick
 @given(st.lists(edits, min_size=1, max_size=3))
+@pytest.mark.slow
 def test_a_damaged_body_raises_nothing_but_our_own_errors(media_type, seed, changes):
     body = seed
     for at, cut, piece in changes:
@@ -301,6 +302,7 @@ def test_one_query_is_told_from_a_list_of_one():
 @pytest.mark.parametrize("media_type", ENCODERS)
 @pytest.mark.parametrize("count", [2, 200, 4000])
 @pytest.mark.parametrize("more", [{}, {"a.b": 1}], ids=["scanned", "left to the library"])
+@pytest.mark.slow
 def test_rows_with_ids_keep_their_features_as_sent_less_the_ignored(media_type, count, more):
     event = {"a": {"b": [1.5, "x"], "mail": "me@example.com"}}
     given = [{"features": more}, *({"id": n, "features": event} for n in range(1, count))]

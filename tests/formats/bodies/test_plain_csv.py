@@ -37,6 +37,7 @@ def body(rng, odd):
 
 @pytest.mark.parametrize("labelled", [True, False])
 @pytest.mark.parametrize("odd", [False, True])
+@pytest.mark.slow
 def test_it_gives_the_rows_that_the_reader_of_files_gives(labelled, odd):
     rng, taken = random.Random(0), 0
     for _ in range(400 if odd else 100):

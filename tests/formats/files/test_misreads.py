@@ -37,6 +37,7 @@ chunked = pytest.mark.usefixtures("any_chunks")
     ],
     ids=lambda cells: cells[-1],
 )
+@pytest.mark.slow
 def test_codes_are_categories_as_they_are_spelled(read, cells, delimiter):
     file = read(column(*cells, delimiter=delimiter))
     assert (file.types["x"], file.column("x")) == ("category", cells)

@@ -327,6 +327,7 @@ def test_ids_codes_and_look_alikes_are_pointed_out(read):
     assert "day" not in notes
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 2**17)
     monkeypatch.setattr(source, "ENCODING_BYTES", 2**17)

@@ -28,6 +28,7 @@ def test_a_fault_names_its_feature_alone_and_clears_when_mended(feature, fault, 
 
 
 @pytest.mark.parametrize("memory", [0, 0.99, 0.9995])
+@pytest.mark.slow
 def test_200_healthy_features_raise_nothing_and_one_that_breaks_is_found(memory):
     values, feed = wandering(np.random.default_rng(2), 22_000, 200, memory), Feed()
     values[20_000:, 17] *= 100

@@ -20,6 +20,7 @@ GOLDEN = Path(__file__).parents[2] / "golden"
 
 @pytest.mark.parametrize("max_bytes", [SMALL_BYTES, 512 << 20])
 @pytest.mark.parametrize("classes", [None, "open"])
+@pytest.mark.slow
 def test_any_split_and_any_detour_give_the_same_bits(classes, max_bytes):
     rows = batch(*payments(2600, classes="abcde" if classes else (0, 1)))
     whole, parted = (forest(max_bytes, classes=classes) for _ in range(2))
