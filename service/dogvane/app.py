@@ -19,7 +19,7 @@ from dogvane.journal.warm_up import in_background
 from dogvane.loops import stop
 from dogvane.model import first_start
 from dogvane.monitors.inputs import tally
-from dogvane.process import log_loop_error, tune_process, worker_threads
+from dogvane.process import log_loop_error, prepare_structs, tune_process, worker_threads
 from dogvane.replica.replica import Replica
 from dogvane.settings import Settings
 from dogvane.store import roster
@@ -61,6 +61,7 @@ async def running(config: Config) -> AsyncIterator[Running]:
         InvalidInput: A token file, a certificate or the store's address cannot be used, or the
             store can lose what it acknowledges and `accept_loss` is off.
     """
+    prepare_structs()
     compiled = in_background(_warm_up_intake, "the intake")
     async with contextlib.AsyncExitStack() as stack:
         address = await _address(config, stack)

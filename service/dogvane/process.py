@@ -1,4 +1,4 @@
-"""Process-wide settings, applied only when the process does nothing but serve."""
+"""What a server sets up for its whole process."""
 
 import asyncio
 import contextlib
@@ -9,6 +9,8 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+
+import msgspec
 
 # Parameters of glibc's mallopt.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
@@ -30,6 +32,14 @@ def worker_threads(most: int | None = None) -> ThreadPoolExecutor:
                 os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, thread) + 5)
 
     return ThreadPoolExecutor(most, initializer=give_way)
+
+
+def prepare_structs(parent: type[msgspec.Struct] = msgspec.Struct) -> None:
+    """Have msgspec study each struct now. Two threads that make it do so at once can crash it."""
+    for struct in parent.__subclasses__():
+        with contextlib.suppress(TypeError, NameError):  # It has fields that are never decoded.
+            msgspec.msgpack.Decoder(struct)
+        prepare_structs(struct)
 
 
 def tune_process() -> None:

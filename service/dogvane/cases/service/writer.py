@@ -274,4 +274,4 @@ def _misled(source: Source, new: Sequence[NewCase], known: Collection[str]) -> b
     derived, fresh = source.derived, [one.row for one in new if one.id not in known]
     repeated = np.array([one.row for one in new if one.id in known], np.intp)
     keys = derived.keys[repeated[~np.isnan(derived.times[repeated])]]
-    return bool(np.isin(derived.keys[fresh], keys[keys != 0]).any())
+    return bool(np.isin(derived.keys[fresh], keys[keys != 0], kind="sort").any())
