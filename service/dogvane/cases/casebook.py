@@ -20,7 +20,6 @@ from dogvane.cases.block import (
     UNRECORDED,
     VOID,
     Block,
-    Columns,
     Counts,
     Replaced,
     Status,
@@ -75,26 +74,6 @@ class Ledger(msgspec.Struct):
 class Departures(NamedTuple):
     cases: Numbers
     samples: Numbers
-
-
-class Preview(msgspec.Struct):
-    """How many cases a change of the settings would affect."""
-
-    past_deadline: int
-    reopened: int
-    no_longer_kept: int
-
-
-def previewed(
-    columns: Columns, clock: DeadlineClock, old: Settings, new: Settings
-) -> tuple[int, int, int]:
-    """The fields of `Preview`, for some cases."""
-    after = columns.copy()
-    if new.label_ttl_seconds != old.label_ttl_seconds:
-        after["overdue"] = after["stamp"] <= clock.reading - new.label_ttl_seconds
-    was, now = statuses(columns, old).pending, statuses(after, new).pending & ~after["in_base"]
-    leaving = ~now & (after["stamp"] <= clock.reading - new.keep_seconds)
-    return int((was & ~now).sum()), int((now & ~was).sum()), int(leaving.sum())
 
 
 def plain_label(settings: Settings, label: Label, row: int = 0) -> int | str:
@@ -237,7 +216,8 @@ class Casebook:
                     age = max(reading - case["stamp"] - (self.now - case["label_time"]), 0.0)
                     # A corrected label keeps its place among the labels, as if it had been right.
                     case["delay"] = first_delay if first_delay >= 0 else age if usual else math.nan
-                    back += [int(case["number"])] * bool(was_in_base and not case["in_base"])
+                    if was_in_base and not case["in_base"]:
+                        back.append(int(case["number"]))
                     if case["predicted"]:
                         ages.append(age)
                         labels.append(verdict.label)
@@ -415,7 +395,8 @@ class Casebook:
             block.replaced[number] = [*block.replaced.get(number, ()), replaced]
             self._count_corrections(1)
             # The base cannot forget the earlier label, but a refit can learn this one on top.
-            if label is not None and (case["predicted"] or case["verdict"] != UNRECORDED):
+            has_features = case["predicted"] or case["verdict"] != UNRECORDED
+            if case["in_base"] and label is not None and has_features:
                 bring_back(block, place)
         case["verdict"], case["weight"] = code, verdict.weight
         case["label_time"] = self.now if verdict.time is None else min(verdict.time, self.now)

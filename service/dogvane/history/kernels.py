@@ -157,24 +157,25 @@ def _write_features(
 
 
 @inline
-def _count_change(event: Floats, before: int, after: int) -> None:
-    _count_outcome(event, before, -1.0)
-    _count_outcome(event, after, 1.0)
-
-
-@inline
-def _take_label(
-    label: Places, places: Places, times: Floats, overall: Floats, records: Floats, event: Floats
+def _revise_row(
+    row: tuple[Places, float, Floats],
+    change: tuple[int, int, float],
+    overall: Floats,
+    records: Floats,
+    event: Floats,
 ) -> None:
-    own, before, after = label[LABELLED_ROW], label[BEFORE], label[AFTER]
-    if not math.isnan(times[own]):
-        _count_overall(overall, before, -1.0)
-        _count_overall(overall, after, 1.0)
-        for place in places[own]:
-            if place >= 0:
-                _write_event(event, times[own], times[:0], 0.0)
-                _count_change(event, before, after)
-                _add(records[place], event)
+    """Add a change of one row's outcome, and `events` times its event, to its entities' records."""
+    (places, time, numbers), (before, after, events) = row, change
+    if math.isnan(time):
+        return
+    _count_overall(overall, before, -1.0)
+    _count_overall(overall, after, 1.0)
+    for place in places:
+        if place >= 0:
+            _write_event(event, time, numbers, events)
+            _count_outcome(event, before, -1.0)
+            _count_outcome(event, after, 1.0)
+            _add(records[place], event)
 
 
 @kernel
@@ -202,7 +203,8 @@ def derive(
     event, seen, taken = scratch[0], scratch[1], 0
     for row in range(len(places)):
         while taken < len(late) and late[taken, DUE] <= row:
-            _take_label(late[taken], places, times, overall, records, event)
+            own, change = late[taken, LABELLED_ROW], (late[taken, BEFORE], late[taken, AFTER], 0.0)
+            _revise_row((places[own], times[own], times[:0]), change, overall, records, event)
             taken += 1
         time = times[row] = _believed_time(times[row], arrivals[row], overall, counted[row])
         for entity in range(places.shape[1]):
@@ -243,15 +245,8 @@ def revise(
 ) -> None:
     """Add to `added` and `overall` a change of each row's outcome, and `events` times its event."""
     for row in range(len(places)):
-        if math.isnan(times[row]):
-            continue
-        _count_overall(overall, before[row], -1.0)
-        _count_overall(overall, after[row], 1.0)
-        for place in places[row]:
-            if place >= 0:
-                _write_event(event, times[row], numbers[row], events)
-                _count_change(event, before[row], after[row])
-                _add(added[place], event)
+        change = before[row], after[row], events
+        _revise_row((places[row], times[row], numbers[row]), change, overall, added, event)
 
 
 @kernel

@@ -9,7 +9,7 @@ from msgspec import Meta
 from dogvane.api.access import Right
 from dogvane.api.route import NAME_PATTERN, Call, NoQuery, OneOf, Route, checked_name, reply
 from dogvane.api.routes.common import Accepted, Patience, document
-from dogvane.cases.casebook import Preview
+from dogvane.cases.preview import Preview
 from dogvane.errors import Conflict, InvalidInput
 from dogvane.formats.bodies.decoder import JSON
 from dogvane.formats.state import SettingChange, Snapshot, State, changed_settings

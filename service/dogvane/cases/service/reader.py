@@ -13,7 +13,7 @@ import numpy as np
 
 from dogvane.cases.answers import Case, case_at
 from dogvane.cases.block import Block, Status, statuses
-from dogvane.cases.casebook import Preview, previewed
+from dogvane.cases.preview import Preview, previewed
 from dogvane.cases.saved import BlockNames, Header, block_in, header_in
 from dogvane.cases.service.writer import CaseWriter, no_case
 from dogvane.errors import BrokenModel, Overloaded, UnreadableModel, quoted
